@@ -1,0 +1,108 @@
+"""What a stage tells its readers, as plain data. Every string is shown as literal text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pandas as pd
+
+from outfold.arrays import Floats
+from outfold.findings import Finding
+
+# The parts of a report, in the order in which they appear.
+Topic = Literal[
+    "data", "models", "errors", "diagnostics", "explanations", "patterns", "drift", "repeat"
+]
+
+
+@dataclass(frozen=True)
+class Line:
+    x: Floats
+    y: Floats
+    label: str = ""
+    low: Floats | None = None
+    high: Floats | None = None
+    # A guide for the eye, such as the diagonal or a cut-off, drawn dashed and grey.
+    guide: bool = False
+
+
+@dataclass(frozen=True)
+class Points:
+    """A scatter. The drawing thins a large one."""
+
+    x: Floats
+    y: Floats
+    label: str = ""
+    # Ringed rather than filled, to single rows out.
+    marked: bool = False
+    names: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Horizontal bars from the top down. Several in a plot share their names, side by side."""
+
+    names: Sequence[str]
+    values: Floats
+    label: str = ""
+    low: Floats | None = None
+    high: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Heat:
+    values: Floats
+    rows: Sequence[str]
+    columns: Sequence[str]
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x_label: str
+    y_label: str
+    marks: Sequence[Line | Points | Bars | Heat]
+    caption: str = ""
+    log_x: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table in the report, which shows the first rows of a long one."""
+
+    title: str
+    frame: pd.DataFrame
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+# A bare string is a paragraph.
+Block = str | Code | Grid | Plot
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """One stage's share of the report, the summary and the MLflow run."""
+
+    topic: Topic
+    title: str
+    blocks: Sequence[Block] = ()
+    findings: Sequence[Finding] = ()
+    # Sentences for the verdict: the report's first screen, the terminal and the run's description.
+    verdict: Sequence[str] = ()
+    # Top-level entries of summary.json.
+    summary: Mapping[str, Any] = field(default_factory=dict)
+    # Keys are fixed names, never a user's column: MLflow refuses many characters.
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    # Logged to MLflow as tables, by name.
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    # Logged to MLflow as JSON documents, by name.
+    documents: Mapping[str, Any] = field(default_factory=dict)
+    # Written to the output folder and to MLflow, by file name.
+    files: Mapping[str, pd.DataFrame] = field(default_factory=dict)

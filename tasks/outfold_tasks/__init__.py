@@ -1,0 +1,1 @@
+"""Prefect tasks. Each joins one library call to its input and output."""
