@@ -1,0 +1,1 @@
+"""The search: candidates on folds, their combination, and the final fit."""

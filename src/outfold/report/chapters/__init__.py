@@ -1,0 +1,1 @@
+"""Finished results, turned into what their readers see. One topic a file."""

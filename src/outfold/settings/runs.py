@@ -1,0 +1,14 @@
+"""What every flow's settings share."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from outfold.settings.base import SeedSettings
+
+
+class RunSettings(SeedSettings):
+    out: Path | None = Field(default=None, description="a folder for the summary and the report")
+    experiment: str | None = Field(
+        default=None, description="the MLflow experiment (default: named after the data)"
+    )
