@@ -24,6 +24,8 @@ class Line:
     high: Floats | None = None
     # A guide for the eye, such as the diagonal or a cut-off, drawn dashed and grey.
     guide: bool = False
+    # A dot at each value, for a line through few of them.
+    dots: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Bars:
     label: str = ""
     low: Floats | None = None
     high: Floats | None = None
+    # Dots on an axis that need not start at zero, for values that differ little.
+    dots: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Heat:
     rows: Sequence[str]
     columns: Sequence[str]
     label: str = ""
+    # What sets the colours, where that is not the values: shares behind counts, for example.
+    shades: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,9 @@ class Plot:
     marks: Sequence[Line | Points | Bars | Heat]
     caption: str = ""
     log_x: bool = False
+    log_y: bool = False
+    # Values that the y axis must reach, so that several plots can share a scale.
+    y_span: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,114 @@
+"""Chapters as one HTML file that needs neither a network nor JavaScript."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from html import escape
+from itertools import groupby
+from typing import Any, get_args
+
+import jinja2
+
+from outfold.findings import Finding
+from outfold.report.blocks import Bars, Block, Chapter, Heat, Plot, Topic
+from outfold.report.drawing.bars import draw_bars
+from outfold.report.drawing.gauge import draw_gauge
+from outfold.report.drawing.heat import draw_heat
+from outfold.report.drawing.svg import Drawing
+from outfold.report.drawing.xy import draw_xy
+from outfold.report.grids import cells_of
+from outfold.report.wording import metric_label, number, shorten
+
+_HEADINGS = {"repeat": "Repeat this run"}
+_SEVERITY = ("failed", "warned", "not_run", "passed")
+
+
+@dataclass(frozen=True)
+class _Section:
+    topic: str
+    heading: str
+    # Each chapter with the anchor that links lead to.
+    chapters: list[tuple[str, Chapter]]
+
+
+def render_page(title: str, chapters: Sequence[Chapter]) -> str:
+    """The verdict keeps the order of the chapters; the rest of the page is ordered by topic."""
+    anchored = [(f"chapter-{index}", chapter) for index, chapter in enumerate(chapters, 1)]
+    sections = [
+        _Section(topic, _HEADINGS.get(topic, topic.capitalize()), members)
+        for topic in get_args(Topic)
+        if (
+            members := [
+                (a, c) for a, c in anchored if c.topic == topic and (c.blocks or c.findings)
+            ]
+        )
+    ]
+    findings = [(anchor, finding) for anchor, chapter in anchored for finding in chapter.findings]
+    return _template().render(
+        title=title,
+        score=_headline_score(chapters),
+        verdict=[sentence for chapter in chapters for sentence in chapter.verdict],
+        findings=sorted(findings, key=lambda pair: _SEVERITY.index(pair[1].status)),
+        sections=sections,
+    )
+
+
+def notebook_view(page: str) -> str:
+    """A page in a frame of its own, so that its styles and the notebook's stay apart."""
+    # Without this base, the page's own links would load the notebook inside the frame.
+    framed = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
+    return (
+        f'<iframe srcdoc="{escape(framed)}" sandbox title="Outfold report" '
+        'style="width:100%;height:720px;border:1px solid #d9dee4"></iframe>'
+    )
+
+
+def draw(plot: Plot) -> Drawing:
+    for mark in plot.marks:
+        if isinstance(mark, Heat):
+            return draw_heat(plot, mark)
+        if isinstance(mark, Bars):
+            return draw_bars(plot)
+    return draw_xy(plot)
+
+
+def _headline_score(chapters: Sequence[Chapter]) -> dict[str, Any] | None:
+    score = next((c.summary["score"] for c in chapters if c.summary.get("score")), {})
+    values = [score.get(key) for key in ("value", "low", "high", "baseline")]
+    if any(value is None or not math.isfinite(value) for value in values):
+        return None
+    return {**score, "gauge": draw_gauge(*values)}
+
+
+def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
+    """Neighbouring blocks of one kind, so that plots can stand side by side."""
+    kinds = groupby(
+        blocks, lambda block: "Text" if isinstance(block, str) else type(block).__name__
+    )
+    return [(kind, list(run)) for kind, run in kinds]
+
+
+def _by_severity(findings: Sequence[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: _SEVERITY.index(finding.status))
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("outfold.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "by_severity": _by_severity,
+        "cells": cells_of,
+        "draw": draw,
+        "metric": metric_label,
+        "figure": number,
+        "runs": _runs,
+        "shorten": shorten,
+    }
+    return environment.get_template("page.html")

@@ -1,0 +1,37 @@
+"""Numbers and names as a reader wants them."""
+
+import math
+
+_METRICS = {
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "f1": "F1",
+    "roc_auc": "ROC AUC",
+    "ndcg": "NDCG",
+    "brier": "Brier score",
+}
+
+
+def number(value: float, digits: int = 3) -> str:
+    """About `digits` significant digits, and an exponent only where plain digits would run on."""
+    if not math.isfinite(value):
+        return {math.inf: "∞", -math.inf: "-∞"}.get(value, "n/a")
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits}g}"
+    decimals = 0 if value == int(value) else digits - 1 - math.floor(math.log10(abs(value)))
+    return f"{value:,.{max(decimals, 0)}f}"
+
+
+def metric_label(name: str) -> str:
+    return _METRICS.get(name, name.replace("_", " "))
+
+
+def shorten(text: str, most: int) -> str:
+    """Cut from the middle, since long names tend to differ at their ends."""
+    if len(text) <= most:
+        return text
+    tail = most // 3
+    return f"{text[: most - tail - 1]}…{text[len(text) - tail :]}"
