@@ -1,0 +1,1 @@
+"""Which rows drive the fit, which look wrong, and whether a simple model has the right form."""

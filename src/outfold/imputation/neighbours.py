@@ -1,0 +1,49 @@
+"""Each gap takes a weighted mean over the training rows that are nearest in the other columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outfold.arrays import Floats
+from outfold.imputation.simple import MedianImputer, fit_simple, sample_rows
+from outfold.storage import storable
+
+_NEIGHBOURS = 20
+_MOST_DONORS = 1_500
+_BLOCK = 1_000
+
+
+@storable
+@dataclass(frozen=True)
+class NeighbourImputer:
+    donors: Floats
+    fallback: MedianImputer
+
+    def fill(self, X: Floats) -> Floats:
+        filled = X.copy()
+        incomplete = np.flatnonzero(np.isnan(X).any(axis=1))
+        known = (~np.isnan(self.donors)).astype(float)
+        donors = np.nan_to_num(self.donors)
+        # A donor's own gap counts as a draw with mean 0 and variance 1, not as a match.
+        squares = donors**2 + 1 - known
+        for start in range(0, len(incomplete), _BLOCK):
+            rows = incomplete[start : start + _BLOCK]
+            gaps = np.isnan(X[rows])
+            distances = ~gaps @ squares.T - 2 * np.nan_to_num(X[rows]) @ donors.T
+            weights = _kernel(distances)
+            # The median has a small vote, which decides when no neighbour has the column.
+            means = (weights @ donors + 0.01 * self.fallback.medians) / (weights @ known + 0.01)
+            filled[rows] = np.where(gaps, means, X[rows])
+        return filled
+
+
+def _kernel(distances: Floats) -> Floats:
+    """Weights that fade to nothing at the last neighbour, so ties and rounding decide nothing."""
+    last = min(_NEIGHBOURS, distances.shape[1] - 1)
+    edge = np.partition(distances, last, axis=1)[:, [last]]
+    weights = np.maximum(edge + 1e-3 + 1e-9 * np.abs(edge) - distances, 0)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def fit_neighbours(X: Floats, seed: int = 0) -> NeighbourImputer:
+    return NeighbourImputer(sample_rows(X, _MOST_DONORS, seed).copy(), fit_simple(X, seed))

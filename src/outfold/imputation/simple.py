@@ -1,0 +1,32 @@
+"""Each gap takes its column's median."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outfold.arrays import Floats
+from outfold.storage import storable
+
+_MOST_ROWS = 20_000
+
+
+@storable
+@dataclass(frozen=True)
+class MedianImputer:
+    medians: Floats
+
+    def fill(self, X: Floats) -> Floats:
+        return np.where(np.isnan(X), self.medians, X)
+
+
+def fit_simple(X: Floats, seed: int = 0) -> MedianImputer:
+    rows = sample_rows(X, _MOST_ROWS, seed)
+    # An empty column takes 0, which is the mean of a standardised one.
+    return MedianImputer(np.nanmedian(np.where(np.isnan(rows).all(axis=0), 0.0, rows), axis=0))
+
+
+def sample_rows(X: Floats, most: int, seed: int) -> Floats:
+    """All of the rows, or `most` of them at random in their given order."""
+    if len(X) <= most:
+        return X
+    return X[np.sort(np.random.default_rng(seed).choice(len(X), most, replace=False))]
