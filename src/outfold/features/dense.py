@@ -1,0 +1,134 @@
+"""An encoded matrix made fit for models that take no gaps: scaled, imputed and one-hot."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from outfold.arrays import Floats, Ints
+from outfold.features.categories import CategoryCoder
+from outfold.features.encoder import Encoded, Encoder
+from outfold.imputation.registry import IMPUTERS, Imputer
+from outfold.storage import storable
+
+# Standard deviations beyond which an evened value stops growing.
+_SOFT_LIMIT = 6.0
+
+
+@storable
+@dataclass(frozen=True)
+class Dense:
+    """Numbers come first, then indicators of their gaps, then indicators of levels."""
+
+    numeric: Ints
+    # Numbers with a long right tail become asinh((x - floor) / knee): a logarithm above the knee.
+    skewed: Ints
+    floor: Floats
+    knee: Floats
+    soft_limit: float | None
+    centre: Floats
+    spread: Floats
+    imputer: Imputer | None
+    with_gaps: Ints
+    level_columns: Ints
+    level_codes: Floats
+    level_shares: Floats
+    names: tuple[str, ...]
+    sources: tuple[str, ...]
+
+    def transform(self, encoded: Encoded) -> Floats:
+        numbers = self._standardised(encoded)
+        gaps = np.isnan(numbers)
+        if gaps.any():
+            numbers = self.imputer.fill(numbers) if self.imputer else np.where(gaps, 0, numbers)
+        levels = encoded.values[:, self.level_columns] == self.level_codes
+        return np.hstack([numbers, gaps[:, self.with_gaps], levels - self.level_shares])
+
+    def _standardised(self, encoded: Encoded) -> Floats:
+        numbers = encoded.values[:, self.numeric]
+        numbers[:, self.skewed] = _compress(numbers[:, self.skewed], self.floor, self.knee)
+        numbers = (numbers - self.centre) / self.spread
+        if self.soft_limit:
+            numbers /= np.sqrt(1 + (numbers / self.soft_limit) ** 2)
+        return numbers
+
+
+def fit_dense(
+    encoder: Encoder, encoded: Encoded, evened: bool = False, imputer: str = "simple", seed: int = 0
+) -> Dense:
+    """With `evened`, long tails are drawn in, which suits models that measure distance."""
+    values = encoded.values
+    varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    varies |= np.isnan(values).any(axis=0) & ~np.isnan(values).all(axis=0)
+    varies[list(encoded.categorical)] = False
+    numeric = np.flatnonzero(varies)
+    numbers = values[:, numeric]
+    skewed, floor, knee = _long_tails(numbers if evened else numbers[:, :0])
+    numbers[:, skewed] = _compress(numbers[:, skewed], floor, knee)
+    with_gaps = np.flatnonzero(np.isnan(numbers).any(axis=0))
+    spread = np.nanstd(numbers, axis=0)
+
+    levels = [level for column in encoded.categorical for level in _levels(encoder, values, column)]
+    columns = np.array([column for column, _, _ in levels], dtype=np.intp)
+    codes = np.array([code for _, code, _ in levels], dtype=float)
+    dense = Dense(
+        numeric=numeric,
+        skewed=skewed,
+        floor=floor,
+        knee=knee,
+        soft_limit=_SOFT_LIMIT if evened else None,
+        centre=np.nanmean(numbers, axis=0),
+        spread=np.where(spread > 0, spread, 1),
+        imputer=None,
+        with_gaps=with_gaps,
+        level_columns=columns,
+        level_codes=codes,
+        level_shares=(values[:, columns] == codes).mean(axis=0),
+        names=(
+            *(encoder.names[column] for column in numeric),
+            *(f"{encoder.names[column]} is missing" for column in numeric[with_gaps]),
+            *(name for _, _, name in levels),
+        ),
+        sources=tuple(encoder.sources[c] for c in (*numeric, *numeric[with_gaps], *columns)),
+    )
+    if not len(with_gaps):
+        return dense
+    return replace(dense, imputer=IMPUTERS[imputer](dense._standardised(encoded), seed))
+
+
+def _levels(encoder: Encoder, values: Floats, column: int) -> list[tuple[int, float, str]]:
+    source = encoder.sources[column]
+    coder = encoder.coders[source]
+    assert isinstance(coder, CategoryCoder)
+    levels = [
+        (column, coder.table[position, 0], f"{source} = {coder.levels[position]}")
+        for position in np.flatnonzero(~np.isnan(coder.table[:, 0]))
+    ]
+    # With one or two levels and no gaps, the first indicator says nothing that the rest do not.
+    return levels[1:] if len(levels) <= 2 and not np.isnan(values[:, column]).any() else levels
+
+
+def _compress(numbers: Floats, floor: Floats, knee: Floats) -> Floats:
+    return np.arcsinh((numbers - floor) / knee)
+
+
+def _long_tails(numbers: Floats) -> tuple[Ints, Floats, Floats]:
+    """The columns that are skewed to the right, each with the gentlest knee that evens it."""
+    numbers = numbers[:: 1 + len(numbers) // 5000]
+    skewed = np.flatnonzero(_skewness(numbers) > 0.75)
+    numbers = numbers[:, skewed]
+    floor = np.minimum(np.fmin.reduce(numbers, axis=0), 0)
+    knees = np.nanmean(numbers - floor, axis=0) * np.array([[2], [1 / 2], [1 / 8], [1 / 32]])
+    left = np.abs([_skewness(_compress(numbers, floor, knee)) for knee in knees])
+    gentlest = (left <= left.min(axis=0) + 0.25).argmax(axis=0)
+    return skewed, floor, knees[gentlest, np.arange(len(skewed))]
+
+
+def _skewness(numbers: Floats) -> Floats:
+    seen = np.maximum((~np.isnan(numbers)).sum(axis=0), 1)
+    centred = np.nan_to_num(numbers - np.nansum(numbers, axis=0) / seen)
+    squares = centred * centred
+    return (
+        (squares * centred).sum(axis=0)
+        / seen
+        / np.maximum(squares.sum(axis=0) / seen, 1e-200) ** 1.5
+    )

@@ -1,0 +1,108 @@
+"""The linear output that many families end in, and its fit along a path of penalties."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from outfold.arrays import Floats
+from outfold.models.family import Rows
+from outfold.storage import storable
+
+# From the strongest to the weakest, against the sum of the rows' losses.
+PENALTIES = (1e4, 2e3, 400.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.2, 0.02)
+
+
+def link(scores: Floats, classes: int) -> Floats:
+    """Scores as predictions. Two classes may have one score: the log odds of the second."""
+    if not classes:
+        return scores
+    if scores.shape[1] == 1:
+        second = 0.5 + 0.5 * np.tanh(0.5 * scores)
+        return np.hstack([1 - second, second])
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+@storable
+@dataclass(frozen=True)
+class Affine:
+    slopes: Floats
+    intercepts: Floats
+    classes: int
+
+    def predict(self, x: Floats) -> Floats:
+        return link(x @ self.slopes + self.intercepts, self.classes)
+
+
+@storable
+@dataclass(frozen=True)
+class Constant:
+    prediction: Floats
+
+    def predict(self, x: Floats) -> Floats:
+        return np.tile(self.prediction, (len(x), 1))
+
+
+def ridge_path(x: Floats, rows: Rows, penalties: Sequence[float] = PENALTIES) -> Iterator[Affine]:
+    """Squared or logistic loss on `x`, plus half of each penalty times the squared slopes."""
+    centre = np.average(x, axis=0, weights=rows.weights)
+    centred = x - centre
+    path = _logistic_path if rows.classes else _least_squares_path
+    for slopes, intercepts in path(centred, rows, penalties):
+        yield Affine(slopes, intercepts - centre @ slopes, rows.classes)
+
+
+def _least_squares_path(
+    x: Floats, rows: Rows, penalties: Sequence[float]
+) -> Iterator[tuple[Floats, Floats]]:
+    root = np.sqrt(rows.weights)[:, None]
+    x, y = x * root, (rows.y_matrix - rows.mean) * root
+    wide = x.shape[1] > len(x)
+    gram, right = (x @ x.T, y) if wide else (x.T @ x, x.T @ y)
+    for penalty in penalties:
+        solution = np.linalg.solve(gram + penalty * np.eye(len(gram)), right)
+        yield x.T @ solution if wide else solution, rows.mean
+
+
+def _logistic_path(
+    x: Floats, rows: Rows, penalties: Sequence[float]
+) -> Iterator[tuple[Floats, Floats]]:
+    """L-BFGS in the principal axes, scaled by the curvature: a few steps for each penalty."""
+    if x.shape[1] > len(x):
+        variances, vectors = np.linalg.eigh(x @ x.T)
+        axes = x.T @ vectors / np.sqrt(np.maximum(variances, 1e-9))
+    else:
+        variances, axes = np.linalg.eigh(x.T @ x)
+    kept = variances > 1e-7
+    axes, variances = axes[:, kept], np.append(variances[kept], len(x))
+    design = np.column_stack([x @ axes, np.ones(len(x))]).astype(np.float32)
+    first = int(rows.classes == 2)
+    truth, weights = rows.y_matrix[:, first:], rows.weights[:, None]
+    solution = np.zeros((len(variances), truth.shape[1]))
+    solution[-1] = np.log(rows.mean[first:]) - first * np.log(rows.mean[0])
+
+    def objective(scaled: Floats, penalty: Floats, scale: Floats) -> tuple[float, Floats]:
+        slopes = scaled.reshape(solution.shape) * scale
+        fitted = link((design @ slopes.astype(np.float32)).astype(float), rows.classes)
+        loss = -rows.weights @ np.log(fitted[np.arange(len(x)), rows.y] + 1e-300)
+        residuals = ((fitted[:, first:] - truth) * weights).astype(np.float32)
+        gradient = design.T @ residuals + penalty * slopes
+        return loss + (penalty * slopes**2).sum() / 2, (gradient * scale).ravel()
+
+    for strength in penalties:
+        penalty = np.append(np.full(len(variances) - 1, strength), 0)[:, None]
+        fitted = link(design @ solution.astype(np.float32), rows.classes)[:, first:]
+        curvature = (fitted * (1 - fitted)).mean(axis=0) + 1e-4
+        scale = 1 / np.sqrt(variances[:, None] * curvature + penalty)
+        found = minimize(
+            objective,
+            (solution / scale).ravel(),
+            args=(penalty, scale),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": 60, "gtol": 5e-3, "ftol": 1e-7},
+        )
+        solution = found.x.reshape(solution.shape) * scale
+        yield axes @ solution[:-1], solution[-1]
