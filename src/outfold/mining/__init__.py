@@ -1,0 +1,1 @@
+"""Patterns in a table that has no target."""

@@ -1,0 +1,1 @@
+"""Items that occur together: frequent itemsets, and the rules that survive testing."""

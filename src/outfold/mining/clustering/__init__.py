@@ -1,0 +1,1 @@
+"""Groups of rows: finding them, testing that they are real, and placing new rows."""
