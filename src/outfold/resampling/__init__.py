@@ -1,0 +1,1 @@
+"""Ways to hold rows out: at random, by group, forward in time, and by area."""

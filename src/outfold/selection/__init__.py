@@ -1,0 +1,1 @@
+"""Ways to choose columns. Each sees the training rows of one fold only."""
