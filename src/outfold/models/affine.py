@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -34,6 +35,12 @@ class Affine:
 
     def predict(self, x: Floats) -> Floats:
         return link(x @ self.slopes + self.intercepts, self.classes)
+
+
+def affine_of(estimator: Any, classes: int) -> Affine:
+    """A fitted linear estimator of scikit-learn, as plain arrays."""
+    slopes = np.array(estimator.coef_, ndmin=2).T
+    return Affine(slopes, np.array(estimator.intercept_, ndmin=1), classes)
 
 
 @storable

@@ -1,0 +1,120 @@
+"""Kriging with a Matérn kernel that learns a length scale for each column."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, lapack
+
+from outfold.arrays import Floats
+from outfold.models.affine import Affine, ridge_path
+from outfold.models.family import Family, Fitted, Rows
+from outfold.models.kernels import Kernel, KernelMachine, Nystrom, some_rows, squared_distances
+from outfold.storage import storable
+
+_EXACT_ROWS = 2500
+
+
+@storable
+@dataclass(frozen=True)
+class Kriging:
+    machine: KernelMachine
+    signal: float
+    # Each training row's noise variance, as a share of the signal's.
+    noise: Floats
+
+    def predict(self, x: Floats) -> Floats:
+        return self.machine.predict(x)
+
+    def variance(self, x: Floats) -> Floats:
+        """The predictive variance of a new observation, in units of the target's variance."""
+        kernel = self.machine.kernel
+        similar = kernel(x).T
+        known = cho_solve(cho_factor(kernel.among_centres() + np.diag(self.noise)), similar)
+        return self.signal * (1 - (similar * known).sum(axis=0) + np.median(self.noise))
+
+
+def fit_gaussian_process(
+    rows: Rows,
+    steps: int = 50,
+    batch: int = 256,
+    prior: float = 1.0,
+    centres: int = 500,
+    rate: float = 0.15,
+) -> Iterator[Fitted]:
+    """Exact for numbers on short tables; otherwise through the similarity to a sample of rows."""
+    scales, signal, noise = _learn_kernel(rows, steps, batch, prior, rate)
+    if rows.classes or len(rows.y) > _EXACT_ROWS:
+        kernel = Kernel(
+            scales,
+            some_rows(rows.x, centres * (1 if rows.classes else 2), rows.seed) * scales,
+            True,
+        )
+        basis = Nystrom(kernel, rows.x)
+        ratio = 1 / (8 * signal) if rows.classes else noise / signal
+        penalties = [ratio * step for step in (9, 3, 1, 1 / 3, 1 / 9)]
+        yield from basis.machines(ridge_path(basis.features, rows, penalties))
+        return
+    kernel = Kernel(scales, rows.x * scales, True)
+    among = kernel.among_centres()
+    for step in (9, 3, 1, 1 / 3, 1 / 9):
+        each = step * noise / signal / rows.weights + 1e-8
+        factor = cho_factor(among + np.diag(each), overwrite_a=True, check_finite=False)
+        slopes = cho_solve(factor, rows.y_matrix - rows.mean, check_finite=False)
+        yield Kriging(KernelMachine(kernel, Affine(slopes, rows.mean, 0)), signal, each)
+
+
+def _learn_kernel(
+    rows: Rows, steps: int, batch: int, prior: float, rate: float
+) -> tuple[Floats, float, float]:
+    """Adam on the marginal likelihood of small batches of rows, with a prior on the scales.
+
+    Classes are treated as numbers here: their indicators share one kernel.
+    """
+    random = np.random.default_rng(rows.seed)
+    count, width = rows.x.shape
+    targets = (rows.y_matrix - rows.mean)[:, int(rows.classes == 2) :]
+    targets = targets / np.sqrt((targets**2).mean() + 1e-12)
+    # The logarithms of the scales, then of the signal's and the noise's variance.
+    start = np.r_[np.full(width, -0.5 * np.log(4 * rows.x.var(axis=0).sum() + 1e-9)), 0.5, -1.2]
+    point, momentum, size = start.copy(), np.zeros_like(start), np.zeros_like(start)
+    for step in range(1, steps + 1):
+        chosen = random.permutation(count)[:batch] if count > batch else slice(None)
+        gradient = _gradient(rows.x[chosen], targets[chosen], point)
+        gradient[:width] += prior * (point[:width] - point[:width].mean()) * min(1, batch / count)
+        momentum += 0.3 * (gradient - momentum)
+        size += (gradient**2 - size) / min(step, 20)
+        pace = rate * min(1, 2 * (1.02 - step / steps))
+        point = np.clip(point - pace * momentum / (np.sqrt(size) + 1e-2), -9, 5)
+    return np.exp(point[:width]), float(np.exp(point[-2])), float(np.exp(point[-1]))
+
+
+def _gradient(x: Floats, targets: Floats, point: Floats) -> Floats:
+    """Of the negative log marginal likelihood."""
+    scaled, signal, noise = x * np.exp(point[:-2]), np.exp(point[-2]), np.exp(point[-1])
+    distance = np.sqrt(3 * squared_distances(scaled, scaled))
+    decay = signal * np.exp(-distance)
+    covariance = (1 + distance) * decay
+    root, _ = lapack.dpotrf(covariance + noise * np.eye(len(x)), lower=True, overwrite_a=True)
+    root, _ = lapack.dtrtri(root, lower=True, overwrite_c=True)
+    inverse = root.T @ root
+    weights = inverse @ targets
+    misfit = (targets.shape[1] * inverse - weights @ weights.T) / 2
+    pull = -3 * misfit * decay
+    by_scale = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
+    return np.r_[by_scale, np.vdot(misfit, covariance), noise * misfit.trace()]
+
+
+GAUSSIAN_PROCESS = Family(
+    "gaussian_process",
+    "evened",
+    fit_gaussian_process,
+    cost=8.0,
+    tuning={
+        "steps": (60, 100),
+        "batch": (256, 512),
+        "prior": (0.3, 1.0, 4.0),
+        "centres": (500, 900),
+    },
+    most_rows=40_000,
+)
