@@ -81,7 +81,7 @@ def independent_columns(X: Floats) -> Ints:
 def _choose(
     problem: Problem, outcome: Floats, units: Ints, most_terms: int, random: np.random.Generator
 ) -> tuple[list[str], dict[str, str], Ints | None]:
-    """All columns if the rows can carry them, or else the strongest on a random half of the units."""
+    """All columns if the rows can carry them, or else the strongest on half of the units."""
     names = list(problem.features.columns)
     evidence = len(problem)
     if problem.target.classes:

@@ -60,7 +60,7 @@ def _moments(Z: Floats) -> tuple[Floats, Floats]:
     centre = Z.mean(axis=0)
     centred = Z - centre
     # Where most rows obey an exact relation, rounding must not look like a breach of it.
-    scatter = centred.T @ centred / max(len(Z) - 1, 1) + 1e-3 * np.eye(Z.shape[1])
+    scatter = centred.T @ centred / max(len(Z) - 1, 1) + 1e-2 * np.eye(Z.shape[1])
     return centre, whitener_of(scatter)
 
 

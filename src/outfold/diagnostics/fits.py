@@ -61,7 +61,7 @@ def fit_model(
 def _fit_logistic(
     X: Floats, y: Floats, weights: Floats, start: Floats | None, offset: Floats | float
 ) -> Fit:
-    """Newton's method with step halving. Under separation it stops once the fit has levelled off."""
+    """Newton's method with step halving. Under separation it stops once the fit levels off."""
     coefficients = np.zeros(X.shape[1]) if start is None else start
     linear = X @ coefficients + offset
     deviance = 2 * weights @ log_losses(y, linear)
@@ -99,7 +99,7 @@ def gram_of(X: Floats, roots: Floats) -> Floats:
 
 
 def whitener_of(gram: Floats) -> Floats:
-    """R with R R' the inverse. A direction that no row measures gets a huge variance, not an error."""
+    """R with R R' the inverse. A direction that no row measures gets a huge variance."""
     size = np.sqrt(np.maximum(np.diag(gram), 1e-12))
     values, vectors = np.linalg.eigh(gram / np.outer(size, size))
     return vectors / np.sqrt(np.maximum(values, 1e-12)) / size[:, None]

@@ -81,7 +81,7 @@ def find_outliers(
 
 
 def _off_the_spike(y: Floats) -> Ints:
-    """All rows or, if one value is very common (no claim, say), the others: a fit would cling to it."""
+    """All rows but those of a very common value (no claim, say), to which a fit would cling."""
     values, counts = np.unique(y, return_counts=True)
     if counts.max() > 0.3 * len(y):
         return np.flatnonzero(y != values[counts.argmax()])

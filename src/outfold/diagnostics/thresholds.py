@@ -8,8 +8,7 @@ import numpy as np
 from outfold.arrays import Floats, Ints
 
 _FEW = 10
-_LISTED = 25
-_LARGEST_GROUP = 1_000
+_READABLE = 40
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Extremes:
 
         Real columns have long tails, so being beyond a normal limit is enough only for a few rows.
         More than a few must be cut off from the bulk by a thin stretch, or outrun the tail itself.
+        A long list is given whole only when next to nothing lies just below it.
         """
         ranked = np.flatnonzero(self.beyond)
         ranked = ranked[np.argsort(-self.scores[ranked], kind="stable")]
@@ -34,14 +34,17 @@ class Extremes:
         ordered, top = np.sort(self.scores), self.scores[ranked]
         above = np.arange(1, len(top) + 1)
         just_below = np.maximum(len(ordered) - np.searchsorted(ordered, top / 1.3) - above, 0)
-        apart = np.flatnonzero(just_below + 2 * np.sqrt(just_below + 1) <= 0.4 * above)
-        outrunning = min(np.count_nonzero(top > tail_limit(ordered)), _LISTED)
-        group = min(apart[-1] + 1, _LARGEST_GROUP) if len(apart) else 0
-        return ranked[: max(group, outrunning)]
+        crowding = (just_below + 2 * np.sqrt(just_below + 1)) / above
+        # More than a third of the rows are a second population, not outliers.
+        crowding[3 * above > len(ordered)] = np.inf
+        cut_off = np.max(above[crowding <= 0.1], initial=0)
+        thinning = np.max(above[crowding <= 0.4], initial=0)
+        outrunning = np.count_nonzero(top > tail_limit(ordered))
+        return ranked[: max(cut_off, min(max(thinning, outrunning), _READABLE))]
 
 
 def tail_limit(ordered: Floats, level: float = 0.05) -> float:
-    """What the largest of these ascending scores would pass by chance, were their tail exponential."""
+    """What the largest of these ascending scores would rarely pass, in an exponential tail."""
     count = int(min(2 * np.sqrt(len(ordered)), len(ordered) - 1))
     edge = ordered[-count - 1]
     decay = np.median(ordered[-count:] - edge) / np.log(2)

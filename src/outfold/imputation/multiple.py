@@ -1,4 +1,4 @@
-"""Multiple imputation for numbers and categories, and Rubin's rules to pool what is fitted to it."""
+"""Multiple imputation for numbers and categories, and Rubin's rules for pooling."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
