@@ -1,7 +1,7 @@
 """A small booster for checks that need a decent model many times over."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -29,11 +29,11 @@ class Quick:
 
 def fit_quick(problem: Problem, seed: int = 0) -> Quick:
     encoder, encoded = fit_encoder(problem.features, seed, problem)
-    coding, rows = coded_rows(encoded.values, problem, seed, encoded.categorical)
+    coding, rows = coded_rows(encoded.values, problem.y, problem.weights, problem.target)
     if rows.classes == 1 or not rows.x.shape[1]:
         return Quick(encoder, coding, Constant(rows.mean))
     path = fit_boosting(
-        rows,
+        replace(rows, seed=seed, categorical=encoded.categorical),
         rounds=(40,),
         learning_rate=0.15,
         num_leaves=int(np.clip(len(problem) // 50, 4, 16)),

@@ -7,7 +7,7 @@ import numpy as np
 
 from outfold.arrays import Floats, Ints
 from outfold.models.family import Rows
-from outfold.problem import Problem
+from outfold.problem import Target
 from outfold.storage import storable
 
 _SMEAR_POINTS = 32
@@ -64,20 +64,20 @@ class NumberCoding:
 
 
 def coded_rows(
-    x: Floats, problem: Problem, seed: int, categorical: tuple[int, ...] = (), power: float = 1.0
+    x: Floats, y: Floats, weights: Floats, target: Target, power: float = 1.0
 ) -> tuple[ClassCoding | NumberCoding, Rows]:
-    y, outputs = problem.y, problem.target.outputs
     coding: ClassCoding | NumberCoding
-    if problem.target.classes:
-        coding = ClassCoding(np.unique(y), outputs, 0.5 / (len(y) + outputs))
+    if target.classes:
+        coding = ClassCoding(np.unique(y), target.outputs, 0.5 / (len(y) + target.outputs))
         classes = len(coding.present)
     else:
         powered = _powered(y, power)
         spread = float(powered.std()) or 1.0
         coding = NumberCoding(power, powered.mean(), spread, powered.max() + 2 * spread)
         classes = 0
-    weights = problem.weights / problem.weights.mean()
-    return coding, Rows(x, coding.encode(y), classes, weights, seed, categorical)
+    # A floor keeps a class whose rows all weigh nothing from dividing by zero.
+    weights = np.maximum(weights, 1e-9)
+    return coding, Rows(x, coding.encode(y), classes, weights / weights.mean())
 
 
 def evening_power(y: Floats) -> float:

@@ -1,0 +1,42 @@
+"""What is tried, and the outcome of the search that a later run can repeat."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from outfold.arrays import Floats
+from outfold.storage import storable
+
+
+@storable
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    family: str
+    parameters: dict[str, Any] = field(default_factory=dict)
+    imputer: str = "simple"
+    # Whether long tails are drawn in: the features' for a linear family, and the target's.
+    transformed: bool = False
+    selector: str | None = None
+    # How many of the user's columns to keep. The family's stages are repeated for each count.
+    counts: tuple[int, ...] = ()
+    # Whether training rows are weighted to resemble the batch given with `against`.
+    reweighted: bool = False
+
+
+@storable
+@dataclass(frozen=True)
+class Ingredient:
+    candidate: Candidate
+    stage: int
+    weight: float
+    copies: int
+
+
+@storable
+@dataclass(frozen=True)
+class Recipe:
+    metric: str
+    ingredients: tuple[Ingredient, ...]
+    offset: float
+    # How classes are decided: see `metrics.decide`.
+    payoff: Floats | None

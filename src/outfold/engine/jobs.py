@@ -1,0 +1,161 @@
+"""What a worker does: one candidate on one fold, or one final fit on all rows."""
+
+import time
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+import numpy as np
+
+from outfold.arrays import Floats, Ints
+from outfold.diagnostics.screening import training_weights
+from outfold.engine.candidate import Candidate
+from outfold.engine.ensemble import Member, margins
+from outfold.engine.pool import one_thread
+from outfold.engine.preparation import Preparation
+from outfold.features.dense import Dense
+from outfold.features.encoder import Encoded, Encoder
+from outfold.metrics import row_losses
+from outfold.models.registry import FAMILIES
+from outfold.problem import Problem
+from outfold.resampling.folds import Split
+from outfold.settings.diagnostics import Treatment
+
+_CACHED_CELLS = 20_000_000
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Study:
+    """All that the jobs of one search share."""
+
+    problem: Problem
+    # The first is the pilot: it sets how many stages the others fit.
+    splits: tuple[Split, ...]
+    seed: int
+    absolute: bool = False
+    outliers: Treatment = "flag"
+    importance: Floats | None = None
+    _prepared: dict[int | None, tuple[Preparation, Encoded]] = field(
+        default_factory=dict, init=False, repr=False
+    )
+
+    def prepared(self, fold: int | None) -> tuple[Preparation, Encoded]:
+        """A fold's training rows and its held-out rows, encoded. With None, all rows train."""
+        if fold not in self._prepared:
+            if self.problem.features.size * len(self._prepared) > _CACHED_CELLS:
+                self._prepared.clear()
+            train, test = (None, np.arange(0)) if fold is None else self.splits[fold]
+            preparation = self._prepare(train)
+            held_out = preparation.encoder.encode(self.problem.features.take(test))
+            self._prepared[fold] = preparation, held_out
+        return self._prepared[fold]
+
+    def _prepare(self, train: Ints | None) -> Preparation:
+        problem = self.problem if train is None else self.problem.take(train)
+        importance = self.importance
+        if importance is not None and train is not None:
+            importance = importance[train]
+        if self.outliers != "flag":
+            weights = training_weights(problem, self.outliers, self.seed)
+            kept = np.flatnonzero(weights)
+            problem = replace(problem, weights=weights).take(kept)
+            importance = None if importance is None else importance[kept]
+        return Preparation(problem, self.seed, importance)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Members with the preparation that they need."""
+
+    encoder: Encoder
+    views: dict[str, Dense]
+    members: tuple[Member, ...]
+
+
+@dataclass(frozen=True)
+class FoldJob:
+    candidate: Candidate
+    fold: int
+    # None lets the held-out rows say when further stages are not worth fitting.
+    stages: int | None = None
+    keep_models: bool = False
+    # No stage is begun that would end after this many seconds.
+    allowance: float = np.inf
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    # Stages x held-out rows x margins.
+    margins: Floats
+    # The time taken up to each stage.
+    seconds: tuple[float, ...]
+    ranking: tuple[str, ...]
+    fit: Fit | None
+
+
+def fit_fold(study: Study, job: FoldJob) -> FoldResult:
+    with _contained():
+        candidate, test = job.candidate, study.splits[job.fold][1]
+        preparation, held_out = study.prepared(job.fold)
+        started = time.perf_counter()
+        matrix = preparation.matrix(preparation.view_of(candidate), held_out)
+        path = preparation.stages(candidate, _seed(study, candidate, job.fold), study.absolute)
+        pilots = job.stages is None and FAMILIES[candidate.family].stops_early
+        members, staged, losses, seconds = [], [], [], []
+        for member in islice(path, job.stages):
+            predictions = member.predict(matrix)
+            if not np.isfinite(predictions).all():
+                raise ArithmeticError("its predictions are not all finite")
+            members.append(member)
+            staged.append(margins(predictions))
+            seconds.append(time.perf_counter() - started)
+            errors = row_losses(study.problem.y[test], predictions, study.problem.target)
+            losses.append(study.problem.weights[test] @ errors ** (0.5 if study.absolute else 1))
+            if pilots and (_levelled_off(losses, len(test)) or 1.5 * seconds[-1] > job.allowance):
+                break
+            if seconds[-1] > job.allowance and len(staged) != job.stages:
+                raise OutOfTime
+        return FoldResult(
+            np.array(staged),
+            tuple(seconds),
+            preparation.ranking(candidate.selector) if candidate.selector else (),
+            _fit_of(preparation, members) if job.keep_models else None,
+        )
+
+
+def fit_final(study: Study, candidate: Candidate, stage: int, copy: int, threads: int = 1) -> Fit:
+    with _contained():
+        preparation, _ = study.prepared(None)
+        seed = _seed(study, candidate, len(study.splits) + copy)
+        *_, member = islice(preparation.stages(candidate, seed, study.absolute, threads), stage + 1)
+        return _fit_of(preparation, [member])
+
+
+def _levelled_off(losses: list[float], held_out: int) -> bool:
+    """Few held-out rows mislead, so they must go without a real gain for longer."""
+    patience = 1 if held_out >= 1200 else 2 if held_out >= 100 else 3
+    return len(losses) > patience + 2 and min(losses[-patience:]) > 0.998 * min(losses[:-patience])
+
+
+def _fit_of(preparation: Preparation, members: list[Member]) -> Fit:
+    view = members[0].view
+    views = {} if view is None else {view: preparation.views[view]}
+    return Fit(preparation.encoder, views, tuple(members))
+
+
+def _seed(study: Study, candidate: Candidate, number: int) -> int:
+    return zlib.crc32(f"{study.seed} {candidate.name} {number}".encode()) >> 1
+
+
+@contextmanager
+def _contained() -> Iterator[None]:
+    # A solver that has not converged is judged like any other, by its held-out loss.
+    with one_thread(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield

@@ -1,0 +1,171 @@
+"""Which candidates are tried, and in what order: from the table's shape, never from the clock."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from outfold.engine.candidate import Candidate
+from outfold.errors import InputError
+from outfold.models.family import Family
+from outfold.models.registry import FAMILIES, get_family
+from outfold.models.transform import evening_power
+from outfold.problem import Problem
+from outfold.settings.engine import EngineSettings
+
+_COUNTS = (1, 2, 3, 5, 8, 12, 20, 35, 60, 100)
+_SCREENED_COLUMNS = 60
+_TUNED_CANDIDATES = 200
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int
+    columns: int
+    classes: int
+    # The share of rows with a gap among the numbers.
+    incomplete: float
+    skewed_target: bool
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        numbers = problem.features[:: 1 + len(problem) // 5000].select_dtypes("number")
+        classes = len(problem.target.classes)
+        return cls(
+            len(problem),
+            problem.features.shape[1],
+            classes,
+            float(numbers.isna().any(axis=1).mean()),
+            not classes and evening_power(problem.y[:: 1 + len(problem) // 100_000]) != 1,
+        )
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.columns * (self.classes if self.classes > 2 else 1)
+
+    @property
+    def wide(self) -> bool:
+        return self.columns > 300 or self.columns > max(self.rows, _SCREENED_COLUMNS)
+
+    def suits(self, family: Family) -> bool:
+        return ("classes" if self.classes else "numbers") in family.predicts
+
+
+def plan(shape: Shape, settings: EngineSettings, reweighted: bool = False) -> list[Candidate]:
+    named = [get_family(name) for name in dict.fromkeys(settings.models)]
+    for family in named:
+        if not shape.suits(family):
+            raise InputError(
+                f"The model {family.name!r} predicts {family.predicts[0]} only, which this target "
+                "does not hold. Leave it out of models, or set the task."
+            )
+    names = [_name(f, suffix) for f in named for suffix in f.candidates] or _portfolio(shape)
+    plain = [_candidate(name, shape) for name in names]
+    selector = settings.selector or ("l1" if shape.wide else "impurity")
+    if settings.fewest_features:
+        return list(_on_fewer_columns(plain, shape, selector))
+    candidates = list(_with_variants(plain, shape, selector, asked=settings.selector is not None))
+    if reweighted:
+        firsts = [c for c in candidates if c.name in ("linear", "boosting")] or candidates[:1]
+        candidates += [replace(c, name=f"{c.name}+reweighted", reweighted=True) for c in firsts]
+    if settings.budget is not None:
+        candidates += _further(candidates, named, shape, settings.seed)
+    return candidates
+
+
+def repeats(shape: Shape, settings: EngineSettings) -> int:
+    """How many times the folds are dealt. A short table's choices are noisy, and cheap to repeat."""
+    return int(np.clip((settings.budget or 0) * 20 // max(shape.rows, 600), 1, 3))
+
+
+def _portfolio(shape: Shape) -> list[str]:
+    """What earns its time, the most dependable first."""
+    if shape.cells > 20_000_000:
+        return ["linear", "boosting"]
+    names = ["linear", "boosting", "neural", "boosting:random", "additive"]
+    if shape.rows <= 20_000:
+        names += ["gaussian_process", "boosting:shallow"]
+    return names + ["lda"] * bool(shape.classes)
+
+
+def _name(family: Family, suffix: str) -> str:
+    return f"{family.name}:{suffix}" if suffix else family.name
+
+
+def _candidate(name: str, shape: Shape) -> Candidate:
+    family, _, suffix = name.partition(":")
+    return Candidate(name, family, dict(FAMILIES[family].candidates[suffix]))
+
+
+def _with_variants(
+    plain: list[Candidate], shape: Shape, selector: str, asked: bool
+) -> Iterator[Candidate]:
+    """Selection, transformation and imputation compete with doing without."""
+    for candidate in plain:
+        family = FAMILIES[candidate.family]
+        screened = _selecting(candidate, selector, (_SCREENED_COLUMNS,))
+        if shape.wide and not family.simple:
+            yield screened
+            continue
+        yield candidate
+        if asked and candidate.name != "linear":
+            yield screened
+        if shape.skewed_target and candidate.name in (
+            "boosting",
+            "additive",
+            "gaussian_process",
+            "neural",
+        ):
+            yield replace(candidate, name=f"{candidate.name}+transformed", transformed=True)
+        if candidate.name == "linear" and shape.cells <= 20_000_000:
+            yield replace(candidate, name="linear+transformed", transformed=True)
+            if shape.columns > 1:
+                yield _along_counts(candidate, shape, selector)
+            if shape.incomplete >= 0.1 and 1 < shape.columns <= 100:
+                for imputer in ("chained", "neighbours"):
+                    yield replace(candidate, name=f"linear+{imputer}", imputer=imputer)
+
+
+def _selecting(candidate: Candidate, selector: str, counts: tuple[int, ...]) -> Candidate:
+    return replace(candidate, name=f"{candidate.name}+{selector}", selector=selector, counts=counts)
+
+
+def _counts(shape: Shape) -> tuple[int, ...]:
+    return tuple(sorted({min(count, shape.columns) for count in _COUNTS}))
+
+
+def _along_counts(linear: Candidate, shape: Shape, selector: str) -> Candidate:
+    """One stage for each number of columns, which draws the curve of score against that number."""
+    return replace(_selecting(linear, selector, _counts(shape)), parameters={"penalties": (3.0,)})
+
+
+def _on_fewer_columns(plain: list[Candidate], shape: Shape, selector: str) -> Iterator[Candidate]:
+    quick = [c for c in plain if c.name in ("linear", "boosting")]
+    for candidate in quick or plain:
+        if candidate.name == "linear":
+            yield _along_counts(candidate, shape, selector)
+            continue
+        for count in _counts(shape):
+            name = f"{candidate.name}+{selector}:{count}"
+            yield replace(_selecting(candidate, selector, (count,)), name=name)
+
+
+def _further(
+    planned: list[Candidate], named: list[Family], shape: Shape, seed: int
+) -> list[Candidate]:
+    """What a budget buys: other families, then seeded draws around each tunable candidate."""
+    others = ["forest:random", "linear_boosting", "lasso", "svm"] if shape.rows <= 50_000 else []
+    extra = [_candidate(name, shape) for name in ([] if named or shape.wide else others)]
+    tunable = [c for c in planned if FAMILIES[c.family].tuning]
+    random = np.random.default_rng(seed)
+    seen = set()
+    for number in range(_TUNED_CANDIDATES if tunable else 0):
+        parent = tunable[number % len(tunable)]
+        tuning = FAMILIES[parent.family].tuning
+        drawn = {key: values[random.integers(len(values))] for key, values in tuning.items()}
+        if (key := (parent.name, *drawn.values())) not in seen:
+            seen.add(key)
+            name = f"{parent.name}#{number + 1}"
+            extra.append(replace(parent, name=name, parameters=parent.parameters | drawn))
+    return extra

@@ -1,0 +1,118 @@
+"""One set of training rows, prepared once for every candidate that is fitted on it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from outfold.arrays import Floats, Ints
+from outfold.engine.candidate import Candidate
+from outfold.engine.ensemble import Member
+from outfold.features.dense import Dense, fit_dense
+from outfold.features.encoder import Encoded, fit_encoder
+from outfold.models.affine import Constant
+from outfold.models.family import Family, Fitted, Rows
+from outfold.models.registry import FAMILIES
+from outfold.models.transform import NumberCoding, coded_rows, evening_power
+from outfold.problem import Problem
+from outfold.selection.registry import SELECTORS
+
+# A longer table is sampled for the families that take a dense matrix, which bounds their memory.
+_MOST_DENSE_CELLS = 30_000_000
+_SCALING_CELLS = 2_000_000
+_SMEAR_ROWS = 500
+
+
+class Preparation:
+    """It is given training rows only, so nothing that it fits can depend on held-out ones."""
+
+    def __init__(self, problem: Problem, seed: int, importance: Floats | None = None) -> None:
+        self.problem, self.seed, self.importance = problem, seed, importance
+        self.encoder, self.encoded = fit_encoder(problem.features, seed, problem)
+        self.views: dict[str, Dense] = {}
+        self._rankings: dict[str, tuple[str, ...]] = {}
+        self._order = np.random.default_rng(seed).permutation(len(problem))
+
+    def view_of(self, candidate: Candidate) -> str | None:
+        view = FAMILIES[candidate.family].view
+        if view == "trees":
+            return None
+        return self._view(view == "evened" or candidate.transformed, candidate.imputer)
+
+    def matrix(self, view: str | None, encoded: Encoded) -> Floats:
+        return encoded.values if view is None else self.views[view].transform(encoded)
+
+    def ranking(self, selector: str) -> tuple[str, ...]:
+        """The user's columns that the selector keeps, best first."""
+        if selector not in self._rankings:
+            view = self._view(False, "simple")
+            sources, sample = self.views[view].sources, self._sample(view, 50_000)
+            x, y = self.matrix(view, self._encoded(sample)), self.problem.y[sample]
+            best = SELECTORS[selector](x, y, self.problem.target, self.seed) if sources else ()
+            self._rankings[selector] = tuple(dict.fromkeys(sources[column] for column in best))
+        return self._rankings[selector]
+
+    def stages(
+        self, candidate: Candidate, seed: int, absolute: bool, threads: int = 1
+    ) -> Iterator[Member]:
+        family, view = FAMILIES[candidate.family], self.view_of(candidate)
+        sample = self._sample(view, family.most_rows)
+        y, weights = self.problem.y[sample], self.problem.weights[sample]
+        if candidate.reweighted and self.importance is not None:
+            weights = weights * self.importance[sample]
+        transformed = candidate.transformed and not self.problem.target.classes
+        coding, rows = coded_rows(
+            self.matrix(view, self._encoded(sample)),
+            y,
+            weights,
+            self.problem.target,
+            evening_power(y) if transformed else 1.0,
+        )
+        categorical = self.encoded.categorical if view is None else ()
+        rows = replace(rows, seed=seed, categorical=categorical, absolute=absolute, threads=threads)
+        for selected, columns in self._selections(candidate, view):
+            kept = rows if selected is None else _narrowed(rows, selected)
+            for fitted in _fit(family, kept, candidate):
+                # Undoing a power without the smear gives the median, which absolute error wants.
+                if isinstance(coding, NumberCoding) and coding.power != 1 and not absolute:
+                    some = slice(None, None, 1 + len(y) // _SMEAR_ROWS)
+                    coding = coding.smeared(kept.y[some] - fitted.predict(kept.x[some])[:, 0])
+                yield Member(view, selected, columns, coding, fitted)
+
+    def _selections(
+        self, candidate: Candidate, view: str | None
+    ) -> Iterator[tuple[Ints | None, tuple[str, ...]]]:
+        if candidate.selector is None:
+            yield None, tuple(self.problem.features)
+            return
+        sources = self.encoder.sources if view is None else self.views[view].sources
+        for count in candidate.counts:
+            columns = self.ranking(candidate.selector)[:count]
+            yield np.flatnonzero(np.isin(sources, columns)), columns
+
+    def _view(self, evened: bool, imputer: str) -> str:
+        key = f"{'evened' if evened else 'dense'} {imputer}"
+        if key not in self.views:
+            most = max(2000, _SCALING_CELLS // max(self.encoded.values.shape[1], 1))
+            encoded = self._encoded(self._sample(None, most))
+            self.views[key] = fit_dense(self.encoder, encoded, evened, imputer, self.seed)
+        return key
+
+    def _sample(self, view: str | None, most_rows: int) -> Ints | slice:
+        if view is not None:
+            most_rows = min(most_rows, _MOST_DENSE_CELLS // max(len(self.views[view].sources), 1))
+        return slice(None) if len(self.problem) <= most_rows else np.sort(self._order[:most_rows])
+
+    def _encoded(self, sample: Ints | slice) -> Encoded:
+        return replace(self.encoded, values=self.encoded.values[sample])
+
+
+def _narrowed(rows: Rows, selected: Ints) -> Rows:
+    categorical = np.flatnonzero(np.isin(selected, rows.categorical))
+    return replace(rows, x=rows.x[:, selected], categorical=tuple(categorical.tolist()))
+
+
+def _fit(family: Family, rows: Rows, candidate: Candidate) -> Iterator[Fitted]:
+    if np.ptp(rows.y) == 0 or not rows.x.shape[1]:
+        return iter([Constant(rows.mean)])
+    return family.fit(rows, **candidate.parameters)

@@ -1,0 +1,159 @@
+"""The score, the candidates behind it, and what selection chose."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from outfold.assessment.baselines import search_findings, signal_finding, simple_model_finding
+from outfold.assessment.leaderboard import Selection, leaderboard, selection_of
+from outfold.engine.decisions import threshold_of
+from outfold.engine.run import Combination, Search
+from outfold.findings import Finding
+from outfold.report.blocks import Bars, Chapter, Grid, Line, Plot
+from outfold.report.wording import metric_label, number
+
+_MOST_BARS = 15
+
+
+def score_chapters(
+    found: Search, combination: Combination, recheck: Finding | None = None
+) -> list[Chapter]:
+    selection = selection_of(found.panel)
+    return [
+        _score_chapter(found, combination, recheck),
+        _candidates_chapter(found, combination),
+        *([_selection_chapter(selection, found.panel.metric.name)] if selection else []),
+    ]
+
+
+def _score_chapter(found: Search, combination: Combination, recheck: Finding | None) -> Chapter:
+    corrected, target = combination.corrected, found.problem.target
+    score = corrected.scores[found.panel.metric.name]
+    direction = "higher" if found.panel.metric.higher_is_better else "lower"
+    verdict = [
+        f"Expect {metric_label(score.metric)} {number(score.value)} on new rows (95% interval "
+        f"{number(score.low)} to {number(score.high)}; {direction} is better). Ignoring every "
+        f"feature gives {number(score.baseline)}."
+    ]
+    simple = simple_model_finding(corrected)
+    if (
+        corrected.over_baseline.significant
+        and corrected.simple
+        and not corrected.simple[2].significant
+        and len(found.panel.trials) > 3
+    ):
+        verdict.append(f"A simple model, {corrected.simple[0]}, does about as well.")
+    blocks: list = [
+        Grid(
+            "Scores on held-out rows",
+            pd.DataFrame(
+                [
+                    (metric_label(s.metric), s.value, s.low, s.high, s.baseline)
+                    for s in corrected.scores.values()
+                ],
+                columns=["Metric", "Score", "95% from", "95% to", "With no features"],
+            ),
+            "Corrected for every choice made on the folds: candidates, their stopping points and "
+            f"weights, and any threshold. Uncorrected, the {metric_label(score.metric)} would read "
+            f"{number(corrected.uncorrected)}. {len(found.panel.scored):,} rows were scored.",
+        )
+    ]
+    summary = {
+        "task": target.task,
+        "score": asdict(score),
+        "scores": {
+            name: {key: value for key, value in asdict(each).items() if key != "metric"}
+            for name, each in corrected.scores.items()
+        },
+    }
+    if (threshold := threshold_of(combination.choice.payoff, target)) is not None:
+        positive = target.classes[target.positive or 0]
+        summary |= {"positive": positive, "threshold": threshold}
+        blocks.append(
+            f"The positive class is {positive!r}, predicted above a probability of {number(threshold)}."
+        )
+    metrics = {"score": score.value, "score_low": score.low, "score_high": score.high}
+    metrics |= {"baseline": score.baseline, "score_uncorrected": corrected.uncorrected}
+    for name, each in corrected.scores.items():
+        if ":" not in name:
+            metrics |= {name: each.value, f"{name}_low": each.low, f"{name}_high": each.high}
+    return Chapter(
+        "models",
+        "Score",
+        blocks,
+        [signal_finding(corrected), simple, *([recheck] if recheck else [])],
+        verdict,
+        summary,
+        metrics,
+        tags={"task": target.task, "metric": score.metric},
+    )
+
+
+def _candidates_chapter(found: Search, combination: Combination) -> Chapter:
+    standings = leaderboard(found.panel, combination.choice)
+    rows = [{key: v for key, v in asdict(each).items() if v is not None} for each in standings]
+    table, shown = pd.DataFrame(rows), standings[:_MOST_BARS]
+    label = metric_label(found.panel.metric.name)
+    score = combination.corrected.scores[found.panel.metric.name]
+    blocks: list = [
+        Plot(
+            "Candidates",
+            label,
+            "Candidate",
+            [
+                Bars([s.model for s in shown], np.array([s.value for s in shown]), dots=True),
+                Line(np.array([score.value]), np.array([0]), "delivered model", guide=True),
+            ],
+            "Each at its best stage and uncorrected, so a candidate can look better than it is.",
+        ),
+        Grid(
+            "Leaderboard",
+            table.drop(columns="family").rename(columns={"value": label}),
+            "The delivered model adds up the candidates that have weight, each refitted on all rows.",
+        ),
+    ]
+    left_out = [asdict(each) for each in found.left_out]
+    if left_out:
+        frame = pd.DataFrame(left_out)[["candidate", "reason"]]
+        caption = "A hopeless candidate was clearly worse than the others on the first fold."
+        blocks.append(Grid("Not compared", frame, caption))
+    return Chapter(
+        "models",
+        "Candidates",
+        blocks,
+        search_findings(found),
+        summary={"leaderboard": rows, "left_out": left_out, "replay": found.replay},
+        tables={"leaderboard": table},
+    )
+
+
+def _selection_chapter(selection: Selection, metric: str) -> Chapter:
+    steadiest = list(selection.frequencies.items())[:_MOST_BARS]
+    curve = Line(np.array(selection.counts), np.array(selection.values), dots=True)
+    return Chapter(
+        "models",
+        "Feature selection",
+        [
+            Plot(
+                "Score against number of features",
+                "Most features kept",
+                metric_label(metric),
+                [curve],
+                f"For {selection.model}, with features chosen again inside every fold.",
+                log_x=True,
+            ),
+            Plot(
+                f"How often a feature was among the best {selection.best_count}",
+                "Share of folds",
+                "Feature",
+                [
+                    Bars(
+                        [name for name, _ in steadiest], np.array([share for _, share in steadiest])
+                    )
+                ],
+                "A feature that only some folds choose is weak, or has a near twin.",
+            ),
+        ],
+        summary={"selection": asdict(selection)},
+    )
