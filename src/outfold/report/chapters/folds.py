@@ -1,0 +1,69 @@
+"""How rows were held out, and why."""
+
+import numpy as np
+import pandas as pd
+
+from outfold.assessment.dependence import FoldPlan
+from outfold.assessment.probe import score_name
+from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot
+from outfold.resampling.folds import Folds
+
+
+def folds_chapter(plan: FoldPlan) -> Chapter:
+    folds = plan.folds
+    sizes = pd.DataFrame(
+        [(number, len(train), len(test)) for number, (train, test) in enumerate(folds.splits, 1)],
+        columns=["fold", "rows trained on", "rows scored"],
+    )
+    blocks: list[Block] = [_description(folds)]
+    if plan.comparisons:
+        blocks.append(_comparison_plot(plan))
+    blocks.append(Grid("Folds", sizes))
+    split: dict[str, object] = {"kind": folds.kind, "column": folds.column}
+    if folds.second_column is not None:
+        split["second_column"] = folds.second_column
+    summary: dict[str, object] = {"split": split}
+    if plan.comparisons:
+        summary["dependence"] = [
+            {"kind": c.kind, "column": c.column, "random": c.random, "honoured": c.honoured}
+            for c in plan.comparisons
+        ]
+    said_already = any(found.code == "dependent_rows" and found.raised for found in plan.findings)
+    return Chapter(
+        "models",
+        "How rows were held out",
+        blocks,
+        plan.findings,
+        verdict=() if folds.kind == "random" or said_already else (_description(folds),),
+        summary=summary,
+        metrics={"folds": len(folds.splits)},
+        tags={"outfold.split": folds.kind},
+    )
+
+
+def _description(folds: Folds) -> str:
+    first, second = folds.column, folds.second_column
+    scored_on = {
+        "random": "rows drawn at random, with the same mix of targets",
+        "group": f"values of {first!r} that its model never saw",
+        "time": f"rows later in {first!r} than any that its model saw",
+        "group_time": f"new values of {first!r}, later in {second!r} than any that its model saw",
+        "spatial": f"areas of {first!r} and {second!r} that its model never saw",
+    }
+    return f"Each fold is scored on {scored_on[folds.kind]}."
+
+
+def _comparison_plot(plan: FoldPlan) -> Plot:
+    trials = plan.comparisons
+    names = [f"{'new' if trial.kind == 'group' else 'later'} {trial.column}" for trial in trials]
+    clues = [f"{t.column!r} looks like an entity: {'; '.join(t.clues)}." for t in trials if t.clues]
+    return Plot(
+        "Do random folds flatter?",
+        f"a quick model's {score_name(plan.problem.target)}",
+        "",
+        [
+            Bars(names, np.array([trial.random for trial in trials]), "random folds"),
+            Bars(names, np.array([trial.honoured for trial in trials]), "held out by the column"),
+        ],
+        " ".join(["Each pair is scored on the same rows; shorter is better.", *clues]),
+    )

@@ -1,0 +1,30 @@
+"""Whether any feature gives the target away."""
+
+import numpy as np
+
+from outfold.assessment.leaks import Leaks
+from outfold.report.blocks import Bars, Chapter, Plot
+
+MOST_SHOWN = 8
+
+
+def leaks_chapter(leaks: Leaks) -> Chapter:
+    names = list(leaks.shares)[:MOST_SHOWN]
+    plot = Plot(
+        "What each feature explains alone",
+        "share of the target's variance, on held-out rows",
+        "",
+        [Bars(names, np.array([max(leaks.shares[name], 0.0) for name in names]))],
+        "A bar near 1 that stands far above the rest is often a consequence of the target.",
+    )
+    scores = {
+        "quick_with_suspects": leaks.score_with,
+        "quick_without_suspects": leaks.score_without,
+    }
+    return Chapter(
+        "data",
+        "Leaks",
+        [plot] if names else [],
+        leaks.findings,
+        metrics={name: score for name, score in scores.items() if score is not None},
+    )
