@@ -1,0 +1,41 @@
+"""Column names: tidying a header, and finding the column that a user or a model means."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from outfold.errors import InputError, listing, suggestion
+from outfold.tables.limits import check_width
+
+UNNAMED = "unnamed_"
+
+
+def fold(name: str) -> str:
+    """What stays of a name when spacing and letter case are ignored."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def header_names(header: Sequence[str], known: Collection[str] = ()) -> list[str]:
+    """Distinct, tidy names. One that differs from a known name only in case takes that name."""
+    check_width(len(header))
+    names = [
+        unicodedata.normalize("NFC", name).strip().strip("\ufeff") or f"{UNNAMED}{position}"
+        for position, name in enumerate(header, 1)
+    ]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"More than one column is named {listing(repeated)}. Give each column its own name."
+        )
+    present = set(names)
+    absent = {fold(name): name for name in known if name not in present}
+    return [name if name in known else absent.pop(fold(name), name) for name in names]
+
+
+def find_column(name: str, columns: Collection[str], setting: str) -> str:
+    """The column with this name, or else the only one that has it but for case and spacing."""
+    if name in columns:
+        return name
+    alike = [column for column in columns if fold(column) == fold(name)]
+    if len(alike) == 1:
+        return alike[0]
+    raise InputError(f"{setting} names {name!r}, which is no column. {suggestion(name, columns)}")

@@ -1,0 +1,116 @@
+"""Counts of what reading changed or skipped. They add up across batches, and become findings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from outfold.errors import listing
+from outfold.findings import Finding, Status
+
+MOST_ROWS = 20
+MOST_EXAMPLES = 3
+
+# For each code: its status, what is counted, what happened to it, and what the user can do.
+_WORDING: dict[str, tuple[Status, str, str, str]] = {
+    "title_rows": ("passed", "row", "above the header skipped", "--header-row overrides this."),
+    "units_row": ("warned", "row", "of units skipped", "With --header-row, it is read as data."),
+    "footer_rows": ("warned", "row", "of totals or notes skipped", "--footer-rows 0 keeps them."),
+    "empty_rows": ("passed", "row", "skipped as empty", ""),
+    "repeated_header": ("warned", "row", "skipped for repeating the header", ""),
+    "missing_words": ("passed", "cell", "read as missing", ""),
+    "formatted_numbers": ("passed", "cell", "read as numbers despite their formatting", ""),
+    "assumed_thousands": (
+        "warned",
+        "cell",
+        "read with the comma as a thousands separator",
+        "If it is the decimal mark, pass --decimal ','.",
+    ),
+    "new_unit": (
+        "warned",
+        "cell",
+        "with a unit that the training table did not show",
+        "Check that it is the same one.",
+    ),
+    "numeric_dates": ("warned", "cell", "read as dates though written as numbers", ""),
+    "infinite": ("warned", "cell", "read as missing for being infinite", ""),
+    "unreadable": (
+        "warned",
+        "cell",
+        "read as missing for not fitting the column's type",
+        "Correct them, or set the type with --types when training.",
+    ),
+    "mixed_column": (
+        "warned",
+        "cell",
+        "of words, or in another unit, kept a column from being read as numbers",
+        "Correct them, name them with --missing, or set the type with --types.",
+    ),
+    "trimmed": ("passed", "cell", "cleared of stray spaces or odd encodings of a letter", ""),
+    "respelled": ("passed", "cell", "read as another spelling of the same level", ""),
+    "unseen_level": (
+        "warned",
+        "cell",
+        "with a level that the training table did not have",
+        "Such rows are still scored, with less to go on.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Note:
+    code: str
+    count: int
+    column: str | None = None
+    examples: tuple[str, ...] = ()
+    # Data rows, counted from 1.
+    rows: tuple[int, ...] = ()
+
+
+def add_up(notes: Iterable[Note]) -> tuple[Note, ...]:
+    """One note for each code and column."""
+    totals: dict[tuple[str, str | None], Note] = {}
+    for note in notes:
+        if known := totals.get((note.code, note.column)):
+            note = replace(
+                note,
+                count=known.count + note.count,
+                examples=tuple(dict.fromkeys(known.examples + note.examples))[:MOST_EXAMPLES],
+                rows=(known.rows + note.rows)[:MOST_ROWS],
+            )
+        totals[note.code, note.column] = note
+    return tuple(totals.values())
+
+
+def findings_of(notes: Iterable[Note]) -> tuple[Finding, ...]:
+    """One finding for each kind of change, however many columns and batches it touched."""
+    by_code: dict[str, list[Note]] = {}
+    for note in sorted(add_up(notes), key=lambda note: -note.count):
+        by_code.setdefault(note.code, []).append(note)
+    return tuple(_finding(code, by_code[code]) for code in _WORDING if code in by_code)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _finding(code: str, notes: list[Note]) -> Finding:
+    status, noun, what, remedy = _WORDING[code]
+    total = sum(note.count for note in notes)
+    details = [detail for note in notes[:4] if (detail := _detail(note))]
+    if len(notes) > 4:
+        details.append(f"others in {counted(len(notes) - 4, 'more column')}")
+    where = f": {'; '.join(details)}" if details else ""
+    return Finding(
+        code,
+        status,
+        f"{counted(total, noun)} {what}{where}. {remedy}".strip(),
+        columns=tuple(note.column for note in notes if note.column is not None),
+        rows=tuple(dict.fromkeys(row for note in notes for row in note.rows))[:MOST_ROWS],
+        value=total,
+    )
+
+
+def _detail(note: Note) -> str:
+    examples = listing(example[:40] for example in note.examples)
+    if note.column is None:
+        return examples
+    return f"{note.count:,} in {note.column!r}" + (f" ({examples})" if examples else "")

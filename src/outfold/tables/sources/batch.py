@@ -1,0 +1,74 @@
+"""What every source is asked for, and what it yields."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pyarrow as pa
+
+from outfold.settings.reading import ReadSettings
+from outfold.tables.columns.cells import from_objects
+from outfold.tables.names import header_names
+from outfold.tables.notes import Note
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: ReadSettings
+    # The column names that a model expects.
+    known: Collection[str]
+    # The most rows and cells in a batch. Without a number of rows, all come in one.
+    rows: int | None
+    cells: int
+
+    def batch_rows(self, columns: int) -> int | None:
+        return self.rows and max(1, min(self.rows, self.cells // max(columns, 1)))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """At least one row of untyped cells. Whoever types them takes them out, to free them."""
+
+    cells: dict[str, pa.ChunkedArray]
+    notes: tuple[Note, ...] = ()
+    separator: str | None = None
+
+    @classmethod
+    def of(cls, table: pa.Table, request: Request) -> Self:
+        """Records within records become columns such as `address.city`."""
+        while any(pa.types.is_struct(kind) and kind.num_fields for kind in table.schema.types):
+            table = table.flatten()
+        names = header_names(table.column_names, request.known)
+        return cls(dict(zip(names, table.columns, strict=True)))
+
+    def __len__(self) -> int:
+        return len(next(iter(self.cells.values()), ()))
+
+
+def table_of_rows(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> pa.Table:
+    columns = [from_objects(column) for column in zip(*rows, strict=True)]
+    return pa.table(columns, names=list(names))
+
+
+def resized(pieces: Iterable[pa.Table], request: Request) -> Iterator[pa.Table]:
+    """Tables of one schema, joined or cut to the size asked for. None is empty."""
+    held: list[pa.Table] = []
+    count = 0
+    for piece in pieces:
+        held.append(piece)
+        count += len(piece)
+        size = request.batch_rows(piece.num_columns)
+        del piece
+        while size and count >= size:
+            joined = pa.concat_tables(held)
+            held, count = [joined.slice(size)], count - size
+            yield joined.slice(0, size)
+    if count:
+        yield pa.concat_tables(drained(held))
+
+
+def drained(items: list[Any]) -> list[Any]:
+    """The items, with the list emptied, so that a paused generator does not keep them alive."""
+    taken = items.copy()
+    items.clear()
+    return taken

@@ -1,0 +1,229 @@
+"""CSV, TSV and their kin. Arrow reads a regular file; Python's reader takes over any other."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from outfold.errors import InputError
+from outfold.tables.limits import MOST_CELL_BYTES, check_width, oversized_cell
+from outfold.tables.notes import counted
+from outfold.tables.sources.batch import Batch, Request
+from outfold.tables.sources.body import MOST_FOOTER_ROWS, body_batches, is_footer
+from outfold.tables.sources.layout import HEAD_ROWS, find_layout, is_value
+from outfold.tables.sources.text import codec_name, open_text
+
+# In order of preference: a comma is the likeliest of them to be part of a cell.
+_SEPARATORS = "\t;|,"
+_HEAD_CHARACTERS = 2**23
+_BLOCK_BYTES = 2**22
+
+
+@dataclass(frozen=True)
+class _Text:
+    file: Path
+    name: str
+    encoding: str
+    separator: str
+    width: int
+    # The lines before the first row of data.
+    skipped: int
+    quoted: bool
+
+
+def batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
+    settings = request.settings
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_BYTES))
+    lines = _head(file, name, request)
+    try:
+        separator = _named_separator(settings.separator, lines[0]) or _guess_separator(lines)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        head, ends = [], [0]
+        for row in reader:
+            head.append([cell.strip() for cell in row])
+            ends.append(reader.line_num)
+    except csv.Error as error:
+        raise oversized_cell(name) from error
+    width = _usual_width(head)
+    check_width(width)
+    layout = find_layout(_aligned(head, width), width, request)
+    text = _Text(
+        file, name, settings.encoding, separator, width, ends[layout.start], '"' in "".join(lines)
+    )
+    header = head[layout.start - 1] if layout.start else []
+    if any(header[width:]) or 0 < len(header) < width - 1:
+        raise _ragged(text, ends[layout.start] + 1, width, len(header))
+    # Arrow cannot skip the space in `a, "b"`, and would keep the quotes.
+    regular = codec_name(settings.encoding) == "utf-8" and f'{separator} "' not in "".join(lines)
+    yield from body_batches(_pieces(text, request, regular), layout, request, separator)
+
+
+def _head(file: Path, name: str, request: Request) -> list[str]:
+    lines, size = [], 0
+    with open_text(file, request.settings.encoding) as text:
+        for _ in range(HEAD_ROWS + (request.settings.header_row or 0)):
+            if size > _HEAD_CHARACTERS or not (line := text.readline(_HEAD_CHARACTERS)):
+                break
+            lines.append(line)
+            size += len(line)
+    if not any(line.strip(' \t\r\n,;|"') for line in lines):
+        raise InputError(f"{name} is empty. It needs a header and at least one row of data.")
+    if "\0" in lines[0]:
+        raise UnicodeError
+    return lines
+
+
+def _named_separator(named: str | None, first_line: str) -> str | None:
+    if named is None:
+        # Excel's own way to name it.
+        told = first_line.rstrip("\r\n").strip('"')
+        return (
+            told[4]
+            if len(told) == 5 and told.startswith("sep=") and told[4] in _SEPARATORS
+            else None
+        )
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(named.lower(), named)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise InputError(f"--separator must be one plain character, or 'tab', not {named!r}.")
+    return separator
+
+
+def _guess_separator(lines: list[str]) -> str:
+    """The one that cuts the most rows to the same width. A single column is cut by none."""
+    scores = {}
+    for separator in _SEPARATORS:
+        if not any(separator in line for line in lines):
+            continue
+        rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
+        width = _usual_width(rows)
+        even = [row for row in rows if len(row) == width]
+        # Below a lone name, 1,5 is a number with a decimal comma.
+        lone = (
+            len(rows[0]) == 1 and len(rows[-1]) <= 2 and all(map(is_value, even[0] if even else ""))
+        )
+        if width > 1 and not lone:
+            scores[separator] = len(even)
+    # A character that no text has leaves each line whole.
+    return max(scores, key=lambda separator: scores[separator], default="\x1f")
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    widths = Counter(len(row) for row in rows if any(row))
+    # Remarks come a line at a time, so a few wider rows outvote them.
+    if widths[1] < 3 * (widths.total() - widths[1]) and rows and len(rows[-1]) > 1:
+        del widths[1]
+    return max(widths, key=lambda width: widths[width], default=1)
+
+
+def _aligned(head: list[list[str]], width: int) -> list[list[str]]:
+    """Rows of one width. R writes no name above its row names, so its header starts one late."""
+    first, rest = head[0], [row for row in head[1:] if row]
+    if width > 2 and len(first) == width - 1 and all(len(row) == width for row in rest):
+        unique = len({row[0] for row in rest}) == len(rest)
+        if unique and any(row[-1] for row in rest):
+            head = [["", *first], *head[1:]]
+    return [(row + [""] * width)[:width] for row in head]
+
+
+def _pieces(text: _Text, request: Request, regular: bool) -> Iterator[pa.Table]:
+    done = 0
+    if regular:
+        try:
+            for piece in _arrow_pieces(text, streaming=bool(request.rows)):
+                if _swallows_rows(piece, text):
+                    break
+                done += len(piece)
+                held = [piece]
+                del piece
+                yield held.pop()
+            else:
+                return
+        except pa.ArrowInvalid:
+            pass
+    rows = islice(_python_rows(text, request), done, None)
+    while part := list(islice(rows, max(1, 500_000 // text.width))):
+        columns = [[cell or None for cell in column] for column in zip(*part, strict=True)]
+        yield pa.table(columns, schema=_all_text(text.width))
+
+
+def _all_text(width: int) -> pa.Schema:
+    return pa.schema([(str(position), pa.string()) for position in range(width)])
+
+
+def _arrow_pieces(text: _Text, streaming: bool) -> Iterator[pa.Table]:
+    schema = _all_text(text.width)
+    options = (
+        arrow_csv.ReadOptions(
+            column_names=schema.names, skip_rows=text.skipped, block_size=_BLOCK_BYTES
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=text.separator, newlines_in_values=text.quoted, ignore_empty_lines=False
+        ),
+        arrow_csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
+    )
+    file = pa.OSFile(bytes(text.file))
+    if streaming:
+        yield from map(pa.table, arrow_csv.open_csv(file, *options))
+    else:
+        yield arrow_csv.read_csv(file, *options)
+
+
+def _swallows_rows(piece: pa.Table, text: _Text) -> bool:
+    """Whether a cell has line breaks and a row's worth of separators, as after a stray quote."""
+    for column in piece.columns:
+        buffers = (chunk.buffers()[2] for chunk in column.chunks)
+        if any(buffer and b"\n" in buffer.to_pybytes() for buffer in buffers):
+            broken = column.filter(pc.match_substring(column, "\n"))
+            most = pc.max(pc.count_substring(broken, text.separator)).as_py() or 0
+            if most >= text.width - 1:
+                return True
+    return False
+
+
+def _python_rows(text: _Text, request: Request) -> Iterator[list[str]]:
+    """Rows of the table's width. A short one is accepted only if it is blank or a footer."""
+    footer = request.settings.footer_rows
+    short: list[tuple[int, list[str]]] = []
+    with open_text(text.file, text.encoding) as file:
+        lines = islice(file, text.skipped, None)
+        reader = csv.reader(lines, delimiter=text.separator, skipinitialspace=True, strict=True)
+        line = text.skipped + 1
+        try:
+            for row in reader:
+                blank = not any(cell.strip() for cell in row)
+                if any(cell.strip() for cell in row[text.width :]):
+                    raise _ragged(text, line, len(row), text.width)
+                if len(row) < text.width and not blank:
+                    short.append((line, row))
+                    remark = footer or is_footer(row) or (len(row) == 1 and " " in row[0].strip())
+                    if not remark or len(short) > (footer or MOST_FOOTER_ROWS):
+                        raise _ragged(text, short[0][0], len(short[0][1]), text.width)
+                elif short and not blank:
+                    raise _ragged(text, short[0][0], len(short[0][1]), text.width)
+                yield row if len(row) == text.width else (row + [""] * text.width)[: text.width]
+                line = text.skipped + reader.line_num + 1
+        except csv.Error as error:
+            if "field limit" in str(error):
+                raise oversized_cell(f"Line {line:,} of {text.name}") from error
+            raise InputError(
+                f"Line {line:,} of {text.name} has a quote that is not closed where its cell ends. "
+                'Close it, and write a quote within a quoted cell twice, as "".'
+            ) from error
+
+
+def _ragged(text: _Text, line: int, cells: int, expected: int) -> InputError:
+    remedy = (
+        f"Put quotes around any cell that holds {text.separator!r}"
+        if cells > expected
+        else "Complete the line, or skip notes at the end with --footer-rows"
+    )
+    return InputError(
+        f"Line {line:,} of {text.name} has {counted(cells, 'cell')}, but the header has "
+        f"{expected:,}. {remedy}; or set --separator or --header-row."
+    )

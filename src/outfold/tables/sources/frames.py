@@ -1,0 +1,41 @@
+"""A pandas DataFrame, which is never changed."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import pyarrow as pa
+
+from outfold.tables.columns.cells import from_objects
+from outfold.tables.limits import check_width
+from outfold.tables.sources.batch import Batch, Request
+
+
+def batches(frame: pd.DataFrame, request: Request) -> Iterator[Batch]:
+    check_width(frame.shape[1])
+    # A named index is data, as it is in a Parquet file. An unnamed one only numbers the rows.
+    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(levels)
+    if frame.empty:
+        return
+    names = [" ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in frame]
+    size = request.batch_rows(len(names)) or len(frame)
+    for start in range(0, len(frame), size):
+        part = frame.iloc[start : start + size]
+        yield Batch.of(
+            pa.table([column_cells(each) for _, each in part.items()], names=names), request
+        )
+
+
+def column_cells(column: pd.Series) -> pa.Array:
+    kind = column.dtype
+    if isinstance(kind, pd.PeriodDtype):
+        return pa.array(column.dt.start_time)
+    if isinstance(kind, pd.CategoricalDtype):
+        levels = column_cells(kind.categories.to_series())
+        if isinstance(levels, pa.ChunkedArray):
+            levels = levels.combine_chunks()
+        codes = column.cat.codes.to_numpy()
+        return pa.DictionaryArray.from_arrays(codes, levels, codes < 0)
+    if isinstance(kind, pd.IntervalDtype | pd.SparseDtype) or kind.kind == "c" or kind == "object":
+        return from_objects(column.astype(object).where(column.notna(), None).tolist())
+    return pa.array(column, from_pandas=True)

@@ -1,0 +1,71 @@
+"""JSON Lines, or one JSON array of records."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+from outfold.errors import InputError
+from outfold.tables.limits import check_width
+from outfold.tables.notes import Note
+from outfold.tables.sources.batch import Batch, Request, table_of_rows
+from outfold.tables.sources.text import open_text
+
+_REMARKS = ("//", "#", "```")
+
+
+def batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
+    skipped: list[Note] = []
+    # A key that no record of a batch has is still a column, once an earlier batch has had it.
+    keys: dict[str, None] = {}
+    with open_text(file, request.settings.encoding) as text:
+        records = map(_flat, _records(text, name, skipped))
+        for first in records:
+            size = request.batch_rows(4 * max(len(keys), len(first)))
+            part = [first, *islice(records, size and size - 1)]
+            keys |= dict.fromkeys(chain.from_iterable(part))
+            check_width(len(keys))
+            if keys:
+                rows = [[record.get(key) for key in keys] for record in part]
+                cells = Batch.of(table_of_rows(rows, list(keys)), request).cells
+                yield Batch(cells, tuple(skipped))
+                skipped.clear()
+
+
+def _records(text: IO[str], name: str, skipped: list[Note]) -> Iterator[dict[str, Any]]:
+    started = False
+    for number, line in enumerate(text, 1):
+        bare = line.strip()
+        if not bare or bare.startswith(_REMARKS):
+            code = "empty_rows" if not bare else "footer_rows" if started else "title_rows"
+            skipped.append(Note(code, 1, examples=(bare,) if bare else ()))
+            continue
+        whole = not started and bare.startswith("[")
+        started = True
+        try:
+            value = json.loads(line + text.read() if whole else bare.removesuffix(","))
+        except UnicodeError:
+            raise
+        except (ValueError, RecursionError) as error:
+            number += getattr(error, "lineno", 1) - 1
+            raise InputError(
+                f"Line {number:,} of {name} is not valid JSON ({getattr(error, 'msg', error)}). "
+                "Write one whole record on each line, or one array of records."
+            ) from error
+        for record in value if whole else [value]:
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"Line {number:,} of {name} holds {str(record)[:40]!r}, where a record such as "
+                    '{"age": 42} is needed.'
+                )
+            yield record
+
+
+def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    if not prefix and dict not in map(type, record.values()):
+        return record
+    flat = {}
+    for key, value in record.items():
+        flat |= _flat(value, f"{prefix}{key}.") if type(value) is dict else {prefix + key: value}
+    return flat

@@ -1,0 +1,114 @@
+"""A query on SQLite or PostgreSQL, in a read-only transaction."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from outfold.errors import InputError, OutfoldError, listing
+from outfold.tables.sources.batch import Batch, Request, table_of_rows
+
+_URL = re.compile(r"[a-zA-Z][\w+]+://")
+_PASSWORD = re.compile(r"://[^/:]*:.*@|[?&]\w*password=", re.IGNORECASE | re.DOTALL)
+# PostgreSQL gives no code for a failed connection, so only its words tell a refusal from an outage.
+_REFUSED = re.compile("password|authentication|does not exist|pg_hba|invalid|permission denied")
+
+
+class DatabaseUnreachable(OutfoldError, ConnectionError):
+    """The server did not answer. Trying again may help."""
+
+
+def is_url(source: str) -> bool:
+    return bool(_URL.match(source))
+
+
+def database_name(url: str) -> str:
+    """The name of the database. No message here repeats a URL that may hold a secret."""
+    scheme = url.split(":")[0].split("+")[0].lower()
+    if scheme not in ("sqlite", "postgresql", "postgres"):
+        raise InputError(
+            f"Data cannot be read from {scheme}:// addresses. Name a file, or a sqlite:// or "
+            "postgresql:// URL."
+        )
+    if scheme != "sqlite" and _PASSWORD.search(unquote(url)):
+        raise InputError(
+            "The database URL holds a password, which would be recorded with the run. Take it "
+            "out, and set the environment variable PGPASSWORD instead."
+        )
+    return Path(url.split("?")[0]).stem or scheme
+
+
+def batches(url: str, request: Request) -> Iterator[Batch]:
+    import sqlalchemy as sa
+
+    try:
+        address = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError) as error:
+        raise InputError("Write the database URL as postgresql://user@host:port/name.") from error
+    if address.get_backend_name() == "sqlite":
+        return sqlite_batches(Path(address.database or ""), request)
+    try:
+        engine = sa.create_engine(
+            address.set(
+                drivername="postgresql+psycopg", query={"connect_timeout": "20", **address.query}
+            ),
+            poolclass=sa.NullPool,
+            execution_options={"postgresql_readonly": True},
+        )
+    except ImportError as error:
+        raise InputError("Reading PostgreSQL needs: pip install 'outfold[postgres]'") from error
+    return _query(engine, request)
+
+
+def sqlite_batches(file: Path, request: Request) -> Iterator[Batch]:
+    import sqlalchemy as sa
+
+    if not file.is_file():
+        raise InputError(f"There is no SQLite database {file}.")
+    address = f"{file.absolute().as_uri()}?mode=ro"
+    engine = sa.create_engine(
+        "sqlite://", creator=lambda: sqlite3.connect(address, uri=True), poolclass=sa.NullPool
+    )
+    return _query(engine, request)
+
+
+def _query(engine: Any, request: Request) -> Iterator[Batch]:
+    import sqlalchemy as sa
+
+    try:
+        with engine.connect() as connection:
+            query = request.settings.query or _only_table(connection)
+            # With no parameters, % and : in the query are the user's own text.
+            options = {"stream_results": True, "no_parameters": True}
+            result = connection.exec_driver_sql(query, execution_options=options)
+            if not result.returns_rows:
+                raise InputError("--query must be a SELECT: it returned no table.")
+            names = list(result.keys())
+            size = request.batch_rows(4 * len(names))
+            while rows := result.fetchmany(size) if size else result.fetchall():
+                yield Batch.of(table_of_rows(rows, names), request)
+    except sa.exc.DBAPIError as error:
+        cause = " ".join(str(error.orig).split())[:300]
+        state = getattr(error.orig, "sqlstate", None)
+        lost = isinstance(error, sa.exc.OperationalError) and engine.name == "postgresql"
+        if lost and state is None and _REFUSED.search(cause):
+            raise InputError(
+                f"The database refused the connection: {cause}. Check the URL and PGPASSWORD."
+            ) from None
+        if (lost and (state or "08").startswith(("08", "57P"))) or "is locked" in cause:
+            raise DatabaseUnreachable(f"The database did not answer: {cause}") from None
+        raise InputError(f"The database refused the query: {cause}. Correct --query.") from None
+
+
+def _only_table(connection: Any) -> str:
+    import sqlalchemy as sa
+
+    tables = sa.inspect(connection).get_table_names()
+    if len(tables) != 1:
+        raise InputError(
+            f"The database holds {listing(tables, 20) or 'no table'}. Say what to read, as in "
+            "--query 'SELECT * FROM name'."
+        )
+    return str(sa.select(sa.text("*")).select_from(sa.table(tables[0])))
