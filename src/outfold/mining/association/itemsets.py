@@ -46,7 +46,7 @@ def frequent_itemsets(
     matrix: sparse.csc_array,
     support: float,
     max_length: int | None = None,
-    limits: Limits = Limits(),
+    limits: Limits = LIMITS,
 ) -> list[Level]:
     """Every itemset that this share of the baskets holds, from single items upwards."""
     least = least_count(support, matrix.shape[0])
