@@ -29,7 +29,7 @@ def panel(people=80, visits=6, effect=2.0, seed=0):
     """People with a level of their own, under arbitrary numbers, in shuffled order."""
     rng = np.random.default_rng(seed)
     frame = plain(people * visits, seed + 1)
-    frame["v"] = np.repeat(rng.choice(10_000, people, replace=False), visits)
+    frame["v"] = np.repeat(rng.choice(50_000, people, replace=False), visits)
     frame["y"] += np.repeat(effect * rng.normal(size=people), visits)
     frame["year"] = np.tile(2010 + np.arange(visits), people)
     return frame.sample(frac=1, random_state=seed).reset_index(drop=True)

@@ -51,6 +51,11 @@ def test_an_entity_is_found_for_classes_and_outside_the_features():
     assert plan_folds(problem, FoldSettings()).folds.column == "v"
 
 
+def test_an_entity_is_found_where_a_rare_class_comes_in_clusters():
+    frame = panel(20_000, 5).assign(y=lambda f: f.v.isin(f.v[:60]) & (f.a > -1))
+    assert plan_of(frame, classes=True).folds.kind == "group"
+
+
 def test_entities_that_do_not_differ_leave_the_folds_random():
     plan = plan_of(panel(effect=0))
     assert plan.folds.kind == "random" and "v" in plan.problem.features

@@ -159,7 +159,7 @@ def test_copies_share_a_fold(copied, classes):
 
 def test_copies_under_new_group_numbers_share_a_fold():
     frame = panel()
-    problem = problem_of(pd.concat([frame, frame.assign(v=frame.v + 10_000)]))
+    problem = problem_of(pd.concat([frame, frame.assign(v=frame.v + 50_000)]))
     fold = fold_of_row(make_folds(problem.without({"v": ""}), FoldSettings(group="v")))
     assert np.array_equal(*np.split(fold, 2))
 

@@ -17,6 +17,7 @@ from outfold.assessment.probe import (
     eligible_rows,
     figure,
     narrowed,
+    rare_rows,
     run_trial,
     score_name,
     whole_units,
@@ -148,7 +149,7 @@ def _on_random_folds(sample: Problem, seed: int) -> Trial:
 
 def _try_entity(problem: Problem, entity: Entity, seed: int) -> Comparison | None:
     rows = eligible_rows(problem)
-    rows = rows[whole_units(entity.groups[rows], MOST_ROWS, seed)]
+    rows = rows[whole_units(entity.groups[rows], MOST_ROWS, seed, rare_rows(problem, rows))]
     groups = pd.factorize(entity.groups[rows])[0]
     if groups.max() < TRIAL_FOLDS:
         return None
@@ -168,7 +169,8 @@ def _try_clock(problem: Problem, clock: Clock, seed: int) -> Comparison | None:
         # Unbroken runs, as thinning would hide how alike neighbouring rows are.
         shuffled = np.random.default_rng(seed).permutation(rows)
         rows = shuffled[np.argsort(clock.times[shuffled], kind="stable")]
-        rows = rows[whole_units(np.arange(len(rows)) // (MOST_ROWS // 40), MOST_ROWS, seed)]
+        runs = np.arange(len(rows)) // (MOST_ROWS // 40)
+        rows = rows[whole_units(runs, MOST_ROWS, seed, rare_rows(problem, rows))]
     times = clock.times[rows]
     # The last two fifths, so that both trials train on about as many rows.
     splits = forward_splits(times, 4, None)[-2:] if len(rows) >= FEWEST_ROWS else ()

@@ -74,7 +74,8 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
         alone += list(shares.index[shares >= max(shares[alone].max() - 0.1, FLAG_SHARE)])
     strong = list(dict.fromkeys(recoded + terms + alone))
     suspects = [name for name in strong if name not in spared]
-    rest = [name for name in shares.index if name not in suspects][:MOST_COLUMNS]
+    # A suspect that the user keeps must not stand in for one that they have not judged.
+    rest = [name for name in shares.index if name not in strong][:MOST_COLUMNS]
     quiet = Leaks(problem, (_quiet_finding(shares, keep), *findings), shares.to_dict())
     if not suspects or len(set(alone)) > MOST_SUSPECTS or not (rest or recoded or terms):
         return quiet

@@ -51,7 +51,16 @@ def figure(score: float) -> str:
 
 
 def run_trial(problem: Problem, splits: Iterable[Split], seed: int) -> Trial:
-    positions, predictions = quick_predictions(problem, splits, seed)
+    classes = problem.target.outputs
+    if classes == 1:
+        positions, predictions = quick_predictions(problem, splits, seed)
+    else:
+        # A short boosting run hardly learns a class of little weight, so weights shift odds after.
+        even = replace(problem, weights=np.ones(len(problem)))
+        positions, predictions = quick_predictions(even, splits, seed)
+        totals = np.bincount(problem.y, problem.weights, classes)
+        predictions = predictions * (totals + 1e-9) / (np.bincount(problem.y, None, classes) + 1e-9)
+        predictions /= predictions.sum(axis=1, keepdims=True)
     losses = np.full(len(problem), np.nan)
     losses[positions] = row_losses(problem.y[positions], predictions, problem.target)
     return Trial(problem, losses)
@@ -91,8 +100,19 @@ def sampled(problem: Problem, seed: int) -> tuple[Ints, Problem]:
     return rows[drawn], replace(sample, weights=weights / weights.mean())
 
 
-def whole_units(units: Ints, most: int, seed: int) -> Ints:
-    """Positions of about `most` rows, taken a unit at a time so that their likeness survives."""
+def rare_rows(problem: Problem, rows: Ints) -> Ints:
+    """Positions, among `rows`, of the classes that a plain sample would hold too few of."""
+    if not problem.target.classes:
+        return rows[:0]
+    y = problem.y[rows]
+    return np.flatnonzero((np.bincount(y) * MOST_ROWS < ROWS_OF_RARE_CLASS * len(y))[y])
+
+
+def whole_units(units: Ints, most: int, seed: int, wanted: Ints | None = None) -> Ints:
+    """Positions of about `most` rows, taken a unit at a time so that their likeness survives.
+
+    Up to half of them come from the units that hold `wanted` positions.
+    """
     if len(units) <= most:
         return np.arange(len(units))
     rng = np.random.default_rng(seed)
@@ -100,10 +120,19 @@ def whole_units(units: Ints, most: int, seed: int) -> Ints:
     # Large units are thinned, so that enough of them fit.
     taken = np.minimum(sizes, max(most // 40, most // np.count_nonzero(sizes)))
     order = rng.permutation(len(sizes))
+    if wanted is not None:
+        holds = np.isin(order, units[wanted])
+        early = holds & (np.cumsum(taken[order] * holds) <= most / 2)
+        order = np.concatenate([order[early], order[~early]])
     chosen = order[np.cumsum(taken[order]) <= most]
     chance = np.zeros(len(sizes))
     chance[chosen] = taken[chosen] / np.maximum(sizes[chosen], 1)
-    return np.flatnonzero(rng.random(len(units)) < chance[units])
+    chance = chance[units]
+    if wanted is not None:
+        # They are spared the thinning, as far as they fit.
+        inside = wanted[chance[wanted] > 0]
+        chance[inside] = np.maximum(chance[inside], most / 10 / max(len(inside), 1))
+    return np.flatnonzero(rng.random(len(units)) < chance)
 
 
 def splits_within(splits: Iterable[Split], positions: Ints, rows: int) -> list[Split]:
