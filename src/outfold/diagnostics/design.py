@@ -27,7 +27,7 @@ class Design:
     # If columns were chosen by their relation to the target: the rows that had no say in it.
     fresh: Ints | None
 
-    def take(self, positions: Ints) -> "Design":
+    def take(self, positions: Ints | slice) -> "Design":
         return replace(self, X=self.X[positions], gaps=self.gaps[positions], fresh=None)
 
     def completions(self, y: Floats, seed: int) -> Iterator[Floats]:
@@ -39,7 +39,7 @@ class Design:
 
 def build_design(problem: Problem, units: Ints, most_terms: int, seed: int) -> Design:
     random = np.random.default_rng(seed)
-    outcome = _outcome(problem)
+    outcome = outcome_columns(problem)
     columns, left_out, fresh = _choose(problem, outcome, units, most_terms, random)
     terms: list[Term] = []
     blocks = [np.ones((len(problem), 1))]
@@ -127,7 +127,7 @@ def _strength(block: Floats, outcome: Floats) -> float:
     return float(np.sum((block.T @ outcome) ** 2 / np.maximum(sizes, 1e-12) - 1 / len(block)))
 
 
-def _outcome(problem: Problem) -> Floats:
+def outcome_columns(problem: Problem) -> Floats:
     """The target as columns: itself, or indicators of its commoner classes."""
     if not problem.target.classes:
         return _standard(problem.y)[:, None]

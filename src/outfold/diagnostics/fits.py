@@ -71,7 +71,7 @@ def _fit_logistic(
         roots = np.sqrt(weights * chance * (1 - chance))
         whitener = whitener_of(gram_of(X, roots))
         if not remaining:
-            residuals = weights * (y - chance) / roots
+            residuals = np.sqrt(weights / (chance * (1 - chance))) * (y - chance)
             return Fit(True, coefficients, linear, roots, residuals, whitener, deviance)
         pull = whitener.T @ (weights * (y - chance) @ X)
         remaining = 0 if pull @ pull < 1e-9 else remaining - 1

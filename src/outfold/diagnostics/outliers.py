@@ -6,7 +6,7 @@ import numpy as np
 
 from outfold.arrays import Floats, Ints
 from outfold.diagnostics.design import Design
-from outfold.diagnostics.flags import Flag, figure, finding_of, ranked
+from outfold.diagnostics.flags import Flag, figure, finding_of, positions_of, ranked
 from outfold.diagnostics.oddities import find_oddities
 from outfold.diagnostics.residuals import ROWS_FOR_A_TREND, held_out_residuals, robust_residuals
 from outfold.diagnostics.thresholds import Extremes
@@ -14,6 +14,17 @@ from outfold.findings import Finding
 from outfold.problem import Problem
 
 FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Masks of the outliers, and of the remote rows whose targets the other rows predict well."""
+
+    outlying: Ints
+    agreeing: Ints
+
+    def take(self, positions: Ints) -> "Roles":
+        return Roles(self.outlying[positions], self.agreeing[positions])
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,14 @@ class Outliers:
     residuals: Floats | None = None
     # How many unflagged rows have an error beyond the limit for normal errors.
     long_tail: int = 0
+
+    def roles(self, count: int) -> Roles:
+        outlying, agreeing = np.zeros((2, count), bool)
+        outlying[positions_of(self.flags)] = True
+        if self.residuals is not None:
+            remote = positions_of(self.remote)
+            agreeing[remote] = np.abs(self.residuals[remote]) < 2.5
+        return Roles(outlying, agreeing)
 
     def finding(self, rows: Ints) -> Finding:
         tail = ""

@@ -5,6 +5,10 @@ from typing import Literal
 from pydantic import Field
 
 from outfold.settings.base import SeedSettings
+from outfold.settings.folds import FoldSettings
+from outfold.settings.reading import ReadSettings
+from outfold.settings.runs import RunSettings
+from outfold.settings.target import TargetSettings
 
 Treatment = Literal["flag", "downweight", "remove"]
 IntervalKind = Literal["auto", "likelihood", "robust", "cluster", "bootstrap"]
@@ -21,3 +25,7 @@ class DiagnosticSettings(InferenceSettings):
     outliers: Treatment = Field(
         default="flag", description="what to do with outliers; only training rows are touched"
     )
+
+
+class DiagnoseSettings(RunSettings, InferenceSettings, FoldSettings, ReadSettings, TargetSettings):
+    data: str = Field(description="the table: a file, a folder or a database URL")

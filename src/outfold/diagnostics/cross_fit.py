@@ -1,0 +1,87 @@
+"""Out-of-fold predictions for `diagnose`, which has no model search to borrow them from."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from outfold.arrays import Floats, Ints
+from outfold.diagnostics.design import deal
+from outfold.diagnostics.residuals import ROWS_FOR_A_TREND
+from outfold.features.dense import fit_dense
+from outfold.features.encoder import fit_encoder
+from outfold.metrics import row_losses
+from outfold.models.families.boosting import fit_boosting
+from outfold.models.families.linear import fit_linear
+from outfold.models.transform import coded_rows
+from outfold.problem import Problem
+from outfold.resampling.folds import Folds, splits_of
+
+# Rows x columns x outputs that a model is fitted to. Every row is still predicted.
+_TRAINING_CELLS = 2_000_000
+_BLOCK_CELLS = 2_000_000
+_BLENDING_ROWS = 4_000
+_BLENDING_STEPS = 8
+
+
+class _Stages:
+    """Linear fits and boosted trees of rising flexibility, fitted to one fold's training rows."""
+
+    def __init__(self, training: Problem, seed: int) -> None:
+        self.encoder, encoded = fit_encoder(training.features, seed, training)
+        self.dense = fit_dense(self.encoder, encoded, evened=True)
+        self.coding, rows = coded_rows(encoded.values, training, seed, encoded.categorical)
+        dense_rows = coded_rows(self.dense.transform(encoded), training, seed)[1]
+        self.linear = list(fit_linear(dense_rows, (300.0, 30.0, 3.0)))
+        self.trees = [
+            *fit_boosting(rows, rounds=(25, 50, 100), pace=2.0, max_bin=63),
+            *fit_boosting(
+                rows, rounds=(50, 100), pace=2.5, max_bin=63, extra_trees=True, ordered_levels=True
+            ),
+        ]
+
+    def predict(self, problem: Problem, rows: Ints, stages: Iterable[int] | None = None) -> Floats:
+        encoded = self.encoder.encode(problem.features.take(rows))
+        dense = self.dense.transform(encoded)
+        models = [(model, dense) for model in self.linear]
+        models += [(model, encoded.values) for model in self.trees]
+        chosen = models if stages is None else [models[stage] for stage in stages]
+        return np.array([self.coding.decode(model.predict(x)) for model, x in chosen])
+
+
+def cross_fit(problem: Problem, folds: Folds, seed: int) -> tuple[Ints, Floats] | None:
+    """A blend of linear and boosted fits for every row, or None if the table cannot bear one."""
+    fewest = 20 if problem.target.classes else ROWS_FOR_A_TREND
+    if len(problem) < fewest or problem.target.task == "ranking" or problem.features.empty:
+        return None
+    random = np.random.default_rng(seed)
+    # Whole units are held out, but not forward in time, which would leave early rows unjudged.
+    splits = splits_of(deal(folds.units, max(len(folds.splits), 2), random))
+    width = problem.features.shape[1] * problem.target.outputs
+    fits = []
+    for train, _ in splits:
+        some = random.permutation(train[problem.weights[train] > 0])
+        training = problem.take(np.sort(some[: max(_TRAINING_CELLS // width, 2_000)]))
+        if np.ptp(training.y) == 0:
+            return None
+        fits.append(_Stages(training, seed))
+    samples = [random.permutation(test)[:_BLENDING_ROWS] for _, test in splits]
+    stages = [fit.predict(problem, rows) for fit, rows in zip(fits, samples, strict=True)]
+    shares = _blend(np.concatenate(stages, axis=1), problem.take(np.concatenate(samples)))
+    used = np.flatnonzero(shares)
+    predictions = np.empty((len(problem), problem.target.outputs))
+    for fit, (_, test) in zip(fits, splits, strict=True):
+        blocks = 1 + len(test) * problem.features.shape[1] // _BLOCK_CELLS
+        for rows in np.array_split(test, blocks):
+            predictions[rows] = np.tensordot(shares[used], fit.predict(problem, rows, used), 1)
+    return np.arange(len(problem)), predictions
+
+
+def _blend(stages: Floats, problem: Problem) -> Floats:
+    """Each stage's share of the average, by adding the one that helps most, again and again."""
+    counts, total = np.zeros(len(stages)), np.zeros(stages.shape[1:])
+    for step in range(1, _BLENDING_STEPS + 1):
+        losses = [row_losses(problem.y, (total + one) / step, problem.target) for one in stages]
+        best = np.argmin(np.array(losses) @ problem.weights)
+        counts[best] += 1
+        total += stages[best]
+    return counts / _BLENDING_STEPS
