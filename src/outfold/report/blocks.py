@@ -72,7 +72,7 @@ class Plot:
     caption: str = ""
     log_x: bool = False
     log_y: bool = False
-    # Values that the y axis must reach, so that several plots can share a scale.
+    # Values that the y axis (for bars, their axis) must reach, so that plots can share a scale.
     y_span: tuple[float, float] | None = None
 
 

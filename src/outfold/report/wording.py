@@ -2,6 +2,10 @@
 
 import math
 
+import numpy as np
+import pandas as pd
+
+_LONGEST_CELL = 400
 _METRICS = {
     "rmse": "RMSE",
     "mae": "MAE",
@@ -35,3 +39,19 @@ def shorten(text: str, most: int) -> str:
         return text
     tail = most // 3
     return f"{text[: most - tail - 1]}…{text[len(text) - tail :]}"
+
+
+def cell_text(cell: object) -> str:
+    if isinstance(cell, list | tuple | np.ndarray):
+        return shorten(", ".join(map(cell_text, cell[:50])), _LONGEST_CELL)
+    if pd.isna(cell):
+        return ""
+    if isinstance(cell, bool | np.bool_):
+        return "yes" if cell else "no"
+    if isinstance(cell, float | np.floating):
+        return number(float(cell), 4 if abs(cell) >= 0.1 else 3)
+    if isinstance(cell, int | np.integer):
+        return f"{cell:,}"
+    if isinstance(cell, pd.Timestamp | np.datetime64):
+        return str(pd.Timestamp(cell)).removesuffix(" 00:00:00")
+    return shorten(str(cell), _LONGEST_CELL)

@@ -22,7 +22,7 @@ def draw_bars(plot: Plot) -> svg.Drawing:
     ends = [edge for bars in series for edge in (bars.values, bars.low, bars.high)]
     shown = [np.asarray(edge)[: len(names)] for edge in ends if edge is not None]
     zero = None if series[0].dots else [0.0]
-    axis = fit_axis([*shown, *(guide.x for guide in guides), zero], plot.log_x, most=5)
+    axis = fit_axis([*shown, *(guide.x for guide in guides), zero, plot.y_span], plot.log_x, most=5)
 
     longest = max(map(len, names), default=0)
     figures = [number(value) for value in np.asarray(series[0].values, float)[: len(names)]]

@@ -1,0 +1,89 @@
+"""A few made-up rows that stand for the training table, for a row's reasons to start from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from outfold.arrays import Ints
+from outfold.engine.trained import Trained
+from outfold.explanation.sampling import at_most, is_text
+from outfold.explanation.shortlist import shortlist
+from outfold.storage import storable
+
+_ROWS = 32
+_MOST_CELLS = 2_000_000
+_MOST_CANDIDATES = 150
+# A level on fewer rows than this could name a person.
+_FEWEST_OF_A_LEVEL = 5
+_FEWEST_IN_A_SLICE = 3
+
+
+@storable
+@dataclass(frozen=True)
+class Background:
+    # An array of numbers or instants, a tuple of levels, or None for text, which is not kept.
+    columns: dict[str, np.ndarray | tuple[str | None, ...] | None]
+    # The columns that can be named as a reason. Any others count only towards the remainder.
+    candidates: tuple[str, ...]
+    size: int
+    seed: int
+
+    def above(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The background's rows, followed by these, in the columns that the model reads."""
+        stacked: dict[str, object] = {}
+        for name, stored in self.columns.items():
+            given = features[name]
+            if stored is None:
+                stacked[name] = given.array.take(
+                    np.arange(-self.size, len(given)).clip(-1), allow_fill=True
+                )
+            elif isinstance(stored, tuple):
+                stacked[name] = pd.Categorical([*stored, *given])
+            else:
+                stacked[name] = np.concatenate([stored, given.to_numpy()])
+        return pd.DataFrame(stacked, index=pd.RangeIndex(self.size + len(features)))
+
+
+def background_of(trained: Trained, seed: int = 0) -> Background:
+    """Rows whose columns rise and fall together as in real rows, but hold other values.
+
+    Each column is cut into equal slices by rank, and each slice gives one typical value. Real rows,
+    spread evenly over the predictions, only decide which slices meet in a row. So every column is
+    represented almost exactly, which a random sample of this size is far from.
+    """
+    rng = np.random.default_rng(seed)
+    read = list(trained.ensemble.columns)
+    most = int(np.clip(_MOST_CELLS // max(len(read), 1), 2000, 50_000))
+    kept = at_most(len(trained.scored), most, rng)
+    features = trained.problem.features[read].take(trained.scored[kept])
+    predictions = trained.held_out[kept]
+    size = int(np.clip(len(features) // _FEWEST_IN_A_SLICE, 1, _ROWS))
+    order = np.lexsort((predictions.max(axis=1), predictions.argmax(axis=1)))
+    patterns = order[((np.arange(size) + 0.5) * len(order) / size).astype(int)]
+    columns = {name: _stand_ins(column, patterns, rng) for name, column in features.items()}
+    return Background(columns, tuple(shortlist(trained, _MOST_CANDIDATES, seed)), size, seed)
+
+
+def _stand_ins(
+    column: pd.Series, patterns: Ints, rng: np.random.Generator
+) -> np.ndarray | tuple[str | None, ...] | None:
+    if is_text(column.dtype):
+        return None
+    is_category = isinstance(column.dtype, pd.CategoricalDtype)
+    values = (column.cat.codes if is_category else column).to_numpy()
+    ranks = np.lexsort((rng.random(len(patterns)), values[patterns])).argsort()
+    ordered = np.sort(values)
+    edges = np.arange(len(patterns) + 1) * len(values) // len(patterns)
+    typical = ordered[(edges[:-1] + edges[1:]) // 2]
+    if is_category:
+        common = np.bincount(values + 1)[typical + 1] >= _FEWEST_OF_A_LEVEL
+        levels = [*column.cat.categories, None]
+        return tuple(levels[code] for code in np.where(common, typical, -1)[ranks])
+    if values.dtype.kind == "f":
+        # A mean keeps the weight of a long tail. A slice of two values keeps its commoner one, so
+        # that a flag stays a flag.
+        means = np.add.reduceat(ordered, edges[:-1]) / np.diff(edges)
+        between = (ordered[edges[:-1]] < typical) & (typical < ordered[edges[1:] - 1])
+        typical = np.where(between, means, typical)
+    return typical[ranks]

@@ -1,0 +1,52 @@
+"""The small tree as a list of rules, and the score that it gives up."""
+
+import pandas as pd
+
+from outfold.explanation.companion import Companion, Condition
+from outfold.problem import Target
+from outfold.report.blocks import Chapter, Grid
+from outfold.report.wording import cell_text, metric_label, number
+
+
+def companion_chapters(companion: Companion | None, target: Target) -> list[Chapter]:
+    if companion is None or len(companion.leaves) < 2:
+        return []
+    leaves = companion.leaves
+    frame = pd.DataFrame(
+        {
+            "if": [" and ".join(map(_words, leaf.conditions)) for leaf in leaves],
+            "share of rows": [f"{leaf.share:.0%}" for leaf in leaves],
+        }
+    )
+    if target.positive is not None:
+        label = target.classes[target.positive]
+        frame[f"probability of {label}"] = [leaf.prediction[target.positive] for leaf in leaves]
+    elif target.classes:
+        frame["class"] = [str(target.classes[leaf.prediction.argmax()]) for leaf in leaves]
+        frame["probability"] = [leaf.prediction.max() for leaf in leaves]
+    else:
+        frame[f"predicted {target.name}"] = [leaf.prediction[0] for leaf in leaves]
+    loss = companion.given_up
+    text = (
+        f"These {len(leaves)} rules are one small tree, fitted apart from the model. On the same "
+        f"held-out rows, such a tree's {metric_label(companion.metric.name)} is "
+        f"{number(companion.score)} and the model's {number(companion.model_score)}, so "
+        + (f"it gives up {number(loss, 2)}." if loss > 0 else "it gives up nothing.")
+    )
+    return [
+        Chapter(
+            "explanations",
+            "A version you can read",
+            [text, Grid("Each row meets exactly one rule", frame)],
+            metrics={"companion_score": companion.score},
+            tables={"companion_rules": frame},
+        )
+    ]
+
+
+def _words(condition: Condition) -> str:
+    value = condition.value
+    text = f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e5 else cell_text(value)
+    relation = condition.relation.replace("<=", "≤")
+    words = f"{condition.column} {relation} {'missing' if value is None else text}"
+    return f"({words} or missing)" if condition.or_missing else words

@@ -1,0 +1,45 @@
+"""What `predict --interval` will give, judged on the held-out rows."""
+
+import pandas as pd
+
+from outfold.explanation.conformal import Conformal
+from outfold.report.blocks import Chapter, Grid
+from outfold.report.wording import number
+
+
+def interval_chapters(conformal: Conformal) -> list[Chapter]:
+    if not conformal.coverage:
+        return []
+    whole = conformal.coverage[0]
+    if conformal.constant_width is None:
+        size = "classes in a set"
+        text = (
+            "With --interval 0.9, predict gives each row a set of classes that holds the true one "
+            f"at least nine times in ten. A set has {number(whole.size)} classes on average. The "
+            "promise is for all rows together: a rare class can be left out more often."
+        )
+    else:
+        size = "mean width"
+        text = (
+            "With --interval 0.9, predict gives each row a range that holds the true value nine "
+            f"times in ten. It is {number(whole.size)} wide on average"
+        )
+        varies = abs(whole.size - conformal.constant_width) > 1e-9 * whole.size
+        text += (
+            f", and wider where the model is less sure. One width for every row would have to be "
+            f"{number(conformal.constant_width)}."
+            if varies
+            else ". These rows show no pattern in the size of the errors, so its width is constant."
+        )
+    frame = pd.DataFrame(
+        [(part.part, part.rows, f"{part.covered:.1%}", part.size) for part in conformal.coverage],
+        columns=["held-out rows", "count", "covered", size],
+    )
+    return [
+        Chapter(
+            "errors",
+            "How sure a prediction is",
+            [text, Grid("Coverage at 90%", frame)],
+            metrics={"interval_coverage": whole.covered, "interval_size": whole.size},
+        )
+    ]

@@ -1,0 +1,88 @@
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from outfold.report.blocks import Bars, Heat, Line, Plot, Points
+from outfold.report.drawing.axes import fit_axis
+from outfold.report.grids import cells_of
+from outfold.report.page import draw
+from outfold.report.wording import number
+
+
+def tick_texts(values, **options):
+    return [text for _, text in fit_axis([np.array(values)], **options).ticks]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (24442.3, "24,442"),
+        (0.43152, "0.432"),
+        (-0.00123456, "-0.00123"),
+        (3.0, "3"),
+        (1.5e-9, "1.5e-09"),
+        (np.nan, "n/a"),
+    ],
+)
+def test_numbers_read_plainly(value, text):
+    assert number(value) == text
+
+
+def test_ticks_are_round():
+    assert tick_texts([0, 1]) == ["0", "0.2", "0.4", "0.6", "0.8", "1.0"]
+    assert tick_texts([0, 3]) == ["0", "1", "2", "3"]
+    assert tick_texts([1950, 2010]) == ["1960", "1980", "2000"]
+    assert tick_texts([0, 450_000]) == ["0", "100k", "200k", "300k", "400k"]
+    assert tick_texts([1, 1000], log=True) == ["1", "10", "100", "1,000"]
+    days = np.array(["2024-01-10", "2024-12-01"], "datetime64[D]")
+    assert tick_texts(days) == ["Jan 2024", "Apr 2024", "Jul 2024", "Oct 2024"]
+
+
+VALUES = st.floats(-1e30, 1e30, width=64) | st.sampled_from([np.nan, np.inf, 0.0])
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(VALUES, VALUES), max_size=6), st.booleans())
+def test_any_values_give_valid_svg(pairs, log):
+    x, y = np.array(pairs).reshape(-1, 2).T
+    names = [str(value) for value in x]
+    for marks in (
+        [Line(x, y, low=y - 1, high=y + 1), Points(x, y, names=names)],
+        [Bars(names, y, low=x, high=y)],
+        [Heat(np.column_stack([x, y]), names, ["x", "y"])],
+    ):
+        svg = ElementTree.fromstring(draw(Plot("t", "x", "y", marks, log_x=log)).svg)
+        assert not re.search("nan|inf", "".join(part.get("d", "") for part in svg))
+
+
+def test_a_point_is_drawn_at_its_ticks():
+    svg = ElementTree.fromstring(
+        draw(Plot("t", "x", "y", [Points([0, 4, 10], [0, 600, 1000])])).svg
+    )
+    ticks = {text.text: text for text in svg.iter("text")}
+    x, y = re.findall(r"M([\d.]+) ([\d.]+)m", svg[-1].get("d"))[1]
+    assert float(x) == pytest.approx(float(ticks["4"].get("x")), abs=1)
+    assert float(y) == pytest.approx(float(ticks["600"].get("y")) - 4, abs=1)
+
+
+@pytest.mark.parametrize("mark", [Points, Line])
+def test_a_million_values_are_thinned_but_keep_their_outlier(mark):
+    y = np.random.default_rng(0).normal(size=1_000_000)
+    y[654_321] = 100
+    svg = draw(Plot("t", "x", "y", [mark(np.arange(len(y)), y)])).svg
+    path = ElementTree.fromstring(svg)[-1].get("d")
+    heights = re.findall(r"M[\d.]+ ([\d.]+)m" if mark is Points else r"[\d.]+ ([\d.]+)", path)
+    assert len(svg) < 100_000
+    assert min(map(float, heights)) < 20
+
+
+def test_a_large_table_is_cut_and_says_so():
+    cells = cells_of(pd.DataFrame(np.full((2000, 30), 0.5)))
+    assert (len(cells.rows), len(cells.header)) == (100, 20)
+    assert cells.note == "Holds the first 100 of 2,000 rows and 20 of 30 columns."
