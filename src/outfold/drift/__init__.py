@@ -1,0 +1,1 @@
+"""Has the data changed, and can the model still be trusted on it?"""

@@ -1,0 +1,127 @@
+"""Whether a model can still be trusted on a batch."""
+
+from collections.abc import Sequence
+
+from outfold.drift.monitoring import Monitoring
+from outfold.errors import listing
+from outfold.findings import Finding
+from outfold.problem import Target
+from outfold.report.blocks import Block, Chapter
+from outfold.report.chapters.changes import (
+    change_blocks,
+    change_findings,
+    change_metrics,
+    change_table,
+    percent,
+)
+from outfold.report.chapters.outcome import (
+    outcome_chapter,
+    score_metrics,
+    score_plot,
+    score_text,
+)
+from outfold.report.wording import metric_label, number
+
+_TITLE = "Can the model be trusted on this batch?"
+_BLIND_SPOT = (
+    "Without labels, this cannot see a change in how the target follows from the features."
+)
+
+
+def monitoring_chapters(monitoring: Monitoring, target: Target) -> list[Chapter]:
+    comparison, estimate, outcome = monitoring.comparison, monitoring.estimate, monitoring.outcome
+    scores = {"in training": monitoring.training, "expected here": estimate.score}
+    drift = {
+        "verdict": monitoring.verdict,
+        "columns": comparison.drifted,
+        "expected_score": estimate.score,
+    }
+    if outcome is not None:
+        scores["realised here"] = drift["realised_score"] = outcome.realised
+    blocks: list[Block] = [
+        f"The estimate weights {len(estimate.weights):,} held-out training rows to match the batch, "
+        f"which leaves the worth of {estimate.effective_rows:,.0f}. {_BLIND_SPOT}",
+        score_plot(scores),
+    ]
+    if estimate.damage >= 0.01:
+        blocks.append(
+            f"New gaps, unknown levels or stray values move the predictions enough to add about "
+            f"{percent(estimate.damage)} to the loss. The estimate includes that."
+        )
+    text = _verdict_text(monitoring)
+    trusted = monitoring.verdict in ("none", "harmless")
+    chapters = [
+        Chapter(
+            "drift",
+            _TITLE,
+            blocks,
+            [
+                Finding(
+                    "drift" if trusted else monitoring.verdict,
+                    "passed" if trusted else "warned",
+                    text,
+                    tuple(monitoring.beyond) or comparison.drifted,
+                    value=estimate.rise if outcome is None else outcome.rise,
+                    threshold=monitoring.tolerance,
+                )
+            ],
+            verdict=[text] * trusted + [_BLIND_SPOT] * (outcome is None),
+            summary={"drift": drift},
+            metrics=score_metrics("expected", estimate.score) | {"expected_rise": estimate.rise},
+            tags={"outfold.drift": monitoring.verdict},
+        ),
+        Chapter(
+            "drift",
+            "What changed",
+            change_blocks(comparison, monitoring.importance),
+            change_findings(comparison),
+            metrics=change_metrics(comparison),
+            tables={"drift": change_table(comparison, monitoring.importance)},
+        ),
+    ]
+    return chapters if outcome is None else [*chapters, outcome_chapter(outcome, target)]
+
+
+def unscorable_chapter(absent: Sequence[str]) -> Chapter:
+    message = (
+        f"Unknown: the model cannot score this batch without {listing(absent)}. Add what is "
+        "missing, or train a model without it."
+    )
+    return Chapter(
+        "drift",
+        _TITLE,
+        findings=[Finding("unknown", "warned", message, tuple(absent))],
+        summary={"drift": {"verdict": "unknown", "columns": absent, "expected_score": None}},
+        tags={"outfold.drift": "unknown"},
+    )
+
+
+def _verdict_text(monitoring: Monitoring) -> str:
+    estimate, outcome = monitoring.estimate, monitoring.outcome
+    against = f"against {number(monitoring.training.value)} in training"
+    score = f"Expect {metric_label(estimate.score.metric)} {score_text(estimate.score)}, {against}."
+    if outcome is not None:
+        score = (
+            f"The labels give {metric_label(estimate.score.metric)} {score_text(outcome.realised)}, "
+            f"{against} and {number(outcome.expected.value)} expected."
+        )
+    drifted = monitoring.comparison.drifted
+    moved = f" in {listing(drifted, 4)}" if drifted else ""
+    match monitoring.verdict:
+        case "none":
+            return f"No drift. {score}"
+        case "harmless":
+            return f"Harmless drift{moved}. {score}"
+        case "harmful":
+            return (
+                f"Harmful drift{moved}. {score} Mend the data, or train again on rows like these."
+            )
+    if monitoring.beyond:
+        name, share = max(monitoring.beyond.items(), key=lambda item: item[1])
+        where = f"{percent(share)} of the batch lies beyond the training rows in {name!r}"
+    else:
+        where = f"{percent(estimate.unmatched)} of the batch is unlike nearly all training rows"
+    return (
+        f"Unknown: {where}, so the expected score ({number(estimate.score.value)}) may be far off. "
+        "Check the data, or get labels for some of these rows."
+    )

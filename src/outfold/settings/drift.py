@@ -1,0 +1,53 @@
+"""Which tables are compared, and what counts as an alarm."""
+
+from pydantic import Field
+
+from outfold.settings.base import SeedSettings
+from outfold.settings.reading import ReadSettings
+from outfold.settings.runs import RunSettings
+from outfold.settings.target import ColumnSettings
+
+
+class AlarmSettings(SeedSettings):
+    false_alarms: float = Field(
+        default=0.05,
+        gt=0,
+        lt=0.5,
+        description="the chance of any false alarm, over all columns and all of a model's batches",
+    )
+    min_shift: float = Field(
+        default=0.2, gt=0, description="the smallest shift that matters, in standard deviations"
+    )
+
+
+class ComparisonSettings(AlarmSettings):
+    group: str | None = Field(
+        default=None, description="the column whose rows belong together (default: found)"
+    )
+    time: str | None = Field(
+        default=None, description="the column that orders rows in time (default: found)"
+    )
+    independent: bool = Field(default=False, description="take every row as independent")
+
+
+class HarmSettings(AlarmSettings):
+    tolerance: float = Field(
+        default=0.1, gt=0, description="the rise in loss that is harmful, as a share"
+    )
+
+
+class DriftSettings(RunSettings, ComparisonSettings, ColumnSettings, ReadSettings):
+    source: str = Field(description="the table to compare with")
+    target: str = Field(description="the table that may have drifted")
+
+
+class MonitorSettings(RunSettings, HarmSettings, ReadSettings):
+    model: str = Field(description="a model folder or an MLflow URI")
+    data: str = Field(description="a batch of rows, or the late labels of earlier batches")
+    id: str | None = Field(
+        default=None,
+        description="the column that joins late labels to rows (default: the only identifier)",
+    )
+    labels: str | None = Field(
+        default=None, description="a table with this batch's labels, joined by the id column"
+    )
