@@ -1,4 +1,4 @@
-"""Tests of what the reference model takes for granted. A warning needs size as well as significance."""
+"""Tests of what the reference model assumes. A warning needs size as well as significance."""
 
 from dataclasses import dataclass
 

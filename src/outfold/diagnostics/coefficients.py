@@ -118,7 +118,7 @@ def estimate(
 
 
 def _rows_to_use(design: Design, imputations: int, seed: int) -> Ints | None:
-    """The rows that had no say in the choice of columns, and no more than can be imputed in time."""
+    """The rows that had no say in the choice of columns, and no more than there is time for."""
     rows = np.arange(len(design.X)) if design.fresh is None else design.fresh
     width = design.X.shape[1]
     gappy = {
@@ -131,6 +131,6 @@ def _rows_to_use(design: Design, imputations: int, seed: int) -> Ints | None:
 
 
 def _unmeasured(X: Floats, fit: Fit) -> Ints:
-    """Terms that these rows cannot fix: a level that none has, or one that separates the classes."""
+    """Terms that these rows cannot fix: a level that none has, or one that splits the classes."""
     variances = np.sum(fit.whitener**2, axis=1)
     return variances > (1e3 if fit.logistic else 1e8)

@@ -1,4 +1,4 @@
-"""Specify, estimate, check, repeat: has the reference model the right shape, and if not, what has?"""
+"""Specify, estimate, check, repeat: does the reference model have the right shape?"""
 
 from dataclasses import dataclass
 
