@@ -8,20 +8,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import SVC
 
-from outfold.models.families import bayes_net, experts, projection_pursuit, rbf_network, rules
 from outfold.models.family import Rows
 from outfold.models.registry import FAMILIES
-
-FAMILIES = FAMILIES | {
-    f.name: f
-    for f in (
-        bayes_net.BAYES_NET,
-        experts.EXPERTS,
-        projection_pursuit.PROJECTION_PURSUIT,
-        rbf_network.RBF_NETWORK,
-        rules.RULES,
-    )
-}
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

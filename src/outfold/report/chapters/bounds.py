@@ -1,0 +1,72 @@
+"""The worst case that theory allows a classifier, and the test rows that a precision takes."""
+
+import pandas as pd
+
+from outfold.assessment.bounds import MARGINS, Guarantees
+from outfold.bounds import Bound
+from outfold.report.blocks import Chapter, Grid
+
+_TITLE = "Worst-case bounds"
+
+
+def bounds_chapter(found: Guarantees | None) -> Chapter:
+    if found is None:
+        reason = (
+            "No bound is given. The theory is for classes, and needs held-out rows that come from "
+            "the same population as the training rows, which later times or other places do not."
+        )
+        return Chapter("errors", _TITLE, [reason])
+    units = "groups of rows" if found.grouped else "rows"
+    bounds = pd.DataFrame(
+        [
+            ("All folds as one validation set", found.units, *_shown(found.pooled, found)),
+            (
+                "One fold's worth, every blend counted",
+                found.fold_units,
+                *_shown(found.strict, found),
+            ),
+        ],
+        columns=["reading", units, "error at most", "note"],
+    )
+    needed = pd.DataFrame(found.needed, columns=["at this error rate", "at any error rate"])
+    needed.insert(0, "to within", [f"±{margin:.1%}" for margin in MARGINS])
+    blocks = [
+        f"The model names the wrong class for {found.error:.1%} of the held-out rows"
+        f"{', with each group counting equally' if found.grouped else ''}. The bounds below are "
+        "not the score. They say how bad the true error rate could be, with 95% confidence, "
+        f"given that {found.models_tried:,} models were compared on those rows.",
+        Grid(
+            "The validation-set bound",
+            bounds,
+            "The first line is the textbook bound for the best of several fixed models. Folds "
+            "share training rows and blending weights are fitted too, so the second line allows "
+            "for both.",
+        ),
+        Grid(
+            f"Test {units} needed to know the error rate",
+            needed,
+            f"With 95% confidence. There are {found.units:,} now.",
+        ),
+    ]
+    summary = {
+        "error": found.error,
+        "models": found.models_tried,
+        "rows": found.units,
+        "validation_bound": found.pooled.value,
+        "vacuous": found.pooled.vacuous,
+        "strict_bound": found.strict.value,
+        "rows_for_precision": {
+            str(margin): rows for margin, (rows, _) in zip(MARGINS, found.needed, strict=True)
+        },
+    }
+    return Chapter("errors", _TITLE, blocks, summary={"bounds": summary})
+
+
+def _shown(bound: Bound, found: Guarantees) -> tuple[str, str]:
+    if bound.vacuous:
+        return "100%", "vacuous: it rules nothing out"
+    side = "above" if bound.value >= found.majority_error else "below"
+    return (
+        f"{bound.value:.1%}",
+        f"{side} the {found.majority_error:.1%} of naming the commonest class",
+    )

@@ -1,0 +1,111 @@
+"""Association rules: the strongest, how many were sifted out, and the itemsets behind them."""
+
+import numpy as np
+import pandas as pd
+
+from outfold.findings import Finding
+from outfold.mining.association.run import Associations
+from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot, Points
+from outfold.report.wording import number
+
+
+def rules_chapter(found: Associations) -> Chapter:
+    rules, settings = found.rules.table, found.settings
+    longest = f"up to {settings.max_length}" if settings.max_length else "any number of"
+    blocks: list[Block] = [
+        f"{found.baskets.layout} There are {len(found.baskets):,} baskets and "
+        f"{len(found.baskets.items):,} items. The search covered sets of {longest} items with a "
+        f"support of at least {settings.min_support:.3g}."
+    ]
+    if len(rules):
+        blocks += _rule_blocks(rules)
+    blocks.append(_sieve(found))
+    if len(found.itemsets):
+        blocks += _itemset_blocks(found.itemsets)
+    counts = {"baskets": len(found.baskets), "itemsets": len(found.itemsets), "rules": len(rules)}
+    summary = counts | {
+        "items": len(found.baskets.items),
+        "searched": found.rules.searched,
+        "min_support": settings.min_support,
+        "min_confidence": settings.min_confidence,
+        "max_length": settings.max_length,
+        "top": rules.head(10).to_dict("records"),
+    }
+    return Chapter(
+        "patterns",
+        "Association rules",
+        blocks,
+        [*found.baskets.findings, *_findings(found)],
+        verdict=[_verdict(rules)] if len(rules) else [],
+        summary={"associations": summary},
+        metrics=counts,
+        files={"rules.csv": rules, "itemsets.csv": found.itemsets},
+    )
+
+
+def _verdict(rules: pd.DataFrame) -> str:
+    best = rules.iloc[0]
+    count = "One rule holds" if len(rules) == 1 else f"{len(rules):,} rules hold"
+    return (
+        f"{count}. The strongest: {best.confidence:.0%} of the baskets with {best.antecedent} also "
+        f"have {best.consequent}, {number(best.lift, 2)} times the usual rate."
+    )
+
+
+def _findings(found: Associations) -> list[Finding]:
+    settings, rules = found.settings, found.rules
+    findings = []
+    if found.support_was_raised:
+        message = (
+            f"The support was raised to {settings.min_support:g} to keep the search small, so "
+            "rarer rules were not looked for. To reach them, give --min-support and --max-length."
+        )
+        findings.append(Finding("support_raised", "warned", message, value=settings.min_support))
+    if len(rules.table):
+        message = (
+            f"The chance that any of these rules is luck is under {settings.significance:.3g}."
+        )
+        return [*findings, Finding("no_rules", "passed", message, value=len(rules.table))]
+    if not rules.frequent:
+        why = f"no two items share {settings.min_support:.3g} of the baskets. Lower --min-support"
+    elif not rules.confident:
+        why = f"none reaches a confidence of {settings.min_confidence:g}. Lower --min-confidence"
+    else:
+        why = f"none of the {rules.confident:,} candidates is more than chance could give"
+    return [*findings, Finding("no_rules", "warned", f"No rule was found: {why}.", value=0)]
+
+
+def _rule_blocks(rules: pd.DataFrame) -> list[Block]:
+    meaning = (
+        "Support is the share of baskets with every item of the rule. Confidence is the share of "
+        "those with the antecedent that also have the consequent. Lift is the confidence over "
+        "the consequent's usual rate. A rule shows that items go together, not that one causes "
+        "the other."
+    )
+    marks = [Points(rules.support.to_numpy(float), rules.lift.to_numpy(float))]
+    caption = "The lift of a rare rule is the least certain, and being picked flatters it."
+    return [
+        Grid("Rules, the highest lift first", rules, meaning),
+        Plot("Lift against support", "support", "lift", marks, caption, log_x=True),
+    ]
+
+
+def _sieve(found: Associations) -> Grid:
+    rules = found.rules
+    steps = {
+        "searched": rules.searched,
+        "with enough support": rules.frequent,
+        "with enough confidence": rules.confident,
+        "significant, allowing for the whole search": rules.significant,
+        "and significantly better than each shorter rule": len(rules.table),
+    }
+    return Grid("What was sifted out", pd.DataFrame(steps.items(), columns=["rules", "count"]))
+
+
+def _itemset_blocks(itemsets: pd.DataFrame) -> list[Block]:
+    singles, sets = itemsets[itemsets["size"] == 1].head(15), itemsets[itemsets["size"] > 1]
+    bars = Bars(singles["items"].tolist(), np.asarray(singles.support))
+    blocks: list[Block] = [Plot("The commonest items", "share of baskets", "", [bars])]
+    if len(sets):
+        blocks.append(Grid("The commonest itemsets", sets, "All are in itemsets.csv."))
+    return blocks
