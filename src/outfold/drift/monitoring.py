@@ -26,7 +26,7 @@ from outfold.settings.drift import HarmSettings
 Verdict = Literal["none", "harmless", "harmful", "unknown"]
 
 # How a batch's chance of a false alarm is shared among the kinds of test.
-_COLUMNS_SHARE, _ESTIMATE_SHARE, LABELS_SHARE = 0.6, 0.1, 0.3
+_COLUMNS_SHARE, _ESTIMATE_SHARE, _LABELS_SHARE = 0.6, 0.1, 0.3
 # The training rows cannot speak for a batch with this share of its rows:
 _OUTSIDE = 0.25  # past their range or levels, in one column;
 _WILD = 0.02  # more than three standard deviations past their range;
@@ -36,6 +36,8 @@ _UNMATCHED = 0.6  # unlike almost all of them, in the columns together.
 @dataclass(frozen=True)
 class Monitoring:
     verdict: Verdict
+    # What the verdict would be without the labels.
+    foreseen: Verdict
     comparison: Comparison
     training: Score
     estimate: Estimate
@@ -56,6 +58,11 @@ class Monitoring:
 def level_of_look(false_alarms: float, look: int) -> float:
     """One batch's share of the chance of a false alarm. The shares of all batches add up to it."""
     return false_alarms * float(1 / np.log2(look + 1) - 1 / np.log2(look + 2))
+
+
+def level_of_labels(false_alarms: float, look: int, instalment: int) -> float:
+    """A batch's labels may come in parts, and each part is one more look at them."""
+    return level_of_look(level_of_look(false_alarms, look) * _LABELS_SHARE, instalment)
 
 
 def monitor_batch(
@@ -114,9 +121,11 @@ def monitor_batch(
     verdict = _verdict(
         comparison, estimate, bool(beyond), settings.tolerance, level * _ESTIMATE_SHARE
     )
-    outcome = judge_labels(reference, target, scored, y, settings, level * LABELS_SHARE, estimate)
+    level = level_of_labels(settings.false_alarms, look, 1)
+    outcome = judge_labels(reference, target, scored, y, settings, level, estimate)
     return Monitoring(
         verdict_with_labels(verdict, outcome, len(y)),
+        verdict,
         comparison,
         reference.score,
         estimate,

@@ -15,6 +15,8 @@ from outfold.drift.sampling import enough_rows, sample_positions
 from outfold.drift.sketch import Sketch, kind_of, rank_scores
 from outfold.errors import InputError, listing, suggestion
 from outfold.settings.drift import ComparisonSettings
+from outfold.tables.table import Table
+from outfold.tables.usable import is_row_counter
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,15 @@ def compare_tables(
     comparison = compare(sketch, batch, dependence, clocks, settings, settings.false_alarms)
     comparison = replace(comparison, skipped=left_out | comparison.skipped)
     return TableDrift(comparison, unmatched, group, time, dependence, sizes)
+
+
+def identifier_columns(table: Table) -> set[str]:
+    """Those that name or count the rows, or that are keys of something there is much of."""
+    return {
+        name
+        for name, column in table.frame.items()
+        if table.schema.columns[name].type == "identifier" or is_row_counter(name, column)
+    }
 
 
 def unmatched_columns(source: pd.DataFrame, batch: pd.DataFrame) -> dict[str, str]:

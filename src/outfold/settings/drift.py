@@ -1,6 +1,8 @@
 """Which tables are compared, and what counts as an alarm."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from outfold.settings.base import SeedSettings
 from outfold.settings.reading import ReadSettings
@@ -29,6 +31,12 @@ class ComparisonSettings(AlarmSettings):
     )
     independent: bool = Field(default=False, description="take every row as independent")
 
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.independent and (self.group or self.time):
+            raise ValueError("independent contradicts group and time: give one only")
+        return self
+
 
 class HarmSettings(AlarmSettings):
     tolerance: float = Field(
@@ -50,4 +58,8 @@ class MonitorSettings(RunSettings, HarmSettings, ReadSettings):
     )
     labels: str | None = Field(
         default=None, description="a table with this batch's labels, joined by the id column"
+    )
+    fail_on: tuple[str, ...] = Field(
+        default=("harmful", "unknown"),
+        description="a finding's code, or a drift verdict, that ends with exit 3",
     )

@@ -1,0 +1,17 @@
+"""Compare two tables."""
+
+from outfold.report.chapters.drift import drift_chapter
+from outfold.runtime.result import Result
+from outfold.settings.drift import DriftSettings
+from outfold_flows.tracked import tracked_flow
+from outfold_tasks.drift import compare_samples, sample_source, sample_target
+from outfold_tasks.publishing import publish
+
+
+@tracked_flow
+def drift(settings: DriftSettings) -> Result:
+    """Say what has changed from one table to another."""
+    source = sample_source(settings)
+    target = sample_target(settings, source)
+    found = compare_samples(source, target, settings)
+    return publish([drift_chapter(found)], tables=[source, target])

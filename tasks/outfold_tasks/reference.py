@@ -1,0 +1,64 @@
+"""Tasks of the train flow that look ahead to the rows which the model will meet."""
+
+from outfold.arrays import Floats
+from outfold.drift.monitoring import monitor_batch
+from outfold.drift.reference import Reference, build_reference
+from outfold.drift.slices import worst_slices
+from outfold.drift.weights import importance_weights
+from outfold.engine.trained import Trained
+from outfold.problem import Problem
+from outfold.report.blocks import Chapter
+from outfold.report.chapters.monitoring import monitoring_chapters
+from outfold.report.chapters.slices import slices_chapter
+from outfold.runtime.inputs import read_source
+from outfold.settings.drift import HarmSettings
+from outfold.settings.reading import ReadSettings
+from outfold.tables.table import Table
+from outfold.tables.targets import code_labels
+from outfold.tables.usable import is_row_counter
+from outfold_tasks.stage import stage
+
+
+@stage("Reading the rows to come", retry=True)
+def read_against(source: str, settings: ReadSettings, table: Table, problem: Problem) -> Table:
+    batch = read_source(source, settings, table.schema)
+    batch.require(problem.features)
+    return batch
+
+
+@stage("Weighting rows to match")
+def match_rows(problem: Problem, batch: Table, seed: int) -> Floats | None:
+    """None if the batch is like the training rows, so that reweighting is not worth a fit."""
+    weights = importance_weights(problem.features, batch.frame, seed)
+    return None if (weights == 1).all() else weights
+
+
+@stage("Remembering the training rows")
+def remember_rows(
+    trained: Trained, importance: dict[str, float], table: Table, seed: int
+) -> Reference:
+    identifiers = [
+        name
+        for name, column in trained.problem.features.items()
+        if table.schema.columns[name].type == "identifier" or is_row_counter(name, column)
+    ]
+    return build_reference(trained, importance, seed, identifiers)
+
+
+@stage("Looking ahead")
+def look_ahead(
+    trained: Trained, reference: Reference, batch: Table | None, seed: int
+) -> list[Chapter]:
+    """The verdict on the rows to come or, with none at hand, the worst slice."""
+    if batch is None:
+        return [slices_chapter(worst_slices(trained, seed))]
+    target = trained.problem.target
+    monitoring = monitor_batch(
+        reference,
+        trained.ensemble,
+        target,
+        batch.frame,
+        code_labels(batch, target),
+        HarmSettings(seed=seed),
+    )
+    return monitoring_chapters(monitoring, target)
