@@ -1,0 +1,65 @@
+"""From a table to a model, and a score that still holds on the next batch."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from outfold import drift
+
+if TYPE_CHECKING:
+    from outfold.api import check, cluster, diagnose, load, monitor, predict, rules, run, train
+    from outfold.errors import InputError, OutfoldError
+    from outfold.estimators import Classifier, Regressor
+    from outfold.runtime.gates import GateError
+    from outfold.runtime.result import Result
+
+__all__ = [
+    "Classifier",
+    "GateError",
+    "InputError",
+    "OutfoldError",
+    "Regressor",
+    "Result",
+    "check",
+    "cluster",
+    "diagnose",
+    "drift",
+    "load",
+    "monitor",
+    "predict",
+    "rules",
+    "run",
+    "train",
+]
+
+_OUTSIDE_THE_API_MODULE = {
+    "Classifier": "estimators",
+    "Regressor": "estimators",
+    "InputError": "errors",
+    "OutfoldError": "errors",
+    "GateError": "runtime.gates",
+    "Result": "runtime.result",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Each name is imported on first use, because `outfold --help` passes through here."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version("outfold")
+    if name not in __all__:
+        raise AttributeError(f"module 'outfold' has no attribute {name!r}")
+    return getattr(import_module(f"outfold.{_OUTSIDE_THE_API_MODULE.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+class _CallablePackage(ModuleType):
+    """`outfold.drift` names both a package and a function, so it has to be both."""
+
+    def __call__(self, *arguments: Any, **settings: Any) -> "Result":
+        return import_module("outfold.api").drift(*arguments, **settings)
+
+
+drift.__class__ = _CallablePackage

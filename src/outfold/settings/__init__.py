@@ -1,0 +1,1 @@
+"""Settings, grouped by stage. They import nothing heavier than pydantic."""

@@ -10,5 +10,10 @@ from outfold.settings.base import SeedSettings
 class RunSettings(SeedSettings):
     out: Path | None = Field(default=None, description="a folder for the summary and the report")
     experiment: str | None = Field(
-        default=None, description="the MLflow experiment (default: named after the data)"
+        default=None,
+        min_length=1,
+        description="the MLflow experiment (default: named after the data)",
+    )
+    fail_on: tuple[str, ...] = Field(
+        default=(), description="a finding's code, or a drift verdict, that ends with exit 3"
     )

@@ -1,0 +1,95 @@
+"""What makes a function one of our flows: a Prefect run and an MLflow run that end the same way."""
+
+import getpass
+import json
+import os
+import re
+import time
+from collections.abc import Callable
+from functools import wraps
+from importlib.metadata import version
+from pathlib import PurePath
+from typing import Any, TypeVar
+
+from prefect import Flow, flow
+from prefect.exceptions import TerminationSignal
+from prefect.runtime import flow_run
+from prefect.states import Cancelled
+
+from outfold.runtime.faults import explained, without_secrets
+from outfold.runtime.record import Record
+from outfold.runtime.result import Result
+from outfold.runtime.run import asked_at, running
+from outfold.settings.runs import RunSettings
+from outfold.settings.target import TargetSettings
+from outfold_tasks.tracking import close_tracking, open_tracking
+
+S = TypeVar("S", bound=RunSettings)
+
+
+def tracked_flow(function: Callable[[S], Result]) -> Flow[[S], Result]:
+    name = function.__name__
+
+    @wraps(function)
+    def body(settings: S) -> Any:
+        with running(name, settings, _new_record(name, settings)) as run:
+            try:
+                open_tracking(run)
+                result = function(settings)
+            except (KeyboardInterrupt, TerminationSignal) as stop:
+                # Left to itself, Prefect would call this a crash.
+                signal = "SIGINT" if isinstance(stop, KeyboardInterrupt) else "SIGTERM"
+                run.record.failure = f"Cancelled by {signal}."
+                close_tracking(run, "KILLED")
+                return Cancelled(message=run.record.failure)
+            except Exception as error:
+                plain = explained(error)
+                run.record.failure = without_secrets(f"{type(plain).__name__}: {plain}")
+                close_tracking(run, "FAILED")
+                if plain is error:
+                    raise
+                raise plain from error
+            close_tracking(run, "FINISHED")
+            return result
+
+    return flow(name=name, version=version("outfold"), persist_result=False, retries=0)(body)
+
+
+def _new_record(name: str, settings: RunSettings) -> Record:
+    values = settings.model_dump(mode="json")
+    params = {
+        key: without_secrets(
+            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        )
+        for key, value in values.items()
+    }
+    tags = {
+        "outfold.flow": name,
+        "outfold.version": version("outfold"),
+        "prefect.flow_run_id": str(flow_run.id),
+        "prefect.flow_run_name": str(flow_run.name),
+        "mlflow.source.name": f"outfold {name}",
+        "mlflow.source.type": "JOB",
+        "mlflow.user": _user(),
+    }
+    return Record(
+        settings.experiment or _experiment_name(settings, values),
+        str(flow_run.name),
+        asked_at.get() or time.time(),
+        params,
+        tags,
+        register=values.get("register"),
+    )
+
+
+def _experiment_name(settings: RunSettings, values: dict[str, Any]) -> str:
+    source = str(values.get("data") or values.get("source") or "outfold").partition("?")[0]
+    table = re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", PurePath(source).name) or "table"
+    return (f"{table}: {settings.target}" if isinstance(settings, TargetSettings) else table)[:250]
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return str(os.getuid())

@@ -1,0 +1,5 @@
+import sys
+
+from outfold.cli import main
+
+sys.exit(main())

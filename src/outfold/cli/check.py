@@ -1,0 +1,24 @@
+"""`outfold check`"""
+
+import argparse
+from typing import Any
+
+from outfold.cli.flags import add_flags, add_json_flag
+from outfold.cli.verdict import tell
+from outfold.settings.parsing import parse_settings
+from outfold.settings.predict import CheckSettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="the table to check")
+    add_flags(parser, CheckSettings)
+    add_json_flag(parser)
+
+
+def execute(arguments: dict[str, Any]) -> int:
+    data, as_json = arguments.pop("data"), arguments.pop("json", False)
+    settings = parse_settings(CheckSettings, arguments)
+
+    from outfold.checking import check_table
+
+    return tell(lambda: check_table(data, settings), as_json)

@@ -1,0 +1,22 @@
+"""`outfold sync`"""
+
+import argparse
+from typing import Any
+
+from outfold.runtime.terminal import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def execute(arguments: dict[str, Any]) -> int:
+    from outfold.tracking.logbook import log_waiting_runs
+
+    logged = log_waiting_runs()
+    for record in logged:
+        model = f", with the model {record.model_uri}" if record.model_uri else ""
+        print(printable(f"Logged {record.experiment!r} as run {record.run_id}{model}"))
+    if not logged:
+        print("No run is waiting to be logged.")
+    return 0

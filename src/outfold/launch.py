@@ -1,0 +1,85 @@
+"""Starting a flow on this machine, in the order that keeps every core busy from the start."""
+
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from outfold.runtime import prefect_server
+from outfold.runtime.environment import importing, settle_environment
+from outfold.runtime.faults import explained
+from outfold.settings.config import anchored
+from outfold.settings.engine import EngineSettings
+from outfold.settings.flows import MODEL_KEYS, FlowEntry, flow_entry
+from outfold.settings.runs import RunSettings
+
+if TYPE_CHECKING:
+    from outfold.runtime.result import Result
+
+
+class Cancelled(KeyboardInterrupt):
+    """The run was stopped by Ctrl-C or SIGTERM, and both Prefect and MLflow have been told."""
+
+
+def launch(
+    name: str,
+    settings: RunSettings,
+    frames: dict[str, Any] | None = None,
+    asked: float | None = None,
+) -> "Result":
+    """`frames` are the DataFrames that the settings refer to by name. A budget counts from `asked`."""
+    asked = asked or time.time()
+    settle_environment()
+    try:
+        return _launch(name, settings, frames or {}, asked)
+    except Exception as error:
+        if (plain := explained(error)) is error:
+            raise
+        raise plain from error
+
+
+def _launch(name: str, settings: RunSettings, frames: dict[str, Any], asked: float) -> "Result":
+    entry = flow_entry(name)
+    with importing():
+        _warm_workers(settings)
+        from outfold.runtime import inputs, preflight, run
+
+        held = inputs.Held(frames)
+        preflight.check_locations(entry, settings, held)
+        preflight.check_target(entry, settings, held)
+        settings = _absolute(entry, settings, frames)
+        held.tables.update(
+            {anchored(key, Path()): held.tables.pop(key) for key in set(held.tables) - set(frames)}
+        )
+
+        # While the server comes up on one core, the flow's libraries load on another.
+        prefect_server.start_early()
+        flow = getattr(import_module(f"outfold_flows.{name}"), name)
+        from outfold.tracking import store
+
+        if store.uses_workspace():
+            store.connect()
+    token = run.asked_at.set(asked)
+    try:
+        with prefect_server.connected(), inputs.holding(held):
+            state = flow(settings, return_state=True)
+    finally:
+        run.asked_at.reset(token)
+    if state.is_cancelled():
+        raise Cancelled(state.message)
+    return state.result()
+
+
+def _warm_workers(settings: RunSettings) -> None:
+    if isinstance(settings, EngineSettings) and not getattr(settings, "dask", None):
+        from outfold.engine.pool import LocalPool
+
+        with LocalPool(settings.cores):
+            pass
+
+
+def _absolute(entry: FlowEntry, settings: RunSettings, frames: dict[str, Any]) -> RunSettings:
+    """So that the logged settings repeat the run from any folder."""
+    given = {key: getattr(settings, key, None) for key in (*entry.tables, *MODEL_KEYS)}
+    paths = {key: anchored(v, Path()) for key, v in given.items() if v and v not in frames}
+    return settings.model_copy(update=paths)

@@ -1,0 +1,1 @@
+"""The delivered model, and the folder that holds it."""

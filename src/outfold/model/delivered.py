@@ -1,0 +1,84 @@
+"""The model that a user gets: raw rows in, predictions out."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from outfold.model.scoring import Scorer
+from outfold.problem import Target
+from outfold.settings.parsing import parse_settings
+from outfold.settings.predict import PredictSettings
+from outfold.storage import storable
+from outfold.tables.reading import read_batches
+from outfold.tables.schema import Schema
+from outfold.tables.table import Table
+
+if TYPE_CHECKING:
+    from outfold.drift.reference import Reference
+    from outfold.engine.candidate import Recipe
+    from outfold.explanation.background import Background
+    from outfold.explanation.conformal import Conformal
+    from outfold.metrics import Score
+
+_BATCH_CELLS = 2_000_000
+
+
+class DataWarning(UserWarning):
+    """The rows were scored, but something in them deserves a look."""
+
+
+@storable
+@dataclass(frozen=True, repr=False)
+class Model:
+    # How the training table's columns were read, and so how later ones are.
+    schema: Schema
+    # An ensemble. Without a target, something that assigns rows to clusters.
+    predictor: Any
+    target: Target | None = None
+    score: "Score | None" = None
+    conformal: "Conformal | None" = None
+    background: "Background | None" = None
+    reference: "Reference | None" = None
+    # These three have files of their own in the model's folder. The contract may be edited there.
+    contract: dict[str, Any] | None = None
+    run_id: str | None = None
+    experiment: str | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that a table must have."""
+        return tuple(self.predictor.columns)
+
+    @property
+    def recipe(self) -> "Recipe":
+        return self.predictor.recipe
+
+    def predict(self, data: str | Path | pd.DataFrame, **settings: Any) -> pd.DataFrame:
+        """One row for each row, in order. The settings are those of `outfold predict`."""
+        chosen = parse_settings(PredictSettings, settings)
+        scorer = self.scorer(chosen)
+        frames = [scorer.score(table) for table in self.batches(data, chosen)]
+        for finding in scorer.findings:
+            warnings.warn(finding.message, DataWarning, stacklevel=2)
+        predictions = pd.concat(frames, ignore_index=True)
+        if isinstance(data, pd.DataFrame) and len(data) == len(predictions):
+            predictions.index = data.index
+        return predictions
+
+    def scorer(self, settings: PredictSettings) -> Scorer:
+        return Scorer(self, settings)
+
+    def batches(
+        self, data: str | Path | pd.DataFrame, settings: PredictSettings
+    ) -> Iterator[Table]:
+        """The table in pieces of bounded size, read as the training table was."""
+        rows = max(1000, _BATCH_CELLS // max(len(self.schema.types), 20))
+        return read_batches(data, settings, self.schema.select(self.columns), rows)
+
+    def __repr__(self) -> str:
+        aim = f"{self.target.task} model of {self.target.name!r}" if self.target else "clusters"
+        return f"<Outfold {aim}, from {len(self.columns)} columns>"

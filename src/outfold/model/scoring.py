@@ -1,0 +1,65 @@
+"""Typed rows to the columns that `predict` writes, a batch at a time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outfold.errors import InputError
+from outfold.findings import Finding
+from outfold.settings.predict import PredictSettings
+from outfold.tables.notes import Note, add_up, findings_of
+from outfold.tables.table import Table
+
+
+class Scorer:
+    """Scores the batches of one table, and gathers what it noticed in them."""
+
+    def __init__(self, model: Any, settings: PredictSettings) -> None:
+        if model.target is None and (settings.interval or settings.reasons):
+            raise InputError("A cluster model has no intervals or reasons. Leave those out.")
+        self._model, self._settings = model, settings
+        self._notes: tuple[Note, ...] = ()
+        self.rows = 0
+
+    def score(self, table: Table) -> pd.DataFrame:
+        needed = self._model.columns
+        passed = table.find(self._settings.id, "--id") if self._settings.id else None
+        table.require(needed)
+        self.rows += len(table)
+        relevant = {None, *needed}
+        self._notes = add_up([*self._notes, *(n for n in table.notes if n.column in relevant)])
+        columns = _predicted(self._model, table.frame[list(needed)], self._settings)
+        if passed in columns:
+            raise InputError(f"The output has a column {passed!r} of its own. Rename yours.")
+        identifiers = {passed: table.raw(passed).array} if passed else {}
+        return pd.DataFrame(identifiers | columns)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What reading changed in the columns that the model uses."""
+        return [finding for finding in findings_of(self._notes) if finding.raised]
+
+
+def _predicted(model: Any, features: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
+    target = model.target
+    if target is None:
+        return {"cluster": model.predictor.assign(features)}
+    predictions = model.predictor.predict(features)
+    if target.classes:
+        labels = pd.Series(target.classes).array.take(model.predictor.decide(predictions))
+        names = [f"probability_{label}" for label in target.classes]
+        columns = {"prediction": labels} | dict(zip(names, np.transpose(predictions), strict=True))
+    else:
+        columns = {"prediction": predictions[:, 0]}
+    if settings.interval:
+        if model.conformal is None:
+            raise InputError(f"A {target.task} model has no intervals. Leave out interval.")
+        columns |= model.conformal.columns(features, predictions, settings.interval)
+    if settings.reasons:
+        from outfold.explanation.reasons import reason_columns
+
+        columns |= reason_columns(
+            model.predictor, model.background, features, target, settings.reasons
+        )
+    return columns

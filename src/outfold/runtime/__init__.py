@@ -1,0 +1,1 @@
+"""What surrounds a flow on this machine: the workspace, its servers, progress and output."""

@@ -1,0 +1,30 @@
+"""What makes a finished run end with exit code 3."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from outfold.errors import OutfoldError
+
+
+class GateError(OutfoldError):
+    """The run finished and its report is written, but its result must not be used."""
+
+    exit_code = 3
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        # The run's `Result`.
+        self.result = result
+
+
+def failed_gates(summary: Mapping[str, Any], gates: Collection[str]) -> list[str]:
+    """The failed findings, and the warnings and the drift verdict that `gates` names."""
+    codes = [
+        finding["code"]
+        for finding in summary["findings"]
+        if finding["status"] == "failed"
+        or (finding["status"] == "warned" and finding["code"] in gates)
+    ]
+    if (verdict := summary.get("drift", {}).get("verdict")) in gates:
+        codes.append(verdict)
+    return list(dict.fromkeys(codes))

@@ -1,0 +1,43 @@
+"""Tables that stay in this process while a flow, which takes only text, refers to them by name."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from outfold.settings.reading import ReadSettings
+from outfold.tables.reading import read_table
+from outfold.tables.schema import Schema
+from outfold.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Held:
+    frames: dict[str, pd.DataFrame] = field(default_factory=dict)
+    # Read before any server started, to refuse bad input quickly.
+    tables: dict[str, Table] = field(default_factory=dict)
+
+
+_held: ContextVar[Held | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def holding(held: Held) -> Iterator[None]:
+    token = _held.set(held)
+    try:
+        yield
+    finally:
+        _held.reset(token)
+
+
+def resolve(source: str) -> str | pd.DataFrame:
+    return (_held.get() or Held()).frames.get(source, source)
+
+
+def read_source(source: str, settings: ReadSettings, schema: Schema | None = None) -> Table:
+    tables = (_held.get() or Held()).tables
+    if schema is None and source in tables:
+        return tables.pop(source)
+    return read_table(resolve(source), settings, schema)

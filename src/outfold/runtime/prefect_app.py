@@ -1,0 +1,69 @@
+"""The process that serves the workspace's Prefect API."""
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from outfold.runtime import workspace
+from outfold.runtime.children import Serving
+
+
+def serve(port: int, full: bool) -> None:
+    serving = Serving(port)
+    database = workspace.database_path("prefect")
+    url = f"{serving.origin}/api"
+    with_ui = {"PREFECT_API_URL": url, "PREFECT_UI_STATIC_DIRECTORY": str(database.parent / "ui")}
+    os.environ.update(_server_settings(database) | (with_ui if full else _ONLY_RECORDING))
+    workspace.ready_database("prefect", _migrate)
+
+    from prefect.server.api.server import create_app
+
+    serving.serve(create_app(ephemeral=not full), url)
+
+
+def _server_settings(database: Path) -> dict[str, str]:
+    return {
+        "PREFECT_HOME": str(database.parent),
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
+        "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+        "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
+        "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR",
+    }
+
+
+# A server that lives for one run needs no blocks and no automations.
+_ONLY_RECORDING = {
+    "PREFECT_UI_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+}
+
+
+def _migrate(database: Path) -> None:
+    """Prefect's migrations take seconds, so an empty database is made once for each user."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    template = cache / "outfold" / f"prefect-{version('prefect')}.db"
+    is_new = not database.exists()
+    if is_new and template.exists():
+        shutil.copyfile(template, database)
+        return
+    from prefect.server.database import alembic_commands
+    from prefect.server.database.configurations import AioSqliteConfiguration
+    from prefect.server.database.dependencies import temporary_database_config
+
+    with temporary_database_config(AioSqliteConfiguration(f"sqlite+aiosqlite:///{database}")):
+        alembic_commands.alembic_upgrade()
+    if is_new:
+        with suppress(OSError):
+            template.parent.mkdir(parents=True, exist_ok=True)
+            draft = template.with_suffix(f".{os.getpid()}")
+            workspace.copy_database(database, draft)
+            draft.replace(template)
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]), full=sys.argv[2] == "full")

@@ -1,0 +1,34 @@
+"""Which stages are running, for whoever is watching."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+
+class Progress:
+    """Shows nothing. The terminal has its own kinds."""
+
+    def started(self, title: str) -> None: ...
+
+    def advanced(self, title: str, detail: str) -> None: ...
+
+    def finished(self, title: str, seconds: float) -> None: ...
+
+    def close(self) -> None: ...
+
+
+_watcher: ContextVar[Progress | None] = ContextVar("progress", default=None)
+
+
+def watcher() -> Progress:
+    return _watcher.get() or Progress()
+
+
+@contextmanager
+def watched_by(progress: Progress) -> Iterator[None]:
+    token = _watcher.set(progress)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+        progress.close()

@@ -1,0 +1,64 @@
+"""From flags, YAML or keywords to checked settings, with one plain message for what is wrong."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from outfold.errors import InputError, suggestion
+from outfold.settings.base import Settings
+
+S = TypeVar("S", bound=Settings)
+
+# Their items are the product's own names, which hold no comma. A column's name may.
+_COMMA_SEPARATED = ("models", "fail_on")
+
+
+def parse_settings(kind: type[S], values: Mapping[str, Any]) -> S:
+    fields = fields_of(kind)
+    for key in values:
+        if key not in fields:
+            raise InputError(f"There is no setting {key!r}. {suggestion(str(key), fields)}")
+    given = {
+        key: _items(key, value) if holds(fields[key].annotation, tuple) else value
+        for key, value in values.items()
+        if value is not None
+    }
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        raise InputError(_explain(kind, error.errors()[0])) from None
+
+
+def fields_of(kind: type[Settings]) -> dict[str, FieldInfo]:
+    """By the names that the user knows them by."""
+    return {field.alias or name: field for name, field in kind.model_fields.items()}
+
+
+def holds(annotation: Any, kind: type) -> bool:
+    """Whether a field's type is `kind`, or `kind | None`."""
+    if (get_origin(annotation) or annotation) is kind:
+        return True
+    options = get_args(annotation)
+    return len(options) == 2 and options[1] is type(None) and holds(options[0], kind)
+
+
+def _items(key: str, value: Any) -> Any:
+    items = [value] if isinstance(value, str | int | float) else value
+    if isinstance(items, Mapping) or not hasattr(items, "__iter__"):
+        return value
+    if key in _COMMA_SEPARATED:
+        return [part.strip() for item in items for part in str(item).split(",") if part.strip()]
+    # A caller may give the missing value -999 as a number.
+    return [str(item) if type(item) in (int, float) else item for item in items]
+
+
+def _explain(kind: type[Settings], error: Mapping[str, Any]) -> str:
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    key = str(error["loc"][0])
+    if error["type"] == "missing" and len(error["loc"]) == 1:
+        return f"The setting {key!r} is needed: {fields_of(kind)[key].description}."
+    reason = error["msg"].replace("Input should", "it should")
+    return f"The setting {key!r} cannot be {error['input']!r}: {reason}."

@@ -1,0 +1,147 @@
+"""Telling MLflow about a run. Each step may be repeated, so an interrupted log can be resumed."""
+
+import json
+import math
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from outfold.runtime.record import Record
+from outfold.tracking.store import experiment_id, reaching, shown_uri
+
+# isort: split
+from mlflow import MlflowClient
+from mlflow.entities import (
+    Dataset,
+    DatasetInput,
+    InputTag,
+    LoggedModelOutput,
+    Metric,
+    Param,
+    RunTag,
+)
+
+from outfold.tracking.pyfunc import write_flavor
+
+_LONGEST_PARAM, _LONGEST_TAG = 6000, 5000
+
+
+def open_run(record: Record) -> None:
+    with reaching() as client:
+        began = int(record.started * 1000)
+        experiment = experiment_id(client, record.experiment)
+        run_id = client.create_run(experiment, began, _tags(record), record.name).info.run_id
+        record.run_id, record.tracking_uri = run_id, shown_uri()
+        params = [Param(key, value[:_LONGEST_PARAM]) for key, value in record.params.items()]
+        client.log_batch(run_id, params=params)
+
+
+def log_model(record: Record, folder: Path) -> None:
+    """Log the model folder as a pyfunc model, and register it if the record says so."""
+    assert record.run_id
+    with reaching() as client:
+        if record.model_id is None:
+            experiment = client.get_run(record.run_id).info.experiment_id
+            model_id = client.create_logged_model(experiment, "model", record.run_id).model_id
+            write_flavor(folder, record.run_id, record.experiment, model_id)
+            client.log_model_artifacts(model_id, str(folder))
+            client.finalize_logged_model(model_id, "READY")
+            client.log_outputs(record.run_id, [LoggedModelOutput(model_id, 0)])
+            record.model_id = model_id
+        if record.register and record.version is None:
+            record.version = _register(client, record, record.register)
+
+
+def log_results(record: Record, *folders: Path) -> None:
+    """The metrics, tags, datasets and candidates, and the files that the folders hold."""
+    assert record.run_id
+    with reaching() as client:
+        tags = [RunTag(key, value) for key, value in _tags(record).items()]
+        client.log_batch(record.run_id, _metrics(record.metrics, record.model_id), tags=tags)
+        if record.datasets:
+            client.log_inputs(record.run_id, [_dataset(each) for each in record.datasets])
+        for entry in (entry for folder in folders for entry in sorted(folder.iterdir())):
+            if entry.is_file():
+                client.log_artifact(record.run_id, str(entry))
+            elif not (entry / "MLmodel").exists():
+                client.log_artifacts(record.run_id, str(entry), entry.name)
+        _log_candidates(client, record)
+
+
+def close_run(record: Record, status: str) -> None:
+    assert record.run_id
+    with reaching() as client:
+        if record.failure:
+            client.set_tag(record.run_id, "outfold.failure", record.failure[:_LONGEST_TAG])
+            if "mlflow.note.content" not in record.tags:
+                client.set_tag(record.run_id, "mlflow.note.content", as_markdown([record.failure]))
+        client.set_terminated(record.run_id, status)
+
+
+def as_markdown(paragraphs: list[str]) -> str:
+    """MLflow shows a description as Markdown, where the user's text must stay text."""
+    escaped = (
+        "".join(f"&#{ord(c)};" if c in "\\`*_[]<>&#|~" else c for c in p) for p in paragraphs
+    )
+    return "\n\n".join(escaped)[:_LONGEST_TAG]
+
+
+def _register(client: MlflowClient, record: Record, name: str) -> str:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    version = client.create_model_version(
+        name,
+        str(record.model_uri),
+        record.run_id,
+        description=record.tags.get("mlflow.note.content"),
+        model_id=record.model_id,
+    )
+    return str(version.version)
+
+
+def _log_candidates(client: MlflowClient, record: Record) -> None:
+    """As child runs, with the parent's metric names, so that MLflow's own views compare them."""
+    if not record.candidates:
+        return
+    parent = client.get_run(str(record.run_id)).info
+    while record.candidates:
+        name, metrics = record.candidates[-1]["name"], record.candidates[-1]["metrics"]
+        tags = {"mlflow.parentRunId": parent.run_id, "outfold.candidate": name}
+        # Lists show the newest run first, and that should be the parent.
+        began = parent.start_time - len(record.candidates)
+        child = client.create_run(parent.experiment_id, began, tags, name).info.run_id
+        client.log_batch(child, _metrics(metrics))
+        client.set_terminated(child, end_time=began + int(1000 * (metrics.get("seconds") or 0)))
+        record.candidates.pop()
+
+
+def _tags(record: Record) -> dict[str, str]:
+    return {key: value[:_LONGEST_TAG] for key, value in record.tags.items()}
+
+
+def _metrics(values: Mapping[str, float | None], model_id: str | None = None) -> list[Metric]:
+    now = int(time.time() * 1000)
+    return [
+        Metric(key, value, now, 0, model_id=model_id)
+        for key, value in values.items()
+        if value is not None and math.isfinite(value)
+    ]
+
+
+def _dataset(table: Mapping[str, Any]) -> DatasetInput:
+    schema = json.dumps({"mlflow_colspec": table["columns"]})
+    dataset = Dataset(
+        name=table["name"][:500],
+        digest=table["fingerprint"][:32],
+        source_type="local",
+        source=json.dumps({"uri": table["source"]}),
+        schema=schema if len(schema) < 65_000 else None,
+        profile=json.dumps({"num_rows": table["rows"]}),
+    )
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", table["context"])])

@@ -1,0 +1,49 @@
+"""Opening a flow's MLflow run, and closing the runs that a killed process left open."""
+
+from contextlib import suppress
+
+from prefect import get_client, get_run_logger
+from prefect.exceptions import ObjectNotFound
+from prefect.runtime import flow_run
+from prefect.states import Crashed
+
+from outfold.runtime.run import Run, discard, unattended
+from outfold.tracking import runs
+from outfold.tracking.store import TrackingError, shown_uri
+
+_KILLED = "Its process was killed."
+
+
+def open_tracking(run: Run) -> None:
+    """A dead MLflow does not stop the work: the run is logged at its end, or later still."""
+    try:
+        runs.open_run(run.record)
+        run.record.save(run.folder)
+        _close_killed_runs()
+    except TrackingError as error:
+        get_run_logger().warning("%s Going on without it.", error)
+        return
+    get_run_logger().info("MLflow run %s at %s", run.record.run_id, shown_uri())
+    with get_client(sync_client=True) as client:
+        client.update_flow_run(flow_run.id, tags=[*flow_run.tags, f"mlflow:{run.record.run_id}"])
+
+
+def close_tracking(run: Run, status: str) -> None:
+    if run.record.run_id and run.record.state == "open":
+        # The run's own outcome matters more than the news of it.
+        with suppress(TrackingError):
+            runs.close_run(run.record, status)
+
+
+def _close_killed_runs() -> None:
+    for folder, record in unattended():
+        if record.state != "open" or record.tracking_uri not in (None, shown_uri()):
+            continue
+        with suppress(ObjectNotFound), get_client(sync_client=True) as client:
+            crashed = Crashed(message=_KILLED)
+            client.set_flow_run_state(record.tags["prefect.flow_run_id"], crashed, force=True)
+        if record.run_id:
+            record.failure = _KILLED
+            with suppress(TrackingError):  # someone may have deleted it
+                runs.close_run(record, "KILLED")
+        discard(folder)
