@@ -173,7 +173,7 @@ def test_a_table_of_tick_boxes_has_no_items_for_absence():
 
 @pytest.mark.parametrize(
     "options",
-    [{"basket": "b"}, {"item": "i"}, {"basket": "i", "item": "i"}, {"min_support": 5}],
+    [{"basket": "b"}, {"item": "i"}, {"bins": 3, "basket": "b", "item": "i"}, {"min_support": 5}],
 )
 def test_settings_that_make_no_sense_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):

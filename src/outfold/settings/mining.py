@@ -11,13 +11,22 @@ from outfold.settings.target import ColumnSettings
 
 ClusterMethod = Literal["kmeans", "kmedians", "mixture", "som"]
 
+# These apply only when other settings are left out, so their fields default to None.
+DEFAULT_MAX_K = 10
+DEFAULT_BINS = 4
+DEFAULT_SUPPORT = 0.01
+DEFAULT_LENGTH = 4
+
 
 class ClusterSearchSettings(SeedSettings):
     k: int | None = Field(
         default=None, ge=2, le=100, description="the number of clusters (default: found)"
     )
     max_k: int | None = Field(
-        default=None, ge=2, le=100, description="the most clusters to look for (default: 10)"
+        default=None,
+        ge=2,
+        le=100,
+        description=f"the most clusters to look for (default: {DEFAULT_MAX_K})",
     )
     method: ClusterMethod | None = Field(
         default=None, description="how to cluster (default: the one that separates best)"
@@ -43,7 +52,10 @@ class BasketSettings(ColumnSettings):
         default=None, min_length=1, description="what parts the items, when a cell lists several"
     )
     bins: int | None = Field(
-        default=None, ge=2, le=100, description="the ranges that a number is cut into (default: 4)"
+        default=None,
+        ge=2,
+        le=100,
+        description=f"the ranges that a number is cut into (default: {DEFAULT_BINS})",
     )
 
     @model_validator(mode="after")
@@ -52,8 +64,6 @@ class BasketSettings(ColumnSettings):
             raise ValueError("basket and item_separator need item, the column that names the items")
         if self.item and not (self.basket or self.item_separator):
             raise ValueError("item needs basket, or item_separator if a cell lists a whole basket")
-        if self.item and self.item == self.basket:
-            raise ValueError("basket and item must be two different columns")
         if self.item and (self.bins or self.drop or self.keep):
             raise ValueError("bins, drop and keep have no effect with item. Leave them out")
         return self
@@ -64,7 +74,7 @@ class RuleSearchSettings(Settings):
         default=None,
         gt=0,
         le=1,
-        description="the share of baskets that a rule must hold in (default: 0.01, if workable)",
+        description=f"the least share of baskets for a rule (default: {DEFAULT_SUPPORT}, if workable)",
     )
     min_confidence: float = Field(
         default=0.1, ge=0, le=1, description="how often the consequent must follow the antecedent"
@@ -72,7 +82,7 @@ class RuleSearchSettings(Settings):
     max_length: int | None = Field(
         default=None,
         ge=2,
-        description="the most items in a rule (default: 4, or any number if min_support is given)",
+        description=f"the most items in a rule (default: {DEFAULT_LENGTH}; any, with min_support)",
     )
     significance: float = Field(
         default=0.05, gt=0, lt=1, description="the accepted chance that any rule at all is false"

@@ -91,7 +91,8 @@ def _matrix(rows: Ints, codes: Ints, shape: tuple[int, int]) -> sparse.csc_array
 def _codes(cells: pd.Series) -> tuple[Ints, list[str]]:
     """A number for each distinct text, ignoring the spaces around it, and -1 for blanks."""
     codes, distinct = pd.factorize(cells)
-    trimmed = pd.Series(distinct).astype("str").str.strip()
+    trimmed = pd.Series(distinct.map(_written) if cells.dtype.kind == "f" else distinct)
+    trimmed = trimmed.astype("str").str.strip()
     merged, names = pd.factorize(trimmed.where(trimmed != ""), sort=True)
     return np.append(merged, -1)[codes], names.tolist()
 

@@ -16,10 +16,8 @@ from outfold.mining.association.itemsets import (
     frequent_itemsets,
 )
 from outfold.mining.association.rules import Rules, find_rules, joined
-from outfold.settings.mining import RuleSearchSettings
+from outfold.settings.mining import DEFAULT_LENGTH, DEFAULT_SUPPORT, RuleSearchSettings
 
-DEFAULT_SUPPORT = 0.01
-DEFAULT_LENGTH = 4
 _SUPPORTS = [1, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3]
 _SUPPORTS += [round(step / 10**power, 8) for power in range(1, 7) for step in (2, 1, 0.5)]
 # Supports are tried within a tenth of the limits, so that trying them is quick.

@@ -15,7 +15,7 @@ from outfold.mining.clustering.portraits import Trait, flat_map, traits
 from outfold.mining.clustering.prototypes import Prototypes
 from outfold.mining.clustering.search import Trial
 from outfold.mining.clustering.space import Points, fit_space
-from outfold.settings.mining import ClusterSearchSettings
+from outfold.settings.mining import DEFAULT_MAX_K, ClusterSearchSettings
 
 MOST_ROWS = 4000
 
@@ -125,7 +125,7 @@ def _verdict(
             f"to exist: {', and '.join(faults)}. Leave out --k to see how many hold."
         )
         return Finding("weak_clusters", "warned", message, value=chosen.stability)
-    if not settings.k and chosen.k == most == (settings.max_k or searching.DEFAULT_MAX_K):
+    if not settings.k and chosen.k == most == (settings.max_k or DEFAULT_MAX_K):
         message = f"{most} clusters hold, and no more were looked for. Raise --max-k to try more."
         return Finding("more_clusters", "warned", message, value=most)
     message = f"The {chosen.k} clusters are stable, and rows thin out between every two of them."

@@ -11,7 +11,7 @@ from outfold.mining.clustering.prototypes import Prototypes, fit_kmeans, fit_kme
 from outfold.mining.clustering.separation import profiles, valleys, weakest_first
 from outfold.mining.clustering.som import fit_som
 from outfold.mining.clustering.space import Points
-from outfold.settings.mining import ClusterSearchSettings
+from outfold.settings.mining import DEFAULT_MAX_K, ClusterSearchSettings
 
 METHODS: dict[str, Callable[[Points, int, int], Mixture | Prototypes]] = {
     "kmeans": fit_kmeans,
@@ -22,7 +22,6 @@ METHODS: dict[str, Callable[[Points, int, int], Mixture | Prototypes]] = {
 # These look for the number of clusters. The others then compete at that number.
 _SCOUTS = ("kmeans", "mixture")
 
-DEFAULT_MAX_K = 10
 LEAST_STABILITY = 0.7
 MOST_VALLEY = 0.8
 SIGNIFICANCE = 0.02

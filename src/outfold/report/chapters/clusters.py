@@ -1,11 +1,14 @@
 """Clusters in words and on a map, and the evidence for how many there are."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from outfold.mining.clustering.portraits import Trait
 from outfold.mining.clustering.run import Clustering
 from outfold.mining.clustering.search import LEAST_STABILITY, MOST_VALLEY, SIGNIFICANCE, Trial
+from outfold.mining.inputs import Columns
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Line, Plot, Points
 from outfold.report.wording import number
 
@@ -19,8 +22,19 @@ _METHODS = {
 _NOTABLE = 0.3
 
 
-def cluster_chapters(found: Clustering) -> list[Chapter]:
-    return [_portraits(found), _evidence(found)]
+def cluster_chapters(found: Clustering, columns: Columns) -> list[Chapter]:
+    used = found.assigner.columns
+    unused = {name: "free text or no variety" for name in columns.frame if name not in used}
+    chapter = _portraits(found)
+    chapter = replace(
+        chapter,
+        findings=(*chapter.findings, *columns.findings),
+        summary={
+            **chapter.summary,
+            "features": {"used": used, "dropped": columns.dropped | unused},
+        },
+    )
+    return [chapter, _evidence(found)]
 
 
 def _portraits(found: Clustering) -> Chapter:

@@ -1,0 +1,25 @@
+"""Read, cluster, and store a model that places new rows."""
+
+from outfold.model.delivered import Model
+from outfold.report.chapters.clusters import cluster_chapters
+from outfold.report.chapters.data import contract_chapter, data_chapter
+from outfold.runtime.result import Result
+from outfold.settings.mining import ClusterSettings
+from outfold_flows.tracked import tracked_flow
+from outfold_tasks.mining import choose_columns, look_for_clusters
+from outfold_tasks.publishing import publish
+from outfold_tasks.reading import read
+from outfold_tasks.validation import draw_up_contract
+
+
+@tracked_flow
+def cluster(settings: ClusterSettings) -> Result:
+    """Find groups of similar rows, and say whether they are real."""
+    table = read(settings.data, settings)
+    columns = choose_columns(table, settings)
+    found = look_for_clusters(columns, settings)
+    contract = draw_up_contract(table, None)
+    assigner = found.assigner
+    model = Model(table.schema.select(assigner.columns), assigner, contract=contract.suite)
+    chapters = [*cluster_chapters(found, columns), data_chapter(table), contract_chapter(contract)]
+    return publish(chapters, tables=[table], model=model)

@@ -1,0 +1,18 @@
+"""Read, make baskets, and find the association rules that survive testing."""
+
+from outfold.report.chapters.data import data_chapter
+from outfold.report.chapters.rules import rules_chapter
+from outfold.runtime.result import Result
+from outfold.settings.mining import RulesSettings
+from outfold_flows.tracked import tracked_flow
+from outfold_tasks.mining import fill_baskets, look_for_rules
+from outfold_tasks.publishing import publish
+from outfold_tasks.reading import read
+
+
+@tracked_flow
+def rules(settings: RulesSettings) -> Result:
+    """Find which items go together more often than chance allows."""
+    table = read(settings.data, settings)
+    found = look_for_rules(fill_baskets(table, settings), settings)
+    return publish([rules_chapter(found), data_chapter(table)], tables=[table])

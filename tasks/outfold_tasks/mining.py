@@ -1,0 +1,30 @@
+"""Tasks that look for patterns in a table with no target."""
+
+from outfold.mining.association.baskets import Baskets
+from outfold.mining.association.run import Associations, mine_rules
+from outfold.mining.clustering.run import Clustering, find_clusters
+from outfold.mining.inputs import Columns, baskets_of, columns_of
+from outfold.settings.mining import BasketSettings, ClusterSearchSettings, RuleSearchSettings
+from outfold.settings.target import ColumnSettings
+from outfold.tables.table import Table
+from outfold_tasks.stage import stage
+
+
+@stage("Choosing the columns")
+def choose_columns(table: Table, settings: ColumnSettings) -> Columns:
+    return columns_of(table, settings)
+
+
+@stage("Looking for clusters")
+def look_for_clusters(columns: Columns, settings: ClusterSearchSettings) -> Clustering:
+    return find_clusters(columns.frame, settings)
+
+
+@stage("Filling the baskets")
+def fill_baskets(table: Table, settings: BasketSettings) -> Baskets:
+    return baskets_of(table, settings)
+
+
+@stage("Looking for rules")
+def look_for_rules(baskets: Baskets, settings: RuleSearchSettings) -> Associations:
+    return mine_rules(baskets, settings)
