@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from outfold.errors import InputError, listing, suggestion
+from outfold.tables.formulas import restored_name
 from outfold.tables.limits import check_width
 
 UNNAMED = "unnamed_"
@@ -19,7 +20,8 @@ def header_names(header: Sequence[str], known: Collection[str] = ()) -> list[str
     """Distinct, tidy names. One that differs from a known name only in case takes that name."""
     check_width(len(header))
     names = [
-        unicodedata.normalize("NFC", name).strip().strip("\ufeff") or f"{UNNAMED}{position}"
+        restored_name(unicodedata.normalize("NFC", name).strip().strip("\ufeff"))
+        or f"{UNNAMED}{position}"
         for position, name in enumerate(header, 1)
     ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -15,12 +15,10 @@ import pyarrow.parquet as pq
 
 from outfold.errors import InputError
 from outfold.tables.columns.cells import as_text, is_numeric, simplified
+from outfold.tables.formulas import defused
 from outfold.tables.sources.frames import column_cells
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
-# Spreadsheets run a cell that starts with one of these. A signed number, or a lone sign, is safe.
-_FORMULA = r"^\s*(?:[=@].|[-+].*[\pL(=!|]|[-+].*\d\s*[-+*/^&]\s*\d)"
-_NUMBER = r"^[-+](?:[\d.,]+[eE][-+]?\d+|(?i:inf))$"
 
 
 def check_destination(path: str | Path) -> None:
@@ -72,21 +70,13 @@ def _arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.table(plain, names=table.column_names)
 
 
-def _defused(texts: pa.Array) -> pa.Array:
-    """An apostrophe in front tells a spreadsheet that what follows is text."""
-    risky = pc.and_not(
-        pc.match_substring_regex(texts, f"(?s){_FORMULA}"), pc.match_substring_regex(texts, _NUMBER)
-    )
-    return pc.if_else(risky, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
-
-
 def _csv_cells(column: pa.ChunkedArray) -> pa.Array:
     """A column as text, quoted only where it must be, which Arrow's own writer cannot do."""
     cells = simplified(column)
     if is_numeric(cells):
         texts = cells.combine_chunks().cast(pa.large_string())
     else:
-        texts = _defused(as_text(cells.combine_chunks()))
+        texts = defused(as_text(cells.combine_chunks()))
         awkward = pc.match_substring_regex(texts, '[,;"\t\r\n]')
         if pc.any(awkward).as_py():
             doubled = pc.replace_substring(texts, '"', '""')

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.arrays import Ints
+from outfold.tables.formulas import restored
 
 # Words that can only be gaps beside true and false. Among words they may be real values.
 GAP_MARKS = frozenset(
@@ -159,7 +160,7 @@ class Distinct:
         chunks = pc.dictionary_encode(cells, null_encoding="encode").chunks
         codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
         given = as_text(chunks[-1].dictionary).fill_null("")
-        texts = beyond_ascii(pc.utf8_trim(given, _PADDING), _composed)
+        texts = beyond_ascii(restored(pc.utf8_trim(given, _PADDING)), _composed)
         counts = np.bincount(codes, minlength=len(texts))
         return cls(texts, counts, codes, mask(pc.not_equal(texts, given)), among(texts, [""]))
 

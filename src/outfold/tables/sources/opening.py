@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
-from outfold.errors import InputError, suggestion
+from outfold.errors import InputError
 from outfold.tables.sources import columnar, delimited, excel, frames, records, sql
+from outfold.tables.sources.address import check_source, is_url
 from outfold.tables.sources.batch import Batch, Request
-from outfold.tables.sources.unpacking import PACKED, plain_file
+from outfold.tables.sources.unpacking import plain_file
 
 Source = str | Path | pd.DataFrame
 
@@ -44,17 +44,13 @@ def describe_source(source: Source) -> tuple[str, str]:
         raise InputError(
             f"The data must be a path, a database URL or a DataFrame, not {type(source).__name__}."
         )
-    if sql.is_url(str(source)):
-        return sql.database_name(str(source)), str(source)
-    path = Path(source).expanduser().absolute()
-    named = path if path.exists() else next(p for p in (path, *path.parents) if not _is_glob(p))
-    return (Path(named.stem) if named.suffix.lower() in PACKED else named).stem, str(path)
+    return check_source(source)
 
 
 def open_source(source: Source, request: Request) -> Iterator[Batch]:
     if isinstance(source, pd.DataFrame):
         yield from frames.batches(source, request)
-    elif sql.is_url(str(source)):
+    elif is_url(str(source)):
         yield from sql.batches(str(source), request)
     else:
         path = Path(source).expanduser()
@@ -70,15 +66,9 @@ def open_source(source: Source, request: Request) -> Iterator[Batch]:
 
 
 def _open_path(path: Path, request: Request) -> Iterator[Batch]:
-    if path.is_dir() or (not path.exists() and _is_glob(path)):
+    if path.is_dir() or not path.exists():
         yield from columnar.parquet_batches(_parquet_files(path), path, request)
         return
-    if not path.exists():
-        near = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
-        hint = suggestion(path.name, near)
-        raise InputError(
-            f"There is no file {path}. {hint if hint.startswith('Did') else ''}".strip()
-        )
     with plain_file(path) as (file, name):
         kind = _kind(file, name)
         _check_settings(kind, name, request)
@@ -97,14 +87,12 @@ def _open_path(path: Path, request: Request) -> Iterator[Batch]:
 
 
 def _kind(file: Path, name: str) -> str:
-    with pa.OSFile(str(file).encode(errors="surrogateescape")) as stream:
+    with file.open("rb") as stream:
         start = stream.read(16)
     if not start:
         raise InputError(f"{name} is empty. It needs a header and at least one row of data.")
     # A header may begin with any letters, but not with the bytes that follow these signatures.
-    binary = not start.replace(b"\r", b"").replace(b"\n", b"").replace(b"\t", b"").isascii() or any(
-        byte < 9 or 13 < byte < 32 for byte in start
-    )
+    binary = any(byte < 9 or 13 < byte < 32 for byte in start)
     for signature, kind in _SIGNATURES.items():
         if binary and start.startswith(signature):
             if signature.startswith(b"PK") and not zipfile.is_zipfile(file):
@@ -121,10 +109,6 @@ def _check_settings(kind: str, name: str, request: Request) -> None:
         raise InputError(f"--query needs a database, and {name} is none. Leave it out.")
     if settings.sheet and kind != "excel" and not request.known:
         raise InputError(f"--sheet needs a workbook, and {name} is none. Leave it out.")
-
-
-def _is_glob(path: Path) -> bool:
-    return any(character in str(path) for character in "*?[")
 
 
 def _parquet_files(path: Path) -> list[Path]:

@@ -5,39 +5,16 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from outfold.errors import InputError, OutfoldError, listing
 from outfold.tables.sources.batch import Batch, Request, table_of_rows
 
-_URL = re.compile(r"[a-zA-Z][\w+]+://")
-_PASSWORD = re.compile(r"://[^/:]*:.*@|[?&]\w*password=", re.IGNORECASE | re.DOTALL)
 # PostgreSQL gives no code for a failed connection, so only its words tell a refusal from an outage.
 _REFUSED = re.compile("password|authentication|does not exist|pg_hba|invalid|permission denied")
 
 
 class DatabaseUnreachable(OutfoldError, ConnectionError):
     """The server did not answer. Trying again may help."""
-
-
-def is_url(source: str) -> bool:
-    return bool(_URL.match(source))
-
-
-def database_name(url: str) -> str:
-    """The name of the database. No message here repeats a URL that may hold a secret."""
-    scheme = url.split(":")[0].split("+")[0].lower()
-    if scheme not in ("sqlite", "postgresql", "postgres"):
-        raise InputError(
-            f"Data cannot be read from {scheme}:// addresses. Name a file, or a sqlite:// or "
-            "postgresql:// URL."
-        )
-    if scheme != "sqlite" and _PASSWORD.search(unquote(url)):
-        raise InputError(
-            "The database URL holds a password, which would be recorded with the run. Take it "
-            "out, and set the environment variable PGPASSWORD instead."
-        )
-    return Path(url.split("?")[0]).stem or scheme
 
 
 def batches(url: str, request: Request) -> Iterator[Batch]:

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from outfold.errors import InputError, listing
 from outfold.tables.limits import check_unpacked
+from outfold.tables.sources.address import PACKED
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-PACKED = (*_CODECS, ".xz", ".zip")
 # zipfile raises RuntimeError for a password, and ValueError for an offset before the start.
 DAMAGED = (
     OSError,

@@ -1,0 +1,152 @@
+"""The table as it was read, its target, and its contract."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outfold.problem import Problem
+from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
+from outfold.report.wording import cell_text, shorten
+from outfold.tables.notes import counted
+from outfold.tables.table import Table
+from outfold.validation.checking import Check
+from outfold.validation.contract import Validation
+from outfold.validation.profile import ColumnProfile, Profile, profile_table
+
+_MOST_BARS = 20
+
+
+def data_chapter(table: Table, problem: Problem | None = None) -> Chapter:
+    chapter = _profile_chapter(profile_table(table), problem)
+    return replace(chapter, findings=(*table.findings, *(problem.findings if problem else ())))
+
+
+def contract_chapter(validation: Validation) -> Chapter:
+    counts = validation.result["statistics"]
+    met, total = counts["successful_expectations"], counts["evaluated_expectations"]
+    text = (
+        f"The table meets {met:,} of the {counted(total, 'expectation')} that apply to it. A batch "
+        "breaks the contract if a column that the model uses is absent, has lost its type, has "
+        "gone blank or has changed its unit. Unusual values only warn."
+    )
+    return Chapter(
+        "data",
+        "The contract",
+        [text],
+        validation.findings,
+        metrics={"expectations": total, "expectations_unmet": total - met},
+        documents={"expectation_suite": validation.suite, "validation_result": validation.result},
+    )
+
+
+def check_chapters(check: Check) -> list[Chapter]:
+    """The first chapter's grid lists the columns, and it carries every finding."""
+    profile = check.profile
+    chapter = _profile_chapter(profile, check.problem)
+    columns = {
+        name: {"type": column.type, "missing": column.missing, "distinct": column.distinct}
+        for name, column in profile.columns.items()
+    }
+    verdict = [_size(profile), *([_task(check.problem)] if check.problem else [])]
+    summary = {**chapter.summary, "rows": profile.rows, "columns": columns}
+    if check.problem:
+        summary["features"] = {
+            "used": list(check.problem.features),
+            "dropped": check.problem.dropped,
+        }
+    chapters = [replace(chapter, findings=check.findings, verdict=verdict, summary=summary)]
+    if check.validation:
+        held = "breaks" if check.validation.broken else "keeps"
+        contract = contract_chapter(check.validation)
+        chapters.append(replace(contract, findings=(), verdict=[f"It {held} the contract."]))
+    return chapters
+
+
+def _profile_chapter(profile: Profile, problem: Problem | None) -> Chapter:
+    columns = _columns(profile, problem)
+    sampled = len(profile.sample) < profile.rows
+    caption = f"Distinct values, medians and shares are from {len(profile.sample):,} random rows."
+    blocks: list[Block] = [_size(profile), Grid("Columns", columns, caption if sampled else "")]
+    summary: dict[str, Any] = {}
+    verdict = []
+    if problem:
+        target = problem.target
+        blocks += [_task(problem), _target_plot(problem)]
+        summary = {"rows": len(problem), "task": target.task, "target": target.name}
+        if target.classes:
+            summary["classes"] = list(target.classes)
+        if target.positive is not None:
+            summary["positive"] = target.classes[target.positive]
+            verdict = [f"The positive class is {str(summary['positive'])!r}."]
+    if gaps := _gaps_plot(profile):
+        blocks.append(gaps)
+    return Chapter(
+        "data", "The table", blocks, verdict=verdict, summary=summary, tables={"columns": columns}
+    )
+
+
+def _size(profile: Profile) -> str:
+    rows, columns = counted(profile.rows, "row"), counted(len(profile.columns), "column")
+    return f"{profile.sample.name} has {rows} and {columns}."
+
+
+def _task(problem: Problem) -> str:
+    target = problem.target
+    if target.positive is not None:
+        positive, share = target.classes[target.positive], np.mean(problem.y == target.positive)
+        kind = f"two classes, of which {str(positive)!r} ({share:.1%} of rows) is the positive one"
+    elif target.classes:
+        kind = f"{len(target.classes):,} classes"
+    else:
+        kind = "grades to rank by" if target.task == "ranking" else "numbers"
+    return f"The target, {target.name!r}, holds {kind}."
+
+
+def _columns(profile: Profile, problem: Problem | None) -> pd.DataFrame:
+    frame = pd.DataFrame(
+        [
+            (name, column.type, column.missing, column.distinct, _values(column))
+            for name, column in profile.columns.items()
+        ],
+        columns=["column", "type", "missing", "distinct", "values"],
+    )
+    if problem:
+        roles = {name: f"left out: {why}" for name, why in problem.dropped.items()}
+        roles[problem.target.name] = "target"
+        frame.insert(2, "role", [roles.get(name, "feature") for name in profile.columns])
+    return frame
+
+
+def _values(column: ColumnProfile) -> str:
+    if column.spread:
+        least, median, most = map(cell_text, column.spread)
+        return f"{least} to {most}, median {median}"
+    if column.type in ("text", "identifier"):
+        return ", ".join(shorten(text, 40) for text, _ in column.common[:2])
+    return ", ".join(f"{shorten(level, 24)} {share:.0%}" for level, share in column.common)
+
+
+def _target_plot(problem: Problem) -> Plot:
+    target = problem.target
+    if not target.classes:
+        counts, edges = np.histogram(problem.y - problem.y.min(), bins=min(40, len(problem) // 3))
+        outline = Line(np.repeat(edges, 2) + problem.y.min(), np.pad(np.repeat(counts, 2), 1))
+        return Plot("How the target is spread", target.name, "rows", [outline])
+    counts = np.bincount(problem.y, minlength=len(target.classes))
+    shown = np.argsort(-counts, kind="stable")[:_MOST_BARS]
+    caption = f"The {len(shown)} commonest of {len(counts):,}." if len(shown) < len(counts) else ""
+    bars = Bars([str(target.classes[at]) for at in shown], counts[shown])
+    return Plot("Rows of each class", "rows", target.name, [bars], caption)
+
+
+def _gaps_plot(profile: Profile) -> Plot | None:
+    shares = {name: each.missing / profile.rows for name, each in profile.columns.items()}
+    names = sorted((name for name in shares if shares[name]), key=lambda name: -shares[name])
+    if len(names) < 2:
+        return None
+    shown = names[:_MOST_BARS]
+    caption = f"The {len(shown)} worst of {len(names):,}." if len(shown) < len(names) else ""
+    bars = Bars(shown, np.array([100 * shares[name] for name in shown]))
+    return Plot("Columns with gaps", "missing (% of rows)", "column", [bars], caption)

@@ -1,0 +1,1 @@
+"""Profiles of tables, and the contract that later batches are held to."""

@@ -1,0 +1,158 @@
+"""The expectations that are learnt from a training table, in Great Expectations' JSON form."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outfold.arrays import Floats
+from outfold.settings.reading import ColumnType
+
+Clause = dict[str, Any]
+
+# Halfway, in orders of magnitude, between no change and a change of unit by 100.
+UNIT_FACTOR = 10
+MOST_LEVELS = 200
+# The chance that a fresh batch breaks any one clause about shares, times the number of columns.
+_FALSE_ALARMS = 1e-3
+_DTYPES = {"number": "float64", "datetime": "datetime64"}
+
+
+def size_column(name: str) -> str:
+    """The name under which a suite sees the sizes of a column's values, zeros left out."""
+    return f"|{name}|"
+
+
+def sizes(column: pd.Series) -> pd.Series:
+    return column.abs().where(column != 0)
+
+
+def clause(kind: str, check: str, severity: str, meta: dict[str, Any], **kwargs: Any) -> Clause:
+    meta = {"check": check, **meta}
+    return {"type": f"expect_{kind}", "kwargs": kwargs, "severity": severity, "meta": meta}
+
+
+def column_clauses(
+    name: str, column: pd.Series, kind: ColumnType, columns: int, is_target: bool
+) -> Iterator[Clause]:
+    chance = _FALSE_ALARMS / columns
+    filled = column.dropna()
+    if not is_target:
+        yield clause("column_to_exist", "missing_column", "critical", {}, column=name)
+    if filled.empty:
+        return
+    if kind in _DTYPES:
+        of_type = "column_values_to_be_of_type"
+        yield clause(of_type, "wrong_type", "critical", {}, column=name, type_=_DTYPES[kind])
+    if not is_target:
+        yield from _gaps(name, len(filled), len(column), chance)
+    if kind == "number":
+        values = filled.to_numpy()
+        yield from _unit(name, np.abs(values[values != 0]), chance)
+        yield _range(name, values)
+    elif kind == "category":
+        yield from _levels(name, filled)
+
+
+def rows_needed(share: float, bound: float, chance: float) -> int:
+    """Rows enough that a share strays as far as `bound` with at most this chance (Chernoff)."""
+    divergence = sum(
+        b * math.log(b / s) for b, s in ((bound, share), (1 - bound, 1 - share)) if b > 0
+    )
+    return math.ceil(-math.log(chance) / max(divergence, 1e-9))
+
+
+def _cautious(count: int, total: int, side: int) -> float:
+    """A share, moved by one standard error to one side, since the training rows are a sample."""
+    share = (count + 1) / (total + 2)
+    return share + side * math.sqrt(share * (1 - share) / (total + 3))
+
+
+def _gaps(name: str, filled: int, total: int, chance: float) -> Iterator[Clause]:
+    share, low = filled / total, _cautious(filled, total, -1)
+    noise = 3 * (share - low)
+    bounds = [
+        ("blank_column", "critical", share / 10),
+        ("missing_rate", "warning", low - 0.1 - noise),
+    ]
+    for check, severity, bound in bounds:
+        if bound >= share / 10 and bound < low:
+            meta = {
+                "usual": round(share, 4),
+                "rows_needed": max(5, rows_needed(low, bound, chance)),
+            }
+            yield clause(
+                "column_proportion_of_non_null_values_to_be_between",
+                check,
+                severity,
+                meta,
+                column=name,
+                min_value=_rounded(bound),
+            )
+
+
+def _unit(name: str, size: Floats, chance: float) -> Iterator[Clause]:
+    """The median size, since ranges are wide and a mean follows a single wild value."""
+    if len(size) < 5:
+        return
+    below, median, above = np.quantile(size, [0.4, 0.5, 0.6])
+    low, high = _rounded(below / UNIT_FACTOR), _rounded(above * UNIT_FACTOR)
+    beyond = _cautious(int(max((size < low).sum(), (size > high).sum())), len(size), 1)
+    if beyond >= 0.5 or not math.isfinite(high):
+        return
+    meta = {
+        "of": name,
+        "usual": _rounded(median),
+        "whole": bool((size == np.floor(size)).all() and size.min() < low),
+        "rows_needed": max(5, rows_needed(beyond, 0.5, chance / 2)),
+    }
+    yield clause(
+        "column_median_to_be_between",
+        "unit_change",
+        "critical",
+        meta,
+        column=size_column(name),
+        min_value=low,
+        max_value=high,
+    )
+
+
+def _range(name: str, values: Floats) -> Clause:
+    """Each side gets room in proportion to its own tail, and more where few rows were seen."""
+    least, most = float(values.min()), float(values.max())
+    middle, spread = float(np.median(values)), most - least
+    room = 2 + 100 / len(values)
+    low = least - room * max(middle - least, spread / 10)
+    high = most + room * max(most - middle, spread / 10)
+    # Counts, and amounts that stop at zero, do not turn negative.
+    if least >= 0 and len(values) >= 100 and (least == 0 or (values == np.floor(values)).all()):
+        low = max(low, 0)
+    bounds = {"min_value": min(_rounded(low), least), "max_value": max(_rounded(high), most)}
+    finite = {key: value if math.isfinite(value) else None for key, value in bounds.items()}
+    return clause(
+        "column_values_to_be_between", "unusual_value", "warning", {}, column=name, **finite
+    )
+
+
+def _levels(name: str, filled: pd.Series) -> Iterator[Clause]:
+    counts = filled.value_counts()
+    counts = counts[counts > 0]
+    # The share of levels seen once estimates the share of new rows with a new level (Good-Turing).
+    once = int((counts == 1).sum())
+    allowed = 3 * (once + 1) / len(filled) + 0.01 * bool(once)
+    if len(counts) <= MOST_LEVELS and allowed < 0.5:
+        yield clause(
+            "column_values_to_be_in_set",
+            "unusual_level",
+            "warning",
+            {},
+            column=name,
+            value_set=sorted(counts.index),
+            mostly=math.floor(1000 * (1 - allowed)) / 1000,
+        )
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")

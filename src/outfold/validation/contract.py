@@ -1,0 +1,151 @@
+"""The contract: a Great Expectations suite learnt from a training table, and its enforcement."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outfold.errors import listing
+from outfold.findings import Finding
+from outfold.tables.notes import counted
+from outfold.tables.table import Table
+from outfold.validation.clauses import Clause, column_clauses, sizes
+from outfold.validation.expecting import Suite, read_suite, run_clauses
+from outfold.validation.screening import plainly_met
+from outfold.validation.verdicts import breach_findings, breach_of, check_of, subject_of
+
+# Great Expectations takes some milliseconds for each expectation, and copies columns. Beyond
+# these, it is given only the learnt expectations that a quick look does not show to be met.
+_MOST_CLAUSES = 200
+_MOST_CELLS = 5_000_000
+_TYPE_OF_CHECK = {"unit_change": "number", "unusual_value": "number", "unusual_level": "category"}
+
+
+@dataclass(frozen=True)
+class Validation:
+    findings: tuple[Finding, ...]
+    suite: Suite
+    # Great Expectations' own results, as JSON, with how many expectations were met.
+    result: dict[str, Any]
+
+    @property
+    def broken(self) -> bool:
+        return any(finding.status == "failed" for finding in self.findings)
+
+
+def learn_contract(table: Table, target_name: str | None = None) -> Suite:
+    """A suite that fresh rows of the same population meet. The target need not be in them."""
+    types = table.schema.types
+    clauses = [
+        each
+        for name, column in table.frame.items()
+        for each in column_clauses(name, column, types[name], len(types), name == target_name)
+    ]
+    meta = {"rows": len(table), "columns": list(types)}
+    return {"name": "contract", "expectations": clauses, "meta": meta}
+
+
+def hold_to(
+    suite: Suite, table: Table, used: Collection[str], extra_suite: str | Path | Suite | None = None
+) -> Validation:
+    """Validate a table. A learnt expectation can fail it only through a column that is `used`."""
+    suite, used = read_suite(suite), set(used)
+    own = read_suite(extra_suite)["expectations"] if extra_suite else []
+    judged: list[Clause] = []
+    waiting: list[Clause] = []
+    for each in suite["expectations"]:
+        if _applies(each, table):
+            (judged if _has_rows_enough(each, table) else waiting).append(each)
+    doubted = judged
+    if len(judged) > _MOST_CLAUSES or table.frame.size > _MOST_CELLS:
+        doubted = [each for each in judged if not plainly_met(each, _seen(each, table))]
+    learnt = [each for each in doubted if check_of(each) != "expectation"]
+    added = [each for each in doubted if check_of(each) == "expectation"] + own
+    seen = {each["kwargs"]["column"]: _seen(each, table) for each in learnt}
+    frame = pd.DataFrame(
+        {name: each for name, each in seen.items() if each is not None}, copy=False
+    )
+    results = run_clauses(learnt, frame)
+    if added:
+        results += run_clauses(added, _as_given(table))
+    breaches = [breach_of(result, table, used) for result in results if not result["success"]]
+    total = len(judged) + len(own)
+    findings = [*breach_findings(breaches), *_new_columns(suite, table), *_untested(waiting, used)]
+    if not breaches:
+        message = f"The table meets all {counted(total, 'expectation')} that apply to it."
+        findings.append(Finding("contract", "passed", message, value=total))
+    statistics = {
+        "evaluated_expectations": total,
+        "successful_expectations": total - len(breaches),
+        "unsuccessful_expectations": len(breaches),
+    }
+    result = {"success": not breaches, "statistics": statistics, "results": results}
+    return Validation(
+        tuple(findings), {**suite, "expectations": suite["expectations"] + own}, result
+    )
+
+
+def _as_given(table: Table) -> pd.DataFrame:
+    """The table as a user's own expectations see it, with plain values in place of levels."""
+    frame = table.frame.copy(deep=False)
+    for name, form in table.schema.columns.items():
+        if form.type == "boolean":
+            frame[name] = frame[name].cat.rename_categories([False, True]).astype(object)
+        elif form.type == "category":
+            frame[name] = frame[name].astype("str")
+    return frame
+
+
+def _seen(clause: Clause, table: Table) -> pd.Series | None:
+    """The column as a learnt expectation sees it. One that has lost its type is text."""
+    name = subject_of(clause)
+    if name not in table.frame:
+        return None
+    column = table.frame[name]
+    if name in table.faults:
+        return column.astype("str")
+    return sizes(column) if check_of(clause) == "unit_change" else column
+
+
+def _applies(clause: Clause, table: Table) -> bool:
+    """A column that is absent, or has lost its type, is reported once for that alone."""
+    check, name = check_of(clause), subject_of(clause)
+    if check in ("expectation", "missing_column"):
+        return True
+    if name not in table.schema.columns:
+        return False
+    if check == "wrong_type":
+        return bool(name in table.faults or table.frame[name].notna().any())
+    wanted = _TYPE_OF_CHECK.get(check)
+    return name not in table.faults and wanted in (None, table.schema.columns[name].type)
+
+
+def _has_rows_enough(clause: Clause, table: Table) -> bool:
+    needed = (clause.get("meta") or {}).get("rows_needed")
+    if not isinstance(needed, int | float):
+        return True
+    if check_of(clause) != "unit_change":
+        return len(table) >= needed
+    values = table.frame[subject_of(clause)].to_numpy()
+    return bool(np.count_nonzero((values > 0) | (values < 0)) >= needed)
+
+
+def _new_columns(suite: Suite, table: Table) -> list[Finding]:
+    known = set((suite.get("meta") or {}).get("columns") or table.frame)
+    if not (new := tuple(name for name in table.frame if name not in known)):
+        return []
+    message = f"Columns that the training table did not have are ignored: {listing(new)}."
+    return [Finding("new_column", "passed", message, new)]
+
+
+def _untested(waiting: Sequence[Clause], used: Collection[str]) -> list[Finding]:
+    critical = (subject_of(each) for each in waiting if each.get("severity") == "critical")
+    if not (names := tuple(dict.fromkeys(name for name in critical if name and name in used))):
+        return []
+    message = (
+        f"There are too few values to tell a change of unit or a blank column in {listing(names)}."
+    )
+    return [Finding("too_few_rows", "not_run", message, names)]

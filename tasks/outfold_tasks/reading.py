@@ -1,0 +1,22 @@
+"""Read a table, and say what is to be learnt from it."""
+
+from collections.abc import Iterable
+
+from outfold.problem import Problem
+from outfold.runtime.inputs import read_source
+from outfold.settings.reading import ReadSettings
+from outfold.settings.target import TargetSettings
+from outfold.tables.schema import Schema
+from outfold.tables.table import Table
+from outfold.tables.targets import build_problem
+from outfold_tasks.stage import stage
+
+
+@stage("Reading the table", retry=True)
+def read(source: str, settings: ReadSettings, schema: Schema | None = None) -> Table:
+    return read_source(source, settings, schema)
+
+
+@stage("Finding the target and the features")
+def define_problem(table: Table, settings: TargetSettings, reserved: Iterable[str] = ()) -> Problem:
+    return build_problem(table, settings, reserved)

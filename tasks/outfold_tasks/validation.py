@@ -1,0 +1,22 @@
+"""Learn a table's contract, and hold a batch to one."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from outfold.tables.table import Table
+from outfold.validation.contract import Validation, hold_to, learn_contract
+from outfold.validation.expecting import Suite
+from outfold_tasks.stage import stage
+
+
+@stage("Learning the contract")
+def draw_up_contract(table: Table, target: str | None, suite: Path | None = None) -> Validation:
+    """The result's `suite`, the user's own expectations included, is what a model stores."""
+    return hold_to(learn_contract(table, target), table, table.frame.columns, suite)
+
+
+@stage("Checking the contract")
+def validate(
+    contract: Suite, table: Table, used: Collection[str], suite: Path | None = None
+) -> Validation:
+    return hold_to(contract, table, used, suite)
