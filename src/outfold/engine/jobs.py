@@ -17,7 +17,7 @@ from outfold.engine.ensemble import Member, margins
 from outfold.engine.pool import one_thread
 from outfold.engine.preparation import Preparation
 from outfold.features.dense import Dense
-from outfold.features.encoder import Encoded, Encoder
+from outfold.features.encoder import Encoder
 from outfold.metrics import row_losses
 from outfold.models.registry import FAMILIES
 from outfold.problem import Problem
@@ -42,19 +42,14 @@ class Study:
     absolute: bool = False
     outliers: Treatment = "flag"
     importance: Floats | None = None
-    _prepared: dict[int | None, tuple[Preparation, Encoded]] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    _prepared: dict[int | None, Preparation] = field(default_factory=dict, init=False, repr=False)
 
-    def prepared(self, fold: int | None) -> tuple[Preparation, Encoded]:
-        """A fold's training rows and its held-out rows, encoded. With None, all rows train."""
+    def prepared(self, fold: int | None) -> Preparation:
+        """A fold's training rows or, with None, all rows."""
         if fold not in self._prepared:
             if self.problem.features.size * len(self._prepared) > _CACHED_CELLS:
                 self._prepared.clear()
-            train, test = (None, np.arange(0)) if fold is None else self.splits[fold]
-            preparation = self._prepare(train)
-            held_out = preparation.encoder.encode(self.problem.features.take(test))
-            self._prepared[fold] = preparation, held_out
+            self._prepared[fold] = self._prepare(None if fold is None else self.splits[fold][0])
         return self._prepared[fold]
 
     def _prepare(self, train: Ints | None) -> Preparation:
@@ -103,7 +98,8 @@ class FoldResult:
 def fit_fold(study: Study, job: FoldJob) -> FoldResult:
     with _contained():
         candidate, test = job.candidate, study.splits[job.fold][1]
-        preparation, held_out = study.prepared(job.fold)
+        preparation = study.prepared(job.fold)
+        held_out = preparation.encoder.encode(study.problem.features.take(test))
         started = time.perf_counter()
         matrix = preparation.matrix(preparation.view_of(candidate), held_out)
         path = preparation.stages(candidate, _seed(study, candidate, job.fold), study.absolute)
@@ -132,7 +128,7 @@ def fit_fold(study: Study, job: FoldJob) -> FoldResult:
 
 def fit_final(study: Study, candidate: Candidate, stage: int, copy: int, threads: int = 1) -> Fit:
     with _contained():
-        preparation, _ = study.prepared(None)
+        preparation = study.prepared(None)
         seed = _seed(study, candidate, len(study.splits) + copy)
         *_, member = islice(preparation.stages(candidate, seed, study.absolute, threads), stage + 1)
         return _fit_of(preparation, [member])

@@ -99,7 +99,8 @@ def search(
         sample, study = _sampled(study)
     clock = None if deadline is None or stages else Clock(study, pool.size, deadline, len(problem))
     handle = pool.share(study)
-    race = not stages and not settings.fewest_features
+    # A family that the user named is always compared.
+    race = not (stages or settings.models or settings.fewest_features)
     with one_thread():
         trials, left_out = Scheduler(study, handle, metric, pool, clock, race).run(
             candidates, stages, progress

@@ -3,15 +3,20 @@
 from outfold.errors import InputError, suggestion
 from outfold.models.families import (
     additive,
+    bayes_net,
     boosting,
     discriminant,
+    experts,
     gaussian_process,
     knn,
     lasso,
     linear,
     neural,
     pcr,
+    projection_pursuit,
+    rbf_network,
     robust,
+    rules,
     svm,
     trees,
 )
@@ -36,6 +41,11 @@ FAMILIES = {
         boosting.BOOSTING,
         boosting.LINEAR_BOOSTING,
         gaussian_process.GAUSSIAN_PROCESS,
+        projection_pursuit.PROJECTION_PURSUIT,
+        rbf_network.RBF_NETWORK,
+        rules.RULES,
+        experts.EXPERTS,
+        bayes_net.BAYES_NET,
     )
 }
 

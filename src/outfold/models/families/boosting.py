@@ -92,7 +92,7 @@ def fit_boosting(
         rows.x,
         rows.y,
         weight=rows.weights if np.ptp(rows.weights) else None,
-        init_score=rows.x @ start.slopes + start.intercepts if start else None,
+        init_score=(rows.x @ start.slopes + start.intercepts).ravel("F") if start else None,
         categorical_feature=[] if ordered_levels else list(rows.categorical),
         params=settings,
     )
