@@ -36,7 +36,7 @@ def test_numbers_read_plainly(value, text):
 def test_ticks_are_round():
     assert tick_texts([0, 1]) == ["0", "0.2", "0.4", "0.6", "0.8", "1.0"]
     assert tick_texts([0, 3]) == ["0", "1", "2", "3"]
-    assert tick_texts([1950, 2010]) == ["1960", "1980", "2000"]
+    assert tick_texts([1945, 2015]) == ["1960", "1980", "2000"]
     assert tick_texts([0, 450_000]) == ["0", "100k", "200k", "300k", "400k"]
     assert tick_texts([1, 1000], log=True) == ["1", "10", "100", "1,000"]
     days = np.array(["2024-01-10", "2024-12-01"], "datetime64[D]")

@@ -7,7 +7,7 @@ import numpy as np
 from outfold.arrays import Floats, Ints
 from outfold.engine.trained import Trained
 from outfold.explanation.conformal import Conformal, Coverage
-from outfold.explanation.sampling import at_most, is_text
+from outfold.explanation.sampling import among, at_most, is_text, scored_splits
 from outfold.explanation.shortlist import shortlist
 from outfold.explanation.spread import fit_spread
 
@@ -64,12 +64,14 @@ def _for_numbers(trained: Trained, rows: Ints, predictions: Floats, seed: int) -
 
 
 def _blocks(trained: Trained, rows: Ints) -> Ints:
-    """Neighbouring folds joined into a few blocks, so groups and periods stay whole."""
-    splits = trained.folds.splits
-    blocks = np.zeros(len(trained.problem), np.int8)
+    """A few blocks of rows in which groups and periods stay whole: folds, if there are enough."""
+    splits = scored_splits(trained)
+    if len(splits) < _BLOCKS:
+        return np.unique(trained.folds.units[rows], return_inverse=True)[1] % _BLOCKS
+    blocks = np.zeros(len(rows), int)
     for fold, (_, test) in enumerate(splits):
-        blocks[test] = fold * _BLOCKS // len(splits)
-    return blocks[rows]
+        blocks[among(rows, test)] = fold * _BLOCKS // len(splits)
+    return blocks
 
 
 def _coverage(covered: Floats, sizes: Floats, parts: dict[str, Ints]) -> tuple[Coverage, ...]:

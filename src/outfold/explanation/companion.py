@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from outfold.arrays import Floats, Ints
 from outfold.engine.trained import Trained
-from outfold.explanation.sampling import at_most, is_text
+from outfold.explanation.sampling import among, at_most, is_text, scored_splits
 from outfold.metrics import Metric
 from outfold.problem import Problem
 
@@ -55,13 +55,15 @@ def fit_companion(trained: Trained, seed: int) -> Companion | None:
     whole = trained.problem
     most = int(np.clip(_MOST_CELLS // max(whole.features.shape[1], 1), 400, _MOST_ROWS))
     rows = at_most(len(whole), most, rng)
+    if len(among(rows, trained.scored)) < most // 2:
+        rows = np.union1d(rows, trained.scored[at_most(len(trained.scored), most // 2, rng)])
     problem = whole.take(rows)
     x, inputs = _inputs(problem.features)
     if not inputs or whole.target.task == "ranking":
         return None
     tested, predictions = [], []
-    for train, test in trained.folds.splits:
-        train, test = _among(rows, train), _among(rows, test)
+    for train, test in scored_splits(trained):
+        train, test = among(rows, train), among(rows, test)
         if problem.weights[train].any() and len(test):
             tree, answers = _grow(x[train], problem, train, seed)
             tested.append(test)
@@ -100,12 +102,6 @@ def _inputs(features: pd.DataFrame) -> tuple[Floats, list[_Input]]:
             vectors.append(np.where(ranks < 0, np.nan, ranks))
             inputs.append(_Input(name, values=values))
     return np.array(vectors, np.float32).T, inputs
-
-
-def _among(rows: Ints, positions: Ints) -> Ints:
-    """The places in `rows` of those that are among the ascending positions."""
-    found = positions[np.searchsorted(positions, rows).clip(max=len(positions) - 1)]
-    return np.flatnonzero(found == rows)
 
 
 def _grow(

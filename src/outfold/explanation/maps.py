@@ -9,7 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from outfold.arrays import Floats, Ints
 from outfold.engine.trained import Trained
-from outfold.explanation.sampling import at_most
+from outfold.explanation.sampling import at_most, scored_splits
 from outfold.features.dense import fit_dense
 from outfold.features.encoder import fit_encoder
 
@@ -97,9 +97,10 @@ def proximity_map(x: Floats, y: Ints, unseen: Floats, seed: int) -> Floats:
 
 def _divide(trained: Trained, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """The last folds' rows to show, and rows that all those folds may train on to learn from."""
-    learnt, shown = trained.folds.splits[-1]
+    splits = scored_splits(trained)
+    learnt, shown = splits[-1]
     wanted = min(_MOST_SHOWN, 0.35 * len(trained.problem))
-    for train, test in trained.folds.splits[-2:0:-1]:
+    for train, test in splits[-2:0:-1]:
         if len(shown) >= wanted:
             break
         learnt, shown = np.intersect1d(learnt, train), np.union1d(shown, test)

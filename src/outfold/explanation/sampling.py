@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from outfold.arrays import Floats, Ints
+from outfold.engine.trained import Trained
 from outfold.problem import Predictor
+from outfold.resampling.folds import Split
 
 _ROWS_A_CALL = 16_384
 _CELLS_A_CALL = 2_000_000
@@ -21,6 +23,20 @@ def evenly(positions: Ints, count: int, rng: np.random.Generator) -> Ints:
         return positions[rng.choice(len(positions), count, replace=False)]
     rounds = -(-count // len(positions))
     return np.concatenate([rng.permutation(positions) for _ in range(rounds)])[:count]
+
+
+def among(rows: Ints, positions: Ints) -> Ints:
+    """The places in `rows` of those that are among the ascending positions."""
+    found = positions[np.searchsorted(positions, rows).clip(max=len(positions) - 1)]
+    return np.flatnonzero(found == rows)
+
+
+def scored_splits(trained: Trained) -> list[Split]:
+    """The folds, cut down to rows with a prediction: on a long table only a sample has one."""
+    splits = [
+        (train, trained.scored[among(trained.scored, test)]) for train, test in trained.folds.splits
+    ]
+    return [(train, test) for train, test in splits if len(test)]
 
 
 def is_text(dtype: object) -> bool:

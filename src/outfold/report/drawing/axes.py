@@ -53,8 +53,8 @@ def fit_axis(series: Iterable[Any], log: bool = False, most: int = 6) -> Axis:
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
     instants = any(array.dtype.kind == "M" for array in arrays)
     margin = 0.04 * (high - low)
-    if margin <= 1e-12 * abs(high):
-        margin = _DAY if instants else 0.1 * abs(high) or 1.0
+    if margin <= max(1e-12 * abs(high), 1e-100):
+        margin = _DAY if instants else 0.1 * abs(high) if abs(high) > 1e-100 else 1.0
     low, high = low - margin, high + margin
     if instants:
         ticks = _calendar_ticks(low, high, most - 2)
@@ -81,7 +81,7 @@ def _plain(values: Any, log: bool) -> Floats:
         return (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     array = array.astype(float)
     if log:
-        array = np.log10(np.where(array > 0, array, np.nan))
+        array = np.log10(np.where(array > 0, array, np.nan).clip(1e-100, 1e100))
     return np.where(np.isfinite(array), array, np.nan)
 
 
