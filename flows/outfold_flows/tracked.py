@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from importlib.metadata import version
 from pathlib import PurePath
@@ -16,12 +17,14 @@ from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
+from outfold.errors import OutfoldError
 from outfold.runtime.faults import explained, without_secrets
 from outfold.runtime.record import Record
 from outfold.runtime.result import Result
 from outfold.runtime.run import asked_at, running
 from outfold.settings.runs import RunSettings
 from outfold.settings.target import TargetSettings
+from outfold.tracking.locate import open_model
 from outfold_tasks.tracking import close_tracking, open_tracking
 
 S = TypeVar("S", bound=RunSettings)
@@ -83,6 +86,10 @@ def _new_record(name: str, settings: RunSettings) -> Record:
 
 
 def _experiment_name(settings: RunSettings, values: dict[str, Any]) -> str:
+    """A batch joins the experiment of the model that judges it."""
+    with suppress(OutfoldError):  # the flow will meet it again, and record it
+        if values.get("model") and (experiment := open_model(values["model"]).experiment):
+            return experiment
     source = str(values.get("data") or values.get("source") or "outfold").partition("?")[0]
     table = re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", PurePath(source).name) or "table"
     return (f"{table}: {settings.target}" if isinstance(settings, TargetSettings) else table)[:250]

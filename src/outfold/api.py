@@ -84,11 +84,11 @@ def predict(model: Stored, data: Data, **settings: Any) -> pd.DataFrame:
 
 def check(data: Data, **settings: Any) -> Result:
     """Profile a table, or hold it to a model's contract. Raises `GateError` if it breaks that."""
-    from outfold.checking import check_table
+    from outfold.checking import run_check
     from outfold.settings.predict import CheckSettings
 
     settings["model"] = _location(settings.get("model"))
-    return check_table(data, parse_settings(CheckSettings, settings))
+    return run_check(data, parse_settings(CheckSettings, settings))
 
 
 def _location(model: Any) -> Any:

@@ -27,7 +27,7 @@ def launch(
     frames: dict[str, Any] | None = None,
     asked: float | None = None,
 ) -> "Result":
-    """`frames` are the DataFrames that the settings refer to by name. A budget counts from `asked`."""
+    """The settings refer to `frames` by name. A budget counts from the time `asked`."""
     asked = asked or time.time()
     settle_environment()
     try:
@@ -46,11 +46,8 @@ def _launch(name: str, settings: RunSettings, frames: dict[str, Any], asked: flo
 
         held = inputs.Held(frames)
         preflight.check_locations(entry, settings, held)
-        preflight.check_target(entry, settings, held)
         settings = _absolute(entry, settings, frames)
-        held.tables.update(
-            {anchored(key, Path()): held.tables.pop(key) for key in set(held.tables) - set(frames)}
-        )
+        preflight.check_columns(settings, held)
 
         # While the server comes up on one core, the flow's libraries load on another.
         prefect_server.start_early()

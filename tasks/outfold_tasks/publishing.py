@@ -4,7 +4,9 @@ import json
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+
+import pandas as pd
 
 from outfold.errors import listing
 from outfold.model.delivered import Model
@@ -19,7 +21,7 @@ from outfold.runtime.output import REPORT, SUMMARY, deliver
 from outfold.runtime.result import Result
 from outfold.runtime.run import Run, current_run
 from outfold.runtime.summary import as_json, findings_of, summarise, verdict_of
-from outfold.tables.table import Table
+from outfold.tables.schema import Schema
 from outfold.tables.writing import write_table
 from outfold.tracking.logbook import log_run, whereabouts
 from outfold.tracking.runs import as_markdown
@@ -31,9 +33,25 @@ _KEPT_BYTES = 2**30
 _STACK = ("prefect", "mlflow", "great-expectations", "statsmodels")
 
 
+class Described(Protocol):
+    """A table, or a sample of one that was streamed."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def source(self) -> str: ...
+    @property
+    def fingerprint(self) -> str: ...
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def frame(self) -> pd.DataFrame: ...
+    def __len__(self) -> int: ...
+
+
 def publish(
     chapters: Sequence[Chapter],
-    tables: Sequence[Table] = (),
+    tables: Sequence[Described] = (),
     model: Model | None = None,
     gates: Collection[str] = (),
 ) -> Result:
@@ -51,14 +69,14 @@ def publish(
 @stage("Writing the report and logging the run")
 def write_and_log(
     chapters: Sequence[Chapter],
-    tables: Sequence[Table],
+    tables: Sequence[Described],
     model: Model | None,
     gates: Collection[str],
 ) -> Result:
     run = current_run()
     record = run.record
     record.datasets = [_dataset(table, position) for position, table in enumerate(tables)]
-    config = {"flow": run.flow} | run.settings.model_dump(mode="json", exclude_defaults=True)
+    config = _config(run, chapters)
     versions = installed_versions(*_STACK)
     chapters = [*chapters, repeat_chapter(config, record.datasets, versions, run.seconds)]
     summary = summarise(run.flow, chapters, record.datasets[0]["rows"] if record.datasets else None)
@@ -95,6 +113,15 @@ def write_and_log(
         out / model_name if model else None,
         frames,
     )
+
+
+def _config(run: Run, chapters: Sequence[Chapter]) -> dict[str, Any]:
+    """The settings that repeat the run. Under a budget they say where the clock cut it."""
+    config = {"flow": run.flow} | run.settings.model_dump(mode="json", exclude_defaults=True)
+    for chapter in chapters:
+        if config.get("budget") and "replay" in chapter.summary:
+            config["replay"] = dict(chapter.summary["replay"])
+    return config
 
 
 def _fill_record(run: Run, chapters: Sequence[Chapter], summary: dict[str, Any]) -> None:
@@ -161,13 +188,13 @@ def _deliver(run: Run) -> Path:
     return out
 
 
-def _dataset(table: Table, position: int) -> dict[str, Any]:
+def _dataset(table: Described, position: int) -> dict[str, Any]:
     kinds = {"number": "double", "boolean": "boolean", "datetime": "datetime"}
     return {
         "name": table.name,
         "source": str(table.source),
         "fingerprint": table.fingerprint,
-        "rows": len(table.frame),
+        "rows": len(table),
         "context": "training" if position == 0 and current_run().flow == "train" else "input",
         "columns": [
             {"name": name, "type": kinds.get(kind, "string")}

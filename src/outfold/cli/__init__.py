@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 from typing import Any, NoReturn
 
+import outfold
 from outfold.errors import InputError, OutfoldError, suggestion
 from outfold.runtime.terminal import printable
 from outfold.settings.flows import FLOWS
@@ -61,13 +62,11 @@ def _dispatch(words: list[str]) -> int:
     helps = {name: entry.help for name, entry in FLOWS.items()} | COMMANDS
     name = words[0] if words else "--help"
     if name == "--version":
-        print("outfold", import_module("outfold").__version__)
+        print("outfold", outfold.__version__)
         return 0
     if name in ("-h", "--help"):
         commands = "\n".join(f"  {command:<10} {text}" for command, text in helps.items())
-        print(
-            f"usage: outfold COMMAND [--help]\n\n{import_module('outfold').__doc__}\n\n{commands}\n\n{_EPILOG}"
-        )
+        print("usage: outfold COMMAND [--help]", outfold.__doc__, commands, _EPILOG, sep="\n\n")
         return 0 if words else InputError.exit_code
     if name not in helps:
         raise InputError(f"There is no command {name!r}. {suggestion(name, helps)}")

@@ -19,6 +19,6 @@ def execute(arguments: dict[str, Any]) -> int:
     data, as_json = arguments.pop("data"), arguments.pop("json", False)
     settings = parse_settings(CheckSettings, arguments)
 
-    from outfold.checking import check_table
+    from outfold.checking import run_check
 
-    return tell(lambda: check_table(data, settings), as_json)
+    return tell(lambda: run_check(data, settings), as_json)

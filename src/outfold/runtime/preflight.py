@@ -1,49 +1,54 @@
 """What can be refused before any server starts. A table that is read here is not read again."""
 
 from pathlib import Path
+from typing import Any
 
 from outfold.model.folder import check_model_folder
 from outfold.runtime.inputs import Held
 from outfold.runtime.output import REPORT, SUMMARY, check_output
 from outfold.settings.engine import EngineSettings
 from outfold.settings.flows import MODEL_KEYS, FlowEntry
-from outfold.settings.reading import ReadSettings
+from outfold.settings.mining import ClusterSettings, RulesSettings
 from outfold.settings.runs import RunSettings
 from outfold.settings.target import TargetSettings
-from outfold.tables.reading import read_batches, read_table
-from outfold.tables.sources.opening import describe_source
-from outfold.tables.sources.sql import is_url
+from outfold.tables.reading import read_table
+from outfold.tables.sources.address import check_source, is_url
+from outfold.tables.table import Table
 from outfold.tables.targets import build_problem
 
-# Beyond this, building the problem twice would cost more than a server's start.
+# Beyond this, trying the settings on the table twice would cost more than a server's start.
 _SMALL_CELLS = 5_000_000
 
 
 def check_locations(entry: FlowEntry, settings: RunSettings, held: Held) -> None:
-    assert isinstance(settings, ReadSettings)
-    for source in filter(None, (getattr(settings, key) for key in entry.tables)):
-        if source not in held.frames:
-            describe_source(source)
-            if not is_url(source) and not Path(source).exists():
-                next(read_batches(source, settings, rows=1000))  # only a glob gets past this
+    for source in (getattr(settings, key) for key in entry.tables):
+        if source is not None and source not in held.frames:
+            check_source(source)
     for source in filter(None, (getattr(settings, key, None) for key in MODEL_KEYS)):
         if ":/" not in source:
-            check_model_folder(Path(source))
+            check_model_folder(Path(source).expanduser())
     if settings.out:
         check_output(settings.out, (SUMMARY, REPORT, *entry.outputs))
 
 
-def check_target(entry: FlowEntry, settings: RunSettings, held: Held) -> None:
-    source = getattr(settings, entry.tables[0])
-    # A database is left to the flow, which tries again when the connection drops.
-    if (
-        not isinstance(settings, TargetSettings)
-        or is_url(source)
-        or getattr(settings, "refit", None)
-    ):
+def check_columns(settings: Any, held: Held) -> None:
+    """For the flows that read a whole table by guessing. The others stream, or follow a model."""
+    if not isinstance(settings, TargetSettings | ClusterSettings | RulesSettings):
         return
-    assert isinstance(settings, ReadSettings)
-    table = held.tables[source] = read_table(held.frames.get(source, source), settings)
+    chosen: Any = settings
+    # A database is left to the flow, which tries again when the connection drops.
+    if is_url(chosen.data) or getattr(chosen, "model", None):
+        return
+    table = held.tables[chosen.data] = read_table(held.frames.get(chosen.data, chosen.data), chosen)
+    if isinstance(settings, TargetSettings):
+        _check_target(table, settings)
+    elif table.frame.size <= _SMALL_CELLS:
+        from outfold.mining.inputs import baskets_of, columns_of
+
+        (baskets_of if isinstance(settings, RulesSettings) else columns_of)(table, chosen)
+
+
+def _check_target(table: Table, settings: TargetSettings) -> None:
     table.find(settings.target, "--target")
     for name in getattr(settings, "structure", ()):
         table.find(name, "--group, --time or --coordinates")

@@ -4,9 +4,9 @@ import hashlib
 import os
 import pickle
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from outfold.engine.jobs import FoldJob
 from outfold.engine.pool import Pool
 from outfold.model.versions import installed_versions
 from outfold.runtime import workspace
+from outfold.runtime.gates import GateError
 
 _MOST_BYTES = 2 * 2**30
 
@@ -29,6 +30,18 @@ class _Handle:
     folder: Path
 
 
+@contextmanager
+def resuming(pool: Pool, budget: float | None) -> Iterator[Pool]:
+    """The fits are deleted once the run has published its result."""
+    keeping = ResumingPool(pool, budget)
+    try:
+        yield keeping
+    except GateError:
+        keeping.forget()
+        raise
+    keeping.forget()
+
+
 class ResumingPool:
     """A fit is known by the content of its data, its arguments, the code and the libraries."""
 
@@ -36,7 +49,6 @@ class ResumingPool:
         self._pool, self._budget = pool, budget
         self._folders: list[Path] = []
         self.size = pool.size
-        self.reused = 0
 
     def share(self, data: Any) -> _Handle:
         folder = workspace.folder("fits") / joblib.hash(
@@ -54,14 +66,12 @@ class ResumingPool:
         with suppress(OSError, EOFError, pickle.UnpicklingError):
             future: Future = Future()
             future.set_result(pickle.loads(path.read_bytes()))
-            self.reused += 1
             return future
         future = self._pool.submit(function, handle.inner, *arguments)
         future.add_done_callback(partial(_keep, path))
         return future
 
     def forget(self) -> None:
-        """Once the model is published, its fits are of no more use."""
         for folder in self._folders:
             shutil.rmtree(folder, ignore_errors=True)
 

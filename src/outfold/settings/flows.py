@@ -48,7 +48,9 @@ FLOWS = {
     "cluster": FlowEntry(
         "find groups of similar rows", "mining:ClusterSettings", outputs=("model", "clusters.csv")
     ),
-    "rules": FlowEntry("find association rules", "mining:RulesSettings", outputs=("rules.csv",)),
+    "rules": FlowEntry(
+        "find association rules", "mining:RulesSettings", outputs=("rules.csv", "itemsets.csv")
+    ),
 }
 
 

@@ -1,10 +1,10 @@
 """The settings of the train flow."""
 
+from pathlib import Path
 from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from outfold.settings.drift import HarmSettings
 from outfold.settings.engine import EngineSettings
 from outfold.settings.explanation import ExplanationSettings
 from outfold.settings.folds import FoldSettings
@@ -18,7 +18,6 @@ START_UP_SECONDS = 10
 
 class TrainSettings(
     ReadSettings,
-    HarmSettings,
     ExplanationSettings,
     RunSettings,
     FoldSettings,
@@ -37,6 +36,9 @@ class TrainSettings(
         alias="register",
         pattern=r"^[^/:@]+$",
         description="the name under which to add the model to MLflow's registry",
+    )
+    suite: Path | None = Field(
+        default=None, description="a Great Expectations suite of your own, as JSON"
     )
     refit: str | None = Field(
         default=None, description="a stored model whose recipe is repeated, without the search"

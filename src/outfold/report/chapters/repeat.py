@@ -2,12 +2,15 @@
 
 import platform
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import yaml
 
 from outfold.report.blocks import Block, Chapter, Code, Grid
+
+if TYPE_CHECKING:
+    from outfold.engine.trained import Trained
 
 
 def repeat_chapter(
@@ -20,7 +23,7 @@ def repeat_chapter(
     text = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
     blocks: list[Block] = [
         "Save these settings as run.yaml and start them with “outfold run run.yaml”. The same "
-        "data, settings and versions give the same result, unless a budget cut the work short.",
+        "data, settings and versions give the same result.",
         Code(text),
     ]
     if datasets:
@@ -43,4 +46,19 @@ def repeat_chapter(
         blocks,
         metrics={f"seconds/{name}": value for name, value in seconds.items()},
         documents={"config": dict(config), "versions": software},
+    )
+
+
+def recipe_chapter(trained: "Trained") -> Chapter:
+    recipe, used = trained.ensemble.recipe, trained.ensemble.columns
+    parts = [(p.candidate.name, p.weight, p.stage + 1, p.copies) for p in recipe.ingredients]
+    frame = pd.DataFrame(parts, columns=["model", "weight", "stages", "seeds"])
+    caption = "Training with “--refit MODEL” fits just this on new data, without the search."
+    unused = dict.fromkeys(trained.problem.features.columns.difference(used), "not selected")
+    return Chapter(
+        "repeat",
+        "The recipe",
+        [Grid("Members", frame, caption)],
+        summary={"features": {"used": used, "dropped": trained.problem.dropped | unused}},
+        documents={"recipe": recipe},
     )

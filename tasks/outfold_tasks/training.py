@@ -1,0 +1,94 @@
+"""The engine's steps, and the model that they end in."""
+
+import time
+
+from prefect import get_run_logger
+
+from outfold.arrays import Floats
+from outfold.assessment.recheck import recheck
+from outfold.engine import run as engine
+from outfold.engine.candidate import Recipe
+from outfold.engine.pool import Pool
+from outfold.engine.run import Combination, Search
+from outfold.engine.trained import Trained
+from outfold.errors import InputError
+from outfold.findings import Finding
+from outfold.model.delivered import Model
+from outfold.problem import Problem
+from outfold.resampling.folds import Folds
+from outfold.runtime import progress
+from outfold.runtime.run import current_run
+from outfold.settings.train import TrainSettings
+from outfold_tasks.stage import stage
+
+_SEARCHING = "Fitting the candidates"
+
+
+@stage(_SEARCHING)
+def search(
+    problem: Problem,
+    folds: Folds,
+    settings: TrainSettings,
+    pool: Pool,
+    importance: Floats | None,
+    recipe: Recipe | None,
+) -> Search:
+    finished: list[str] = []
+
+    def tell(name: str) -> None:
+        finished.append(name)
+        get_run_logger().info("%s is fitted on every fold", name)
+        progress.watcher().advanced(_SEARCHING, f"{len(finished)} done, last {name}")
+
+    deadline = _deadline(settings, problem)
+    return engine.search(
+        problem,
+        folds,
+        settings,
+        pool,
+        deadline=deadline,
+        importance=importance,
+        recipe=recipe,
+        progress=tell,
+    )
+
+
+@stage("Combining them, and correcting the score")
+def combine(found: Search) -> Combination:
+    return engine.combine(found)
+
+
+@stage("Fitting the model on all rows")
+def deliver(found: Search, combination: Combination, pool: Pool) -> Trained:
+    return engine.deliver(found, combination, pool)
+
+
+@stage("Repeating the search to check the score")
+def recheck_score(trained: Trained, settings: TrainSettings, pool: Pool) -> Finding:
+    return recheck(trained, settings, pool)
+
+
+def recipe_of(model: Model, problem: Problem) -> Recipe:
+    """A recipe holds a weight for each class, so it suits only the same kind of target."""
+    then, now = model.target, problem.target
+    if then is None or (then.task, then.classes) != (now.task, now.classes):
+        raise InputError(
+            f"The model to refit was not made for a {now.task} target with the values of "
+            f"{now.name!r}. Leave out refit, to search afresh."
+        )
+    return model.recipe
+
+
+def _deadline(settings: TrainSettings, problem: Problem) -> float | None:
+    """When the engine must be done, if the report is to be ready within the budget."""
+    if settings.budget is None:
+        return None
+    spent = time.time() - current_run().record.started
+    return time.monotonic() + settings.budget - spent - _seconds_after_fitting(settings, problem)
+
+
+def _seconds_after_fitting(settings: TrainSettings, problem: Problem) -> float:
+    """The later stages work on samples, so their time levels off as tables grow."""
+    size = min(problem.features.size * problem.target.outputs / 1_000_000, 1) ** 0.5
+    extras = 1.5 * bool(settings.against) + 15 * (settings.explain == "thorough")
+    return 3.5 + 3 * size + extras

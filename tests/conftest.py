@@ -1,0 +1,61 @@
+"""One workspace and one Prefect server for the whole session, and ways to run commands."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import outfold
+from outfold.cli import execute
+from outfold.runtime import prefect_server
+from outfold.runtime.environment import settle_environment
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def pytest_configure(config):
+    """Before any test imports Prefect, so that no test can reach the developer's own servers."""
+    scratch = tempfile.mkdtemp(prefix="outfold-tests-")
+    for name in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_"))]:
+        del os.environ[name]
+    os.environ.update(OUTFOLD_HOME=f"{scratch}/workspace", PREFECT_HOME=f"{scratch}/profiles")
+    settle_environment()
+    config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    config.add_cleanup(prefect_server.stop_servers)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs a command in this process, which spares it the start-up."""
+
+    def run(*words):
+        capfd.readouterr()
+        code = execute([str(word) for word in words])
+        return Outcome(code, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def credit(tmp_path_factory):
+    """The first 600 applications, as a file."""
+    path = tmp_path_factory.mktemp("credit") / "credit.csv"
+    pd.read_csv(DATA / "credit.csv", dtype=str, nrows=600).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def trained(credit, tmp_path_factory):
+    out = tmp_path_factory.mktemp("trained")
+    return outfold.train(credit, "Status", models="linear,boosting", out=out, register="credit")
