@@ -18,7 +18,18 @@ from outfold.storage import storable
 
 # Up to this share of the labels may fit several batches. Those are left out.
 _MOST_AMBIGUOUS = 0.05
+# The digest of a blank identifier.
 _NO_ID = 0
+
+
+@dataclass(frozen=True)
+class Labels:
+    ids: Ints
+    y: Floats
+
+    def of(self, ids: Ints) -> Floats:
+        """The label of each of these rows, or NaN."""
+        return np.append(self.y.astype(float), np.nan)[pd.Index(self.ids).get_indexer(ids)]
 
 
 @storable
@@ -35,15 +46,9 @@ class StoredBatch:
     # How many times its labels have been tested.
     instalments: int
 
-
-@dataclass(frozen=True)
-class Labels:
-    ids: Ints
-    y: Floats
-
-    def of(self, ids: Ints) -> Floats:
-        """The label of each of these rows, or NaN."""
-        return np.append(self.y.astype(float), np.nan)[pd.Index(self.ids).get_indexer(ids)]
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.ids[self.ids != _NO_ID], self.y[self.ids != _NO_ID])
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ def id_digests(cells: pd.Series) -> Ints:
     """The same for 17, 17.0 and "17", whichever way each file happened to hold it."""
     text = cells.astype("string").str.strip().str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
     text = text.to_numpy(dtype=object, na_value="")
-    return np.where(text == "", _NO_ID, pd.util.hash_array(text, categorize=False))
+    return pd.util.hash_array(text, categorize=False) * (text != "")
 
 
 def repeats(ids: Ints) -> bool:
@@ -85,7 +90,7 @@ def unambiguous(labels: Labels, batches: Sequence[StoredBatch]) -> Labels:
     if not homes.any():
         raise InputError(
             "None of these labels' identifiers is in a batch that this model has monitored. Give "
-            "the batch itself with its labels: outfold monitor MODEL BATCH --labels FILE --id COLUMN."
+            "the batch itself: outfold monitor MODEL BATCH --labels FILE --id COLUMN."
         )
     if np.sum(homes > 1) > _MOST_AMBIGUOUS * np.sum(homes > 0):
         raise InputError(

@@ -1,5 +1,6 @@
 """Which tables are compared, and what counts as an alarm."""
 
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -44,20 +45,26 @@ class HarmSettings(AlarmSettings):
     )
 
 
+class WatchSettings(HarmSettings):
+    id: str | None = Field(
+        default=None,
+        description="the column that joins late labels to rows (default: the only identifier)",
+    )
+
+
 class DriftSettings(RunSettings, ComparisonSettings, ColumnSettings, ReadSettings):
     source: str = Field(description="the table to compare with")
     target: str = Field(description="the table that may have drifted")
 
 
-class MonitorSettings(RunSettings, HarmSettings, ReadSettings):
+class MonitorSettings(RunSettings, WatchSettings, ReadSettings):
     model: str = Field(description="a model folder or an MLflow URI")
     data: str = Field(description="a batch of rows, or the late labels of earlier batches")
-    id: str | None = Field(
-        default=None,
-        description="the column that joins late labels to rows (default: the only identifier)",
-    )
     labels: str | None = Field(
         default=None, description="a table with this batch's labels, joined by the id column"
+    )
+    suite: Path | None = Field(
+        default=None, description="a Great Expectations suite to meet besides the model's contract"
     )
     fail_on: tuple[str, ...] = Field(
         default=("harmful", "unknown"),

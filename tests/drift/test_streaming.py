@@ -1,0 +1,35 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from outfold.drift.late import id_digests, keyed_labels
+from outfold.drift.streaming import sample_batches
+from outfold.errors import InputError
+from outfold.tables.reading import read_batches
+
+
+def test_the_sample_is_bounded_uniform_and_in_order():
+    place = np.arange(200_000)
+    late = pd.Series(place // 10_000).map("level {}".format).where(place >= 100_000)
+    frame = pd.DataFrame({"place": place, "late": late})
+    sample = sample_batches(read_batches(frame, rows=20_000), 0)
+    assert (len(sample), len(sample.frame)) == (200_000, 50_000)
+    assert sample.frame["place"].is_monotonic_increasing
+    assert np.ptp(np.bincount(sample.frame["place"].astype(int) // 20_000)) < 400
+    expected = late[sample.frame["place"].astype(int)].fillna("")
+    assert sample.frame["late"].astype("string").fillna("").tolist() == expected.tolist()
+
+
+def test_identifiers_join_however_each_file_holds_them():
+    labels = keyed_labels(pd.Series(["17", " 5", None, "007"]), np.array([1, 0, 1, 1]))
+    joined = labels.of(id_digests(pd.Series([5.0, 17.0, np.nan, 7.0])))
+    np.testing.assert_array_equal(joined, [0, 1, np.nan, np.nan])
+
+
+def test_long_identifiers_keep_every_digit():
+    assert len(set(id_digests(pd.Series([2**62, 2**62 + 1])))) == 2
+
+
+def test_two_labels_for_one_row_are_refused():
+    with pytest.raises(InputError, match="'id' '3' two different"):
+        keyed_labels(pd.Series([3, 3], name="id"), np.array([0, 1]))
