@@ -1,6 +1,7 @@
 """Outliers, influential rows and doubtful labels: one ranked table, and the plots behind it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -26,11 +27,9 @@ def odd_rows_chapter(diagnosis: Diagnosis) -> Chapter:
     rows, outliers, doubts = diagnosis.rows, diagnosis.outliers, diagnosis.doubts
     findings: list[Finding] = list(diagnosis.skipped)
     blocks: list[Block] = ["Rows are only flagged here. Each list starts with its most serious."]
+    sampled = ""
     if len(rows) < len(diagnosis.all_rows):
-        blocks.append(
-            f"Outliers and influential rows were sought in {len(rows):,} of the "
-            f"{len(diagnosis.all_rows):,} rows, to bound the time."
-        )
+        sampled = f" The search covered {len(rows):,} of the {len(diagnosis.all_rows):,} rows."
     records: list[tuple[object, ...]] = []
     driving = {
         reference.rows[flag.position]: flag
@@ -39,7 +38,8 @@ def odd_rows_chapter(diagnosis: Diagnosis) -> Chapter:
     }
     if outliers:
         harmless = [flag for flag in outliers.remote if rows[flag.position] not in driving]
-        findings.append(outliers.finding(rows))
+        finding = outliers.finding(rows)
+        findings.append(replace(finding, message=finding.message + sampled))
         if harmless:
             advice = "Their targets follow the other rows, so they do the fit no harm."
             what, code = "Far from the other rows' values", "harmless_leverage"

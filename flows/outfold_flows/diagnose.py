@@ -1,0 +1,23 @@
+"""Diagnostics at full depth, without the model search."""
+
+from outfold.report.chapters.data import data_chapter
+from outfold.report.chapters.diagnostics import diagnostics_chapters
+from outfold.report.chapters.folds import folds_chapter
+from outfold.runtime.result import Result
+from outfold.settings.diagnostics import DiagnoseSettings
+from outfold_flows.tracked import tracked_flow
+from outfold_tasks.diagnostics import predict_held_out, run_diagnostics
+from outfold_tasks.folds import choose_folds
+from outfold_tasks.publishing import publish
+from outfold_tasks.reading import define_problem, read
+
+
+@tracked_flow
+def diagnose(settings: DiagnoseSettings) -> Result:
+    """Find the gaps that matter, the odd rows, and where a simple model has the wrong form."""
+    table = read(settings.data, settings)
+    plan = choose_folds(define_problem(table, settings, settings.reserved), settings, settings.keep)
+    held_out = predict_held_out(plan.problem, plan.folds, settings.seed)
+    diagnosis = run_diagnostics(plan.problem, plan.folds, settings, held_out, thorough=True)
+    chapters = [data_chapter(table, plan.problem), folds_chapter(plan)]
+    return publish([*chapters, *diagnostics_chapters(diagnosis)], tables=[table])

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+
+@pytest.mark.parametrize(
+    ("cause", "raised"),
+    [("chance", []), ("column", ["missing_pattern"]), ("target", ["informative_gaps"])],
+)
+def test_the_cause_of_the_gaps_is_told(study, line, random, cause, raised):
+    X, y = line
+    driver = {"chance": 0, "column": X[:, 0], "target": y - 2 * X[:, 0] + X[:, 1]}[cause]
+    X[random.random(600) < expit(2 * driver - 1), 2] = np.nan
+    found = study(X, y)
+    assert [
+        code for code in ("missing_pattern", "informative_gaps") if found[code].raised
+    ] == raised
+    assert all(found[code].columns == ("x2",) for code in raised)
+
+
+def test_a_table_with_no_complete_row_still_gives_its_coefficients(study, random):
+    X = random.normal(size=(600, 6))
+    y = X @ np.arange(6.0) / 3 + random.normal(size=600)
+    X[np.arange(600), np.arange(600) % 6] = np.nan
+    found = study(X, y)
+    assert found.diagnosis.missing.complete == 0
+    assert found.diagnosis.missing.patterns == {(f"x{k}",): pytest.approx(1 / 6) for k in range(6)}
+    table = found.tables["coefficients"].sort_values("term")
+    np.testing.assert_allclose(table["coefficient"], np.arange(6) / 3, atol=0.2)
+
+
+def test_a_few_gaps_are_too_few_to_test(study, line):
+    line[0][:3, 0] = np.nan
+    assert study(*line)["missing_pattern"].status == "not_run"

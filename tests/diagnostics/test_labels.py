@@ -1,0 +1,28 @@
+import numpy as np
+
+from outfold.diagnostics.labels import doubt_labels
+
+
+def test_flipped_labels_head_the_list_with_the_likelier_label(study, random):
+    truth = np.arange(450) % 3
+    X = 5 * np.eye(3)[truth] + random.normal(size=(450, 3))
+    y = np.where(np.arange(450) < 12, (truth + 1) % 3, truth)
+    found = study(X, y, predict=True)
+    assert set(found["mislabel"].rows[:12]) == set(range(1, 13))
+    assert len(found["mislabel"].rows) <= 14
+    why = found.tables["flagged_rows"].query("finding == 'mislabel' and row == 1")["why"].item()
+    assert why.startswith("the label 'class 1'") and why.endswith("'class 0' is likelier")
+
+
+def test_a_label_is_not_doubted_for_being_rare(study, random):
+    problem = study.problem_of(random.normal(size=(1000, 1)), np.arange(1000) < 20)
+    doubts = doubt_labels(problem, np.arange(1000), np.tile([0.98, 0.02], (1000, 1)))
+    assert doubts.finding(problem.rows).status == "passed"
+
+
+def test_rows_keep_their_numbers_when_only_later_ones_were_held_out(study, random):
+    problem = study.problem_of(random.normal(size=(40, 1)), np.arange(40) % 2)
+    probabilities = np.eye(2)[problem.y[20:]] * 0.98 + 0.01
+    probabilities[3] = probabilities[3, ::-1]
+    doubts = doubt_labels(problem, np.arange(20, 40), probabilities)
+    assert doubts.finding(problem.rows + 100).rows == (124,)
