@@ -75,10 +75,11 @@ def test_an_ordinary_category_is_no_entity_however_strong(name, levels):
 
 def test_measurements_and_dates_of_birth_are_neither_entities_nor_time():
     rng = np.random.default_rng(0)
-    frame = plain(1200).assign(age=np.repeat(np.arange(20, 80), 20), hour=np.arange(1200) * 7 % 24)
+    frame = plain(1200).assign(age=np.repeat(np.arange(20, 80), 20), hour=np.arange(1200) % 24)
     frame["year_built"] = rng.integers(1900, 2000, 1200)
     frame["birth_date"] = pd.Timestamp("2020") - pd.to_timedelta(365 * frame.age, unit="D")
-    frame["y"] += frame.age / 5 + frame.hour / 3 + frame.year_built / 10
+    frame["tenure_months"] = rng.integers(1, 72, 1200)
+    frame["y"] += frame.tenure_months / 5 + frame.age / 5 + frame.hour / 3 + frame.year_built / 10
     assert plan_of(frame).comparisons == ()
 
 
@@ -101,7 +102,16 @@ def test_time_is_found_in_any_form_in_a_shuffled_file(form):
     plan = plan_of(frame)
     assert plan.folds.kind == "time" and finding(plan, "dependent_rows").raised
     assert all(frame.index[a].max() < frame.index[b].min() for a, b in plan.folds.splits)
-    assert bool(plan.problem.dropped) == (form == "text")
+    assert form != "text" or "when" in plan.problem.dropped
+
+
+def test_time_stays_a_feature_only_if_it_helps_with_later_rows():
+    frame = series(wander=0)
+    rising = frame.assign(y=frame.y + frame.index / 50)
+    swinging = frame.assign(y=frame.y + 3 * np.sin(frame.index / 9))
+    assert "when" in plan_of(rising).problem.features
+    assert "when" in plan_of(swinging).problem.dropped
+    assert "when" in plan_of(swinging, keep=("when",)).problem.features
 
 
 def test_dates_that_do_not_matter_seldom_raise_an_alarm():

@@ -22,13 +22,13 @@ CATEGORIES = _words(
 # Parts of a date, from the longest to the shortest, with the most that each can count.
 CALENDAR = {"quarter": 4, "month": 12, "week": 53, "day": 31, "hour": 24}
 YEARS = _words("year yr anno annee jahr ano")
+# These count from each entity's own start.
+STAGES = _words("age visit round cycle season days weeks months")
 TIMES = (
     YEARS
+    | STAGES
     | frozenset(CALENDAR)
-    | _words(
-        "time t ts timestamp date datetime dt period trend step timestep tick wave visit round "
-        "season cycle epoch days weeks months qtr"
-    )
+    | _words("time t ts timestamp date datetime dt period trend step timestep tick wave epoch qtr")
 )
 # Dates that describe a row's subject, rather than say when the row was recorded.
 ATTRIBUTES = _words(
@@ -62,7 +62,16 @@ def names_category(name: str) -> bool:
 
 def names_time(name: str) -> bool:
     words = set(words_of(name))
-    return not TIMES.isdisjoint(words) and "per" not in words
+    return not TIMES.isdisjoint(words) and words.isdisjoint({"per", "since", "of"})
+
+
+def names_only_time(name: str) -> bool:
+    """Such as `day` or `time_index`, but not `tenure_months` or `wait_time`."""
+    return names_time(name) and set(words_of(name)) <= TIMES | KEYS | {"index", "idx"}
+
+
+def names_stage(name: str) -> bool:
+    return not STAGES.isdisjoint(words_of(name))
 
 
 def names_attribute(name: str) -> bool:

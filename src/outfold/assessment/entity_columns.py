@@ -24,6 +24,7 @@ MOST_COMPARED = 30
 # Examining a column reads all its rows.
 MOST_CELLS = 50_000_000
 LEAST_REPEATED = 0.3
+MOSTLY_REPEATED = 0.7
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Entity:
     groups: Ints
     # Why it is taken for an entity, as phrases.
     clues: tuple[str, ...]
+    # The clocks by which each entity has one row at a time.
+    clocks: tuple[str, ...]
 
 
 def find_entities(problem: Problem, clocks: list[Clock], most: int) -> list[Entity]:
@@ -39,8 +42,9 @@ def find_entities(problem: Problem, clocks: list[Clock], most: int) -> list[Enti
     found = []
     for name, column in _shortlist(problem, {clock.name for clock in clocks}):
         groups = group_codes(column)
-        if clues := _clues(problem, name, column, groups, clocks):
-            found.append(Entity(name, groups, clues))
+        clues, keys = _clues(problem, name, column, groups, clocks)
+        if clues:
+            found.append(Entity(name, groups, clues, keys))
     distinct: list[Entity] = []
     for entity in sorted(found, key=lambda entity: -len(entity.clues)):
         if not any(np.array_equal(entity.groups, other.groups) for other in distinct):
@@ -80,10 +84,12 @@ def _shortlist(problem: Problem, clocks: set[str]) -> list[tuple[str, pd.Series]
 
 def _clues(
     problem: Problem, name: str, column: pd.Series, groups: Ints, clocks: list[Clock]
-) -> tuple[str, ...]:
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The clues, and the clocks that key the rows along with this column."""
     sizes = np.bincount(groups)[: column.nunique()]
-    if sizes[sizes > 1].sum() < LEAST_REPEATED * len(groups) or sizes.max() > len(groups) / 3:
-        return ()
+    repeated = sizes[sizes > 1].sum() / len(groups)
+    if repeated < LEAST_REPEATED or sizes.max() > len(groups) / 3:
+        return (), ()
     rows = whole_units(groups, ROWS_GLANCED_AT, 0)
     numeric = column.dtype.kind == "f"
     # Numbered in order of value, so that a measurement's smooth effects show.
@@ -95,11 +101,13 @@ def _clues(
     if names_entity(name) or (names_key(name) and many and not ordinary):
         clues.append("its name says so")
     elif numeric and _is_smooth(codes, problem.y[rows]):
-        return ()
-    if any(_once_each(codes, clock.times[rows]) for clock in clocks):
+        return (), ()
+    keys = tuple(clock.name for clock in clocks if _once_each(codes, clock.times[rows]))
+    if keys:
         clues.append("each has one row at a time")
-    if ordinary or not many:
-        return tuple(clues)
+    # Levels of a row or two lie together, and agree with each other, all too easily.
+    if ordinary or not many or repeated < MOSTLY_REPEATED:
+        return tuple(clues), keys
     if sizes.var() <= sizes.mean() / 3 and np.median(sizes) > 1 and sizes.mean() <= 2 * len(sizes):
         clues.append("their numbers of rows are more equal than chance would make them")
     if 2 * sizes.mean() <= len(sizes):
@@ -107,7 +115,7 @@ def _clues(
             clues.append("each one's rows lie together")
         if trait := _fixed_trait(problem, name, rows, codes, numeric):
             clues.append(f"each keeps its {trait!r}")
-    return tuple(clues)
+    return tuple(clues), keys
 
 
 def _is_smooth(codes: Ints, values: Floats) -> bool:

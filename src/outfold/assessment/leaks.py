@@ -69,6 +69,11 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
     shares = _shares(sample)
     terms = _terms(sample)
     alone = [name for name, share in shares.items() if _is_suspect(sample, str(name), share)]
+    if alone and folds.times is not None and not sample.target.classes:
+        # In a slow series, the last value predicts as well, and that is known beforehand.
+        ordered = problem.y[np.argsort(folds.times, kind="stable")]
+        left = 1 - _correlation(ordered[1:], ordered[:-1])
+        alone = [name for name in alone if 1 - shares[name] < left / 2]
     if alone and sample.target.classes:
         # A column derived from a leak, such as a ratio, would hide it by standing in for it.
         alone += list(shares.index[shares >= max(shares[alone].max() - 0.1, FLAG_SHARE)])
@@ -83,7 +88,7 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
     full = run_trial(with_features(sample, suspects + rest), splits, seed)
     reduced = run_trial(with_features(sample, rest), splits, seed)
     exact = any(name in suspects for name in recoded + terms)
-    if not exact and not _stands_out(full, reduced, shares[suspects].max(), shares[rest].max()):
+    if not exact and not _stands_out(full, reduced, shares[suspects], shares[rest].max()):
         return quiet
     message = (
         f"{listing(suspects)} {'gives' if len(suspects) == 1 else 'give'} the target away "
@@ -162,13 +167,17 @@ def _terms(sample: Problem) -> list[str]:
     return []
 
 
-def _stands_out(full: Trial, reduced: Trial, best: float, next_best: float) -> bool:
+def _stands_out(full: Trial, reduced: Trial, suspects: pd.Series, next_best: float) -> bool:
     """Whether the other features fall far short, so that the task is not simply an easy one."""
-    sample, rows = full.problem, full.scored
+    sample, rows, best = full.problem, full.scored, suspects.max()
     if not sample.target.classes:
         # Absolute errors, as a few extreme rows would swamp the squares in both trials.
         errors = [np.sqrt(trial.losses[rows]).mean() for trial in (full, reduced)]
-        return errors[1] >= WORSE_BY * errors[0] and 1 - next_best >= 5 * (1 - best)
+        return errors[1] >= WORSE_BY * errors[0] and 1 - next_best >= 10 * (1 - best)
+    # A label that all but repeats the target is suspect even in an easy task.
+    labels = sample.features[suspects.index[suspects >= CLASS_SHARE]]
+    if (labels.nunique() <= sample.target.outputs + 1).any():
+        return reduced.score() >= 2 * full.score()
     mix = np.bincount(sample.y, weights=sample.weights) / sample.weights.sum()
     ignorant = -mix[mix > 0] @ np.log(mix[mix > 0])
     return reduced.score() >= max(2 * full.score(), ignorant / 3) and next_best < 0.85

@@ -15,6 +15,8 @@ FEWEST_DISTINCT = 12
 CHANCE_SHARE = 0.1
 # Copies share their target. This is the least agreement, from 0 (chance) to 1 (always).
 LEAST_AGREEMENT = 0.7
+# Where targets seldom agree by chance, agreeing this many times as often is enough.
+TELLING = 50
 
 
 def copy_sets(features: pd.DataFrame, y: Floats) -> Ints | None:
@@ -84,6 +86,6 @@ def _beyond_chance(
     # Related columns repeat more than independent ones would, but then targets often differ.
     agreement = np.mean(exact_twins[surprising] / twins[surprising])
     by_chance = np.mean(np.bincount(target)[target[surprising]] - 1) / (len(rows) - 1)
-    if agreement < by_chance + LEAST_AGREEMENT * (1 - by_chance):
+    if agreement < min(by_chance + LEAST_AGREEMENT * (1 - by_chance), TELLING * by_chance):
         return rows[:0]
     return rows[surprising & (exact_twins > 0)]

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from outfold.arrays import Ints
+from outfold.arrays import Floats, Ints
 from outfold.findings import Finding
 
 Kind = Literal["random", "group", "time", "group_time", "spatial"]
@@ -25,6 +25,8 @@ class Folds:
     # The time column of "group_time", or the second coordinate.
     second_column: str | None = None
     findings: tuple[Finding, ...] = ()
+    # Each row's time, for the kind "time".
+    times: Floats | None = None
 
 
 def splits_of(fold_of_row: Ints) -> tuple[Split, ...]:

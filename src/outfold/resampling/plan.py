@@ -52,7 +52,8 @@ def time_folds(
     problem: Problem, name: str, times: Floats, count: int, gap: float | None = None
 ) -> Folds:
     splits = _enough(forward_splits(times, count, gap), name, gap)
-    return Folds("time", name, splits, time_units(times), findings=_undated(problem, name, times))
+    findings = _undated(problem, name, times)
+    return Folds("time", name, splits, time_units(times), findings=findings, times=times)
 
 
 def column_of(problem: Problem, name: str) -> pd.Series:

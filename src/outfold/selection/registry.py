@@ -14,6 +14,7 @@ from outfold.selection.redundancy import by_redundancy
 from outfold.selection.screening import response, strongest, unit_columns
 from outfold.selection.significance import by_significance
 from outfold.selection.stepwise import by_aic, by_bic
+from outfold.selection.structural_risk import by_structural_risk
 from outfold.selection.wrapper import by_wrapper
 
 # A matrix with no gaps, its targets and a seed give column positions: best first, at least one.
@@ -42,4 +43,5 @@ SELECTORS: dict[str, Selector] = {
     "bic": partial(_select, by_bic),
     "wrapper": partial(_select, by_wrapper),
     "components": partial(_select, by_components),
+    "structural_risk": partial(_select, by_structural_risk),
 }

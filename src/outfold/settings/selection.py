@@ -7,7 +7,15 @@ from pydantic import Field
 from outfold.settings.base import Settings
 
 SelectorName = Literal[
-    "significance", "impurity", "l1", "redundancy", "aic", "bic", "wrapper", "components"
+    "significance",
+    "impurity",
+    "l1",
+    "redundancy",
+    "aic",
+    "bic",
+    "wrapper",
+    "components",
+    "structural_risk",
 ]
 
 
