@@ -17,15 +17,15 @@ from outfold.explanation.effects import (
     pair_dependence,
     partial_dependence,
 )
+from outfold.explanation.effort import affordable
 from outfold.explanation.importance import Importance, permutation_importance
 from outfold.explanation.maps import ClassMaps, map_classes
 from outfold.explanation.sampling import at_most, is_text
 from outfold.explanation.shortlist import shortlist
 from outfold.problem import Predictor, Target
 
-# Predicted rows in all. A wide table or one of many classes gets fewer, as each costs more.
-_EFFORT = 20_000
-_MOST_CELLS = 8_000_000
+# Effort is counted in predicted rows. A slow model gets fewer.
+_SECONDS, _LEAST_EFFORT, _MOST_EFFORT = 1.3, 5000, 40_000
 _SAMPLE = 1000
 _MOST_COLUMNS = 100
 _MOST_OF_A_WIDE_MODEL = 40
@@ -61,8 +61,7 @@ def explain(trained: Trained, seed: int = 0, thorough: bool = False) -> Explanat
     read = set(model.columns)
     if not read:
         return Explanation(target, importance, companion=companion, maps=maps)
-    effort = int(min(_EFFORT, _MOST_CELLS / (len(read) + 40 * target.outputs)))
-    effort = max(effort, 4000) * (10 if thorough else 1)
+    effort = affordable(model, _SECONDS, _LEAST_EFFORT, _MOST_EFFORT) * (10 if thorough else 1)
     rng = np.random.default_rng(seed)
     sample = features.take(at_most(len(features), _SAMPLE, rng)).reset_index(drop=True)
 
@@ -78,10 +77,10 @@ def explain(trained: Trained, seed: int = 0, thorough: bool = False) -> Explanat
     ranked = tuple(group for group in found if group.columns != rest)
 
     leaders = [group.columns for group in ranked if group.value > 0]
-    terms = decompose(model, sample, leaders[:_DECOMPOSED], effort // 4, rng) if leaders else []
+    terms = decompose(model, sample, leaders[:_DECOMPOSED], effort // 3, rng) if leaders else []
     faces = {group: name for group in leaders if (name := _face(sample, group, strengths))}
     effects = [
-        _effect(model, sample, name, strengths, effort // 32, rng)
+        _effect(model, sample, name, strengths, effort // 36, rng)
         for name in list(faces.values())[:_CURVES]
     ]
     notable = [
@@ -91,7 +90,7 @@ def explain(trained: Trained, seed: int = 0, thorough: bool = False) -> Explanat
         and term.size > _NOTABLE * terms[0].size
         and {*term.groups} <= {*faces}
     ]
-    pairs = [pair_dependence(model, sample, pair, effort // 32, rng) for pair in notable[:_PAIRS]]
+    pairs = [pair_dependence(model, sample, pair, effort // 36, rng) for pair in notable[:_PAIRS]]
     return Explanation(
         target,
         importance,

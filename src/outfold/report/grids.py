@@ -1,5 +1,6 @@
 """A frame as the text of a table's cells."""
 
+import re
 from dataclasses import dataclass
 
 import pandas as pd
@@ -35,6 +36,12 @@ def cells_of(frame: pd.DataFrame) -> Cells:
     return Cells(
         header,
         list(zip(*([cell_text(cell) for cell in column] for column in columns), strict=True)),
-        [column.dtype.kind in "iuf" for column in columns],
+        [column.dtype.kind in "iuf" or _holds_shares(column) for column in columns],
         f"Holds the first {' and '.join(cuts)}." if cuts else "",
+    )
+
+
+def _holds_shares(column: pd.Series) -> bool:
+    return all(
+        isinstance(cell, str) and re.fullmatch(r"([-+<]?[\d.,]+%)?", cell) for cell in column
     )

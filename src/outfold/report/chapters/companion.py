@@ -14,7 +14,7 @@ def companion_chapters(companion: Companion | None, target: Target) -> list[Chap
     leaves = companion.leaves
     frame = pd.DataFrame(
         {
-            "if": [" and ".join(map(_words, leaf.conditions)) for leaf in leaves],
+            "if": [_rule(leaf.conditions) for leaf in leaves],
             "share of rows": [f"{leaf.share:.0%}" for leaf in leaves],
         }
     )
@@ -44,9 +44,28 @@ def companion_chapters(companion: Companion | None, target: Target) -> list[Chap
     ]
 
 
-def _words(condition: Condition) -> str:
-    value = condition.value
-    text = f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e5 else cell_text(value)
-    relation = condition.relation.replace("<=", "≤")
-    words = f"{condition.column} {relation} {'missing' if value is None else text}"
-    return f"({words} or missing)" if condition.or_missing else words
+def _rule(conditions: tuple[Condition, ...]) -> str:
+    columns = dict.fromkeys(condition.column for condition in conditions)
+    return " and ".join(_clause([c for c in conditions if c.column == name]) for name in columns)
+
+
+def _clause(conditions: list[Condition]) -> str:
+    """All that a rule asks of one column."""
+    name, last = conditions[0].column, conditions[-1]
+    limits = {c.relation: _value(c.value) for c in conditions if c.relation in ("<=", ">")}
+    if not limits:
+        if last.relation == "is":
+            return f"{name} is {_value(last.value)}"
+        return f"{name} is not {' or '.join(_value(c.value) for c in conditions)}"
+    if last.relation == "is":
+        return f"{name} is missing"
+    words = f"{name} ≤ {limits['<=']}" if "<=" in limits else f"{name} > {limits['>']}"
+    if len(limits) == 2:
+        words = f"{limits['>']} < {words}"
+    return f"({words} or missing)" if all(c.or_missing for c in conditions) else words
+
+
+def _value(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}" if abs(value) < 1e5 else f"{value:,.0f}"
+    return "missing" if value is None else cell_text(value)

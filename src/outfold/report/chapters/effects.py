@@ -29,7 +29,9 @@ def effect_plots(effects: Sequence[Effect], target: Target) -> list[Plot]:
             caption = f"Accumulated local effects, as it is correlated with {effect.correlate}."
         if target.outputs > _MOST_CLASSES:
             caption += f" The {_MOST_CLASSES} classes that it moves most."
-        measure = f"change in {_predicted(target, target.positive)}"
+        measure = (
+            f"change in {_predicted(target, target.positive) if target.classes else 'prediction'}"
+        )
         curves = list(zip(names, change.T, strict=True))
         plots.append(_plot(effect.column, effect, curves, measure, caption, span))
     return plots

@@ -12,6 +12,8 @@ from outfold.report.wording import number
 _MOST_NAMES = 30
 _NAME_LENGTH = 26
 _TOP = 6
+# An opacity, to end a colour with, at which whiskers show against their bars.
+_SEE_THROUGH = "b0"
 
 
 def draw_bars(plot: Plot) -> svg.Drawing:
@@ -42,9 +44,10 @@ def draw_bars(plot: Plot) -> svg.Drawing:
     for index, bars in enumerate(series):
         offset = (index - (len(series) - 1) / 2) * thickness
         middles = [_TOP + pitch * (row + 0.5) + offset for row in range(len(names))]
-        parts += _series(bars, axis, (left, right), middles, thickness, svg.colour(index))
+        colour = svg.colour(index) + _SEE_THROUGH
+        parts += _series(bars, axis, (left, right), middles, thickness, colour)
         if bars.label:
-            legend.append((svg.swatch(svg.box(-6, -5, 12, 10, svg.colour(index))), bars.label))
+            legend.append((svg.swatch(svg.box(-6, -5, 12, 10, colour)), bars.label))
     for guide in guides:
         x = axis.place(guide.x, left, right)[0]
         parts.append(svg.segment(x, _TOP, x, bottom, "guide upright"))

@@ -15,7 +15,7 @@ CHARACTER = 6.7
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333")
-GREY = "#7a828c"
+GREY = "#56606c"
 # Closed outlines around the pen: circle, triangle, square, diamond, inverted triangle.
 _SHAPES = (
     "m-2.4 0a2.4 2.4 0 1 0 4.8 0a2.4 2.4 0 1 0-4.8 0",

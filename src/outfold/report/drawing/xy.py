@@ -94,7 +94,7 @@ def _line(line: Line, canvas: _Canvas, series: int) -> tuple[str, str]:
     x, y = canvas.x(line.x), canvas.y(line.y)
     kept = _thin_line(x, y)
     colour = svg.GREY if line.guide else svg.colour(series)
-    dashes = "4 4" if line.guide else _DASHES[series // 4 % len(_DASHES)]
+    dashes = "4 4" if line.guide else _DASHES[max(series - 1, 0) % len(_DASHES)]
     paint = (
         f'class="{"guide" if line.guide else "line"}" stroke="{colour}" stroke-dasharray="{dashes}"'
     )
@@ -107,7 +107,7 @@ def _line(line: Line, canvas: _Canvas, series: int) -> tuple[str, str]:
     if len(kept):
         part += f'<path d="{svg.trail(x[kept], y[kept])}" {paint}/>'
     if line.dots or len(kept) == 1:
-        dots = svg.stamps(x[kept], y[kept], svg.shape(0))
+        dots = svg.stamps(x[kept], y[kept], svg.shape(series))
         part += f'<path d="{dots}" fill="{colour}" stroke="{colour}"/>'
     return part, f'<path d="M-9 0h18" {paint}/>'
 
