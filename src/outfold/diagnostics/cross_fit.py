@@ -1,6 +1,7 @@
 """Out-of-fold predictions for `diagnose`, which has no model search to borrow them from."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,9 +30,12 @@ class _Stages:
     def __init__(self, training: Problem, seed: int) -> None:
         self.encoder, encoded = fit_encoder(training.features, seed, training)
         self.dense = fit_dense(self.encoder, encoded, evened=True)
-        self.coding, rows = coded_rows(encoded.values, training, seed, encoded.categorical)
-        dense_rows = coded_rows(self.dense.transform(encoded), training, seed)[1]
+        self.coding, rows = coded_rows(
+            encoded.values, training.y, training.weights, training.target
+        )
+        dense_rows = replace(rows, x=self.dense.transform(encoded))
         self.linear = list(fit_linear(dense_rows, (300.0, 30.0, 3.0)))
+        rows = replace(rows, seed=seed, categorical=encoded.categorical)
         self.trees = [
             *fit_boosting(rows, rounds=(25, 50, 100), pace=2.0, max_bin=63),
             *fit_boosting(
@@ -61,7 +65,7 @@ def cross_fit(problem: Problem, folds: Folds, seed: int) -> tuple[Ints, Floats] 
     for train, _ in splits:
         some = random.permutation(train[problem.weights[train] > 0])
         training = problem.take(np.sort(some[: max(_TRAINING_CELLS // width, 2_000)]))
-        if np.ptp(training.y) == 0:
+        if np.ptp(training.y) == 0 or training.features.head(1_000).nunique().max() < 2:
             return None
         fits.append(_Stages(training, seed))
     samples = [random.permutation(test)[:_BLENDING_ROWS] for _, test in splits]
