@@ -10,7 +10,7 @@ from outfold.errors import InputError
 from outfold.mining.clustering.mixture import fit_mixture
 from outfold.mining.clustering.prototypes import fit_kmeans, fit_kmedians
 from outfold.mining.clustering.run import find_clusters
-from outfold.mining.clustering.search import METHODS, adjusted_rand
+from outfold.mining.clustering.search import METHODS
 from outfold.mining.clustering.space import Points
 from outfold.settings.mining import ClusterSearchSettings
 
@@ -104,11 +104,16 @@ def test_categories_that_agree_are_clusters():
     assert adjusted_rand_score(truth[:, 0], cluster(categories(codes)).clusters) > 0.95
 
 
-def test_one_wild_value_hides_nothing():
+def test_wild_rows_hide_nothing_and_are_named():
     random = np.random.default_rng(3)
-    values = random.normal(size=(200, 2)) + np.repeat([[0, 0], [8, 0]], 100, axis=0)
+    values = random.normal(size=(300, 3)) + 6 * np.eye(3).repeat(100, axis=0)
+    values[::25] = random.normal(0, 50, (12, 3))
     values[0, 0] = -1e9
-    assert cluster(numbers(values)).k == 2
+    found = cluster(numbers(values))
+    assert found.k == 3
+    named = next(finding.rows for finding in found.findings if finding.code == "outlier")
+    assert len(named) >= 10
+    assert set(named) <= set(range(1, 300, 25))
 
 
 def test_reaching_the_most_clusters_looked_for_is_said(mixed):
@@ -134,13 +139,6 @@ def test_k_medians_is_not_pulled_by_a_tail():
     values = np.r_[np.zeros(90), np.full(10, 5.0), np.full(100, 30.0)][:, None]
     assert fit_kmedians(Points(values, (1,)), 2, 0).centres.min() == 0
     assert fit_kmeans(Points(values, (1,)), 2, 0).centres.min() == pytest.approx(0.5)
-
-
-def test_adjusted_rand_equals_scikit_learns():
-    first = np.random.default_rng(6).integers(4, size=100)
-    second = np.where(np.arange(100) < 60, first, 0)
-    table = pd.crosstab(first, second).to_numpy()
-    assert adjusted_rand(table) == pytest.approx(adjusted_rand_score(first, second))
 
 
 @pytest.mark.parametrize(

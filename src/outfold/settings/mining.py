@@ -74,7 +74,7 @@ class RuleSearchSettings(Settings):
         default=None,
         gt=0,
         le=1,
-        description=f"the least share of baskets for a rule (default: {DEFAULT_SUPPORT}, if workable)",
+        description=f"a rule's least share of baskets (default: {DEFAULT_SUPPORT}, if workable)",
     )
     min_confidence: float = Field(
         default=0.1, ge=0, le=1, description="how often the consequent must follow the antecedent"

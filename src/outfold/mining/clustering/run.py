@@ -43,8 +43,10 @@ class Clustering:
 
 def find_clusters(frame: pd.DataFrame, settings: ClusterSearchSettings) -> Clustering:
     sample = _sample(frame, settings.seed)
-    rows = frame.take(sample)
-    space, points = fit_space(rows, settings.seed)
+    space, points = fit_space(frame.take(sample), settings.seed)
+    if len(strays := sample[_strays(points)]):
+        sample = np.setdiff1d(sample, strays)
+        space, points = fit_space(frame.take(sample), settings.seed)
     _require_enough(points, settings.k)
     # The fits are so small that threads would cost more than they save.
     with threadpool_limits(1):
@@ -60,11 +62,11 @@ def find_clusters(frame: pd.DataFrame, settings: ClusterSearchSettings) -> Clust
         clusters,
         chosen,
         tuple(trials),
-        tuple(traits(rows, clusters[sample], space)),
+        tuple(traits(frame.take(sample), clusters[sample], space)),
         sample,
         *flat_map(points),
         _grid(chosen.model, points, numbers) if chosen and chosen.method == "som" else None,
-        (_verdict(chosen, trials, settings, clusters), *_omissions(frame, space.columns)),
+        (_verdict(chosen, trials, settings, clusters), *_omissions(frame, space.columns, strays)),
     )
 
 
@@ -78,6 +80,18 @@ def _sample(frame: pd.DataFrame, seed: int) -> Ints:
     if values[values > 20].prod() > 5 * len(rows):
         return sample[~rows.duplicated().to_numpy()]
     return sample
+
+
+def _strays(points: Points) -> Ints:
+    """Rows far from any handful of others, the farthest first. They would use up clusters."""
+    from sklearn.neighbors import NearestNeighbors
+
+    if len(points) < 40 or not points.numbers.shape[1]:
+        return np.arange(0)
+    index = NearestNeighbors(n_neighbors=searching.LEAST_ROWS - 1).fit(points.numbers)
+    reach = index.kneighbors()[0][:, -1]
+    farthest = np.argsort(-reach)[: len(points) // 20]
+    return farthest[reach[farthest] > max(1, 4 * np.quantile(reach, 0.75))]
 
 
 def _require_enough(points: Points, k: int | None) -> None:
@@ -116,8 +130,8 @@ def _verdict(
     if clusters.max() < chosen.k:
         faults.append(f"only {clusters.max()} of them hold any rows")
     if not chosen.stable:
-        faults.append("two halves of the rows disagree on them")
-    if not chosen.separated:
+        faults.append("half of the rows does not find them again")
+    elif not chosen.separated:
         faults.append("at least two of them are no better separated than pieces of uniform noise")
     if faults:
         message = (
@@ -132,8 +146,14 @@ def _verdict(
     return Finding("no_clusters", "passed", message, value=chosen.stability)
 
 
-def _omissions(frame: pd.DataFrame, used: tuple[str, ...]) -> list[Finding]:
+def _omissions(frame: pd.DataFrame, used: tuple[str, ...], strays: Ints) -> list[Finding]:
     findings = []
+    if len(strays):
+        message = (
+            f"Rows that lie far from all others ({len(strays):,}) did not shape the clusters, and "
+            "were put in the nearest. Check them for errors."
+        )
+        findings.append(Finding("outlier", "warned", message, rows=tuple((strays + 1).tolist())))
     if unused := [name for name in frame if name not in used]:
         message = f"Free text and columns that hardly vary took no part: {listing(unused)}."
         findings.append(Finding("unused_columns", "warned", message, tuple(unused)))

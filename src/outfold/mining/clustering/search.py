@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from outfold.arrays import Ints
 from outfold.mining.clustering.mixture import Mixture, fit_mixture
 from outfold.mining.clustering.prototypes import Prototypes, fit_kmeans, fit_kmedians
-from outfold.mining.clustering.separation import profiles, valleys, weakest_first
+from outfold.mining.clustering.separation import profiles, valleys
 from outfold.mining.clustering.som import fit_som
 from outfold.mining.clustering.space import Points
 from outfold.settings.mining import DEFAULT_MAX_K, ClusterSearchSettings
@@ -24,10 +25,13 @@ _SCOUTS = ("kmeans", "mixture")
 
 LEAST_STABILITY = 0.7
 MOST_VALLEY = 0.8
-SIGNIFICANCE = 0.02
+SIGNIFICANCE = 0.025
+# Among many pairs, one will look weak by luck alone.
+WORST_SIGNIFICANCE = 0.1
 # With fewer rows than this in a cluster, even an empty valley could be chance.
 LEAST_ROWS = 6
 _HALVINGS = 3
+_SAME_CLUSTER = 0.55
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,15 @@ class Trial:
     method: str
     k: int
     model: Mixture | Prototypes
-    # How well models fitted on two disjoint halves agree: the adjusted Rand index.
+    # How well half of the rows finds the worst cluster again: the median Jaccard overlap.
     stability: float
     # The density between two clusters over that of the thinner one: at worst, and on average.
-    valley: float
-    mean_valley: float
-    # Of the least clear pair, against uniform noise.
-    p_value: float
+    # These four are NaN when no half found the same clusters.
+    valley: float = np.nan
+    mean_valley: float = np.nan
+    # Against uniform noise: of the least clear pair, and of the median one.
+    worst_p_value: float = np.nan
+    p_value: float = np.nan
 
     @property
     def stable(self) -> bool:
@@ -49,7 +55,8 @@ class Trial:
 
     @property
     def separated(self) -> bool:
-        return self.p_value <= SIGNIFICANCE and self.valley <= MOST_VALLEY
+        significant = self.p_value <= SIGNIFICANCE and self.worst_p_value <= WORST_SIGNIFICANCE
+        return significant and self.valley <= MOST_VALLEY
 
     @property
     def holds(self) -> bool:
@@ -74,38 +81,38 @@ def search(points: Points, settings: ClusterSearchSettings) -> tuple[Trial | Non
 
 def _merit(trial: Trial) -> tuple[bool, bool, float]:
     # Of two divisions that hold, the better draws its borders through emptier ground.
-    return trial.holds, trial.stable, trial.stability - trial.mean_valley
+    return trial.holds, trial.stable, trial.stability - np.fmin(trial.mean_valley, 2)
 
 
 def attempt(points: Points, method: str, k: int, seed: int) -> Trial:
+    """Fit all the rows, then see whether halves of them find the same clusters, with gaps between."""
     fit, random = METHODS[method], np.random.default_rng(seed)
     model = fit(points, k, seed)
-    if len(points) < 2 * k + 2:
-        return Trial(method, k, model, 0.0, 1.0, 1.0, 1.0)
-    results = []
-    for turn in range(_HALVINGS):
-        half = random.permutation(len(points)) % 2 == 0
-        first, second = (
-            fit(points.take(learning), k, seed + turn + 1).assign(points)
-            for learning in (half, ~half)
-        )
-        # The halves may cut in different places, so their pairs are matched by rank, not by name.
-        counts = weakest_first(profiles(points, first, half, k, random))
-        counts += weakest_first(profiles(points, second, ~half, k, random))
-        depths, chances = valleys(counts)
-        agreement = adjusted_rand(np.bincount(first * k + second, minlength=k * k).reshape(k, k))
-        results.append((agreement, depths.max(), depths.mean(), chances.max()))
+    clusters = model.assign(points)
+    halves = [random.permutation(len(points)) % 2 == 0 for _ in range(_HALVINGS)]
+    halves = [side for half in halves for side in (half, ~half) if side.sum() > k]
+    overlaps, counts = [], []
+    for turn, learning in enumerate(halves, start=1):
+        found = fit(points.take(learning), k, seed + turn).assign(points)
+        found, overlap = _matched(found, clusters, k)
+        overlaps.append(overlap)
+        # A half that cut somewhere else says nothing about the gaps between these clusters.
+        if overlap >= _SAME_CLUSTER:
+            counts.append(profiles(points, found, learning, k, random))
         # Most trials are hopeless, and show it at once.
-        if all(chance > 0.25 for *_, chance in results) and (turn or agreement < 0.6):
+        if turn == 3 and not counts:
             break
-    # The median, so that one unlucky start does not decide.
-    return Trial(method, k, model, *np.median(results, axis=0).tolist())
+    if not counts:
+        return Trial(method, k, model, float(np.median(overlaps or 0)))
+    # Each count is of half the rows, so twice their mean uses every row once.
+    depths, chances = valleys(np.mean(counts, axis=0) * min(len(counts), 2))
+    measures = np.median(overlaps), depths.max(), depths.mean(), chances.max(), np.median(chances)
+    return Trial(method, k, model, *map(float, measures))
 
 
-def adjusted_rand(table: Ints) -> float:
-    together, first, second, every = (
-        np.sum(counts * (counts - 1.0))
-        for counts in (table, table.sum(axis=1), table.sum(axis=0), table.sum())
-    )
-    chance = first * second / every
-    return (together - chance) / max((first + second) / 2 - chance, 1e-9)
+def _matched(found: Ints, clusters: Ints, k: int) -> tuple[Ints, float]:
+    """`found` under the names of `clusters`, and the Jaccard overlap of the worst match."""
+    shared = np.bincount(found * k + clusters, minlength=k * k).reshape(k, k)
+    overlaps = shared / np.maximum(shared.sum(axis=1)[:, None] + shared.sum(axis=0) - shared, 1)
+    own, names = linear_sum_assignment(overlaps, maximize=True)
+    return names[found], overlaps[own, names].min()

@@ -53,12 +53,6 @@ def valleys(counts: Floats) -> tuple[Floats, Floats]:
     return (valley + 0.5) / (peak + 0.5), chance
 
 
-def weakest_first(counts: Floats) -> Floats:
-    """The profiles from the least clear, each starting at its lower peak."""
-    counts = np.where(counts[:, :1] <= counts[:, -1:], counts, counts[:, ::-1])
-    return counts[np.argsort(-valleys(counts)[1], kind="stable")]
-
-
 def _middle(values: Floats) -> float:
     return np.sort(values)[[(len(values) - 1) // 2, len(values) // 2]].mean()
 

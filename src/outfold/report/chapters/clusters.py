@@ -7,7 +7,13 @@ import pandas as pd
 
 from outfold.mining.clustering.portraits import Trait
 from outfold.mining.clustering.run import Clustering
-from outfold.mining.clustering.search import LEAST_STABILITY, MOST_VALLEY, SIGNIFICANCE, Trial
+from outfold.mining.clustering.search import (
+    LEAST_STABILITY,
+    MOST_VALLEY,
+    SIGNIFICANCE,
+    WORST_SIGNIFICANCE,
+    Trial,
+)
 from outfold.mining.inputs import Columns
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Line, Plot, Points
 from outfold.report.wording import number
@@ -56,7 +62,7 @@ def _portraits(found: Clustering) -> Chapter:
         blocks.append(_contrasts(found))
     if found.grid:
         blocks.append(_grid(*found.grid))
-    measures = {"stability": chosen.stability, "valley": chosen.valley} if chosen else {}
+    measures = {"stability": chosen.stability} if chosen else {}
     summary = {"k": found.k, "method": chosen and chosen.method, **measures}
     summary |= {"real": bool(chosen and chosen.holds), "groups": table.to_dict("records")}
     rows = pd.DataFrame({"row": np.arange(1, len(found.clusters) + 1), "cluster": found.clusters})
@@ -141,24 +147,28 @@ def _grid(hits: np.ndarray, clusters: np.ndarray) -> Plot:
 
 def _evidence(found: Clustering) -> Chapter:
     table = pd.DataFrame(
-        [(t.k, t.method, t.stability, t.valley, t.p_value, t.holds) for t in found.trials],
-        columns=["k", "method", "stability", "valley", "p_value", "holds"],
+        [
+            (t.k, t.method, t.stability, t.valley, t.p_value, t.worst_p_value, t.holds)
+            for t in found.trials
+        ],
+        columns=["k", "method", "stability", "valley", "median p", "worst p", "holds"],
     ).sort_values(["k", "method"], ignore_index=True)
     sample = f"The search used {len(found.sample):,} of the {len(found.clusters):,} rows. "
     blocks: list[Block] = [
         f"{sample if len(found.sample) < len(found.clusters) else ''}A division holds if it passes "
-        "two tests. Stability: models fitted on two halves of the rows agree, with an adjusted "
-        f"Rand index of at least {LEAST_STABILITY}. Separation: between every two clusters, "
-        f"held-out rows thin out to at most {MOST_VALLEY} of the thinner one's density, and to "
-        f"fewer than uniform noise would give (p at most {SIGNIFICANCE}). Unless k is given, the "
-        "finest division that holds is chosen."
+        "two tests. Stability: half of the rows finds every cluster again, with an overlap of at "
+        f"least {LEAST_STABILITY}. Separation: between every two clusters, held-out rows thin out "
+        f"to at most {MOST_VALLEY} of the thinner one's density, and to fewer than the null "
+        f"reference, uniform noise, would give (p at most {SIGNIFICANCE} for the median pair and "
+        f"{WORST_SIGNIFICANCE} for the worst). Unless k is given, the finest division that holds "
+        "is chosen."
     ]
     if table.k.nunique() > 1:
         blocks += [
             _curves(found.trials, "stability", "Stability", LEAST_STABILITY, "least accepted"),
             _curves(found.trials, "valley", "The shallowest valley", 1, "uniform noise"),
         ]
-    blocks.append(Grid("Every division tried", table))
+    blocks.append(Grid("Every division tried", table, "Valleys are blank where no half agreed."))
     return Chapter("patterns", "How many clusters", blocks, tables={"divisions": table})
 
 
