@@ -1,5 +1,6 @@
 """The process that serves the workspace's Prefect API."""
 
+import asyncio
 import os
 import shutil
 import sys
@@ -51,12 +52,17 @@ def _migrate(database: Path) -> None:
     if is_new and template.exists():
         shutil.copyfile(template, database)
         return
-    from prefect.server.database import alembic_commands
+    from prefect.server.database import provide_database_interface
     from prefect.server.database.configurations import AioSqliteConfiguration
     from prefect.server.database.dependencies import temporary_database_config
 
+    async def upgrade() -> None:
+        interface = provide_database_interface()
+        await interface.create_db()
+        await (await interface.engine()).dispose()
+
     with temporary_database_config(AioSqliteConfiguration(f"sqlite+aiosqlite:///{database}")):
-        alembic_commands.alembic_upgrade()
+        asyncio.run(upgrade())
     if is_new:
         with suppress(OSError):
             template.parent.mkdir(parents=True, exist_ok=True)

@@ -97,7 +97,8 @@ def _register(client: MlflowClient, record: Record, name: str) -> str:
             raise
     version = client.create_model_version(
         name,
-        str(record.model_uri),
+        # Given the model's URI, MLflow would look it up in the process-wide store, not in ours.
+        client.get_logged_model(str(record.model_id)).artifact_location,
         record.run_id,
         description=record.tags.get("mlflow.note.content"),
         model_id=record.model_id,
