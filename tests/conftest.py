@@ -59,3 +59,10 @@ def credit(tmp_path_factory):
 def trained(credit, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained")
     return outfold.train(credit, "Status", models="linear,boosting", out=out, register="credit")
+
+
+@pytest.fixture(scope="session")
+def served():
+    """Lets `outfold` processes use the session's Prefect server, rather than each start its own."""
+    with prefect_server.shared(prefect_server.own_server()):
+        yield prefect_server.shared_url()

@@ -30,7 +30,7 @@ from outfold_tasks.stage import stage
 
 # Without --out, results are kept in the workspace up to this size. MLflow keeps them all.
 _KEPT_BYTES = 2**30
-_STACK = ("prefect", "mlflow", "great-expectations", "statsmodels")
+_STACK = ("prefect", "mlflow", "great-expectations")
 
 
 class Described(Protocol):

@@ -29,13 +29,17 @@ _started: dict[Path, PrefectServer] = {}
 
 def start_early() -> None:
     """Start the workspace's server unless another will serve, and return without waiting."""
-    if os.environ.get("PREFECT_API_URL") or shared_url():
-        return
+    if not os.environ.get("PREFECT_API_URL") and not shared_url():
+        own_server()
+
+
+def own_server() -> PrefectServer:
     running = _started.get(workspace.home())
     if running is None or not running.alive:
         _started[workspace.home()] = PrefectServer()
         atexit.unregister(stop_servers)
         atexit.register(stop_servers)
+    return _started[workspace.home()]
 
 
 def configured_url() -> str | None:
@@ -53,8 +57,7 @@ def connected() -> Iterator[None]:
     if configured_url():
         yield
         return
-    start_early()
-    url = shared_url() or _started[workspace.home()].url
+    url = shared_url() or own_server().url
     with temporary_settings({PREFECT_API_URL: url}):
         try:
             yield

@@ -1,0 +1,70 @@
+"""A stored model predicts as it did, or is refused with the versions to install."""
+
+import json
+import shutil
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import outfold
+from outfold import storage
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize(
+    "manifest", sorted(FIXTURES.glob("*/*/manifest.json")), ids=lambda p: p.parent.name
+)
+def test_a_committed_model_still_predicts_the_same(manifest):
+    folder = manifest.parent
+    found = outfold.predict(folder, folder.with_name("rows.csv"), interval=0.9)
+    assert_frame_equal(found, pd.read_csv(folder.with_suffix(".csv")), check_dtype=False, rtol=1e-6)
+
+
+@pytest.fixture
+def folder(trained, tmp_path):
+    return shutil.copytree(trained.model_path, tmp_path / "model")
+
+
+def edit_manifest(folder, **changes):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["versions"]["lightgbm"] = "4.0.0"
+    (folder / "manifest.json").write_text(json.dumps(manifest | changes))
+
+
+def test_other_versions_are_accepted_only_while_they_agree(folder):
+    edit_manifest(folder)
+    assert outfold.load(folder).target.name == "Status"
+    model, canary = storage.load(folder / "model.zip")
+    storage.dump((model, replace(canary, expected=canary.expected * 1.0001)), folder / "model.zip")
+    with pytest.raises(outfold.InputError, match="pip install lightgbm==4.0.0"):
+        outfold.load(folder)
+
+
+def test_another_format_is_refused(folder):
+    edit_manifest(folder, format=99)
+    with pytest.raises(outfold.InputError, match="format is 99"):
+        outfold.load(folder)
+
+
+def test_a_manifest_cannot_have_other_code_imported(folder):
+    edit_manifest(folder, modules=["this"])
+    with pytest.raises(outfold.InputError, match="never writes"):
+        outfold.load(folder)
+
+
+def test_a_truncated_model_is_called_damaged(folder):
+    (folder / "model.zip").write_bytes((folder / "model.zip").read_bytes()[:500])
+    with pytest.raises(outfold.InputError, match="damaged"):
+        outfold.load(folder)
+
+
+def test_nothing_in_the_folder_is_a_pickle(folder):
+    with zipfile.ZipFile(folder / "model.zip") as archive:
+        contents = [archive.read(name) for name in archive.namelist()]
+    contents += [path.read_bytes() for path in folder.iterdir()]
+    assert not any(content.startswith(b"\x80") for content in contents)
