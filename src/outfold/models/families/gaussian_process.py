@@ -38,7 +38,7 @@ def fit_gaussian_process(
     rows: Rows,
     steps: int = 50,
     batch: int = 256,
-    prior: float = 1.0,
+    prior: float = 1.5,
     centres: int = 500,
     rate: float = 0.15,
 ) -> Iterator[Fitted]:

@@ -1,184 +1,69 @@
-"""A feed-forward network that sees each number through learnt waves.
-
-The waves follow Gorishniy et al. 2022 (arXiv 2203.05556) and Holzmüller et al. 2024 (arXiv
-2407.04491). Arrays hold a column for each row, so that no step needs a transposed copy.
-"""
+"""Training the feed-forward network. Each stage is a running average of the weights so far."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from outfold.arrays import Floats, Ints
+from outfold.arrays import Floats
 from outfold.models.affine import link
 from outfold.models.family import Family, Rows
-from outfold.storage import storable
+from outfold.models.network import FIRST_LAYER, Network, backward, forward
 
-_EPOCHS = (2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200)
+_EPOCHS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200)
+_WAVES, _EMBEDDING = 8, 4
+# Rows x epochs beyond which training stops, however long the table.
+_MOST_ROW_EPOCHS = 2_000_000
 
-
-@storable
-@dataclass(frozen=True)
-class Network:
-    waved: Ints
-    # Frequencies, phases, the mix of the waves and the input scales; then each layer's two.
-    parameters: tuple[Floats, ...]
-    classes: int
-
-    def predict(self, x: Floats) -> Floats:
-        exact = [parameter.astype(float) for parameter in self.parameters]
-        blocks = (x[start : start + 256].T for start in range(0, len(x), 256))
-        scores = np.hstack([_forward(exact, self.waved, block)[0] for block in blocks])
-        return link(scores.T, self.classes)
+# A parameter's first value, its multiple of the rate, and its decay.
+Start = tuple[Floats, float, float]
 
 
-def _forward(
-    parameters: list[Floats], waved: Ints, x: Floats, masks: Any = None
-) -> tuple[Floats, Any]:
-    frequencies, phases, mix, scales, *layers = parameters
-    angles = frequencies * x[waved][:, None, :] + phases
-    waves = np.cos(angles.astype(np.float32, copy=False)).astype(x.dtype, copy=False)
-    embedded = np.vstack([x, (mix @ waves).reshape(-1, x.shape[1])])
-    inputs, slopes = [embedded * scales], []
-    for weights, biases in zip(layers[:-2:2], layers[1:-2:2], strict=True):
-        # Half of the input, since SiLU is then half * (1 + tanh(half)).
-        half = weights @ inputs[-1]
-        half += biases
-        tanh = np.tanh(half)
-        gate = 1 + tanh
-        if masks is not None:
-            gate *= masks()
-        output = half * gate
-        inputs.append(output)
-        if masks is not None:
-            slopes.append(gate + output * (1 - tanh))
-    return layers[-2] @ inputs[-1] + layers[-1], (angles, waves, embedded, inputs, slopes)
+class _Optimiser:
+    """AdamW on one flat array. With `orthogonal`, hidden layers take Muon's step instead."""
+
+    def __init__(self, starts: list[Start], rate: float, orthogonal: float) -> None:
+        self._shapes = [array.shape for array, _, _ in starts]
+        self._sizes = [array.size for array, _, _ in starts]
+        self._orthogonal = orthogonal
+        self._flat = np.concatenate([array.ravel() for array, _, _ in starts]).astype(np.float32)
+        self._rates = np.repeat([rate * each for _, each, _ in starts], self._sizes).astype("f")
+        self._decays = np.repeat([rate * each for _, _, each in starts], self._sizes).astype("f")
+        self._gradient, self._mean, self._square, self._step = np.zeros((4, len(self._flat)), "f")
+        self._average, self._count = self._flat.copy(), 0
+        self.parameters, self.gradients = self._views(self._flat), self._views(self._gradient)
+        hidden = slice(FIRST_LAYER, -2, 2) if orthogonal else slice(0)
+        views = (self._views(each)[hidden] for each in (self._step, self._mean, self._gradient))
+        self._matrices = list(zip(*views, strict=True))
+
+    def step(self) -> None:
+        self._count += 1
+        self._mean += 0.1 * (self._gradient - self._mean)
+        self._square += (self._gradient**2 + 1e-16 - self._square) * max(0.02, 1 / self._count)
+        np.divide(self._mean, np.sqrt(self._square), out=self._step)
+        for step, mean, gradient in self._matrices:
+            step[:] = _orthogonalised(mean + 0.1 * gradient) * (
+                self._orthogonal * max(step.shape) ** 0.5
+            )
+        self._step *= self._rates
+        self._step += self._decays * self._flat
+        if self._orthogonal:
+            self._step *= min(1, (150 / self._count) ** 0.5)
+        self._flat -= self._step
+        self._average += (self._flat - self._average) * min(1, 6 / self._count)
+
+    def averaged(self) -> tuple[Floats, ...]:
+        return tuple(self._views(self._average.copy()))
+
+    def _views(self, flat: Floats) -> list[Floats]:
+        parts = np.split(flat, np.cumsum(self._sizes)[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
 
-def _backward(
-    parameters: list[Floats], gradients: list[Floats], numbers: Floats, error: Floats, kept: Any
-) -> None:
-    angles, waves, embedded, inputs, slopes = kept
-    for layer in reversed(range(len(inputs))):
-        np.matmul(error, inputs[layer].T, out=gradients[4 + 2 * layer])
-        error.sum(axis=1, keepdims=True, out=gradients[5 + 2 * layer])
-        error = np.dot(parameters[4 + 2 * layer].T, error)
-        if layer:
-            error *= slopes[layer - 1]
-    mix, scales = parameters[2:4]
-    gradients[3][:, 0] = np.vecdot(error, embedded)
-    first = len(error) - mix.shape[0] * mix.shape[1]
-    error = (error[first:] * scales[first:]).reshape(*mix.shape[:2], error.shape[1])
-    np.matmul(error, waves.mT, out=gradients[2])
-    error = (-mix.mT @ error) * np.sin(angles)
-    np.matmul(error, numbers[:, :, None], out=gradients[0])
-    error.sum(axis=2, keepdims=True, out=gradients[1])
-
-
-def fit_neural(
-    rows: Rows,
-    width: int = 128,
-    depth: int = 2,
-    rate: float = 0.004,
-    decay: float = 0.1,
-    dropout: float = 0.1,
-    frequency: float = 1.0,
-    wave_rate: float = 4.0,
-    scale_rate: float = 4.0,
-    waves: int = 8,
-    embed: int = 4,
-    batches: int = 20,
-    muon: float = 0.0,
-    mix0: float = 0.5,
-    sparse: float = 0.0,
-    window: float = 4.0,
-) -> Iterator[Network]:
-    """AdamW at a steady rate. Each stage is a running average of the weights so far."""
-    random = np.random.default_rng(rows.seed)
-    count, columns = rows.x.shape
-    x = rows.x.astype(np.float32)
-    first = int(rows.classes == 2)
-    truth = rows.y_matrix[:, first:].astype(np.float32)
-    waved = np.flatnonzero([len(np.unique(column)) > 2 for column in x[:2000].T])
-    sizes = [columns + embed * len(waved), *[width] * depth]
-    base = np.log(rows.mean[first:]) - first * np.log(rows.mean[0]) if rows.classes else rows.mean
-    # Each array with its multiple of the rate, and whether it decays.
-    start = [
-        (random.normal(0, frequency, (len(waved), waves, 1)), wave_rate, 0),
-        (random.uniform(-np.pi, np.pi, (len(waved), waves, 1)), wave_rate, 0),
-        (random.normal(0, mix0 * waves**-0.5, (len(waved), embed, waves)), 1, 1),
-        (np.ones((sizes[0], 1)), scale_rate, sparse),
-    ]
-    for inputs, outputs in pairwise(sizes):
-        start += [
-            (
-                random.normal(0, 0.5 * inputs**-0.5, (outputs, inputs)),
-                (128 / max(inputs, 128)) ** 0.5,
-                1,
-            ),
-            (np.zeros((outputs, 1)), 1, 0),
-        ]
-    start += [
-        (random.normal(0, 0.1 * width**-0.5, (len(base), width)), 1, 1),
-        (base[:, None], 1, 0),
-    ]
-    shapes = [array.shape for array, _, _ in start]
-    ends = np.cumsum([array.size for array, _, _ in start])[:-1]
-
-    def views(flat: Floats) -> list[Floats]:
-        return [
-            part.reshape(shape) for part, shape in zip(np.split(flat, ends), shapes, strict=True)
-        ]
-
-    flat = np.concatenate([array.ravel() for array, _, _ in start]).astype(np.float32)
-    rates = np.concatenate([np.full(a.size, rate * r, np.float32) for a, r, _ in start])
-    keep = 1 - np.concatenate([np.full(a.size, rate * decay * d, np.float32) for a, _, d in start])
-    gradient, momentum, size, change = np.zeros((4, len(flat)), np.float32)
-    average = flat.copy()
-    parameters, gradients, momenta, changes = (
-        views(flat),
-        views(gradient),
-        views(momentum),
-        views(change),
-    )
-    batch = min(count, int(np.clip(16 * round(count / batches / 16), 32, 512)))
-    pool = (random.random(2 * width * batch) >= dropout).astype(np.float32) / (1 - dropout)
-
-    def masks() -> Floats:
-        offset = random.integers(width * batch)
-        return pool[offset : offset + width * batch].reshape(width, batch)
-
-    weights = (rows.weights / batch).astype(np.float32)
-    step = 0
-    for epoch in range(1, _EPOCHS[-1] + 1):
-        for chosen in random.permutation(count)[: count - count % batch].reshape(-1, batch):
-            step += 1
-            inputs = np.ascontiguousarray(x[chosen].T)
-            scores, kept = _forward(parameters, waved, inputs, masks)
-            error = link(scores.T, rows.classes)[:, first:] - truth[chosen]
-            if rows.absolute:
-                error = np.clip(10 * error, -1, 1)
-            _backward(parameters, gradients, inputs[waved], error.T * weights[chosen], kept)
-            momentum += 0.1 * (gradient - momentum)
-            size += (gradient * gradient + 1e-16 - size) * max(0.02, 1 / step)
-            np.divide(momentum, np.sqrt(size), out=change)
-            if muon:
-                for layer in range(4, len(shapes) - 2, 2):
-                    changes[layer][:] = _orthogonal(momenta[layer] + 0.1 * gradients[layer]) * (
-                        muon * max(shapes[layer]) ** 0.5
-                    )
-            flat *= keep
-            flat -= rates * change
-            average += (flat - average) * min(1, window / step)
-        if epoch in _EPOCHS:
-            yield Network(waved, tuple(views(average.copy())), rows.classes)
-
-
-def _orthogonal(matrix: Floats) -> Floats:
+def _orthogonalised(matrix: Floats) -> Floats:
+    """Newton-Schulz steps that bring every singular value near one (Jordan et al. 2024)."""
     if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
+        return _orthogonalised(matrix.T).T
     matrix = matrix / (np.linalg.norm(matrix) + 1e-12)
     for _ in range(4):
         gram = matrix @ matrix.T
@@ -186,6 +71,75 @@ def _orthogonal(matrix: Floats) -> Floats:
     return matrix
 
 
+def fit_neural(
+    rows: Rows,
+    width: int = 64,
+    depth: int = 3,
+    rate: float = 0.015,
+    orthogonal: float = 0.12,
+    decay: float = 0.08,
+    dropout: float = 0.07,
+    frequency: float = 0.6,
+) -> Iterator[Network]:
+    random = np.random.default_rng(rows.seed)
+    count, columns = rows.x.shape
+    first = int(rows.classes == 2)
+    x, truth = rows.x.astype(np.float32), rows.y_matrix[:, first:].astype(np.float32)
+    waved = np.flatnonzero([len(np.unique(column)) > 2 for column in x[:: 1 + count // 2000].T])
+    sizes = [columns + _EMBEDDING * len(waved), *[width] * depth]
+    base = np.log(rows.mean[first:]) - first * np.log(rows.mean[0]) if rows.classes else rows.mean
+    # Waves and input scales move fast whatever the rate. The scales' decay mutes useless inputs.
+    fast = 0.06 / rate
+    starts: list[Start] = [
+        (random.normal(0, frequency, (len(waved), _WAVES, 1)), fast, 0),
+        (random.uniform(-np.pi, np.pi, (len(waved), _WAVES, 1)), fast, 0),
+        (random.normal(0, 0.4 * _WAVES**-0.5, (len(waved), _EMBEDDING, _WAVES)), 1, decay),
+        (np.ones((sizes[0], 1)), fast, 5.0 if orthogonal else 10.0),
+    ]
+    for inputs, outputs in pairwise(sizes):
+        weights = random.normal(0, 0.5 * inputs**-0.5, (outputs, inputs))
+        starts += [(weights, min(1, (128 / inputs) ** 0.5), decay), (np.zeros((outputs, 1)), 1, 0)]
+    last = random.normal(0, 0.1 * width**-0.5, (len(base), width))
+    optimiser = _Optimiser([*starts, (last, 1, decay), (base[:, None], 1, 0)], rate, orthogonal)
+
+    batch = min(count, int(np.clip(16 * round(count / 320), 32, 512)))
+    shares = (rows.weights / batch).astype(np.float32)
+    # Slices of one long mask cost far less than fresh random numbers.
+    masks = (random.random(2 * width * batch) >= dropout).astype(np.float32) / (1 - dropout)
+
+    def mask() -> Floats:
+        return masks[random.integers(width * batch) :][: width * batch].reshape(width, batch)
+
+    for done, epochs in pairwise((0, *_EPOCHS)):
+        for _ in range(epochs - done if epochs * count <= _MOST_ROW_EPOCHS else 0):
+            for chosen in random.permutation(count)[: count - count % batch].reshape(-1, batch):
+                inputs = np.ascontiguousarray(x[chosen].T)
+                scores, kept = forward(optimiser.parameters, waved, inputs, mask)
+                error = link(scores.T, rows.classes)[:, first:] - truth[chosen]
+                if rows.absolute:
+                    error = np.clip(10 * error, -1, 1)
+                backward(optimiser.parameters, kept, error.T * shares[chosen], optimiser.gradients)
+                optimiser.step()
+        yield Network(waved, optimiser.averaged(), rows.classes)
+
+
 NEURAL = Family(
-    "neural", "evened", fit_neural, cost=15.0, stops_early=True, copies=3, most_rows=300_000
+    "neural",
+    "evened",
+    fit_neural,
+    cost=15.0,
+    candidates={
+        "": {},
+        "gentle": {"width": 128, "depth": 2, "rate": 0.002, "orthogonal": 0.0, "dropout": 0.1},
+    },
+    tuning={
+        "width": (64, 96, 160),
+        "depth": (2, 3),
+        "decay": (0.02, 0.08, 0.25),
+        "dropout": (0.0, 0.07, 0.2),
+        "frequency": (0.2, 0.6, 2.0),
+    },
+    stops_early=True,
+    copies=4,
+    most_rows=300_000,
 )
