@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -29,10 +29,15 @@ class RowSet:
     counts: Ints
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, columns: Iterable[str]) -> Self:
-        columns = tuple(columns)
-        digests, counts = np.unique(row_digests(frame, columns), return_counts=True)
-        return cls(columns, digests, counts.astype(np.uint32))
+    def of(cls, table: Table, target: str, columns: Iterable[str]) -> Self:
+        """The labelled rows, by these columns if they tell rows apart, and otherwise by all."""
+        labelled = table.frame[target].notna().to_numpy()
+        for names in (tuple(columns), tuple(name for name in table.frame if name != target)):
+            every = row_digests(table.frame, names)[labelled]
+            digests, counts = np.unique(every, return_counts=True)
+            if len(digests) >= (1 - _MOST_REPEATS) * len(every):
+                break
+        return cls(names, digests, counts.astype(np.uint32))
 
     def holds(self, frame: pd.DataFrame) -> Mask:
         """Of rows that are alike, only as many as were counted: the earliest ones."""
@@ -44,7 +49,9 @@ class RowSet:
 def row_digests(frame: pd.DataFrame, columns: Iterable[str]) -> Ints:
     digests = np.zeros(len(frame), dtype=np.uint64)
     for name in sorted(columns):
-        digests = digests * np.uint64(1_000_003) + _cell_digests(frame[name])
+        digests *= np.uint64(1_000_003)
+        if name in frame:  # an absent column counts as a blank one
+            digests += _cell_digests(frame[name])
     return digests
 
 
@@ -60,12 +67,19 @@ def copies_in(earlier: Ints, batch: Ints) -> Ints:
     return np.append(np.flatnonzero(~repeated), -1)[found]
 
 
-def content_digest(table: Table) -> str:
+def content_digest(table: Table, without: str | None = None) -> str:
     """Of the cells as they were given, so that it is the same whichever model read them."""
-    cells = pd.DataFrame({name: table.raw(name) for name in table.frame}, copy=False)
+    given = {name: table.raw(name) for name in table.frame if name != without}
+    cells = pd.DataFrame(given, copy=False)
     digest = hashlib.sha256(repr(sorted(cells)).encode())
     digest.update(np.sort(row_digests(cells, cells.columns)).tobytes())
     return digest.hexdigest()
+
+
+def take_rows(table: Table, positions: Ints) -> Table:
+    frame = table.frame.take(positions).reset_index(drop=True)
+    given = {name: cells.take(positions) for name, cells in table.given.items()}
+    return replace(table, frame=frame, given=given, notes=())
 
 
 def _cell_digests(column: pd.Series) -> Ints:

@@ -1,0 +1,136 @@
+"""Keep a registered model's champion fit for the rows that come."""
+
+import signal
+from dataclasses import replace
+
+from prefect.exceptions import TerminationSignal
+
+from outfold.model.delivered import Model
+from outfold.production.decision import Decision, Reason
+from outfold.report.blocks import Chapter
+from outfold.report.chapters.data import contract_chapter
+from outfold.report.chapters.lifecycle import decision_chapter
+from outfold.runtime import inputs
+from outfold.runtime.gates import GateError, failed_gates
+from outfold.runtime.result import Result
+from outfold.runtime.summary import findings_of, summarise
+from outfold.settings.production import LifecycleSettings
+from outfold.settings.train import TrainSettings
+from outfold.tables.table import Table
+from outfold.tracking.registry import LEARNT_TAG, Standing
+from outfold_flows.tracked import tracked_flow
+from outfold_flows.train import train
+from outfold_tasks.arrivals import Arrival, as_asides, find_late_labels, read_arrival
+from outfold_tasks.challenging import (
+    enact,
+    judge_again,
+    mark_handled,
+    one_at_a_time,
+    plan_challenge,
+    read_standing,
+    training_settings,
+    try_both,
+)
+from outfold_tasks.models import load_model
+from outfold_tasks.monitoring import judge_batch, recall_batches, take_late_labels
+from outfold_tasks.publishing import publish
+from outfold_tasks.validation import validate
+
+
+@tracked_flow
+def lifecycle(settings: LifecycleSettings) -> Result:
+    """Monitor the champion, retrain when it is harmed or due, and promote a better challenger."""
+    with one_at_a_time(settings.register_as):
+        standing = read_standing(settings.register_as)
+        version = standing.champion
+        champion = load_model(version.uri) if version else None
+        arrival = read_arrival(settings, champion)
+        handled = arrival.key in standing.handled
+        watched = _watch(champion, standing, arrival, settings) if champion and not handled else []
+
+        reason = _reason(watched, standing, settings)
+        decision = Decision("kept", standing.name, version.number if version else None, reason)
+        if failed_gates(summarise("lifecycle", watched, None), settings.fail_on):
+            decision = replace(decision, outcome="blocked")
+        elif reason:
+            decision = _challenge(decision, champion, standing, arrival, settings)
+        elif handled:
+            decision = replace(decision, outcome="skipped")
+        result = publish([decision_chapter(decision), *watched], arrival.tables)
+        # A run that failed is never marked, so trying it again cannot turn it into a success.
+        mark_handled(standing, arrival)
+        return result
+
+
+def _watch(
+    champion: Model, standing: Standing, arrival: Arrival, settings: LifecycleSettings
+) -> list[Chapter]:
+    batch, checks = arrival.batch, []
+    if batch is not None:
+        validation = validate(champion.contract, batch, champion.columns, settings.suite)
+        checks = [contract_chapter(validation)]
+        if validation.broken:
+            return checks
+    settings = settings.model_copy(update={"id": arrival.id_column})
+    labels = find_late_labels(champion, arrival, recall_batches(champion))
+    late = [] if labels is None else take_late_labels(champion, labels, settings)
+    # A model would flatter itself on the batch that it learnt from.
+    assert standing.champion
+    if batch is None or standing.champion.tags.get(LEARNT_TAG) == arrival.batch_key:
+        return [*late, *checks]
+    judged = judge_batch(champion, batch, recall_batches(champion), settings)
+    return [*judged.chapters, *as_asides(late), *checks]
+
+
+def _reason(
+    watched: list[Chapter], standing: Standing, settings: LifecycleSettings
+) -> Reason | None:
+    if standing.champion is None:
+        return "no_champion"
+    raised = {finding.code for finding in findings_of(watched) if finding.raised}
+    if raised & {"harmful", "unknown"}:
+        return "harmful" if "harmful" in raised else "unknown"
+    if settings.due_after and standing.days_since_training >= settings.due_after:
+        return "due"
+    return None
+
+
+def _challenge(
+    decision: Decision,
+    champion: Model | None,
+    standing: Standing,
+    arrival: Arrival,
+    settings: LifecycleSettings,
+) -> Decision:
+    plan = plan_challenge(arrival, standing, champion, settings)
+    decision = replace(decision, new_labels=plan.new_labels, traced=plan.traced)
+    if plan.trial is None:
+        return replace(decision, outcome="waiting")
+    result = _train(training_settings(settings, arrival, champion), plan.training)
+    decision = replace(decision, challenger_run=result["run_id"], training_rows=result["rows"])
+    if failed := result["failed_gates"]:
+        gates = tuple((f.code, f.message) for f in result.warnings if f.code in failed)
+        return replace(decision, outcome="disqualified", gates=gates)
+
+    # What is tried is what the registry will serve.
+    number = result["registered"]["version"]
+    challenger = load_model(f"models:/{standing.name}/{number}")
+    comparison = try_both(champion, challenger, plan, settings) if champion else None
+    decision = replace(decision, outcome="refused", challenger=number, comparison=comparison)
+    if comparison is None or comparison.wins:
+        after = judge_again(challenger, arrival, settings)
+        decision = replace(decision, outcome="promoted", verdict_after=after)
+    return enact(decision, standing, arrival, challenger)
+
+
+def _train(settings: TrainSettings, table: Table) -> Result:
+    """The train flow itself, as a subflow with its own report and MLflow run."""
+    with inputs.holding(inputs.Held(tables={settings.data: table})):
+        state = train(settings, return_state=True)
+    if state.is_cancelled():
+        terminated = "SIGTERM" in str(state.message)
+        raise TerminationSignal(signal.SIGTERM) if terminated else KeyboardInterrupt
+    try:
+        return state.result()
+    except GateError as error:
+        return error.result

@@ -1,0 +1,62 @@
+"""Changing the champion by hand. Each change is an MLflow run, as a life cycle's own are."""
+
+import time
+
+from outfold.errors import InputError, suggestion
+from outfold.runtime.record import Record
+from outfold.tracking import registry, runs
+from outfold.tracking.locate import open_model
+from outfold.tracking.registry import DECISION_TAG, REPLACED_TAG, Version
+from outfold.tracking.store import reaching, shown_uri
+
+
+def promote(name: str, version: int) -> int:
+    """Make a version the champion without a comparison. `rollback` undoes it."""
+    champion = _champion(name)
+    record = _record("promote", "promoted", name, champion, version)
+    if champion is None or champion.number != version:
+        if not registry.crown(name, version, champion):
+            raise InputError(f"The champion of {name!r} has just changed. Look, and try again.")
+        _log(record)
+    return version
+
+
+def rollback(name: str, to: int | None = None) -> int:
+    """Bring back the champion that this one replaced, or the version `to`. Returns its number."""
+    if (champion := _champion(name)) is None:
+        raise InputError(f"{name!r} has no champion to roll back. `outfold promote` names one.")
+    earlier = champion.tags.get(REPLACED_TAG, "")
+    if to is None and not earlier.isdigit():
+        raise InputError(
+            f"No champion of {name!r} is on record before version {champion.number}. "
+            "Name the version to go back to with --to."
+        )
+    version = int(earlier) if to is None else to
+    record = _record("rollback", "rolled_back", name, champion, version)
+    if version != champion.number:
+        registry.move_alias(name, version, "restored")
+        registry.tag_version(name, champion.number, {DECISION_TAG: "rolled_back"})
+        _log(record)
+    return version
+
+
+def _champion(name: str) -> Version | None:
+    with reaching() as client:
+        if registry.registered(client, name) is None:
+            names = [each.name for each in client.search_registered_models()]
+            hint = suggestion(name, names) if names else "Check OUTFOLD_HOME."
+            raise InputError(f"MLflow at {shown_uri()} has no registered model {name!r}. {hint}")
+    return registry.read_standing(name).champion
+
+
+def _record(command: str, decision: str, name: str, before: Version | None, after: int) -> Record:
+    """Loading the version also proves that it exists, and works here, before it is put in charge."""
+    experiment = open_model(f"models:/{name}/{after}").experiment or name
+    params = {"register": name, "from": str(before.number) if before else "none", "to": str(after)}
+    tags = {"outfold.flow": command, DECISION_TAG: decision, "outfold.champion": str(after)}
+    return Record(experiment, f"{command} to version {after}", time.time(), params, tags)
+
+
+def _log(record: Record) -> None:
+    runs.open_run(record)
+    runs.close_run(record, "FINISHED")

@@ -1,0 +1,142 @@
+"""The champion of a registered model. All that a life cycle remembers is kept here, as tags."""
+
+import json
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from outfold import storage
+from outfold.tracking.store import reaching
+
+# isort: split
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import RegisteredModel
+from mlflow.exceptions import MlflowException
+
+ALIAS = "champion"
+# Artifacts of a version's training run: what it learnt from, and all that had labels by then.
+TRAINING_ROWS, TRIED_ROWS = "training-rows.zip", "tried-rows.zip"
+# Tags of a version.
+DECISION_TAG, REPLACED_TAG, LEARNT_TAG = "outfold.decision", "outfold.replaced", "outfold.batch"
+# Tags of the registered model.
+_HANDLED_TAG, _ATTEMPT_TAG = "outfold.handled", "outfold.last_challenger"
+# As many as fit in a tag.
+_MOST_HANDLED = 280
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: int
+    run_id: str | None
+    # Seconds since 1970.
+    created: float
+    tags: Mapping[str, str]
+
+    @property
+    def uri(self) -> str:
+        return f"models:/{self.name}/{self.number}"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The latest challenger, whether or not it won."""
+
+    run_id: str
+    made: float
+    # A digest of the settings that it was trained with.
+    settings: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    champion: Version | None = None
+    attempt: Attempt | None = None
+    # Digests of the inputs that have been dealt with, the latest last.
+    handled: tuple[str, ...] = ()
+
+    @property
+    def days_since_training(self) -> float:
+        times = (self.champion and self.champion.created, self.attempt and self.attempt.made)
+        return (time.time() - max(each or 0 for each in times)) / 86_400
+
+
+def read_standing(name: str) -> Standing:
+    with reaching() as client:
+        if (model := registered(client, name)) is None:
+            return Standing(name)
+        number = model.aliases.get(ALIAS)
+        champion = None if number is None else find_version(client, name, number)
+    attempt = model.tags.get(_ATTEMPT_TAG)
+    handled = tuple(model.tags.get(_HANDLED_TAG, "").split())
+    return Standing(name, champion, Attempt(**json.loads(attempt)) if attempt else None, handled)
+
+
+def mark_handled(standing: Standing, key: str) -> None:
+    keys = [*(each for each in standing.handled if each != key), key][-_MOST_HANDLED:]
+    with reaching() as client:
+        client.set_registered_model_tag(standing.name, _HANDLED_TAG, " ".join(keys))
+
+
+def note_attempt(name: str, attempt: Attempt, rows: object) -> None:
+    with reaching() as client, tempfile.TemporaryDirectory() as place:
+        storage.dump(rows, Path(place) / TRIED_ROWS)
+        client.log_artifact(attempt.run_id, str(Path(place) / TRIED_ROWS))
+        client.set_registered_model_tag(name, _ATTEMPT_TAG, json.dumps(asdict(attempt)))
+
+
+def read_rows(run_id: str | None, artifact: str) -> Any:
+    """None if the run did not keep them, or is gone."""
+    with reaching() as client, tempfile.TemporaryDirectory() as place:
+        try:
+            if not run_id or artifact not in {each.path for each in client.list_artifacts(run_id)}:
+                return None
+        except MlflowException as error:
+            if not is_absent(error):
+                raise
+            return None
+        return storage.load(Path(client.download_artifacts(run_id, artifact, place)))
+
+
+def tag_version(name: str, number: int, tags: Mapping[str, str]) -> None:
+    with reaching() as client:
+        for key, value in tags.items():
+            client.set_model_version_tag(name, str(number), key, value)
+
+
+def crown(name: str, number: int, expected: Version | None) -> bool:
+    """Move the alias, unless someone has moved it from `expected` meanwhile."""
+    now = read_standing(name).champion
+    if (now and now.number) != (expected and expected.number):
+        return False
+    tag_version(name, number, {REPLACED_TAG: str(now.number) if now else "none"})
+    move_alias(name, number, "promoted")
+    return True
+
+
+def move_alias(name: str, number: int, decision: str) -> None:
+    with reaching() as client:
+        client.set_registered_model_alias(name, ALIAS, str(number))
+    tag_version(name, number, {DECISION_TAG: decision})
+
+
+def registered(client: MlflowClient, name: str) -> RegisteredModel | None:
+    try:
+        return client.get_registered_model(name)
+    except MlflowException as error:
+        if not is_absent(error):
+            raise
+        return None
+
+
+def find_version(client: MlflowClient, name: str, number: int | str) -> Version:
+    found = client.get_model_version(name, str(number))
+    return Version(name, int(number), found.run_id, found.creation_timestamp / 1000, found.tags)
+
+
+def is_absent(error: MlflowException) -> bool:
+    return error.error_code == "RESOURCE_DOES_NOT_EXIST"
