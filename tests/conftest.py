@@ -20,7 +20,9 @@ DATA = Path(__file__).parents[1] / "data"
 def pytest_configure(config):
     """Before any test imports Prefect, so that no test can reach the developer's own servers."""
     scratch = tempfile.mkdtemp(prefix="outfold-tests-")
-    for name in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_", "OUTFOLD_"))
+    ]:
         del os.environ[name]
     os.environ.update(OUTFOLD_HOME=f"{scratch}/workspace", PREFECT_HOME=f"{scratch}/profiles")
     settle_environment()

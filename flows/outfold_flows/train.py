@@ -22,6 +22,7 @@ from outfold_flows.tracked import tracked_flow
 from outfold_tasks.diagnostics import run_diagnostics
 from outfold_tasks.explanation import calibrate_intervals, explain_model, prepare_reasons
 from outfold_tasks.folds import check_leaks, choose_folds, measure_learning
+from outfold_tasks.lineage import note_training_rows
 from outfold_tasks.models import load_model
 from outfold_tasks.publishing import publish
 from outfold_tasks.reading import define_problem, read
@@ -100,5 +101,7 @@ def train(settings: TrainSettings) -> Result:
             reference,
             contract.result().suite,
         )
+        if settings.register_as:
+            note_training_rows(table, problem.target.name, trained.ensemble.columns)
         tables = [table] if batch is None else [table, batch]
         return publish(chapters, tables, model, REGISTRY_GATES if settings.register_as else ())

@@ -7,7 +7,19 @@ from typing import TYPE_CHECKING, Any
 from outfold import drift
 
 if TYPE_CHECKING:
-    from outfold.api import check, cluster, diagnose, load, monitor, predict, rules, run, train
+    from outfold.api import (
+        check,
+        cluster,
+        diagnose,
+        lifecycle,
+        load,
+        monitor,
+        predict,
+        rules,
+        run,
+        score,
+        train,
+    )
     from outfold.errors import InputError, OutfoldError
     from outfold.estimators import Classifier, Regressor
     from outfold.runtime.gates import GateError
@@ -24,11 +36,13 @@ __all__ = [
     "cluster",
     "diagnose",
     "drift",
+    "lifecycle",
     "load",
     "monitor",
     "predict",
     "rules",
     "run",
+    "score",
     "train",
 ]
 

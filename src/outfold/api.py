@@ -50,6 +50,16 @@ def rules(data: Data, **settings: Any) -> Result:
     return run_flow("rules", data=data, **settings)
 
 
+def score(model: Stored, data: Data, **settings: Any) -> Result:
+    """Predict a batch, and publish the predictions only if its checks pass."""
+    return run_flow("score", model=model, data=data, **settings)
+
+
+def lifecycle(data: Data, target: str, **settings: Any) -> Result:
+    """Watch the champion on a batch, retrain when need be, and promote a better model."""
+    return run_flow("lifecycle", data=data, target=target, **settings)
+
+
 def run(config: str | Path, **overrides: Any) -> Result:
     """Run the flow that a YAML config describes."""
     described = read_config(Path(config), overrides)

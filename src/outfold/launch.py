@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from outfold.runtime import prefect_server
 from outfold.runtime.environment import importing, settle_environment
 from outfold.runtime.faults import explained
+from outfold.runtime.webhook import reporting_failure
 from outfold.settings.config import anchored
 from outfold.settings.engine import EngineSettings
 from outfold.settings.flows import MODEL_KEYS, FlowEntry, flow_entry
@@ -31,7 +32,8 @@ def launch(
     asked = asked or time.time()
     settle_environment()
     try:
-        return _launch(name, settings, frames or {}, asked)
+        with reporting_failure(name):
+            return _launch(name, settings, frames or {}, asked)
     except Exception as error:
         if (plain := explained(error)) is error:
             raise

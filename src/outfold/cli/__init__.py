@@ -17,6 +17,10 @@ COMMANDS = {
     "check": "profile a table, or hold it to a model's contract",
     "init": "write a short config to start from",
     "run": "run the flow that a config describes",
+    "serve": "run configs on their schedules",
+    "deploy": "send configs to a work pool on your Prefect server",
+    "promote": "make a registered version the champion",
+    "rollback": "bring back the champion before this one",
     "ui": "open MLflow and Prefect on the workspace",
     "sync": "log the runs that finished while MLflow was down",
 }

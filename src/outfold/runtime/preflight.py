@@ -9,6 +9,7 @@ from outfold.runtime.output import REPORT, SUMMARY, check_output
 from outfold.settings.engine import EngineSettings
 from outfold.settings.flows import MODEL_KEYS, FlowEntry
 from outfold.settings.mining import ClusterSettings, RulesSettings
+from outfold.settings.production import LifecycleSettings
 from outfold.settings.runs import RunSettings
 from outfold.settings.target import TargetSettings
 from outfold.tables.reading import read_table
@@ -37,7 +38,7 @@ def check_columns(settings: Any, held: Held) -> None:
         return
     chosen: Any = settings
     # A database is left to the flow, which tries again when the connection drops.
-    if is_url(chosen.data) or getattr(chosen, "model", None):
+    if is_url(chosen.data) or isinstance(settings, LifecycleSettings):
         return
     table = held.tables[chosen.data] = read_table(held.frames.get(chosen.data, chosen.data), chosen)
     if isinstance(settings, TargetSettings):

@@ -51,6 +51,18 @@ FLOWS = {
     "rules": FlowEntry(
         "find association rules", "mining:RulesSettings", outputs=("rules.csv", "itemsets.csv")
     ),
+    "score": FlowEntry(
+        "predict a batch, and publish only if its checks pass",
+        "production:ScoreSettings",
+        ("model", "data"),
+        ("data", "labels"),
+        outputs=("predictions.csv",),
+    ),
+    "lifecycle": FlowEntry(
+        "watch a champion, retrain, and promote a better model",
+        "production:LifecycleSettings",
+        tables=("data", "archive", "labels"),
+    ),
 }
 
 
