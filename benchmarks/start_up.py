@@ -1,6 +1,6 @@
 """What the quick commands cost, beside importing the libraries that they cannot do without.
 
-python benchmarks/start_up.py MODEL [REPEATS], with a model of data/credit.csv as `make demo` writes.
+python benchmarks/start_up.py MODEL [REPEATS], with the model that `make demo` writes.
 """
 
 import os

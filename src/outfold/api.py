@@ -101,6 +101,20 @@ def check(data: Data, **settings: Any) -> Result:
     return run_check(data, parse_settings(CheckSettings, settings))
 
 
+def promote(name: str, version: int) -> int:
+    """Make a registered version the champion, and return its number."""
+    from outfold.tracking import overruling
+
+    return overruling.promote(name, version)
+
+
+def rollback(name: str, to: int | None = None) -> int:
+    """Bring back the champion before this one, and return its number."""
+    from outfold.tracking import overruling
+
+    return overruling.rollback(name, to)
+
+
 def _location(model: Any) -> Any:
     if isinstance(model, Result):
         model = model.model_path or model.folder

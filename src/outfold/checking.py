@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from outfold.errors import listing
+from outfold.report.blocks import Grid
 from outfold.report.chapters.data import check_chapters
 from outfold.report.page import render_page
 from outfold.runtime.environment import importing, settle_environment
@@ -26,7 +27,8 @@ def run_check(data: str | Path | pd.DataFrame, settings: CheckSettings) -> Resul
     summary = summarise("check", chapters, check.profile.rows)
     failed = summary["failed_gates"] = failed_gates(summary, ())
     html = render_page(f"check: {check.profile.sample.name}", chapters)
-    result = Result(summary, verdict_of(chapters), findings_of(chapters), html)
+    tables = {"columns": next(b.frame for b in chapters[0].blocks if isinstance(b, Grid))}
+    result = Result(summary, verdict_of(chapters), findings_of(chapters), html, tables=tables)
     if failed:
         raise GateError(f"The table breaks the contract: {listing(failed)}.", result)
     return result

@@ -54,9 +54,7 @@ def test_an_older_mlflow_store_is_backed_up_and_migrated(tmp_path, monkeypatch):
     Base.metadata.create_all(create_engine(f"sqlite:///{database}"))
     command.upgrade(_get_alembic_config(f"sqlite:///{database}"), "+12")
     with closing(sqlite3.connect(database)) as old, old:
-        old.execute(
-            "insert into experiments (experiment_id, name, lifecycle_stage) values (7, 'old', 'active')"
-        )
+        old.execute("insert into experiments values (7, 'old', '', 'active')")
     (database.parent / "version").write_text("1.9.0")
 
     assert connect().get_experiment("7").name == "old"

@@ -22,6 +22,9 @@ def add_flags(
     fields = fields_of(kind)
     for name in positional:
         parser.add_argument(name, metavar=name.upper(), help=_help(fields.pop(name)))
+    required = [f"--{name} NAME" for name, field in fields.items() if field.is_required()]
+    if positional:
+        parser.usage = " ".join(["%(prog)s", *map(str.upper, positional), *required, "[options]"])
     reading = parser.add_argument_group("reading the table, where a guess is wrong")
     for name, field in sorted(fields.items(), key=lambda pair: not pair[1].is_required()):
         group = reading if name in ReadSettings.model_fields else parser

@@ -13,6 +13,8 @@ from outfold.runtime.gates import GateError
 from outfold.runtime.terminal import printable
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from outfold.runtime.result import Result
 
 _MOST_WARNINGS = 8
@@ -37,6 +39,8 @@ def _show(result: "Result", as_json: bool) -> None:
     if as_json:
         print(summary.as_json(result.summary, ascii_only=True), end="", flush=True)
         return
+    if result["flow"] == "check":
+        print(_aligned(result.tables["columns"]), end="\n\n")
     for sentence in result.verdict:
         print(_wrapped(sentence))
     warnings = [finding for finding in result.warnings if finding.message not in result.verdict]
@@ -70,6 +74,22 @@ def _places(result: "Result") -> dict[str, str]:
         place = _short(result.model_path) if result.lasting else str(model)
         places["Next"] = f"outfold predict {shlex.quote(place)} NEW_DATA --out predictions.csv"
     return places
+
+
+def _aligned(frame: "pd.DataFrame") -> str:
+    from outfold.report.grids import cells_of
+
+    cells = cells_of(frame)
+    rows = [
+        [printable(" ".join(cell.split())) for cell in row] for row in (cells.header, *cells.rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    pads = [str.rjust if numeric else str.ljust for numeric in cells.numeric]
+    lines = [
+        "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True))
+        for row in rows
+    ]
+    return "\n".join(line.rstrip() for line in (*lines, cells.note)).rstrip()
 
 
 def _short(path: Path) -> str:

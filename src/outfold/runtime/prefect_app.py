@@ -35,12 +35,14 @@ def _server_settings(database: Path) -> dict[str, str]:
     }
 
 
-# A server that lives for one run needs no blocks and no automations.
+# A server that lives for one run needs no blocks, automations or event feed.
 _ONLY_RECORDING = {
     "PREFECT_UI_ENABLED": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
     "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+    # With it goes the clearing of old events, which locks the database just as a run starts.
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
 }
 
 
