@@ -20,7 +20,7 @@ from outfold.drift.sketch import as_numbers
 from outfold.drift.tables import compare_tables, identifier_columns
 from outfold.engine.run import train_model
 from outfold.explanation.run import explain
-from outfold.metrics import row_losses
+from outfold.metrics import get_metric, row_losses
 from outfold.problem import Problem, Target
 from outfold.resampling.plan import make_folds
 from outfold.settings.engine import EngineSettings
@@ -208,10 +208,13 @@ def estimate(count=12, names=ESTIMATE_TABLES + FRESH_ESTIMATE_TABLES):
             rows = np.sort(np.argsort(lots)[:size])
             truth = trained.metric.score(rest.y[rows], predictions[rows])
             batch = rest.features.take(rows)
-            score = monitor_batch(reference, trained.ensemble, problem.target, batch).estimate.score
+            found = monitor_batch(reference, trained.ensemble, problem.target, batch).estimate
+            score = found.score
             errors.append(np.abs([score.value - truth, trained.score.value - truth]))
             inside.append(score.low <= truth <= score.high)
-            batches.append(_exported(rest.take(rows), predictions[rows], seed))
+            shared = get_metric("rmse" if task else "accuracy", problem.target)
+            ours = shared.score(reference.y, reference.held_out, found.weights)
+            batches.append(_exported(rest.take(rows), predictions[rows], seed).assign(_ours=ours))
         held_out = _exported(trained.problem.take(trained.scored), trained.held_out, -1)
         pd.concat([held_out, *batches]).to_parquet(CACHE / f"drift-estimate-{name}.parquet")
         ours, unchanged = np.mean(errors, axis=0)

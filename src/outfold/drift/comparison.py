@@ -128,7 +128,9 @@ def compare(
 
     compared = source.select([name for name in names if name not in skipped])
     positions = source.positions(list(compared.rulers))
-    separation = _separate(compared, codes[:, positions], dependence, settings.seed)
+    separation = _separate(
+        compared, codes[:, positions], dependence, of_values.of(positions), settings.seed
+    )
     pairs = _pairs(compared, codes[:, positions], of_values.factor[positions], settings.seed)
     return Comparison(
         n,
@@ -160,11 +162,17 @@ def order_matters(source: Sketch, batch: pd.DataFrame) -> bool:
     return all(wanders(rank_scores(side)) for side in reversed(sides))
 
 
-def _separate(source: Sketch, codes: Ints, dependence: RowDependence, seed: int) -> Separation:
+def _separate(
+    source: Sketch, codes: Ints, dependence: RowDependence, inflation: Inflation, seed: int
+) -> Separation:
     rulers, n = list(source.rulers.values()), len(source)
     second_half = dependence.second_half(n, len(codes), seed)
     odds, gains = batch_log_odds(rulers, tree_matrix(rulers, codes, n), n, second_half, seed)
-    auc, p_value = separation_test(odds, n, second_half, dependence)
+    if not gains.any():
+        return Separation(0.5, 1.0, ())
+    shares = gains / gains.sum()
+    least = Inflation(shares @ inflation.factor, 1 / (shares @ (1 / inflation.freedom)))
+    auc, p_value = separation_test(odds, n, second_half, dependence, least)
     leading = [at for at in np.argsort(-gains)[:5] if gains[at] > gains.max() / 3]
     names = tuple(list(source.rulers)[at] for at in leading)
     return Separation(auc, min(p_value / _BUDGET["classifier"], 1), names)

@@ -23,7 +23,7 @@ class Inflation:
         """Two-sided p-values that took the factor as exact, read from Student's t instead."""
         return 2 * special.stdtr(self.freedom, special.ndtri(np.clip(p_values, 1e-300, 1) / 2))
 
-    def of(self, column: int) -> "Inflation":
+    def of(self, column: int | Ints) -> "Inflation":
         return Inflation(self.factor[column], self.freedom[column])
 
 
@@ -141,7 +141,8 @@ def _time_effect(source: Floats, batch: Floats, longer: float) -> Inflation:
         first, second = ours[:_FEWEST_WAVES] / n**0.5, _slow_waves(batch)[:_FEWEST_WAVES] / m**0.5
         apart, together = ((first - second) ** 2).mean(axis=0), (first * second).mean(axis=0)
         seen = apart / variance / (1 / n + 1 / m)
-        factor = np.where((together > apart) & (seen < 4), np.clip(seen, 1, factor), factor)
+        alike = real @ (together / variance) > 2 * real @ (apart / variance)
+        factor = np.where(alike & (seen < 3), np.clip(seen, 1, factor), factor)
     return Inflation(factor, waves / np.maximum((1 - 1 / factor) ** 2, 1 / _CERTAIN))
 
 

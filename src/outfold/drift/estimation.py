@@ -109,7 +109,8 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
         reference.y, reference.held_out, [reference.weights, weights], seed
     )
     of_reference = np.var(draws[:, 1] - (1 + shift) * draws[:, 0]) * of_losses
-    of_mix = (learnt[n:] / max(learnt[:n].mean(), 1e-300) + added).var() / m * inflation
+    learnt = learnt / max(learnt[:n].mean(), 1e-300)
+    of_mix = max(learnt[:n].var(), (learnt[n:] + added).var()) / m * inflation
     of_labels = np.var(draws[:, 1]) * effective_rows(weights) / m * of_losses
     half_width = abs(yardstick.rise(reference.score.high) - yardstick.rise(reference.score.low)) / 2
     of_training = np.nan_to_num((1 + shift) * half_width / 1.96) ** 2

@@ -76,5 +76,5 @@ def _rough_share(scores: Floats, groups: Ints) -> float:
     jumps = (np.diff(sums / sizes[:, None], axis=0) ** 2 / noise[:, None]).mean(axis=0)
     real = special.fdtrc(2 * len(noise) / 3, rest, jumps / within) < 1e-3 / scores.shape[1]
     between = (jumps - within) / np.mean(2 / noise)
-    shares = np.sort(np.where(real, between / (np.abs(between) + within), 0))[::-1][:3]
+    shares = np.sort(np.where(real, between, 0))[::-1][:3]
     return float(0.6 * shares[0] + 0.4 * shares.mean())

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from outfold.arrays import Floats, Ints
-from outfold.drift.dependence import RowDependence
+from outfold.drift.dependence import Inflation, RowDependence
 from outfold.drift.sampling import sample_positions
 
 _MOST_ROWS = 4_000
@@ -44,11 +44,12 @@ class PairChange:
 
 
 def separation_test(
-    odds: Floats, sources: int, second_half: Ints, dependence: RowDependence
+    odds: Floats, sources: int, second_half: Ints, dependence: RowDependence, least: Inflation
 ) -> tuple[float, float]:
     """The AUC of cross-fitted scores, and its p-value.
 
     Each half gives a valid rank test. Their mean is valid too, however they are correlated.
+    The scores are taken to be no less dependent than `least`, that of the columns behind them.
     """
     in_batch = np.arange(len(odds)) >= sources
     ranks, areas, deviations = np.zeros(len(odds)), [], []
@@ -60,6 +61,7 @@ def separation_test(
         areas.append(0.5 + ranks[half & in_batch].mean() - ranks[half & ~in_batch].mean())
         deviations.append(ranks[half].std() * np.sqrt(1 / n + 1 / m))
     inflation = dependence.inflation(ranks[:sources, None], ranks[sources:, None]).of(0)
+    inflation = max(inflation, least, key=lambda each: float(each.factor))
     deviation = max(np.mean(deviations) * np.sqrt(inflation.factor), 1e-12)
     auc = float(np.mean(areas))
     return auc, float(special.stdtr(inflation.freedom, (0.5 - auc) / deviation))

@@ -31,6 +31,8 @@ _COLUMNS_SHARE, _ESTIMATE_SHARE, _LABELS_SHARE = 0.6, 0.1, 0.3
 _OUTSIDE = 0.25  # past their range or levels, in one column;
 _WILD = 0.02  # more than three standard deviations past their range;
 _UNMATCHED = 0.6  # unlike almost all of them, in the columns together.
+# A smaller batch gets a verdict against it only if a test of drift agrees.
+_FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,8 @@ def _verdict(
         return "unknown"
     # Without a drift alarm to vouch for it, a rise must stand as an alarm of its own.
     needed = -special.ndtri(0.1 if comparison.shifted else level)
-    if estimate.rise >= max(tolerance, needed * estimate.error):
+    enough = comparison.shifted or comparison.batch_rows >= _FEWEST_ROWS
+    if enough and estimate.rise >= max(tolerance, needed * estimate.error):
         return "harmful"
     return "harmless" if comparison.shifted else "none"
 
@@ -194,4 +197,4 @@ def _share_beyond(column: ColumnDrift, cells: pd.Series) -> float:
     if column.alarms:
         return float(share) if share >= _OUTSIDE or wild >= _WILD else 0.0
     # A series can wander out of range without any drift, and the model is no less lost there.
-    return float(share) if share >= 2 * _OUTSIDE and len(cells) >= 20 else 0.0
+    return float(share) if share >= 2 * _OUTSIDE and len(cells) >= _FEWEST_ROWS else 0.0

@@ -149,9 +149,11 @@ class Sketch:
 def code_frame(rulers: dict[str, Ruler], frame: pd.DataFrame) -> Ints:
     codes = np.full((len(frame), len(rulers)), MISSING, dtype=np.uint8, order="F")
     for position, (name, ruler) in enumerate(rulers.items()):
-        # An empty column has no type of its own.
         if kind_of(column := frame[name]) == ruler.kind:
             codes[:, position] = ruler.code(column)
+        else:
+            # One side is empty, and so has no type of its own.
+            codes[column.notna().to_numpy(), position] = 0
     return codes
 
 

@@ -82,8 +82,8 @@ def change_blocks(
     comparison: Comparison, importance: Mapping[str, float] | None = None
 ) -> list[Block]:
     blocks: list[Block] = [
-        f"Compared {comparison.batch_rows:,} rows with {comparison.source_rows:,} of the source. An "
-        f"alarm needs a size of {number(comparison.min_shift)} standard deviations or more, and a "
+        f"Compared {comparison.batch_rows:,} rows with {comparison.source_rows:,} of the source. "
+        f"An alarm needs a size of {number(comparison.min_shift)} standard deviations or more, and a "
         f"p-value under {number(comparison.level, 2)} after allowing for every test made."
     ]
     if comparison.skipped:
@@ -148,7 +148,9 @@ def _alarm_text(column: ColumnDrift) -> str:
 
 def _joint_finding(comparison: Comparison, moved: set[str]) -> Finding:
     separation = comparison.separation
-    told = f"A classifier tells the tables apart with an AUC of {separation.auc:.2f}, where 0.5 is chance."
+    told = (
+        f"A classifier tells the tables apart with AUC {separation.auc:.2f}, where 0.5 is chance."
+    )
     if pairs := [pair for pair in comparison.pairs if not moved & {*pair.columns}]:
         texts = [
             f"The rank correlation of {pair.columns[0]!r} and {pair.columns[1]!r} went from "

@@ -39,7 +39,7 @@ def monitoring_chapters(monitoring: Monitoring, target: Target) -> list[Chapter]
     if outcome is not None:
         scores["realised here"] = drift["realised_score"] = outcome.realised
     blocks: list[Block] = [
-        f"The estimate weights {len(estimate.weights):,} held-out training rows to match the batch, "
+        f"The estimate weights {len(estimate.weights):,} held-out rows to match the batch, "
         f"which leaves the worth of {estimate.effective_rows:,.0f}. {_BLIND_SPOT}",
         score_plot(scores),
     ]
@@ -98,11 +98,12 @@ def unscorable_chapter(absent: Sequence[str]) -> Chapter:
 
 def _verdict_text(monitoring: Monitoring) -> str:
     estimate, outcome = monitoring.estimate, monitoring.outcome
+    label = metric_label(estimate.score.metric)
     against = f"against {number(monitoring.training.value)} in training"
-    score = f"Expect {metric_label(estimate.score.metric)} {score_text(estimate.score)}, {against}."
+    score = f"Expect {label} {score_text(estimate.score)}, {against}."
     if outcome is not None:
         score = (
-            f"The labels give {metric_label(estimate.score.metric)} {score_text(outcome.realised)}, "
+            f"The labels give {label} {score_text(outcome.realised)}, "
             f"{against} and {number(outcome.expected.value)} expected."
         )
     drifted = monitoring.comparison.drifted

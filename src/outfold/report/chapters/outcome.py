@@ -19,8 +19,8 @@ def outcome_chapter(
 ) -> Chapter:
     label = metric_label(outcome.realised.metric)
     blocks: list[Block] = [
-        f"{outcome.rows:,} rows have labels. Their {label} is {score_text(outcome.realised)}, where "
-        f"{score_text(outcome.expected)} was expected of them."
+        f"{outcome.rows:,} rows have labels. Their {label} is {score_text(outcome.realised)}, "
+        f"where {score_text(outcome.expected)} was expected of them."
     ]
     findings = [_relation(outcome, target)]
     if (shares := outcome.shares) is not None:

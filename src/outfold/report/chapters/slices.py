@@ -46,9 +46,9 @@ def slices_chapter(worst: WorstSlices) -> Chapter:
         "drift",
         _TITLE,
         [
-            "This is a guess, not a forecast: it shows the score if the next rows all came from the "
-            "hardest part of the training rows. With some of those rows at hand, train --against or "
-            "monitor estimates their score.",
+            "This is a guess, not a forecast: it shows the score if the next rows all came from "
+            "the hardest part of the training rows. With some of the next rows at hand, train "
+            "--against or monitor estimates their score.",
             Plot("The worst slices", label, "", [bars, guide], caption),
         ],
         [Finding("worst_slice", "passed", message, (first.cut.column,), value=score.value)],
