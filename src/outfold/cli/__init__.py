@@ -40,6 +40,8 @@ def main() -> int:
         return execute(sys.argv[1:])
     finally:
         gc.freeze()
+        if servers := sys.modules.get("outfold.runtime.prefect_server"):
+            servers.wind_down()
 
 
 def execute(words: list[str]) -> int:

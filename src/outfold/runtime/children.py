@@ -40,7 +40,7 @@ class ChildServer:
                 env={**os.environ, **environment},
                 text=True,
                 # Ctrl-C must not reach it: it may have yet to record a run as cancelled.
-                start_new_session=True,
+                process_group=0,
             )
 
     @cached_property

@@ -73,6 +73,12 @@ def _send_what_is_queued() -> None:
     EventsWorker.drain_all(timeout=10)
 
 
+def wind_down() -> None:
+    """Let the servers shut down while this process does the same."""
+    for server in _started.values():
+        server.ask_to_stop()
+
+
 def stop_servers() -> None:
     while _started:
         _started.popitem()[1].stop()
