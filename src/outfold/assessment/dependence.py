@@ -25,7 +25,8 @@ from outfold.errors import listing
 from outfold.findings import Finding
 from outfold.problem import Problem
 from outfold.resampling.folds import Folds
-from outfold.resampling.plan import DEFAULT_FOLDS, make_folds, time_folds
+from outfold.resampling.grouped import group_codes
+from outfold.resampling.plan import DEFAULT_FOLDS, column_of, make_folds, time_folds
 from outfold.settings.folds import FoldSettings
 
 CODE = "dependent_rows"
@@ -88,7 +89,7 @@ def _plan(
 ) -> FoldPlan:
     reasons = {}
     if folds.kind in ("group", "group_time") and folds.column is not None:
-        names = aliases(problem, folds.column, folds.units)
+        names = aliases(problem, folds.column, group_codes(column_of(problem, folds.column)))
         reasons |= dict.fromkeys(names, "names the groups that are held out")
     clock = {"time": folds.column, "group_time": folds.second_column}.get(folds.kind)
     if clock is not None and clock in problem.features and clock not in keep:

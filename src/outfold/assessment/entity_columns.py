@@ -62,7 +62,7 @@ def aliases(problem: Problem, name: str, groups: Ints) -> list[str]:
         if other == name
         or (
             (isinstance(column.dtype, pd.CategoricalDtype) or names_key(str(other)))
-            and np.array_equal(group_codes(column.take(rows)), wanted)
+            and np.array_equal(pd.factorize(group_codes(column.take(rows)))[0], wanted)
         )
     ]
 

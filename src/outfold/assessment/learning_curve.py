@@ -62,8 +62,9 @@ def learning_curve(problem: Problem, folds: Folds, seed: int = 0) -> LearningCur
     eligible[eligible_rows(problem)] = True
     most = MOST_CELLS // int(np.clip(problem.features.shape[1], 10, MOST_COLUMNS))
     splits = [(a[eligible[a]], b[eligible[b]]) for a, b in folds.splits[-MOST_FOLDS:][::-1]]
-    splits = splits[:1] if len(splits[0][1]) >= ENOUGH_SCORED else splits
-    largest = min(most, *(len(train) for train, _ in splits))
+    splits = [(train, test) for train, test in splits if len(test)]
+    splits = splits[:1] if splits and len(splits[0][1]) >= ENOUGH_SCORED else splits
+    largest = min(most, min((len(train) for train, _ in splits), default=0))
     sizes = [largest >> step for step in range(SIZES) if largest >> step >= FEWEST_ROWS][::-1]
     if len(sizes) < 2 or sum(len(test) for _, test in splits) < 5:
         finding = Finding(CODE, "not_run", "Too few rows to draw a learning curve.")
