@@ -42,7 +42,7 @@ def train(settings: TrainSettings) -> Result:
     problem = define_problem(table, settings, settings.reserved)
     recipe = recipe_of(load_model(settings.refit), problem) if settings.refit else None
     with (
-        workers(settings.cores, settings.dask, table.frame.size) as pool,
+        workers(settings.cores, settings.dask) as pool,
         resuming(pool, settings.budget) as fits,
     ):
         contract = draw_up_contract.submit(table, problem.target.name, settings.suite)

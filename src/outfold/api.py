@@ -7,12 +7,14 @@ import pandas as pd
 
 from outfold.launch import launch
 from outfold.model.delivered import Model
+from outfold.runtime.environment import root_logger_spared
 from outfold.runtime.progress import watched_by
 from outfold.runtime.result import Result
 from outfold.runtime.terminal import progress_for_python
 from outfold.settings.config import read_config
 from outfold.settings.flows import MODEL_KEYS, flow_entry
 from outfold.settings.parsing import parse_settings
+from outfold.settings.runs import RunSettings
 from outfold.tracking.locate import open_model
 
 Data = str | Path | pd.DataFrame
@@ -63,8 +65,7 @@ def lifecycle(data: Data, target: str, **settings: Any) -> Result:
 def run(config: str | Path, **overrides: Any) -> Result:
     """Run the flow that a YAML config describes."""
     described = read_config(Path(config), overrides)
-    with watched_by(progress_for_python()):
-        return launch(described.flow, described.settings)
+    return _watched(described.flow, described.settings, {})
 
 
 def run_flow(name: str, /, **settings: Any) -> Result:
@@ -78,8 +79,7 @@ def run_flow(name: str, /, **settings: Any) -> Result:
             settings[key] = str(value)
     for key in set(MODEL_KEYS).intersection(settings):
         settings[key] = _location(settings[key])
-    with watched_by(progress_for_python()):
-        return launch(name, parse_settings(entry.settings_class, settings), frames)
+    return _watched(name, parse_settings(entry.settings_class, settings), frames)
 
 
 def load(model: Stored) -> Model:
@@ -113,6 +113,11 @@ def rollback(name: str, to: int | None = None) -> int:
     from outfold.tracking import overruling
 
     return overruling.rollback(name, to)
+
+
+def _watched(name: str, settings: RunSettings, frames: dict[str, pd.DataFrame]) -> Result:
+    with root_logger_spared(), watched_by(progress_for_python()):
+        return launch(name, settings, frames)
 
 
 def _location(model: Any) -> Any:

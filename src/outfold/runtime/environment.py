@@ -1,7 +1,9 @@
 """Switches that the libraries read from the environment. The user's own values always win."""
 
 import gc
+import logging
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -27,6 +29,21 @@ def settle_environment() -> None:
     """Call before importing Prefect, MLflow or Great Expectations."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
+
+
+@contextmanager
+def root_logger_spared() -> Iterator[None]:
+    """Importing Prefect gives the root logger a handler, which would mute the user's own logs."""
+    root, ours = logging.getLogger(), "prefect" not in sys.modules
+    before = list(root.handlers)
+    if ours:
+        logging.getLogger("prefect").propagate = False
+    try:
+        yield
+    finally:
+        if ours:
+            root.handlers = before
+            logging.getLogger("prefect").addHandler(logging.NullHandler())
 
 
 @contextmanager

@@ -2,10 +2,7 @@
 
 import asyncio
 import os
-import shutil
 import sys
-from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 
 from outfold.runtime import workspace
@@ -47,13 +44,6 @@ _ONLY_RECORDING = {
 
 
 def _migrate(database: Path) -> None:
-    """Prefect's migrations take seconds, so an empty database is made once for each user."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    template = cache / "outfold" / f"prefect-{version('prefect')}.db"
-    is_new = not database.exists()
-    if is_new and template.exists():
-        shutil.copyfile(template, database)
-        return
     from prefect.server.database import provide_database_interface
     from prefect.server.database.configurations import AioSqliteConfiguration
     from prefect.server.database.dependencies import temporary_database_config
@@ -65,12 +55,6 @@ def _migrate(database: Path) -> None:
 
     with temporary_database_config(AioSqliteConfiguration(f"sqlite+aiosqlite:///{database}")):
         asyncio.run(upgrade())
-    if is_new:
-        with suppress(OSError):
-            template.parent.mkdir(parents=True, exist_ok=True)
-            draft = template.with_suffix(f".{os.getpid()}")
-            workspace.copy_database(database, draft)
-            draft.replace(template)
 
 
 if __name__ == "__main__":

@@ -52,9 +52,11 @@ def configured_url() -> str | None:
 @contextmanager
 def connected() -> Iterator[None]:
     """Point Prefect at the user's own server if they have set one, else at the workspace's."""
+    from prefect.context import FlowRunContext
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    if configured_url():
+    # Inside the user's own flow, ours is a subflow on whatever server theirs has.
+    if configured_url() or FlowRunContext.get():
         yield
         return
     url = shared_url() or own_server().url

@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -52,17 +52,34 @@ def ready_database(library: str, migrate: Callable[[Path], None]) -> Path:
         for leftover in place.glob("migrating.db*"):
             leftover.unlink()
         if database.exists():
-            copy_database(database, place / f"backup-{before}.db")
-            copy_database(database, draft)
-        migrate(draft)
-        copy_database(draft, database)
+            _copy_database(database, place / f"backup-{before}.db")
+            _copy_database(database, draft)
+            migrate(draft)
+        else:
+            _create(draft, f"{library}-{installed}.db", migrate)
+        _copy_database(draft, database)
         stamp.write_text(installed)
         for leftover in place.glob("migrating.db*"):
             leftover.unlink()
     return database
 
 
-def copy_database(source: Path, destination: Path) -> None:
+def _create(database: Path, template_name: str, migrate: Callable[[Path], None]) -> None:
+    """Migrating from nothing takes seconds, so each user keeps one empty database to copy."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    template = cache / "outfold" / template_name
+    if os.access(template, os.R_OK):
+        shutil.copyfile(template, database)
+        return
+    migrate(database)
+    with suppress(OSError, sqlite3.Error):
+        template.parent.mkdir(parents=True, exist_ok=True)
+        draft = template.with_suffix(f".{os.getpid()}")
+        _copy_database(database, draft)
+        draft.replace(template)
+
+
+def _copy_database(source: Path, destination: Path) -> None:
     """In one transaction, and with whatever is still in the write-ahead log."""
     with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(destination)) as new:
         old.backup(new)
