@@ -94,8 +94,8 @@ def serial_correlation(fit: Fit, order: Ints, ordering: str) -> Check:
 
 def inflation_factors(X: Floats) -> Floats:
     """How many times the other terms inflate the variance of each term's coefficient."""
-    centred = X[:, 1:] - X[:, 1:].mean(axis=0)
-    gram = centred.T @ centred
+    gram = X.T @ X
+    gram = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / len(X)
     return np.diag(gram) * np.sum(whitener_of(gram) ** 2, axis=1)
 
 

@@ -18,7 +18,8 @@ from outfold.problem import Problem
 from outfold.resampling.folds import Folds, splits_of
 
 # Rows x columns x outputs that a model is fitted to. Every row is still predicted.
-_TRAINING_CELLS = 2_000_000
+_TRAINING_CELLS = 600_000
+_MOST_FOR_A_SECOND_PASS = 50_000
 _BLOCK_CELLS = 2_000_000
 _BLENDING_ROWS = 4_000
 _BLENDING_STEPS = 8
@@ -36,8 +37,9 @@ class _Stages:
         dense_rows = replace(rows, x=self.dense.transform(encoded))
         self.linear = list(fit_linear(dense_rows, (300.0, 30.0, 3.0)))
         rows = replace(rows, seed=seed, categorical=encoded.categorical)
+        share = min(0.9, 4 / rows.x.shape[1] ** 0.5)
         self.trees = [
-            *fit_boosting(rows, rounds=(25, 50, 100), pace=2.0, max_bin=63),
+            *fit_boosting(rows, rounds=(25, 50, 100), pace=2.0, feature_fraction=share),
             *fit_boosting(
                 rows, rounds=(50, 100), pace=2.5, max_bin=63, extra_trees=True, ordered_levels=True
             ),
@@ -57,14 +59,28 @@ def cross_fit(problem: Problem, folds: Folds, seed: int) -> tuple[Ints, Floats] 
     fewest = 20 if problem.target.classes else ROWS_FOR_A_TREND
     if len(problem) < fewest or problem.target.task == "ranking" or problem.features.empty:
         return None
+    first = _predict(problem, folds, seed)
+    if first is None:
+        return None
+    if problem.target.classes and len(problem) <= _MOST_FOR_A_SECOND_PASS:
+        # Wrong labels blur the model that should expose them, so a second one heeds them less.
+        belief = first[np.arange(len(problem)), problem.y] / first.max(axis=1)
+        heeding = replace(problem, weights=problem.weights * np.minimum(4 * belief, 1))
+        if (second := _predict(heeding, folds, seed + 1)) is not None:
+            first = (first + second) / 2
+    return np.arange(len(problem)), first
+
+
+def _predict(problem: Problem, folds: Folds, seed: int) -> Floats | None:
     random = np.random.default_rng(seed)
+    most = max(_TRAINING_CELLS // (problem.features.shape[1] * problem.target.outputs), 2_000)
     # Whole units are held out, but not forward in time, which would leave early rows unjudged.
-    splits = splits_of(deal(folds.units, max(len(folds.splits), 2), random))
-    width = problem.features.shape[1] * problem.target.outputs
+    parts = 2 if len(problem) > 2 * most else max(len(folds.splits), 2)
+    splits = splits_of(deal(folds.units, parts, random))
     fits = []
     for train, _ in splits:
         some = random.permutation(train[problem.weights[train] > 0])
-        training = problem.take(np.sort(some[: max(_TRAINING_CELLS // width, 2_000)]))
+        training = problem.take(np.sort(some[:most]))
         if np.ptp(training.y) == 0 or training.features.head(1_000).nunique().max() < 2:
             return None
         fits.append(_Stages(training, seed))
@@ -77,7 +93,7 @@ def cross_fit(problem: Problem, folds: Folds, seed: int) -> tuple[Ints, Floats] 
         blocks = 1 + len(test) * problem.features.shape[1] // _BLOCK_CELLS
         for rows in np.array_split(test, blocks):
             predictions[rows] = np.tensordot(shares[used], fit.predict(problem, rows, used), 1)
-    return np.arange(len(problem)), predictions
+    return predictions
 
 
 def _blend(stages: Floats, problem: Problem) -> Floats:

@@ -32,7 +32,9 @@ class Design:
 
     def completions(self, y: Floats, seed: int) -> Iterator[Floats]:
         """Versions of X with the gaps drawn afresh, for multiple imputation."""
-        holed = np.column_stack([np.where(self.gaps, np.nan, self.X[:, 1:]), _standard(y)])
+        # Among a few rows a column may have no known value, and then keeps its first draw.
+        gaps = self.gaps & ~self.gaps.all(axis=0)
+        holed = np.column_stack([np.where(gaps, np.nan, self.X[:, 1:]), _standard(y)])
         for filled in imputations(holed, _variables(self.terms), seed):
             yield np.column_stack([self.X[:, 0], filled[:, :-1]])
 
@@ -50,7 +52,7 @@ def build_design(problem: Problem, units: Ints, most_terms: int, seed: int) -> D
         else:
             terms += expanded[0]
             blocks.append(expanded[1])
-    X = np.hstack(blocks)
+    X = np.vstack([block.T for block in blocks]).T
     del blocks
     gaps = np.isnan(X)
     X[gaps] = 0

@@ -4,22 +4,24 @@ import numpy as np
 from scipy.special import chdtri, fdtrc
 
 from outfold.arrays import Floats, Ints
-from outfold.diagnostics.fits import squared_lengths, whitener_of
-from outfold.diagnostics.thresholds import Extremes, grow, robust_scores, smallest
+from outfold.diagnostics.fits import gram_of, squared_lengths, whitener_of
+from outfold.diagnostics.thresholds import grow, smallest
 
 _LEVEL = 0.025
 
 
-def robust_distances(values: Floats, seed: int) -> tuple[Extremes, Floats]:
-    """How far each row lies from the rows that agree, and each cell's share of that distance."""
-    Z = robust_scores(values)
+def robust_distances(Z: Floats, seed: int) -> tuple[Floats, dict[int, Floats]]:
+    """Each row's distance from the rows that agree and, for those far out, each cell's share of it.
+
+    Z holds robust scores.
+    """
     width = Z.shape[1]
     squares = _squares(Z, *_tightest_half(Z, seed))
     squares *= chdtri(width, 0.5) / max(np.median(squares), 1e-12)
 
     def test(clean: Ints) -> tuple[Floats, Floats]:
         count = np.count_nonzero(clean)
-        squares = _squares(Z, *_moments(Z[clean]))
+        squares = _squares(Z, *_moments(Z, clean))
         # Wilks: a row's distance from the others has an F distribution.
         inside = np.minimum(squares * count / (count - 1) ** 2, 1 - 1e-12)
         ratio = np.where(clean, inside / (1 - inside), squares * count / (count**2 - 1))
@@ -32,9 +34,10 @@ def robust_distances(values: Floats, seed: int) -> tuple[Extremes, Floats]:
     # In few rows the tightest half is tight by luck, so the core starts wider.
     core = squares <= chdtri(width, 0.01) * (1 + 15 / (len(Z) - width)) ** 2
     found = grow(test, core, _LEVEL)
-    centre, whitener = _moments(Z[~found.beyond])
-    Z -= centre
-    return found, Z * (Z @ (whitener @ whitener.T))
+    listed = found.shortlist()
+    centre, whitener = _moments(Z, ~found.beyond)
+    far = Z[listed] - centre
+    return found.scores, dict(zip(listed, far * (far @ whitener @ whitener.T), strict=True))
 
 
 def _tightest_half(Z: Floats, seed: int) -> tuple[Floats, Floats]:
@@ -56,13 +59,14 @@ def _tightest_half(Z: Floats, seed: int) -> tuple[Floats, Floats]:
     return best
 
 
-def _moments(Z: Floats) -> tuple[Floats, Floats]:
-    centre = Z.mean(axis=0)
-    centred = Z - centre
+def _moments(Z: Floats, among: Ints | None = None) -> tuple[Floats, Floats]:
+    among = np.ones(len(Z)) if among is None else among.astype(float)
+    count = among.sum()
+    centre = among @ Z / count
+    scatter = (gram_of(Z, among) - count * np.outer(centre, centre)) / max(count - 1, 1)
     # Where most rows obey an exact relation, rounding must not look like a breach of it.
-    scatter = centred.T @ centred / max(len(Z) - 1, 1) + 1e-2 * np.eye(Z.shape[1])
-    return centre, whitener_of(scatter)
+    return centre, whitener_of(scatter + 1e-2 * np.eye(Z.shape[1]))
 
 
 def _squares(Z: Floats, centre: Floats, whitener: Floats) -> Floats:
-    return squared_lengths(Z - centre, whitener)
+    return squared_lengths(Z, whitener, centre)

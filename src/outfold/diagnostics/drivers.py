@@ -36,6 +36,9 @@ class Drivers:
     # Rows that Cook's distance blames, though they agree with the rows that are no outliers.
     blameless: tuple[Flag, ...]
     refit: Refit | None
+    # The rows with the largest Cook's distances, and their DFBETAS for each term.
+    leading: Ints
+    dfbetas: Floats
 
     def finding(self, rows: Ints) -> Finding:
         cleared = ""
@@ -88,7 +91,11 @@ def find_drivers(design: Design, y: Floats, weights: Floats, fit: Fit, roles: Ro
     if outlying.any() and rows - outlying.sum() > width + 2:
         refit = _refit(X, y, weights, fit, influence, ~outlying)
     blameless = flags(blamed & ~outlying & ~driving, influence.cooks)
-    return Drivers(influence, limit, driving_flags if refit else (), blameless, refit)
+    leading = np.argsort(-influence.cooks, kind="stable")[:10]
+    shifts = dfbetas(X, fit, influence, leading)[:, 1:]
+    return Drivers(
+        influence, limit, driving_flags if refit else (), blameless, refit, leading, shifts
+    )
 
 
 def _unmasked_cooks(X: Floats, y: Floats, weights: Floats, outlying: Ints) -> Floats:

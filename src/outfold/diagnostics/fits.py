@@ -105,11 +105,13 @@ def whitener_of(gram: Floats) -> Floats:
     return vectors / np.sqrt(np.maximum(values, 1e-12)) / size[:, None]
 
 
-def squared_lengths(X: Floats, whitener: Floats) -> Floats:
+def squared_lengths(X: Floats, whitener: Floats, centre: Floats | None = None) -> Floats:
     """x'RR'x for each row: the leverage, or the squared Mahalanobis distance."""
     lengths = np.empty(len(X))
     for start in range(0, len(X), BLOCK):
         block = X[start : start + BLOCK] @ whitener
+        if centre is not None:
+            block -= centre @ whitener
         lengths[start : start + BLOCK] = np.einsum("ij,ij->i", block, block)
     return lengths
 

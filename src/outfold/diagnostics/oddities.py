@@ -11,7 +11,7 @@ from outfold.diagnostics.design import Design
 from outfold.diagnostics.distances import robust_distances
 from outfold.diagnostics.flags import Flag, figure, ranked
 from outfold.diagnostics.terms import numbers_of
-from outfold.diagnostics.thresholds import Extremes, tail_limit
+from outfold.diagnostics.thresholds import Extremes, robust_scores, tail_limit
 from outfold.problem import Problem
 
 _MOST_JOINT = 30
@@ -34,16 +34,16 @@ def find_oddities(problem: Problem, design: Design, seed: int) -> Oddities:
     flags: list[Flag] = []
     distances = None
     if joint:
-        values = [design.X[:, at + 1] * design.terms[at].scale for at in joint]
-        values = [part + design.terms[at].centre for part, at in zip(values, joint, strict=True)]
-        matrix = np.column_stack([_within_class(_evened(part), problem) for part in values])
-        found, shares = robust_distances(matrix, seed)
-        distances = found.scores
-        for at in found.shortlist():
-            blamed = [k for k in _largest(shares[at]) if not design.gaps[at, joint[k]]]
+        Z = np.empty((len(problem), len(joint)), order="F")
+        for place, at in enumerate(joint):
+            values = design.X[:, at + 1] * design.terms[at].scale + design.terms[at].centre
+            Z[:, place] = robust_scores(_within_class(_evened(values), problem))
+        distances, far = robust_distances(Z, seed)
+        for at, shares in far.items():
+            blamed = [k for k in _largest(shares) if not design.gaps[at, joint[k]]]
             if blamed:
                 reason = _describe(problem, at, [names[k] for k in blamed])
-                flags.append(Flag(at, "robust distance", found.scores[at], *reason))
+                flags.append(Flag(at, "robust distance", distances[at], *reason))
     if rest := [name for name in problem.features.columns if name not in names]:
         flags += _wild_values(problem, rest)
         if len(problem) >= _FOREST_ROWS:
@@ -66,9 +66,10 @@ def _evened(values: Floats) -> Floats:
 def _within_class(values: Floats, problem: Problem) -> Floats:
     if not problem.target.classes:
         return values
-    by_class = pd.Series(values).groupby(problem.y)
-    sound = by_class.transform("size") >= 10
-    return values - np.where(sound, by_class.transform("median"), np.median(values))
+    sample = slice(None, None, 1 + len(values) // 50_000)
+    by_class = pd.Series(values[sample]).groupby(problem.y[sample])
+    medians = by_class.median()[by_class.size() >= 10].reindex(range(problem.target.outputs))
+    return values - medians.fillna(np.median(values[sample])).to_numpy()[problem.y]
 
 
 def _wild_values(problem: Problem, names: list[str]) -> list[Flag]:

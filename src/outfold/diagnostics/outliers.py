@@ -9,7 +9,7 @@ from outfold.diagnostics.design import Design
 from outfold.diagnostics.flags import Flag, figure, finding_of, positions_of, ranked
 from outfold.diagnostics.oddities import find_oddities
 from outfold.diagnostics.residuals import ROWS_FOR_A_TREND, held_out_residuals, robust_residuals
-from outfold.diagnostics.thresholds import Extremes
+from outfold.diagnostics.thresholds import READABLE, Extremes
 from outfold.findings import Finding
 from outfold.problem import Problem
 
@@ -54,6 +54,8 @@ class Outliers:
             message = f"No row stands apart from the rest, allowing for {len(rows):,} rows."
             return Finding("outlier", "passed", message + tail)
         advice = "Check them at their source; --outliers downweight limits their pull in training."
+        if len(self.flags) > 2 * READABLE:
+            advice = "So many may be a population of their own, rather than errors. " + advice
         return finding_of("outlier", self.flags, rows, "Outliers", advice + tail)
 
 

@@ -28,7 +28,7 @@ def numbers_of(column: pd.Series) -> Floats | None:
     """A column of numbers as they are, and one of instants in years. None for any other."""
     if column.dtype.kind == "M":
         return ((column - pd.Timestamp(0)) / pd.Timedelta(days=365.25)).to_numpy(float) + 1970
-    return column.to_numpy(float) if column.dtype.kind in "fiub" else None
+    return np.ascontiguousarray(column, float) if column.dtype.kind in "fiub" else None
 
 
 def expand(column: pd.Series) -> tuple[list[Term], Floats] | str:
@@ -44,10 +44,11 @@ def expand(column: pd.Series) -> tuple[list[Term], Floats] | str:
         return "mostly missing"
     if np.ptp(known) == 0:
         return "constant"
-    counts = np.unique(known[:: 1 + len(known) // 5_000], return_counts=True)[1]
+    sample = known[:: 1 + len(known) // 5_000]
+    counts = np.unique(sample, return_counts=True)[1]
     continuous = bool(len(counts) >= 7 and counts.max() <= 0.3 * counts.sum())
     label = f"{name} (years)" if column.dtype.kind == "M" else name
-    term = Term(name, label, float(np.median(known)), float(known.std()), None, continuous)
+    term = Term(name, label, float(np.median(sample)), float(known.std()), None, continuous)
     standard = np.where(np.isfinite(values), (values - term.centre) / term.scale, np.nan)
     return [term], standard[:, None]
 

@@ -8,7 +8,7 @@ import numpy as np
 from outfold.arrays import Floats, Ints
 
 _FEW = 10
-_READABLE = 40
+READABLE = 40
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Extremes:
         cut_off = np.max(above[crowding <= 0.1], initial=0)
         thinning = np.max(above[crowding <= 0.4], initial=0)
         outrunning = np.count_nonzero(top > tail_limit(ordered))
-        return ranked[: max(cut_off, min(max(thinning, outrunning), _READABLE))]
+        return ranked[: max(cut_off, min(max(thinning, outrunning), READABLE))]
 
 
 def tail_limit(ordered: Floats, level: float = 0.05) -> float:
@@ -83,5 +83,8 @@ def smallest(values: Floats, count: int) -> Ints:
 
 def robust_scores(values: Floats) -> Floats:
     """Each column from its median, in units of a spread that its tails do not set."""
-    deviations = values - np.median(values, axis=0)
-    return deviations / np.maximum(1.4826 * np.median(np.abs(deviations), axis=0), 1e-12)
+    sample = values[:: 1 + len(values) // 20_000]
+    centre = np.median(sample, axis=0)
+    scores = values - centre
+    scores /= np.maximum(1.4826 * np.median(np.abs(sample - centre), axis=0), 1e-12)
+    return scores

@@ -11,6 +11,7 @@ from outfold.diagnostics.flags import Flag, finding_of, positions_of
 from outfold.diagnostics.labels import LEAST_ODDS, Doubts
 from outfold.diagnostics.outliers import Outliers
 from outfold.diagnostics.run import Diagnosis
+from outfold.diagnostics.thresholds import READABLE
 from outfold.findings import Finding
 from outfold.report.blocks import Block, Chapter, Grid, Line, Plot, Points
 
@@ -43,7 +44,8 @@ def odd_rows_chapter(diagnosis: Diagnosis) -> Chapter:
         if harmless:
             advice = "Their targets follow the other rows, so they do the fit no harm."
             what, code = "Far from the other rows' values", "harmless_leverage"
-            findings.append(finding_of(code, harmless[:100], rows, what, advice, "passed"))
+            finding = finding_of(code, harmless, rows, what, advice, "passed")
+            findings.append(replace(finding, rows=finding.rows[:READABLE]))
         records += _records("outlier", outliers.flags, rows[positions_of(outliers.flags)])
         records += _records("harmless_leverage", harmless, rows[positions_of(harmless)])
         blocks += _outlier_map(outliers, harmless, rows)

@@ -166,20 +166,22 @@ def _influence(reference: Reference) -> list[Block]:
         ends = normal[[0, -1]]
         marks = [Points(normal, np.sort(found.studentised)[ranks]), Line(ends, ends, guide=True)]
         blocks.append(Plot("Normal plot", "Normal quantile", "Studentised residual", marks))
-    top = np.argsort(-found.cooks, kind="stable")[:10]
+    top, terms = drivers.leading, reference.coefficients.terms
+    moved = np.abs(drivers.dfbetas).argmax(axis=1)
     measures = {
         "row": rows[top],
         "Cook's distance": found.cooks[top],
         "leverage": found.leverage[top],
         "studentised residual": found.studentised[top],
         "DFFITS": found.dffits[top],
+        "largest DFBETAS": drivers.dfbetas[np.arange(len(top)), moved],
+        "of": [terms[at].name for at in moved],
         "verdict": np.select(
             [np.isin(top, driving), np.isin(top, blameless)], ["influential", "harmless"], ""
         ),
     }
     blocks.append(Grid("Largest Cook's distances", pd.DataFrame(measures)))
     if refit := drivers.refit:
-        terms = reference.coefficients.terms
         scales = np.array([term.scale for term in terms])
         change = {
             "term": [term.name for term in terms],
