@@ -21,6 +21,7 @@ class Candidate:
     counts: tuple[int, ...] = ()
     # Whether training rows are weighted to resemble the batch given with `against`.
     reweighted: bool = False
+    most_stages: int | None = None
 
 
 @storable

@@ -1,5 +1,6 @@
 """The delivered predictor: members that share their preparation, added up as margins."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from outfold.arrays import Floats, Ints
 from outfold.engine.candidate import Recipe
+from outfold.engine.pool import one_thread, usable_cores
 from outfold.features.dense import Dense
 from outfold.features.encoder import Encoder
 from outfold.metrics import decide
@@ -18,7 +20,7 @@ from outfold.problem import Target
 from outfold.storage import storable
 
 _BLOCK_CELLS = 1_000_000
-_BLOCK_ROWS = 10_000
+_BLOCK_ROWS = 4096
 
 
 def margins(predictions: Floats) -> Floats:
@@ -65,10 +67,11 @@ class Ensemble:
     def predict(self, features: pd.DataFrame) -> Floats:
         features = features[list(self.columns)]
         size = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // max(len(self.encoder.sources), 1)))
-        blocks = [
-            self._block(features[start : start + size]) for start in range(0, len(features), size)
-        ]
-        return np.concatenate(blocks) if blocks else np.empty((0, self.target.outputs))
+        blocks = [features[start : start + size] for start in range(0, len(features), size)]
+        if len(blocks) <= 1:
+            return self._block(features) if blocks else np.empty((0, self.target.outputs))
+        with one_thread(), ThreadPoolExecutor(min(len(blocks), usable_cores())) as threads:
+            return np.concatenate(list(threads.map(self._block, blocks)))
 
     def decide(self, predictions: Floats) -> Ints:
         return decide(predictions, self.recipe.payoff)

@@ -105,7 +105,7 @@ def fit_fold(study: Study, job: FoldJob) -> FoldResult:
         path = preparation.stages(candidate, _seed(study, candidate, job.fold), study.absolute)
         pilots = job.stages is None and FAMILIES[candidate.family].stops_early
         members, staged, losses, seconds = [], [], [], []
-        for member in islice(path, job.stages):
+        for member in islice(path, job.stages or candidate.most_stages):
             predictions = member.predict(matrix)
             if not np.isfinite(predictions).all():
                 raise ArithmeticError("its predictions are not all finite")

@@ -16,6 +16,8 @@ from outfold.settings.engine import EngineSettings
 
 _COUNTS = (1, 2, 3, 5, 8, 12, 20, 35, 60, 100)
 _SCREENED_COLUMNS = 60
+# These take a skewed target evened, and the rest take it as it is.
+_TRANSFORMED = ("additive", "gaussian_process", "neural", "boosting:shallow", "linear_boosting")
 _TUNED_CANDIDATES = 200
 
 
@@ -62,7 +64,7 @@ def plan(shape: Shape, settings: EngineSettings, reweighted: bool = False) -> li
             )
     names = [_name(f, suffix) for f in named for suffix in f.candidates] or _portfolio(shape)
     plain = [_candidate(name, shape) for name in names]
-    selector = settings.selector or ("l1" if shape.wide else "impurity")
+    selector = settings.selector or "l1"
     if settings.fewest_features:
         return list(_on_fewer_columns(plain, shape, selector))
     candidates = list(_with_variants(plain, shape, selector, asked=settings.selector is not None))
@@ -83,9 +85,13 @@ def _portfolio(shape: Shape) -> list[str]:
     """What earns its time, the most dependable first."""
     if shape.cells > 20_000_000:
         return ["linear", "boosting"]
-    names = ["linear", "boosting", "neural", "boosting:random", "additive"]
-    if shape.rows <= 20_000:
-        names += ["gaussian_process", "boosting:shallow"]
+    names = ["linear", "boosting", "neural", "boosting:arithmetic", "additive"]
+    if shape.rows <= 100_000:
+        names += ["gaussian_process"]
+    if shape.cells <= 300_000:
+        names += ["boosting:shallow", "forest:random"]
+    if shape.cells <= 60_000:
+        names += ["boosting:random", "linear_boosting"]
     return names + ["lda"] * bool(shape.classes)
 
 
@@ -94,8 +100,11 @@ def _name(family: Family, suffix: str) -> str:
 
 
 def _candidate(name: str, shape: Shape) -> Candidate:
-    family, _, suffix = name.partition(":")
-    return Candidate(name, family, dict(FAMILIES[family].candidates[suffix]))
+    family_name, _, suffix = name.partition(":")
+    family = FAMILIES[family_name]
+    columns = _SCREENED_COLUMNS if shape.wide else shape.columns
+    most = family.most_stages and family.most_stages(shape.rows, columns, shape.classes)
+    return Candidate(name, family_name, dict(family.candidates[suffix]), most_stages=most)
 
 
 def _with_variants(
@@ -103,21 +112,19 @@ def _with_variants(
 ) -> Iterator[Candidate]:
     """Selection, transformation and imputation compete with doing without."""
     for candidate in plain:
-        family = FAMILIES[candidate.family]
+        if shape.skewed_target and candidate.name in _TRANSFORMED:
+            transformed = replace(candidate, name=f"{candidate.name}+transformed", transformed=True)
+            # Alone, a family must be free to do without; a portfolio has others that do.
+            if len(plain) < len(_TRANSFORMED):
+                yield candidate
+            candidate = transformed
         screened = _selecting(candidate, selector, (_SCREENED_COLUMNS,))
-        if shape.wide and not family.simple:
+        if shape.wide and not FAMILIES[candidate.family].simple:
             yield screened
             continue
         yield candidate
         if asked and candidate.name != "linear":
             yield screened
-        if shape.skewed_target and candidate.name in (
-            "boosting",
-            "additive",
-            "gaussian_process",
-            "neural",
-        ):
-            yield replace(candidate, name=f"{candidate.name}+transformed", transformed=True)
         if candidate.name == "linear" and shape.cells <= 20_000_000:
             yield replace(candidate, name="linear+transformed", transformed=True)
             if shape.columns > 1:
@@ -155,9 +162,12 @@ def _further(
     planned: list[Candidate], named: list[Family], shape: Shape, seed: int
 ) -> list[Candidate]:
     """What a budget buys: other families, then seeded draws around each tunable candidate."""
-    others = ["forest:random", "linear_boosting", "lasso", "svm"] if shape.rows <= 50_000 else []
-    extra = [_candidate(name, shape) for name in ([] if named or shape.wide else others)]
-    tunable = [c for c in planned if FAMILIES[c.family].tuning]
+    others = ["boosting:shallow", "neural:gentle", "boosting:random"]
+    if shape.rows <= 50_000:
+        others += ["forest:random", "linear_boosting", "lasso", "svm"]
+    taken = {candidate.name.partition("+")[0] for candidate in planned}
+    extra = [_candidate(n, shape) for n in others if not (n in taken or named or shape.wide)]
+    tunable = [c for c in planned + extra if FAMILIES[c.family].tuning]
     random = np.random.default_rng(seed)
     seen = set()
     for number in range(_TUNED_CANDIDATES if tunable else 0):
@@ -167,5 +177,7 @@ def _further(
         if (key := (parent.name, *drawn.values())) not in seen:
             seen.add(key)
             name = f"{parent.name}#{number + 1}"
-            extra.append(replace(parent, name=name, parameters=parent.parameters | drawn))
+            most = parent.most_stages and parent.most_stages + 2
+            parameters = parent.parameters | drawn
+            extra.append(replace(parent, name=name, parameters=parameters, most_stages=most))
     return extra

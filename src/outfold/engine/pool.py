@@ -31,6 +31,12 @@ class Pool(Protocol):
         """Call `function(data, *arguments)` on a worker."""
 
 
+def usable_cores() -> int:
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
 def one_thread() -> Any:
     """A context in which numerical libraries do not spread out, which would vary their rounding."""
     return _thread_controller().limit(limits=1)
@@ -62,9 +68,7 @@ class LocalPool:
     """Processes that start warming up at once, and stay warm for the next run in this process."""
 
     def __init__(self, cores: int | None = None) -> None:
-        from joblib import cpu_count
-
-        self.size = cores or cpu_count()
+        self.size = cores or usable_cores()
         self._folder = tempfile.TemporaryDirectory(prefix=f"outfold-{os.getpid()}-")
         self._numbers = itertools.count()
         self._executor().submit(int)

@@ -6,10 +6,10 @@ from scipy.optimize import nnls
 from outfold.arrays import Floats
 from outfold.models.affine import link
 
-# A normal prior around equal weights, with a standard deviation of 0.2.
-PRIOR_PRECISION = 25.0
+# A normal prior around equal weights, with a standard deviation of 0.25.
+PRIOR_PRECISION = 16.0
 # A member with a smaller share of the weight is not worth its time at prediction.
-_LEAST_SHARE = 0.03
+_LEAST_SHARE = 0.06
 
 
 def stack_weights(lifts: Floats, base: Floats, y: Floats, classes: int, weights: Floats) -> Floats:

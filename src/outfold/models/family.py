@@ -71,5 +71,7 @@ class Family:
     simple: bool = False
     # Whether later stages cost so much that they are fitted only while they help.
     stops_early: bool = False
+    # The most stages worth trying on a table of these rows, columns and classes.
+    most_stages: Callable[[int, int, int], int] | None = None
     # How many fits with different seeds the delivered model averages.
     copies: int = 1

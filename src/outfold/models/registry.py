@@ -2,6 +2,7 @@
 
 from outfold.errors import InputError, suggestion
 from outfold.models.families import (
+    adaboost,
     additive,
     bayes_net,
     boosting,
@@ -37,7 +38,7 @@ FAMILIES = {
         knn.KNN,
         trees.TREE,
         trees.FOREST,
-        trees.ADABOOST,
+        adaboost.ADABOOST,
         boosting.BOOSTING,
         boosting.LINEAR_BOOSTING,
         gaussian_process.GAUSSIAN_PROCESS,

@@ -42,7 +42,7 @@ class NumberCoding:
     power: float
     centre: float
     spread: float
-    # Far above the highest value seen, since a logarithm undone can overflow.
+    # A little above the highest value seen: undoing a logarithm blows a small error up.
     ceiling: float
     # Typical residuals. Averaging over them undoes the power without bias (Duan's smearing).
     smear: tuple[float, ...] = (0.0,)
@@ -73,7 +73,7 @@ def coded_rows(
     else:
         powered = _powered(y, power)
         spread = float(powered.std()) or 1.0
-        coding = NumberCoding(power, powered.mean(), spread, powered.max() + 2 * spread)
+        coding = NumberCoding(power, powered.mean(), spread, powered.max() + spread / 4)
         classes = 0
     # A floor keeps a class whose rows all weigh nothing from dividing by zero.
     weights = np.maximum(weights, 1e-9)

@@ -1,40 +1,20 @@
 """Gradient-boosted trees, from the base rate or on top of a linear fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from outfold.arrays import Floats
 from outfold.models.affine import Affine, link, ridge_path
+from outfold.models.arithmetic import Term, useful_terms, with_terms
 from outfold.models.family import Family, Rows
+from outfold.models.trees import Trees
 from outfold.storage import storable
 
 _ROUNDS = tuple(round(10 * 1.4**stage) for stage in range(18))
-
-
-@storable
-@dataclass(frozen=True)
-class Trees:
-    """Some rounds of a booster, in LightGBM's own text format."""
-
-    text: bytes
-
-    @cached_property
-    def _booster(self) -> Any:
-        import lightgbm
-
-        return lightgbm.Booster(model_str=self.text.decode())
-
-    def __getstate__(self) -> dict[str, bytes]:
-        return {"text": self.text}
-
-    def scores(self, x: Floats) -> Floats:
-        # Threads cost more than they save on a few rows. 0 leaves the count to OpenMP.
-        scores = self._booster.predict(x, raw_score=True, num_threads=int(len(x) < 5000))
-        return scores.reshape(len(x), -1)
+_SCREENING_ROWS = 8000
 
 
 @storable
@@ -44,40 +24,36 @@ class Boosted:
     blocks: tuple[Trees, ...]
     classes: int
     start: Affine | None = None
+    terms: tuple[Term, ...] = ()
 
     def predict(self, x: Floats) -> Floats:
-        x = np.ascontiguousarray(x)
-        scores = x @ self.start.slopes + self.start.intercepts if self.start else np.zeros((1, 1))
-        return link(sum((block.scores(x) for block in self.blocks), scores), self.classes)
+        scores = x @ self.start.slopes + self.start.intercepts if self.start else 0.0
+        x = np.ascontiguousarray(with_terms(x, self.terms))
+        for block in self.blocks:
+            scores = scores + block.scores(x)
+        return link(np.asarray(scores), self.classes)
 
 
-def fit_boosting(
-    rows: Rows,
-    start: Affine | None = None,
-    rounds: tuple[int, ...] = _ROUNDS,
-    pace: float = 1.0,
-    ordered_levels: bool = False,
-    **parameters: Any,
-) -> Iterator[Boosted]:
+def _booster(rows: Rows, start: Affine | None = None, pace: float = 1.0, **parameters: Any) -> Any:
     import lightgbm
 
     objective = "l1" if rows.absolute else "l2"
     if rows.classes:
         objective = "binary" if rows.classes == 2 else "multiclass"
     count, width = rows.x.shape
+    cells = count * width * max(rows.classes - 1, 1)
     settings = {
         "objective": objective,
         "num_class": rows.classes if rows.classes > 2 else 1,
         # A long or wide table takes larger steps, which bounds its time.
-        "learning_rate": pace
-        * np.clip(0.04 * (count * width * max(rows.classes - 1, 1) / 1e5) ** 0.25, 0.04, 0.12),
+        "learning_rate": pace * np.clip(0.05 * (cells / 2e5) ** 0.25, 0.05, 0.1),
         "num_leaves": 16 if count < 10_000 else 48 if count < 1_000_000 else 96,
         "min_data_in_leaf": int(np.clip(count // 100, 2, 10)),
         "min_data_in_bin": 1,
         "max_bin": 255 if count > 5000 else 127,
         "feature_fraction": 1.0 if width < 4 else max(0.2, min(0.7, 2.5 / width**0.5)),
         "bagging_fraction": 0.8,
-        "bagging_freq": int(count >= 30),
+        "bagging_freq": int(30 <= count < 1_000_000),
         "lambda_l2": 1.0,
         "min_data_per_group": 10,
         "seed": rows.seed,
@@ -93,17 +69,47 @@ def fit_boosting(
         rows.y,
         weight=rows.weights if np.ptp(rows.weights) else None,
         init_score=(rows.x @ start.slopes + start.intercepts).ravel("F") if start else None,
-        categorical_feature=[] if ordered_levels else list(rows.categorical),
+        categorical_feature=list(rows.categorical),
         params=settings,
     )
-    booster = lightgbm.Booster(settings, data)
-    model, done = Boosted((), rows.classes, start), 0
+    return lightgbm.Booster(settings, data)
+
+
+def _terms_for(rows: Rows) -> tuple[Term, ...]:
+    some = slice(None, None, 1 + len(rows.y) // _SCREENING_ROWS)
+
+    def gains(x: Floats) -> Floats:
+        sample = replace(rows, x=x, y=rows.y[some], weights=rows.weights[some])
+        booster = _booster(
+            sample, learning_rate=0.2, num_leaves=12, max_bin=63, feature_fraction=0.5
+        )
+        for _ in range(max(30 // max(rows.classes - 1, 1), 5)):
+            booster.update()
+        return booster.feature_importance("gain")
+
+    return useful_terms(rows.x[some], gains)
+
+
+def fit_boosting(
+    rows: Rows,
+    start: Affine | None = None,
+    rounds: Sequence[int] = _ROUNDS,
+    arithmetic: bool = False,
+    ordered_levels: bool = False,
+    **parameters: Any,
+) -> Iterator[Boosted]:
+    """Other parameters are LightGBM's. `ordered_levels` cuts category codes as numbers."""
+    if ordered_levels:
+        rows = replace(rows, categorical=())
+    terms = _terms_for(rows) if arithmetic else ()
+    booster = _booster(replace(rows, x=with_terms(rows.x, terms)), start, **parameters)
+    model, done = Boosted((), rows.classes, start, terms), 0
     for total in rounds:
         before = booster.current_iteration()
         for _ in range(total - done):
             booster.update()
         done = total
-        # A round that finds no split adds no tree.
+        # A round that finds no split adds no tree, unless it is the first.
         if booster.current_iteration() > before:
             text = booster.model_to_string(num_iteration=-1, start_iteration=before)
             model = replace(model, blocks=(*model.blocks, Trees(text.encode())))
@@ -113,6 +119,12 @@ def fit_boosting(
 def fit_linear_boosting(rows: Rows, **parameters: Any) -> Iterator[Boosted]:
     penalty = 1.0 + rows.x.shape[1] / 4
     return fit_boosting(rows, next(ridge_path(rows.x, rows, [penalty])), **parameters)
+
+
+def _most_stages(rows: int, columns: int, classes: int) -> int:
+    """Bounds the time to fit on a long table, and the time to predict on any."""
+    trees = min(1600, 1.3e11 / rows / (columns + 5)) * (2 / classes if classes > 2 else 1)
+    return int(np.searchsorted(_ROUNDS, max(trees, 80), side="right"))
 
 
 _TUNING = {
@@ -133,27 +145,29 @@ BOOSTING = Family(
     cost=4.0,
     candidates={
         "": {},
+        "arithmetic": {"arithmetic": True, "ordered_levels": True, "pace": 1.2},
+        "shallow": {"num_leaves": 5, "ordered_levels": True, "pace": 1.6},
         "random": {
             "extra_trees": True,
             "ordered_levels": True,
-            "pace": 1.5,
-            "num_leaves": 32,
+            "pace": 1.6,
+            "num_leaves": 20,
             "min_data_in_leaf": 3,
         },
-        "shallow": {"num_leaves": 5, "ordered_levels": True, "pace": 1.5},
     },
     tuning=_TUNING,
     most_rows=50_000_000,
     stops_early=True,
-    copies=2,
+    most_stages=_most_stages,
 )
 LINEAR_BOOSTING = Family(
     "linear_boosting",
     "evened",
     fit_linear_boosting,
     cost=4.0,
-    candidates={"": {"num_leaves": 8}},
+    candidates={"": {"num_leaves": 8, "pace": 1.2}},
     tuning=_TUNING,
     most_rows=1_000_000,
     stops_early=True,
+    most_stages=_most_stages,
 )

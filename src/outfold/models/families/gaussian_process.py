@@ -73,17 +73,18 @@ def _learn_kernel(
     """
     random = np.random.default_rng(rows.seed)
     count, width = rows.x.shape
+    batch = min(batch, max(2 * count // 3, 20))
     targets = (rows.y_matrix - rows.mean)[:, int(rows.classes == 2) :]
     targets = targets / np.sqrt((targets**2).mean() + 1e-12)
     # The logarithms of the scales, then of the signal's and the noise's variance.
     start = np.r_[np.full(width, -0.5 * np.log(4 * rows.x.var(axis=0).sum() + 1e-9)), 0.5, -1.2]
     point, momentum, size = start.copy(), np.zeros_like(start), np.zeros_like(start)
     for step in range(1, steps + 1):
-        chosen = random.permutation(count)[:batch] if count > batch else slice(None)
+        chosen = random.permutation(count)[:batch]
         gradient = _gradient(rows.x[chosen], targets[chosen], point)
         gradient[:width] += prior * (point[:width] - point[:width].mean()) * min(1, batch / count)
         momentum += 0.3 * (gradient - momentum)
-        size += (gradient**2 - size) / min(step, 20)
+        size += (gradient**2 - size) / min(step, 6)
         pace = rate * min(1, 2 * (1.02 - step / steps))
         point = np.clip(point - pace * momentum / (np.sqrt(size) + 1e-2), -9, 5)
     return np.exp(point[:width]), float(np.exp(point[-2])), float(np.exp(point[-1]))

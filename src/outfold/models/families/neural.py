@@ -12,8 +12,6 @@ from outfold.models.network import FIRST_LAYER, Network, backward, forward
 
 _EPOCHS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200)
 _WAVES, _EMBEDDING = 8, 4
-# Rows x epochs beyond which training stops, however long the table.
-_MOST_ROW_EPOCHS = 2_000_000
 
 # A parameter's first value, its multiple of the rate, and its decay.
 Start = tuple[Floats, float, float]
@@ -111,7 +109,7 @@ def fit_neural(
         return masks[random.integers(width * batch) :][: width * batch].reshape(width, batch)
 
     for done, epochs in pairwise((0, *_EPOCHS)):
-        for _ in range(epochs - done if epochs * count <= _MOST_ROW_EPOCHS else 0):
+        for _ in range(epochs - done):
             for chosen in random.permutation(count)[: count - count % batch].reshape(-1, batch):
                 inputs = np.ascontiguousarray(x[chosen].T)
                 scores, kept = forward(optimiser.parameters, waved, inputs, mask)
@@ -121,6 +119,13 @@ def fit_neural(
                 backward(optimiser.parameters, kept, error.T * shares[chosen], optimiser.gradients)
                 optimiser.step()
         yield Network(waved, optimiser.averaged(), rows.classes)
+
+
+def _most_stages(rows: int, columns: int, classes: int) -> int:
+    """Bounds the time to fit, which grows with the square root of the rows."""
+    rows = min(rows, NEURAL.most_rows)
+    epochs = min(60, 250_000 / rows**0.5 / (columns + classes + 20))
+    return int(np.searchsorted(_EPOCHS, max(epochs, 3), side="right"))
 
 
 NEURAL = Family(
@@ -140,6 +145,7 @@ NEURAL = Family(
         "frequency": (0.2, 0.6, 2.0),
     },
     stops_early=True,
-    copies=4,
+    most_stages=_most_stages,
+    copies=3,
     most_rows=300_000,
 )

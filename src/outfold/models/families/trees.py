@@ -1,36 +1,25 @@
-"""scikit-learn's trees: one that is pruned, forests of them, and AdaBoost."""
+"""scikit-learn's trees: one that is pruned, and forests of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from outfold.arrays import Floats
 from outfold.models.family import Family, Rows
-from outfold.storage import storable
+from outfold.models.trees import Forest, forest_of
 
 
-@storable
-@dataclass(frozen=True)
-class Grown:
-    estimator: Any
-    mean: Floats
-    # The share of the overall mean in each probability, since a pure leaf is never that sure.
-    doubt: float
-
-    def predict(self, x: Floats) -> Floats:
-        if len(self.mean) == 1:
-            return self.estimator.predict(x)[:, None]
-        return (1 - self.doubt) * self.estimator.predict_proba(x) + self.doubt * self.mean
-
-
-def _grow(estimator: Any, rows: Rows, doubt: float) -> Grown:
+def _grow(estimator: Any, rows: Rows, doubt: float) -> Forest:
+    """`doubt` is the base rate's share in each probability, since a pure leaf is never that sure."""
     estimator.set_params(random_state=rows.seed).fit(rows.x, rows.y, sample_weight=rows.weights)
-    return Grown(estimator, rows.mean, doubt)
+    forest = forest_of(getattr(estimator, "estimators_", [estimator]), rows.x.shape[1])
+    if not rows.classes:
+        return forest
+    return replace(forest, values=(1 - doubt) * forest.values + doubt * rows.mean)
 
 
-def fit_tree(rows: Rows, by_description_length: bool = False) -> Iterator[Grown]:
+def fit_tree(rows: Rows, by_description_length: bool = False) -> Iterator[Forest]:
     """Cost-complexity pruning, with the cost of a leaf in multiples of its description length."""
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -48,33 +37,23 @@ def fit_tree(rows: Rows, by_description_length: bool = False) -> Iterator[Grown]
 
 
 def fit_forest(
-    rows: Rows, randomised: bool = False, leaf: int = 1, share: float | None = None
-) -> Iterator[Grown]:
+    rows: Rows,
+    randomised: bool = False,
+    trees: int = 200,
+    leaf: int = 1,
+    share: float | None = None,
+) -> Iterator[Forest]:
     from sklearn import ensemble
 
     count, width = rows.x.shape
     kind = "ExtraTrees" if randomised else "RandomForest"
     forest = getattr(ensemble, kind + ("Classifier" if rows.classes else "Regressor"))(
-        n_estimators=200 if count < 1000 else 100,
+        n_estimators=trees,
         min_samples_leaf=leaf + count // 2000,
-        max_features=share or (0.5 if randomised or not rows.classes else width**-0.5),
+        max_features=share
+        or (min(0.5, 3 / width**0.5) if randomised or not rows.classes else width**-0.5),
     )
     yield _grow(forest, rows, doubt=0.005)
-
-
-def fit_adaboost(rows: Rows) -> Iterator[Grown]:
-    """Exponential loss: as probabilities for two classes, and by SAMME or AdaBoost.R2 otherwise."""
-    from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor, GradientBoostingClassifier
-    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-
-    for rounds in (30, 120):
-        if rows.classes == 2:
-            model = GradientBoostingClassifier(loss="exponential")
-        elif rows.classes:
-            model = AdaBoostClassifier(DecisionTreeClassifier(max_depth=4))
-        else:
-            model = AdaBoostRegressor(DecisionTreeRegressor(max_depth=6), loss="exponential")
-        yield _grow(model.set_params(n_estimators=rounds), rows, doubt=1e-3)
 
 
 TREE = Family(
@@ -90,9 +69,8 @@ FOREST = Family(
     "forest",
     "trees",
     fit_forest,
-    cost=10.0,
-    candidates={"": {}, "random": {"randomised": True}},
+    cost=5.0,
+    candidates={"": {}, "random": {"randomised": True, "trees": 80}},
     tuning={"randomised": (False, True), "leaf": (1, 3, 8), "share": (0.2, 0.5, 0.9)},
     most_rows=50_000,
 )
-ADABOOST = Family("adaboost", "dense", fit_adaboost, cost=30.0, most_rows=20_000)
