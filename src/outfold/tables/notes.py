@@ -30,7 +30,24 @@ _WORDING: dict[str, tuple[Status, str, str, str]] = {
         "with a unit that the training table did not show",
         "Check that it is the same one.",
     ),
-    "numeric_dates": ("warned", "cell", "read as dates though written as numbers", ""),
+    "numeric_dates": (
+        "warned",
+        "cell",
+        "read as dates though written as numbers",
+        "--types overrides this when training.",
+    ),
+    "possible_dates": (
+        "warned",
+        "cell",
+        "read as numbers, though they may be a spreadsheet's dates",
+        "If they are, pass --types COLUMN=datetime.",
+    ),
+    "all_missing": (
+        "warned",
+        "cell",
+        "missing in a column that has no value at all",
+        "Check the export or the join that fills it.",
+    ),
     "infinite": ("warned", "cell", "read as missing for being infinite", ""),
     "unreadable": (
         "warned",

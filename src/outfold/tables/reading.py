@@ -102,7 +102,7 @@ def _typed(
         replace(note, rows=tuple(row + rows_before for row in note.rows))
         for key, column in columns.items()
         for note in column.notes
-        if key in stored or note.code != "unseen_level"
+        if key in stored or note.code not in ("unseen_level", "all_missing")
     ]
     # Copying gathers the columns into blocks, without which pandas is slow on wide frames.
     frame = pd.DataFrame(

@@ -19,7 +19,7 @@ class ColumnFormat:
     unit: str = ""
     # A category's levels, the commonest first, or a boolean's spellings of false and true.
     levels: tuple[str, ...] = ()
-    # Words that stood for a missing value in this column alone.
+    # Words that stood for a missing value in this column.
     gaps: tuple[str, ...] = ()
     # "bool", "int" or "float" where the levels were not given as text.
     given_as: str | None = None

@@ -24,6 +24,10 @@ _EXPLANATIONS = {
 }
 
 
+def is_key_name(name: str) -> bool:
+    return bool(_IDENTIFIER_NAME.search(name))
+
+
 def is_row_counter(name: str, column: pd.Series) -> bool:
     """Whole numbers that never repeat, and are either named as a key or too dense to be chance."""
     if column.dtype != np.float64 or len(column) < 3:
@@ -33,7 +37,7 @@ def is_row_counter(name: str, column: pd.Series) -> bool:
     for part in (values[:2000], values):
         if not (part == np.floor(part)).all() or len(pd.unique(part)) < 0.99 * len(part):
             return False
-    if _IDENTIFIER_NAME.search(name):
+    if is_key_name(name):
         return True
     count, low, high = len(values), values.min(), values.max()
     if len(pd.unique(values)) < count or (low >= 1500 and high <= 2100 and count < 300):

@@ -50,7 +50,7 @@ def column_clauses(
         yield from _gaps(name, len(filled), len(column), chance)
     if kind == "number":
         values = filled.to_numpy()
-        yield from _unit(name, np.abs(values[values != 0]), chance)
+        yield from _unit(name, np.abs(_thinned(values[values != 0])), chance)
         yield _range(name, values)
     elif kind == "category":
         yield from _levels(name, filled)
@@ -122,7 +122,7 @@ def _unit(name: str, size: Floats, chance: float) -> Iterator[Clause]:
 def _range(name: str, values: Floats) -> Clause:
     """Each side gets room in proportion to its own tail, and more where few rows were seen."""
     least, most = float(values.min()), float(values.max())
-    middle, spread = float(np.median(values)), most - least
+    middle, spread = float(np.median(_thinned(values))), most - least
     room = 2 + 100 / len(values)
     low = least - room * max(middle - least, spread / 10)
     high = most + room * max(most - middle, spread / 10)
@@ -152,6 +152,11 @@ def _levels(name: str, filled: pd.Series) -> Iterator[Clause]:
             value_set=sorted(counts.index),
             mostly=math.floor(1000 * (1 - allowed)) / 1000,
         )
+
+
+def _thinned(values: Floats) -> Floats:
+    """Enough of a long column for its quantiles."""
+    return values if len(values) <= 10**5 else np.random.default_rng(0).choice(values, 10**5)
 
 
 def _rounded(value: float) -> float:

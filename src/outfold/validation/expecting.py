@@ -110,5 +110,5 @@ def _expectation(clause: Clause, position: int) -> Any:
     except (GreatExpectationsError, ValueError, TypeError) as error:
         cause = " ".join(str(error).split())[:300]
         raise InputError(
-            f"The suite's {clause['type']} is not a valid expectation: {cause}. Correct or remove it."
+            f"The suite's {clause['type']} is not valid: {cause}. Correct or remove it."
         ) from error

@@ -74,19 +74,20 @@ def _detail(result: dict[str, Any], table: Table) -> str:
     if check in ("blank_column", "missing_rate") and measured:
         return f"{name!r} is {observed:.0%} filled, against {usual:.0%}"
     if check == "unit_change" and measured:
-        return f"{name!r} is typically {observed:.4g}, against {usual:.4g}"
+        return f"{name!r} is typically {_shown(observed)}, against {_shown(usual)}"
     subject = f"{clause['type']} on {name!r}" if name else clause["type"]
     if found.get("unexpected_count"):
         examples = list(dict.fromkeys(map(_shown, found.get("partial_unexpected_list", ()))))[:3]
         subject = subject if check == "expectation" else repr(name)
-        return f"{subject} has {counted(found['unexpected_count'], 'such row')} ({', '.join(examples)})"
+        rows = counted(found["unexpected_count"], "such row")
+        return f"{subject} has {rows} ({', '.join(examples)})"
     if cause := _exception(result.get("exception_info")):
         return f"{subject} could not run ({cause[:200]})"
     return f"{subject} found {str(observed)[:200]}"
 
 
 def _shown(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else repr(str(value)[:40])
+    return f"{value:,.10g}" if isinstance(value, float) else repr(str(value)[:40])
 
 
 def _exception(info: Any) -> str | None:

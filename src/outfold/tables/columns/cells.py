@@ -26,6 +26,9 @@ GAP_MARKS = frozenset(
 # Among numbers and dates these are gaps too.
 GAP_WORDS = GAP_MARKS | {"none", "nil", "missing", "unknown", "undefined", "not available"}
 
+# Near enough to a letter. The exact class, \pL, takes milliseconds to compile at every call.
+LETTER = r"[^\x00-\x40\x5b-\x60\x7b-\x7f]"
+
 _PADDING = " \t\r\n\v\f\0\u200b\ufeff"
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
@@ -48,6 +51,8 @@ def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> Ints:
 
 
 def among(texts: pa.Array, words: Collection[str]) -> Ints:
+    if not words:
+        return np.zeros(len(texts), dtype=bool)
     return mask(pc.is_in(texts, pa.array(list(words), texts.type)))
 
 

@@ -1,15 +1,18 @@
 """One column, from cells to typed values: as a schema says, as the user says, or as guessed."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.arrays import Floats, Ints
 from outfold.settings.reading import ColumnType
 from outfold.tables.columns.cells import (
+    GAP_MARKS,
     GAP_WORDS,
     Distinct,
     is_numeric,
@@ -17,7 +20,7 @@ from outfold.tables.columns.cells import (
     matches,
     simplified,
 )
-from outfold.tables.columns.dates import read_dates
+from outfold.tables.columns.dates import dates_from_numbers, read_dates
 from outfold.tables.columns.numbers import EXACT_BELOW, number_share, parse_numbers, read_numbers
 from outfold.tables.columns.outcome import Outcome, Style
 from outfold.tables.columns.plain import has_fractions, plain_instants, plain_numbers
@@ -28,7 +31,11 @@ from outfold.tables.schema import ColumnFormat
 
 # Above this share of unreadable cells, a column has not got its type any more.
 MOST_UNREADABLE = 0.2
+_FEWEST_TO_JUDGE = 5
 
+_DATE_NAME = re.compile(
+    r"(?i:(^|[\W_])(date|datum|fecha|datetime|timestamp)($|[\W_])|ed_(at|on)$)|[a-z]Date$"
+)
 _READERS = {"number": read_numbers, "datetime": read_dates, "boolean": read_booleans}
 _CONTENT = {"number": "numbers", "datetime": "dates", "boolean": "true or false"}
 
@@ -61,9 +68,43 @@ def convert(
     )
     if result.format.type == "number":
         result = _finite(name, result, style)
+        if kind is None:
+            result = _numbered_dates(name, result)
     elif result.format.levels and not is_text(cells):
         result = replace(result, format=replace(result.format, given_as=_python_type(cells.type)))
-    return replace(result, format=known) if known else result
+    if known:
+        return _noticing_blank(name, replace(result, format=known), style)
+    words = tuple(
+        word for note in result.notes if note.code == "missing_words" for word in note.examples
+    )
+    return replace(result, format=replace(result.format, gaps=result.format.gaps + words))
+
+
+def _noticing_blank(name: str, result: Converted, style: Style) -> Converted:
+    """A word such as "unknown" may mark a gap, but it cannot newly take a whole column's place."""
+    rows = len(result.values)
+    if (
+        result.fault
+        or rows < _FEWEST_TO_JUDGE
+        or not pd.isna(result.values[:_FEWEST_TO_JUDGE]).all()
+    ):
+        return result
+    if not pd.isna(result.values).all():
+        return result
+    usual = result.format.gaps + style.missing
+    for note in result.notes:
+        new = [
+            word
+            for word in note.examples
+            if word not in usual and word.lower() in GAP_WORDS - GAP_MARKS
+        ]
+        if new and note.count > rows / 2:
+            fault = (
+                f"Column {name!r} should hold {_CONTENT.get(result.format.type, 'values')}, but holds "
+                f"only text, such as {new[0]!r}. Correct it or, if that marks a gap, name it with --missing."
+            )
+            return replace(result, fault=fault)
+    return replace(result, notes=(*result.notes, Note("all_missing", rows, name)))
 
 
 def _short_cut(
@@ -191,6 +232,30 @@ def _finite(name: str, result: Converted, style: Style) -> Converted:
         notes += _note(code, name, rows, [f"{value:g}" for value in values[rows[:MOST_ROWS]]])
         values[rows] = np.nan
     return replace(result, notes=notes)
+
+
+def _numbered_dates(name: str, result: Converted) -> Converted:
+    """45292 and 20240101 are dates under a name that says so. Under another, they only may be."""
+    values, named = result.values, bool(_DATE_NAME.search(name))
+    if not named and not all(_like_day_numbers(part) for part in (values[:100], values)):
+        return result
+    rows = np.flatnonzero(~np.isnan(values))
+    instants = dates_from_numbers(values)
+    years = instants[rows].astype("datetime64[Y]").astype(np.int64) + 1970
+    if not len(rows) or years.min() < 1970 or years.max() > 2070:
+        return result
+    code = "numeric_dates" if named else "possible_dates"
+    notes = result.notes + _note(code, name, rows, [f"{values[rows[0]]:.15g}"])
+    return (
+        Converted(instants, ColumnFormat("datetime"), notes)
+        if named
+        else replace(result, notes=notes)
+    )
+
+
+def _like_day_numbers(values: Floats) -> bool:
+    """All within 2000 to 2035, as a spreadsheet counts days."""
+    return bool(36_526 <= np.fmin.reduce(values) < np.fmax.reduce(values) < 49_675)
 
 
 def _note(code: str, name: str, positions: Ints, spellings: Any) -> tuple[Note, ...]:

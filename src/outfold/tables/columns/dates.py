@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from outfold.arrays import Floats, Ints
 from outfold.tables.columns.cells import GAP_WORDS, Distinct, compatible, mask, matches
+from outfold.tables.columns.numbers import parse_numbers
 from outfold.tables.columns.outcome import Outcome, Style
 from outfold.tables.schema import ColumnFormat
 
@@ -24,7 +25,7 @@ _MONTHS = [
     "dec december dezember dez décembre déc diciembre dic",
 ]
 _MONTH_OF = {name: month for month, names in enumerate(_MONTHS, 1) for name in names.split()}
-_NAME = r"\pL{3,10}"
+_NAME = "[a-zäéû]{3,10}"
 # Spellings that are rewritten as three parts and a time before they are parsed.
 _REWRITES = [
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +", ""),
@@ -42,6 +43,7 @@ _WRITTEN = (
     r"(?::(?P<second>[0-6]\d)(?:[.,](?P<fraction>\d{1,9}))?)? ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
     r"(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
+_TWO_PARTS = r"\d\D+\d|^\D{3,10} ?\d{4}$"
 _NOT_A_TIME = np.datetime64("NaT", "us")
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -109,10 +111,9 @@ def _time_of_day(part: dict[str, pa.Array]) -> Floats:
     return np.where(hour <= 24, micros.astype("timedelta64[us]"), np.timedelta64("NaT", "us"))
 
 
-def _from_numbers(texts: pa.Array) -> Floats:
+def dates_from_numbers(number: Floats) -> Floats:
     """Dates as 20260403, a spreadsheet's day numbers, or seconds or milliseconds since 1970."""
-    numeric = pc.if_else(matches(texts, r"^-?\d{5,13}(\.\d+)?$"), texts, pa.scalar("0", texts.type))
-    number = numeric.cast(pa.float64()).to_numpy()
+    number = np.where(abs(number) < 1e13, number, 0)
     whole = number.astype(np.int64)
     millis = np.select(
         [(number >= 1e4) & (number < 1e5), (number >= 1e8) & (number < 1e10), abs(number) >= 1e10],
@@ -144,7 +145,7 @@ def read_dates(
         return None
     marks = {"missing_words": gaps}
     if not guessing and strays.any():
-        values[strays] = _from_numbers(column.texts.filter(strays))
+        values[strays] = dates_from_numbers(parse_numbers(column.texts.filter(strays)).by_mark["."])
         marks["numeric_dates"] = strays & ~np.isnat(values)
     marks["unreadable"] = filled & np.isnat(values)
     fault = None
@@ -175,7 +176,7 @@ def _support(column: Distinct, fits: dict[str, Ints], order: str, dashed: Ints) 
 
 
 def _may_be_dates(sample: pa.Array) -> bool:
-    if not len(sample) or matches(sample, r"\d\d").mean() < 0.5:
+    if not len(sample) or matches(sample, _TWO_PARTS).mean() < 0.5:
         return False
     instants, _ = parse_dates(sample)
     return bool((~np.isnat(np.stack(list(instants.values())))).any(axis=0).mean() >= 0.5)

@@ -7,7 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.arrays import Floats, Ints
-from outfold.tables.columns.cells import GAP_WORDS, Distinct, among, compatible, mask, matches
+from outfold.tables.columns.cells import (
+    GAP_WORDS,
+    LETTER,
+    Distinct,
+    among,
+    compatible,
+    mask,
+    matches,
+)
 from outfold.tables.columns.outcome import Outcome, Style
 from outfold.tables.schema import ColumnFormat
 
@@ -16,7 +24,9 @@ EXACT_BELOW = 2**53
 
 _CURRENCY = r"(?:US|R|A|C|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?"
 _SYMBOL = rf"{_CURRENCY}|%|‰|°[CF]?"
-_UNIT = rf" ?(?:{_SYMBOL}|[kmc]?[gm]|ml|lbs?|oz|ft|ms|min|kWh?|[KMG]B)| \pL[\pL/.]{{0,11}}[23]?"
+_UNIT = (
+    rf" ?(?:{_SYMBOL}|[kmc]?[gm]|ml|lbs?|oz|ft|ms|min|kWh?|[KMG]B)| {LETTER}+(?:/[a-zA-Z]+)?[23.]?"
+)
 _WRITTEN = (
     rf"^(?P<open>\(?)(?P<lead>[-+]?) ?(?P<before>{_CURRENCY}|%|) ?(?P<sign>[-+(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][-+]?\d{1,3}|)"
@@ -28,6 +38,7 @@ _GRAMMARS = {
     ".": r"^(?:\d*|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?$",
     ",": r"^(?:\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d+)?$",
 }
+_START = r"^[^a-zA-Z]*\d|^[A-Zk][A-Zr$.]{1,2} ?[-+(]?\d"
 _CODE = r"^0\d+$"
 
 
@@ -138,8 +149,10 @@ def read_numbers(
 
 def number_share(column: Distinct, filled: Ints) -> float:
     """Roughly what share of the filled cells are numbers."""
-    sample = column.sample(filled)
-    return float(parse_numbers(column.texts.take(sample)).readable.mean()) if len(sample) else 1.0
+    sample = column.texts.take(column.sample(filled))
+    if not len(sample):
+        return 1.0
+    return float(parse_numbers(sample).readable.mean()) if matches(sample, _START).any() else 0.0
 
 
 def _are_codes(column: Distinct, filled: Ints) -> bool:

@@ -7,7 +7,15 @@ import pyarrow.compute as pc
 
 from outfold.arrays import Ints
 from outfold.settings.reading import ColumnType
-from outfold.tables.columns.cells import GAP_MARKS, Distinct, among, compatible, mask, matches
+from outfold.tables.columns.cells import (
+    GAP_MARKS,
+    LETTER,
+    Distinct,
+    among,
+    compatible,
+    mask,
+    matches,
+)
 from outfold.tables.columns.outcome import Outcome, Style
 from outfold.tables.schema import ColumnFormat
 
@@ -15,13 +23,14 @@ _FALSE = ("false", "no", "n", "f", "0", "0.0", "falsch", "nein", "faux", "non")
 _TRUE = ("true", "yes", "y", "t", "1", "1.0", "wahr", "ja", "vrai", "oui")
 # What programs write for a missing word. People's own "None", "n/a" or "-" may mean something.
 _MACHINE_GAPS = ("NA", "NaN", "nan", "NULL", "\\N", "#N/A", "<NA>")
-_UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+# Thai, Japanese and Chinese, which put no spaces between words.
+_UNSPACED_SCRIPT = r"[\x{0e00}-\x{0e7f}\x{3040}-\x{30ff}\x{3400}-\x{9fff}]"
 
 
 def spelling_key(texts: pa.Array) -> pa.Array:
     """What two spellings of one level share, whatever their case, spacing or final period."""
     lower = pc.replace_substring_regex(pc.utf8_lower(compatible(texts)), r"\s\s+|[\t\r\n]", " ")
-    return pc.replace_substring_regex(lower, r"(\pL)\.$", r"\1")
+    return pc.replace_substring_regex(lower, rf"({LETTER})\.$", r"\1")
 
 
 def read_booleans(

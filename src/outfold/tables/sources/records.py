@@ -44,7 +44,7 @@ def _records(text: IO[str], name: str, skipped: list[Note]) -> Iterator[dict[str
         whole = not started and bare.startswith("[")
         started = True
         try:
-            value = json.loads(line + text.read() if whole else bare.removesuffix(","))
+            value = json.loads(line + text.read() if whole else _without_last_commas(bare))
         except UnicodeError:
             raise
         except (ValueError, RecursionError) as error:
@@ -60,6 +60,11 @@ def _records(text: IO[str], name: str, skipped: list[Note]) -> Iterator[dict[str
                     '{"age": 42} is needed.'
                 )
             yield record
+
+
+def _without_last_commas(line: str) -> str:
+    line = line.removesuffix(",")
+    return line[:-1].rstrip().removesuffix(",") + "}" if line.endswith("}") else line
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+
+from outfold.report.chapters.data import check_chapters
+from outfold.settings.predict import CheckSettings
+from outfold.tables.reading import read_batches
+from outfold.validation import profile
+from outfold.validation.checking import check_table
+
+RANDOM = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "row": np.arange(6000),
+        "x": np.where(np.arange(6000) % 10, RANDOM.normal(size=6000), np.nan),
+        "late": [None] * 3000 + ["a", "b"] * 1500,
+        "y": ["no"] * 5000 + ["yes", "no"] * 500,
+    }
+)
+
+
+def test_a_streamed_profile_has_exact_counts_and_extremes(monkeypatch):
+    monkeypatch.setattr(profile, "SAMPLE_ROWS", 1000)
+    result = profile.profile_batches(read_batches(FRAME, rows=1500))
+    x, late = result.columns["x"], result.columns["late"]
+    assert (result.rows, x.missing, late.missing, late.type) == (6000, 600, 3000, "category")
+    assert (x.spread[0], x.spread[2]) == (FRAME.x.min(), FRAME.x.max())
+    assert 1000 <= len(result.sample) <= 1004
+    assert (result.sample.frame.row == result.numbers - 1).all()
+    assert abs(result.numbers.mean() - 3000) < 200
+
+
+def test_the_summary_of_a_check():
+    (chapter,) = check_chapters(check_table(FRAME, CheckSettings(target="y")))
+    columns = chapter.summary["columns"]
+    assert {name: (each["type"], each["missing"]) for name, each in columns.items()} == {
+        "row": ("identifier", 0),
+        "x": ("number", 600),
+        "late": ("category", 3000),
+        "y": ("boolean", 0),
+    }
+    assert (chapter.summary["task"], chapter.summary["positive"]) == ("binary", "yes")
+    assert chapter.summary["features"]["dropped"] == {"row": "identifier"}
