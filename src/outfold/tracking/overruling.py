@@ -50,7 +50,7 @@ def _champion(name: str) -> Version | None:
 
 
 def _record(command: str, decision: str, name: str, before: Version | None, after: int) -> Record:
-    """Loading the version also proves that it exists, and works here, before it is put in charge."""
+    """Loading the version also proves that it works here, before it is put in charge."""
     experiment = open_model(f"models:/{name}/{after}").experiment or name
     params = {"register": name, "from": str(before.number) if before else "none", "to": str(after)}
     tags = {"outfold.flow": command, DECISION_TAG: decision, "outfold.champion": str(after)}

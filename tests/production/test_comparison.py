@@ -1,0 +1,60 @@
+"""The paired comparison, against SciPy and seeded simulations."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from outfold.metrics import get_metric
+from outfold.problem import Target
+from outfold.production.comparison import Entrant, compare, compare_models
+
+NUMBER = Target("y", "regression")
+
+
+def compared(old, new, units, metric="mae", margin=0.0):
+    entrants = (Entrant(get_metric(metric, NUMBER), errors[:, None]) for errors in (old, new))
+    return compare(*entrants, np.zeros(len(old)), np.ones(len(old)), units, margin)
+
+
+def test_a_mean_loss_gives_the_paired_t_test():
+    old, new = np.random.default_rng(0).normal(size=(2, 50))
+    found, expected = (
+        compared(1.3 * old, new, np.arange(50)),
+        stats.ttest_rel(abs(1.3 * old), abs(new)),
+    )
+    assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval()))
+    assert found.p_value == pytest.approx(expected.pvalue / 2)
+
+
+def test_rows_of_one_group_do_not_count_as_separate_evidence():
+    generator, groups = np.random.default_rng(1), np.repeat(np.arange(15), 4)
+    wins = np.zeros(2)
+    for _ in range(150):
+        old, new = generator.normal(size=(2, 15))[:, groups]
+        wins += [compared(old, new, units).wins for units in (groups, np.arange(60))]
+    assert wins[0] <= 8 and wins[1] >= 15
+
+
+def test_a_model_does_not_beat_itself_or_win_on_one_unit():
+    errors = np.random.default_rng(2).normal(size=40)
+    assert not compared(errors, errors, np.arange(40), margin=0.02).wins
+    assert not compared(errors, 0.1 * errors, np.zeros(40, dtype=int)).wins
+    assert compared(errors, 0.1 * errors, np.arange(40), "rmse").wins
+
+
+def test_classes_are_matched_by_name_and_each_model_keeps_its_threshold():
+    def model(classes, probabilities, payoff=None):
+        return SimpleNamespace(
+            target=Target("y", "multiclass", classes),
+            predictor=SimpleNamespace(predict=lambda rows: np.tile(probabilities, (len(rows), 1))),
+            recipe=SimpleNamespace(payoff=payoff),
+            reference=SimpleNamespace(score=SimpleNamespace(metric="accuracy"), costs=None),
+        )
+
+    rows = pd.DataFrame({"y": ["gone"] * 10 + ["kept"] * 20 + ["new"] * 70 + ["stranger"] * 5})
+    old = model(("kept", "gone"), [0.6, 0.4], payoff=np.diag([1.0, 3.0]))
+    found = compare_models(old, model(("new", "kept"), [0.7, 0.3]), rows, np.arange(105), 0)
+    assert (found.rows, found.champion, found.challenger) == pytest.approx((100, 0.1, 0.7))
