@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,7 +17,7 @@ from outfold.report.blocks import Chapter
 from outfold.report.chapters.repeat import repeat_chapter
 from outfold.report.page import render_page
 from outfold.runtime import workspace
-from outfold.runtime.gates import GateError, failed_gates
+from outfold.runtime.gates import GateError, failed_gates, misspelt_gates
 from outfold.runtime.output import REPORT, SUMMARY, deliver
 from outfold.runtime.result import Result
 from outfold.runtime.run import Run, current_run
@@ -78,7 +79,9 @@ def write_and_log(
     record.datasets = [_dataset(table, position) for position, table in enumerate(tables)]
     config = _config(run, chapters)
     versions = installed_versions(*_STACK)
-    chapters = [*chapters, repeat_chapter(config, record.datasets, versions, run.seconds)]
+    repeat = repeat_chapter(config, record.datasets, versions, run.seconds)
+    misspelt = misspelt_gates(run.settings.fail_on, findings_of(chapters))
+    chapters = [*chapters, replace(repeat, findings=misspelt)]
     summary = summarise(run.flow, chapters, record.datasets[0]["rows"] if record.datasets else None)
     summary["failed_gates"] = failed_gates(summary, gates)
     _fill_record(run, chapters, summary)

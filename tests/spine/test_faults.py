@@ -33,6 +33,7 @@ def stopped_while_fitting(credit, experiment, how):
     )
     while process.poll() is None and not set(workspace.folder("fits").glob("*/*")) - before:
         time.sleep(0.1)
+    assert process.poll() is None, process.stderr.read()
     children = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(how)
     errors = process.communicate()[1]

@@ -119,3 +119,14 @@ def test_a_suite_that_the_table_breaks_stops_the_run_before_any_fit(credit, tmp_
     with pytest.raises(outfold.GateError) as failure:
         outfold.train(credit, "Status", suite=tmp_path / "suite.json")
     assert failure.value.result.model_path is None
+
+
+def test_fail_on_turns_a_verdict_into_exit_3_and_a_misspelt_one_is_pointed_out(
+    cli, credit, tmp_path
+):
+    pd.read_csv(LATER).assign(Age=lambda frame: frame.Age + 20).to_csv(
+        tmp_path / "old.csv", index=False
+    )
+    assert cli("drift", credit, tmp_path / "old.csv", "--fail-on", "shifted").code == 3
+    outcome = cli("drift", credit, tmp_path / "old.csv", "--fail-on", "shifed")
+    assert outcome.code == 0 and "Is it 'shifted'?" in outcome.out

@@ -28,6 +28,8 @@ def check_locations(entry: FlowEntry, settings: RunSettings, held: Held) -> None
     for source in filter(None, (getattr(settings, key, None) for key in MODEL_KEYS)):
         if ":/" not in source:
             check_model_folder(Path(source).expanduser())
+    if suite := getattr(settings, "suite", None):
+        check_source(suite)
     if settings.out:
         check_output(settings.out, (SUMMARY, REPORT, *entry.outputs))
 
