@@ -1,4 +1,4 @@
-"""Evidently and NannyML on the cases that benchmarks/drift.py leaves. Each needs its own environment.
+"""Evidently and NannyML on the cases that benchmarks/drift.py leaves, each in its own venv.
 
 python benchmarks/drift_peers.py evidently [SPLITS] | nannyml | preset SOURCE TARGET
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-os.environ.update(DO_NOT_TRACK="1", EVIDENTLY_DISABLE_TELEMETRY="1", NML_DISABLE_USAGE_LOGGING="1")
+os.environ.update(DO_NOT_TRACK="1", ITERATIVE_DO_NOT_TRACK="1", NML_DISABLE_USAGE_LOGGING="1")
 CACHE = Path(__file__).parent / ".cache"
 
 

@@ -158,8 +158,11 @@ def take_late_labels(model: Model, table: Table, settings: WatchSettings) -> lis
 
 
 def holds_only_labels(model: Model, table: Table, settings: WatchSettings) -> bool:
-    features = set(model.columns) & set(table.frame) - {settings.id}
-    return _parts(model)[1].name in table.frame and not features
+    """Whether it has the target but hardly any features, as opposed to lacking some of them."""
+    reference, target = _parts(model)
+    given, features = set(table.frame) - {settings.id}, set(reference.sketch.rulers)
+    few = not given & set(model.columns) and len(given & features) <= len(features) / 4
+    return target.name in given and few
 
 
 def batch_key(model: Model, batch: Table) -> str:

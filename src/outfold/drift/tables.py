@@ -16,7 +16,10 @@ from outfold.drift.sketch import Sketch, kind_of, rank_scores
 from outfold.errors import InputError, listing, suggestion
 from outfold.settings.drift import ComparisonSettings
 from outfold.tables.table import Table
-from outfold.tables.usable import is_row_counter
+from outfold.tables.usable import is_key_name, is_row_counter
+
+# The mix of a few stores can drift. That of thousands of customers always does.
+_MOST_KEYS_TO_COMPARE = 50
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,9 @@ def identifier_columns(table: Table) -> set[str]:
     return {
         name
         for name, column in table.frame.items()
-        if table.schema.columns[name].type == "identifier" or is_row_counter(name, column)
+        if table.schema.columns[name].type == "identifier"
+        or is_row_counter(name, column)
+        or (is_key_name(name) and column.nunique() > _MOST_KEYS_TO_COMPARE and is_label(column))
     }
 
 

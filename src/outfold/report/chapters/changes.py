@@ -83,8 +83,8 @@ def change_blocks(
 ) -> list[Block]:
     blocks: list[Block] = [
         f"Compared {comparison.batch_rows:,} rows with {comparison.source_rows:,} of the source. "
-        f"An alarm needs a size of {number(comparison.min_shift)} standard deviations or more, and a "
-        f"p-value under {number(comparison.level, 2)} after allowing for every test made."
+        f"An alarm needs a size of {number(comparison.min_shift)} standard deviations or more, "
+        f"and a p-value under {number(comparison.level, 2)} after allowing for every test made."
     ]
     if comparison.skipped:
         reasons = pd.Series(comparison.skipped)

@@ -78,7 +78,7 @@ def late_chapters(
     target: Target,
 ) -> list[Chapter]:
     """The summary speaks for the batch with the worst verdict, and of those for the latest."""
-    ranked = sorted(judged[::-1], key=lambda each: -_SEVERITY.index(each[1].verdict))
+    ranked = sorted(judged, key=lambda each: _SEVERITY.index(each[1].verdict))[::-1]
     worst = ranked[0][1]
     sentences = [_late_text(name, batch, training) for name, batch in ranked]
     message = f"{joined:,} of {given:,} labels were joined to stored predictions."
