@@ -170,7 +170,7 @@ def metric_names(target: Target) -> list[str]:
 
 
 def get_metric(name: str | None, target: Target) -> Metric:
-    """A metric by name, or the user's loss as `module:function`, called (y, predictions, weights)."""
+    """A metric by name, or the user's loss as `module:function(y, predictions, weights)`."""
     known: dict = _FOR_CLASSES if target.classes else _FOR_NUMBERS
     name = name or next(iter(known))
     if name in known:

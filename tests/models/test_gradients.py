@@ -22,6 +22,7 @@ def test_kriging_variance_covers_new_points_and_grows_away_from_the_data():
     random = np.random.default_rng(0)
     x = random.uniform(-2, 2, size=(1150, 1))
     y = np.sin(2 * x[:, 0]) + random.normal(0, 0.3, 1150)
+    y /= y.std()
     model = list(fit_gaussian_process(Rows(x[:150], y[:150], 0, np.ones(150))))[2]
     errors = (y[150:] - model.predict(x[150:])[:, 0]) / np.sqrt(model.variance(x[150:]))
     assert 0.9 < np.mean(np.abs(errors) < 1.96) < 0.99

@@ -38,7 +38,7 @@ def search_findings(found: Search) -> list[Finding]:
         Finding(
             "candidate_failed",
             "warned",
-            f"The candidate {each.candidate} was left out: {each.detail}. The others were compared.",
+            f"{each.candidate} was left out: {each.detail}. The other candidates were compared.",
         )
         for each in found.left_out
         if each.reason == "failed"

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 
 from outfold.engine.candidate import Candidate
-from outfold.errors import InputError
-from outfold.models.family import Family
+from outfold.errors import InputError, suggestion
 from outfold.models.registry import FAMILIES, get_family
 from outfold.models.transform import evening_power
 from outfold.problem import Problem
@@ -50,20 +49,10 @@ class Shape:
     def wide(self) -> bool:
         return self.columns > 300 or self.columns > max(self.rows, _SCREENED_COLUMNS)
 
-    def suits(self, family: Family) -> bool:
-        return ("classes" if self.classes else "numbers") in family.predicts
-
 
 def plan(shape: Shape, settings: EngineSettings, reweighted: bool = False) -> list[Candidate]:
-    named = [get_family(name) for name in dict.fromkeys(settings.models)]
-    for family in named:
-        if not shape.suits(family):
-            raise InputError(
-                f"The model {family.name!r} predicts {family.predicts[0]} only, which this target "
-                "does not hold. Leave it out of models, or set the task."
-            )
-    names = [_name(f, suffix) for f in named for suffix in f.candidates] or _portfolio(shape)
-    plain = [_candidate(name, shape) for name in names]
+    named = list(dict.fromkeys(name for model in settings.models for name in _names(model, shape)))
+    plain = [_candidate(name, shape) for name in named or _portfolio(shape)]
     selector = settings.selector or "l1"
     if settings.fewest_features:
         return list(_on_fewer_columns(plain, shape, selector))
@@ -77,7 +66,7 @@ def plan(shape: Shape, settings: EngineSettings, reweighted: bool = False) -> li
 
 
 def repeats(shape: Shape, settings: EngineSettings) -> int:
-    """How many times the folds are dealt. A short table's choices are noisy, and cheap to repeat."""
+    """How often the folds are dealt. A short table's choices are noisy, and cheap to repeat."""
     return int(np.clip((settings.budget or 0) * 20 // max(shape.rows, 600), 1, 3))
 
 
@@ -85,7 +74,8 @@ def _portfolio(shape: Shape) -> list[str]:
     """What earns its time, the most dependable first."""
     if shape.cells > 20_000_000:
         return ["linear", "boosting"]
-    names = ["linear", "boosting", "neural", "boosting:arithmetic", "additive"]
+    network = "neural" if shape.rows <= 5000 else "neural:gentle"
+    names = ["linear", "boosting", "boosting:arithmetic", network, "additive"]
     if shape.rows <= 100_000:
         names += ["gaussian_process"]
     if shape.cells <= 300_000:
@@ -95,8 +85,20 @@ def _portfolio(shape: Shape) -> list[str]:
     return names + ["lda"] * bool(shape.classes)
 
 
-def _name(family: Family, suffix: str) -> str:
-    return f"{family.name}:{suffix}" if suffix else family.name
+def _names(model: str, shape: Shape) -> list[str]:
+    """A family's candidates, or the one that is named as `family:candidate`."""
+    family = get_family(model.partition(":")[0])
+    if ("classes" if shape.classes else "numbers") not in family.predicts:
+        raise InputError(
+            f"The model {family.name!r} predicts {family.predicts[0]} only, which this target "
+            "does not hold. Leave it out of models, or set the task."
+        )
+    names = [f"{family.name}:{suffix}" if suffix else family.name for suffix in family.candidates]
+    if model == family.name:
+        return names
+    if model not in names:
+        raise InputError(f"{model!r} is no candidate. {suggestion(model, names)}")
+    return [model]
 
 
 def _candidate(name: str, shape: Shape) -> Candidate:
@@ -159,10 +161,10 @@ def _on_fewer_columns(plain: list[Candidate], shape: Shape, selector: str) -> It
 
 
 def _further(
-    planned: list[Candidate], named: list[Family], shape: Shape, seed: int
+    planned: list[Candidate], named: list[str], shape: Shape, seed: int
 ) -> list[Candidate]:
     """What a budget buys: other families, then seeded draws around each tunable candidate."""
-    others = ["boosting:shallow", "neural:gentle", "boosting:random"]
+    others = ["boosting:shallow", "neural", "neural:gentle", "boosting:random"]
     if shape.rows <= 50_000:
         others += ["forest:random", "linear_boosting", "lasso", "svm"]
     taken = {candidate.name.partition("+")[0] for candidate in planned}

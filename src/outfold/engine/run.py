@@ -77,8 +77,8 @@ def search(
 ) -> Search:
     """Fit candidates on the folds, calling `progress` with the name of each that finishes.
 
-    `deadline`, on the scale of time.monotonic, is for all three steps. `importance` weights the rows
-    to resemble another batch. With a `recipe`, only that is fitted, and nothing is chosen.
+    `deadline`, on the scale of time.monotonic, is for all three steps. `importance` weights the
+    rows to resemble another batch. With a `recipe`, only that is fitted, and nothing is chosen.
     """
     shape = Shape.of(problem)
     if recipe is None:

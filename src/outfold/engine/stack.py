@@ -7,7 +7,7 @@ from outfold.arrays import Floats
 from outfold.models.affine import link
 
 # A normal prior around equal weights, with a standard deviation of 0.25.
-PRIOR_PRECISION = 16.0
+_PRIOR_PRECISION = 16.0
 # A member with a smaller share of the weight is not worth its time at prediction.
 _LEAST_SHARE = 0.06
 
@@ -18,15 +18,15 @@ def stack_weights(lifts: Floats, base: Floats, y: Floats, classes: int, weights:
     found = equal
     for _ in range(12):
         gradient, curvature = _derivatives(found, lifts, base, y, classes, weights)
-        gradient += PRIOR_PRECISION * (found - equal)
-        curvature += PRIOR_PRECISION * np.eye(len(lifts))
+        gradient += _PRIOR_PRECISION * (found - equal)
+        curvature += _PRIOR_PRECISION * np.eye(len(lifts))
         right = curvature @ found - gradient
         step = _least_non_negative(curvature, right) - found
         # Far from the optimum Newton's step can overshoot.
         found = found + step / max(1, 2 * np.abs(step).max())
         if np.abs(step).max() < 0.01:
             break
-    kept = found >= min(_LEAST_SHARE * found.sum(), found.max())
+    kept = found >= min(_LEAST_SHARE, 0.8 / len(lifts)) * found.sum()
     pruned = np.zeros(len(lifts))
     pruned[kept] = _least_non_negative(curvature[np.ix_(kept, kept)], right[kept])
     # Where no member helps, a trace of them all still ranks the rows.

@@ -38,7 +38,7 @@ def _moments(rows: Rows) -> tuple[Floats, Floats]:
 def fit_lda(
     rows: Rows, shrinkages: Sequence[float] = (0.9, 0.6, 0.3, 0.1, 0.02, 1e-4)
 ) -> Iterator[Affine]:
-    """Unlike scikit-learn's, this takes row weights, and one decomposition serves the whole path."""
+    """Unlike scikit-learn's, this takes row weights, and one decomposition serves every stage."""
     means, deviations = _moments(rows)
     _, singular, axes = np.linalg.svd(deviations, full_matrices=False)
     along = axes @ means.T

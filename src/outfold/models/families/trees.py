@@ -11,7 +11,7 @@ from outfold.models.trees import Forest, forest_of
 
 
 def _grow(estimator: Any, rows: Rows, doubt: float) -> Forest:
-    """`doubt` is the base rate's share in each probability, since a pure leaf is never that sure."""
+    """`doubt` is the base rate's share in each probability: a pure leaf is never that sure."""
     estimator.set_params(random_state=rows.seed).fit(rows.x, rows.y, sample_weight=rows.weights)
     forest = forest_of(getattr(estimator, "estimators_", [estimator]), rows.x.shape[1])
     if not rows.classes:

@@ -71,7 +71,8 @@ def _score_chapter(found: Search, combination: Combination, recheck: Finding | N
         positive = target.classes[target.positive or 0]
         summary |= {"positive": positive, "threshold": threshold}
         blocks.append(
-            f"The positive class is {positive!r}, predicted above a probability of {number(threshold)}."
+            f"The positive class is {positive!r}, predicted when its probability is above "
+            f"{number(threshold)}."
         )
     metrics = {"score": score.value, "score_low": score.low, "score_high": score.high}
     metrics |= {"baseline": score.baseline, "score_uncorrected": corrected.uncorrected}
@@ -110,7 +111,7 @@ def _candidates_chapter(found: Search, combination: Combination) -> Chapter:
         Grid(
             "Leaderboard",
             table.drop(columns="family").rename(columns={"value": label}),
-            "The delivered model adds up the candidates that have weight, each refitted on all rows.",
+            "The delivered model adds up the candidates with weight, refitted on all rows.",
         ),
     ]
     left_out = [asdict(each) for each in found.left_out]
