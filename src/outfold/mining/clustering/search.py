@@ -85,7 +85,7 @@ def _merit(trial: Trial) -> tuple[bool, bool, float]:
 
 
 def attempt(points: Points, method: str, k: int, seed: int) -> Trial:
-    """Fit all the rows, then see whether halves of them find the same clusters, with gaps between."""
+    """Fit all the rows, then see whether halves of them find the same clusters, well apart."""
     fit, random = METHODS[method], np.random.default_rng(seed)
     model = fit(points, k, seed)
     clusters = model.assign(points)
