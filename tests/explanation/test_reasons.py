@@ -46,7 +46,7 @@ def test_contributions_equal_shapley_values_from_every_order():
     model, background, row = trained.ensemble, background_of(trained), uniform(1, 4, 5)
     exact = pd.Series(0.0, row.columns)
     for order in permutations(row.columns):
-        frame = pd.DataFrame(background.columns)
+        frame = pd.DataFrame(background.columns)[: background.size]
         for name in order:
             before = model.predict(frame).mean()
             frame[name] = row[name][0]

@@ -11,7 +11,7 @@ from outfold.report.blocks import Bars, Heat, Line, Plot, Points
 from outfold.report.drawing.axes import fit_axis
 from outfold.report.grids import cells_of
 from outfold.report.page import draw
-from outfold.report.wording import number
+from outfold.report.wording import aligned, number
 
 
 def tick_texts(values, **options):
@@ -31,6 +31,12 @@ def tick_texts(values, **options):
 )
 def test_numbers_read_plainly(value, text):
     assert number(value) == text
+
+
+def test_numbers_in_a_column_share_their_decimals():
+    assert aligned([10.94, 0.977, -0.3]) == ["10.9", "1.0", "-0.3"]
+    assert aligned([0.5, 0.25, 0]) == ["0.50", "0.25", "0.00"]
+    assert aligned([1200.0, 0.0004, np.nan]) == ["1,200", "0.00040", "n/a"]
 
 
 def test_ticks_are_round():

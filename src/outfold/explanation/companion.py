@@ -85,6 +85,8 @@ class _Input:
     column: str
     # For an indicator.
     level: str | None = None
+    # The only other level, where there are two and no gaps.
+    opposite: str | None = None
     # For a number or an instant: its distinct values, since the tree sees only their ranks.
     values: pd.Index | None = None
 
@@ -94,9 +96,11 @@ def _inputs(features: pd.DataFrame) -> tuple[Floats, list[_Input]]:
     vectors, inputs = [], []
     for name, column in features.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
-            for level in column.value_counts(dropna=False).index[:_MOST_LEVELS]:
+            levels = column.value_counts(dropna=False).loc[lambda counts: counts > 0].index
+            opposite = levels[1] if len(levels) == 2 and not levels.hasnans else None
+            for level in levels[: _MOST_LEVELS if opposite is None else 1]:
                 vectors.append(column.isna() if pd.isna(level) else column == level)
-                inputs.append(_Input(name, None if pd.isna(level) else level))
+                inputs.append(_Input(name, None if pd.isna(level) else level, opposite))
         elif not is_text(column.dtype):
             ranks, values = pd.factorize(column, sort=True)
             vectors.append(np.where(ranks < 0, np.nan, ranks))
@@ -148,6 +152,10 @@ def _leaves(
 def _sides(
     split: _Input, cut: float, gaps_low: bool, gaps_high: bool
 ) -> tuple[Condition, Condition]:
+    if split.opposite is not None:
+        return Condition(split.column, "is", split.opposite), Condition(
+            split.column, "is", split.level
+        )
     if split.values is None or np.isinf(cut):
         return Condition(split.column, "is not", split.level), Condition(
             split.column, "is", split.level

@@ -11,9 +11,8 @@ from outfold.explanation.background import Background
 from outfold.explanation.shapley import walk
 from outfold.problem import Predictor, Target
 
-# A first look from a few background rows finds each row's finalists, and only those are then
-# measured from all of them. The rest move as one.
-_SCOUTS = 4
+# A first look from the scouts finds each row's finalists, and only those are then
+# measured from the whole background. The rest move as one.
 _FINALISTS = 9
 _SPARE_FINALISTS = 4
 _CELLS_A_BATCH = 4_000_000
@@ -74,7 +73,8 @@ def _batch(
     predictor: Predictor, background: Background, features: pd.DataFrame, target: Target, count: int
 ) -> tuple[Ints, Floats, Ints, Floats, Floats]:
     frame = background.above(features)
-    starts, rows = np.arange(background.size), background.size + np.arange(len(features))
+    ends = np.cumsum([background.size, background.scouts])
+    starts, scouts, rows = np.split(np.arange(len(frame)), ends)
     predictions = predictor.predict(frame)
     outputs = predictions[rows].argmax(axis=1)
     if target.positive is not None:
@@ -101,8 +101,9 @@ def _batch(
     columns = np.tile(frame.columns.get_indexer(background.candidates), (len(rows), 1))
     finalists = max(_FINALISTS, count + _SPARE_FINALISTS)
     if columns.shape[1] > finalists + 2:
-        scouts = starts[len(starts) // (2 * _SCOUTS) :: max(len(starts) // _SCOUTS, 1)]
-        best = _largest(np.abs(steps(columns, scouts)).mean(axis=1), finalists)
+        look = steps(columns, scouts)
+        # Large steps count even where they cancel, which so few may do by chance.
+        best = _largest(np.abs(look.mean(axis=1)) + np.abs(look).mean(axis=1) / 2, finalists)
         columns = np.take_along_axis(columns, np.sort(best, axis=1), axis=1)
     contributions = steps(columns, starts).mean(axis=1)
     best = _largest(np.abs(contributions), count)

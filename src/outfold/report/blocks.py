@@ -11,7 +11,7 @@ from outfold.findings import Finding
 
 # The parts of a report, in the order in which they appear.
 Topic = Literal[
-    "data", "models", "errors", "diagnostics", "explanations", "patterns", "drift", "repeat"
+    "data", "models", "errors", "explanations", "diagnostics", "patterns", "drift", "repeat"
 ]
 
 

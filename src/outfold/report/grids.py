@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from outfold.report.wording import cell_text
+from outfold.report.wording import aligned, cell_text
 
 _MOST_ROWS = 100
 _MOST_COLUMNS = 20
@@ -19,6 +19,12 @@ class Cells:
     numeric: list[bool]
     # What was left out, for the caption.
     note: str
+
+    @property
+    def width(self) -> int:
+        """In characters, without wrapping a cell, and with the space between columns."""
+        names = [max(name.split(), key=len, default="") for name in self.header]
+        return sum(max(map(len, column)) + 3 for column in zip(names, *self.rows, strict=True))
 
 
 def cells_of(frame: pd.DataFrame) -> Cells:
@@ -35,10 +41,19 @@ def cells_of(frame: pd.DataFrame) -> Cells:
     ]
     return Cells(
         header,
-        list(zip(*([cell_text(cell) for cell in column] for column in columns), strict=True)),
+        list(zip(*map(_texts, columns), strict=True)),
         [column.dtype.kind in "iuf" or _holds_shares(column) for column in columns],
         f"Holds the first {' and '.join(cuts)}." if cuts else "",
     )
+
+
+def _texts(column: pd.Series) -> list[str]:
+    sizes = column.astype(float).abs() if column.dtype.kind == "f" else None
+    # Sizes far apart, such as p-values or each column's own unit, share no decimals.
+    if sizes is None or not sizes.max() <= 300 * sizes[sizes > 0].min():
+        return [cell_text(cell) for cell in column]
+    texts = aligned(column.astype(float).tolist(), 4 if sizes.max() >= 0.1 else 3)
+    return ["" if gap else text for text, gap in zip(texts, column.isna(), strict=True)]
 
 
 def _holds_shares(column: pd.Series) -> bool:

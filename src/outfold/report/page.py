@@ -11,7 +11,7 @@ from typing import Any, get_args
 import jinja2
 
 from outfold.findings import Finding
-from outfold.report.blocks import Bars, Block, Chapter, Heat, Plot, Topic
+from outfold.report.blocks import Bars, Block, Chapter, Grid, Heat, Plot, Topic
 from outfold.report.drawing.bars import draw_bars
 from outfold.report.drawing.gauge import draw_gauge
 from outfold.report.drawing.heat import draw_heat
@@ -81,12 +81,19 @@ def _headline_score(chapters: Sequence[Chapter]) -> dict[str, Any] | None:
     return {**score, "gauge": draw_gauge(*values)}
 
 
-def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
-    """Neighbouring blocks of one kind, so that plots can stand side by side."""
-    kinds = groupby(
-        blocks, lambda block: "Text" if isinstance(block, str) else type(block).__name__
-    )
-    return [(kind, list(run)) for kind, run in kinds]
+def _runs(blocks: Sequence[Block]) -> list[tuple[bool, list[Block]]]:
+    """Neighbouring figures, which can stand side by side, and the text between them."""
+    return [(figures, list(run)) for figures, run in groupby(blocks, _is_figure)]
+
+
+def _opening(blocks: Sequence[Block]) -> int:
+    """How many blocks to show of a chapter that is mostly folded away."""
+    figures = [place for place, block in enumerate(blocks) if _is_figure(block)]
+    return figures[1] + 1 if len(figures) > 3 else len(blocks)
+
+
+def _is_figure(block: Block) -> bool:
+    return isinstance(block, Plot | Grid)
 
 
 def _by_severity(findings: Sequence[Finding]) -> list[Finding]:
@@ -108,6 +115,7 @@ def _template() -> jinja2.Template:
         "draw": draw,
         "metric": metric_label,
         "figure": number,
+        "opening": _opening,
         "runs": _runs,
         "shorten": shorten,
     }

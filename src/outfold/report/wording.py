@@ -1,6 +1,7 @@
 """Numbers and names as a reader wants them."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,23 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.{max(decimals, 0)}f}"
 
 
+def aligned(values: Sequence[float], digits: int = 3) -> list[str]:
+    """Numbers that are read down a column, with the same decimals if their sizes allow."""
+    sizes = sorted(abs(value) for value in values if math.isfinite(value) and value)
+    if not sizes or not 1e-3 <= sizes[-1] < 1e12:
+        return [number(value) for value in values]
+    decimals = max(digits - 1 - math.floor(math.log10(sizes[-1])), 0)
+    while decimals and all(round(size, decimals - 1) == size for size in sizes):
+        decimals -= 1
+    # A value that these decimals would show as zero keeps digits of its own.
+    return [
+        f"{value:z,.{decimals}f}"
+        if math.isfinite(value) and (not value or abs(value) >= 10**-decimals)
+        else number(value, 2)
+        for value in values
+    ]
+
+
 def metric_label(name: str) -> str:
     return _METRICS.get(name, name.replace("_", " "))
 
@@ -49,7 +67,7 @@ def cell_text(cell: object) -> str:
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
     if isinstance(cell, float | np.floating):
-        return number(float(cell), 4 if abs(cell) >= 0.1 else 3)
+        return aligned([float(cell)], 4 if abs(cell) >= 0.1 else 3)[0]
     if isinstance(cell, int | np.integer):
         return f"{cell:,}"
     if isinstance(cell, pd.Timestamp | np.datetime64):

@@ -15,6 +15,8 @@ _MOST_CLASSES = 4
 
 def effect_plots(effects: Sequence[Effect], target: Target) -> list[Plot]:
     """Each as a change from its own average, so that all can share one scale."""
+    # Curves first and bars after, so that neighbours are of a height.
+    effects = sorted(effects, key=lambda effect: effect.values.dtype.kind not in "fM")
     shown = [_outputs(effect.predictions, target) for effect in effects]
     changes = [
         (effect.predictions - effect.average)[:, outputs]

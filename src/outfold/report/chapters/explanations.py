@@ -14,7 +14,7 @@ from outfold.report.chapters.companion import companion_chapters
 from outfold.report.chapters.effects import effect_plots, pair_plot
 from outfold.report.wording import shorten
 
-_MOST_GROUPS = 12
+_MOST_GROUPS = 15
 _MOST_PAIRS = 4
 
 
@@ -82,7 +82,8 @@ def _verdict(groups: Sequence[Importance]) -> list[str]:
         repr(shorten(first, 60)) + (f" (with {len(others)} like it)" if others else "")
         for first, *others in (group.columns for group in clear)
     ]
-    return [f"It relies most on {', then '.join(names)}."] if names else []
+    joined = " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+    return [f"It relies most on {joined}."] if names else []
 
 
 def _terms_plot(explanation: Explanation) -> Plot:

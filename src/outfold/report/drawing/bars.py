@@ -7,7 +7,7 @@ import numpy as np
 from outfold.report.blocks import Bars, Line, Plot
 from outfold.report.drawing import svg
 from outfold.report.drawing.axes import Axis, fit_axis, x_ruling
-from outfold.report.wording import number
+from outfold.report.wording import aligned
 
 _MOST_NAMES = 30
 _NAME_LENGTH = 26
@@ -27,7 +27,7 @@ def draw_bars(plot: Plot) -> svg.Drawing:
     axis = fit_axis([*shown, *(guide.x for guide in guides), zero, plot.y_span], plot.log_x, most=5)
 
     longest = max(map(len, names), default=0)
-    figures = [number(value) for value in np.asarray(series[0].values, float)[: len(names)]]
+    figures = aligned(np.asarray(series[0].values, float)[: len(names)].tolist())
     figures = figures if len(series) == 1 else []
     left = (30 if plot.y_label else 12) + svg.CHARACTER * min(longest, _NAME_LENGTH)
     right = svg.WIDTH - 14 - svg.CHARACTER * max(map(len, figures), default=1)

@@ -22,8 +22,8 @@ def draw_heat(plot: Plot, heat: Heat) -> svg.Drawing:
     wide = len(columns) > 12
     width = 2 * svg.WIDTH if wide else svg.WIDTH
     left = 30 + _room(rows)
-    cell_width = min(110, (width - left - 8) / max(len(columns), 1))
-    cell_height = float(np.clip(210 / max(len(rows), 1), 20, 70))
+    cell_width = min(150, (width - left - 8) / max(len(columns), 1))
+    cell_height = float(np.clip(210 / max(len(rows), 1), 20, 90))
     bottom = 4 + cell_height * len(rows)
     turned = _room(columns) > cell_width - 2
 

@@ -45,7 +45,7 @@ def draw_xy(plot: Plot) -> svg.Drawing:
     parts, legend = _frame(plot, canvas), []
     filled = sum(len(mark.x) for mark in scatters if not mark.marked)
     share = min(1, _MOST_POINTS / max(filled, 1))
-    opacity = 0.85 if filled < 150 else 0.5
+    opacity = 0.8 if filled <= 500 else 0.5
     series, shown = 0, 0
     for mark in sorted(marks, key=lambda mark: isinstance(mark, Points) and mark.marked):
         if isinstance(mark, Line):
