@@ -22,7 +22,7 @@ from outfold.settings.target import TargetSettings
 from outfold.tables.reading import read_table
 from outfold.tables.targets import build_problem
 
-RUNS = {100: 200, 1_000: 200, 10_000: 100, 100_000: 40}
+RUNS = {100: 200, 1_000: 100, 10_000: 50, 100_000: 30}
 
 
 def gaussian(rows: int, columns: int, classes: bool, seed: int) -> Problem:

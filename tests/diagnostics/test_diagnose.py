@@ -30,6 +30,7 @@ def test_hbk_tells_bad_points_from_harmless_ones(cli, tmp_path):
     )
     assert sorted(found["harmless_leverage"]["rows"]) == [11, 12, 13, 14]
     assert "row 14 (2.114)" in found["influential"]["message"]
+    assert "goes with the outliers" in found["nonlinearity"]["message"]
     assert "Outlier map" in (tmp_path / "out" / "report.html").read_text()
     client = connect()
     run = client.get_run(summary["run_id"])

@@ -7,12 +7,14 @@ from outfold.diagnostics.outliers import find_outliers
 from outfold.diagnostics.screening import training_weights
 
 
-@pytest.mark.parametrize("kind", ["numbers", "classes", "gaps"])
+@pytest.mark.parametrize("kind", ["numbers", "classes", "gaps", "many columns"])
 def test_clean_tables_seldom_raise_the_alarm(study, kind):
     raised = 0
     for seed in range(50):
         random = np.random.default_rng(seed)
-        X = random.normal(size=(100, 4)) + random.normal(size=(100, 1))
+        X = random.normal(size=(100, 25 if kind == "many columns" else 4)) + random.normal(
+            size=(100, 1)
+        )
         y = X.sum(axis=1) + random.normal(size=100)
         if kind == "gaps":
             X[random.random(X.shape) < 0.2] = np.nan

@@ -39,7 +39,7 @@ def constant_variance(X: Floats, fit: Fit) -> Check:
     effect = (
         f"errors are {ratio:.1f} times as large in the noisiest third of rows as in the quietest"
     )
-    finding = Finding("unequal_variance", "passed", "The errors have about the same spread.")
+    finding = Finding("unequal_variance", "passed", "The errors' spread shows no clear trend.")
     if p_value < _LEVEL and ratio >= 1.5:
         message = f"The reference model's {effect}. Robust intervals allow for this; others do not."
         finding = Finding("unequal_variance", "warned", message, value=ratio, threshold=1.5)
@@ -81,7 +81,9 @@ def serial_correlation(fit: Fit, order: Ints, ordering: str) -> Check:
     # The products' own spread, so that unequal variance is not taken for correlation.
     p_value = 2 * ndtr(-abs(products.sum()) / max(np.linalg.norm(products), 1e-300))
     effect = f"neighbouring errors in {ordering} have a correlation of {correlation:.2f}"
-    finding = Finding("serial_correlation", "passed", f"Errors are unrelated in {ordering}.")
+    finding = Finding(
+        "serial_correlation", "passed", f"No clear correlation runs through {ordering}."
+    )
     if p_value < _LEVEL and abs(correlation) >= 0.2:
         message = (
             f"In the reference model, {effect}. Unless the rows were merely sorted by the target, "

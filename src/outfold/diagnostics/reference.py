@@ -1,6 +1,6 @@
 """One linear or logistic model of the table: fitted, checked and summed up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -112,7 +112,7 @@ def fit_reference(
         share,
         fit.coefficients[1:],
         find_drivers(design, y, weights, fit, roles),
-        _form(problem, design, y, fit, structure, depth.form_rows, settings.seed),
+        _form(problem, design, y, fit, structure, roles, depth.form_rows, settings.seed),
         checks,
         inflation,
         estimate(design, y, weights, logistic, units, kind, depth.imputations, settings.seed),
@@ -133,14 +133,23 @@ def _form(
     y: Floats,
     fit: Fit,
     structure: Structure,
+    roles: Roles,
     most_rows: int,
     seed: int,
 ) -> Form:
-    if len(y) > most_rows:
-        sample = np.sort(np.random.default_rng(seed).choice(len(y), most_rows, replace=False))
-        # A sample that misses a rare class could not be fitted, so then all rows are used.
-        if not fit.logistic or 50 <= y[sample].sum() <= most_rows - 50:
-            problem, design, y = problem.take(sample), design.take(sample), y[sample]
-            structure = structure.take(sample)
-            fit = fit_model(design.X, y, problem.weights, fit.logistic, fit.coefficients)
-    return check_form(problem, design, y, fit, structure.units, seed)
+    def among(positions: Ints) -> Form:
+        part, matrix, targets = problem.take(positions), design.take(positions), y[positions]
+        again = fit_model(matrix.X, targets, part.weights, fit.logistic, fit.coefficients)
+        return check_form(part, matrix, targets, again, structure.take(positions).units, seed)
+
+    sample = np.sort(np.random.default_rng(seed).permutation(len(y))[:most_rows])
+    # A sample could not be fitted if it all but missed a rare class or value.
+    if np.count_nonzero(y[sample] != np.median(y[sample])) < 50:
+        sample = np.arange(len(y))
+    form, clean = among(sample), sample[~roles.outlying[sample]]
+    suspect = form.finding.raised and len(form.rounds) == 1 and not fit.logistic
+    room = design.X.shape[1] + 4 <= len(clean) < len(sample) and np.ptp(y[clean]) > 0
+    if suspect and room and not among(clean).finding.raised:
+        message = f"{form.finding.message} The curve goes with the outliers, so check those first."
+        return replace(form, finding=replace(form.finding, message=message))
+    return form

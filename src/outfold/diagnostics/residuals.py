@@ -17,7 +17,9 @@ def robust_residuals(X: Floats, y: Floats, seed: int) -> tuple[Extremes, Floats]
     finest = _rounding(y)
     expected = X @ least_trimmed_squares(X, y, seed)
     misses = np.abs(y - expected)
-    scale = max(1.4826 * (1 + 5 / (rows - width)) * np.median(misses), finest)
+    # With few rows for each term, the trimmed fit hugs its half and understates the errors.
+    allowance = (1 + 5 / (rows - width)) * (1 + 4 * width / rows)
+    scale = max(1.4826 * allowance * np.median(misses), finest)
 
     def test(clean: Ints) -> tuple[Floats, Floats]:
         nonlocal expected

@@ -73,10 +73,16 @@ def odd_rows_chapter(diagnosis: Diagnosis) -> Chapter:
     )
 
 
-def ringed(x: Floats, y: Floats, positions: Ints, rows: Ints, label: str) -> list[Points]:
-    """These rows ringed, and the first few of them numbered. No mark if there are none."""
-    names = [str(row) if place < 6 else "" for place, row in enumerate(rows[positions])]
-    return [Points(x[positions], y[positions], label, True, names)] if len(positions) else []
+def scatter(
+    x: Floats, y: Floats, rows: Ints, label: str, bad: Ints, harmless: Ints
+) -> list[Points]:
+    """Every row, with the bad ones ringed, the harmless coloured, and a few of each numbered."""
+    marks = [Points(x, y)]
+    for name, positions in [(label, bad), ("harmless", harmless)]:
+        if len(positions):
+            numbers = [str(row) if place < 5 else "" for place, row in enumerate(rows[positions])]
+            marks.append(Points(x[positions], y[positions], name, name == label, numbers))
+    return marks
 
 
 def _records(code: str, flags: Sequence[Flag], rows: Ints) -> list[tuple[object, ...]]:
@@ -96,11 +102,7 @@ def _outlier_map(outliers: Outliers, harmless: list[Flag], rows: Ints) -> list[P
         x, labels, caption = rows, ("Row", residual if x is None else distance), ""
     else:
         return []
-    marks = [
-        Points(x, y),
-        *ringed(x, y, positions_of(outliers.flags), rows, "outlier"),
-        *ringed(x, y, positions_of(harmless), rows, "harmless"),
-    ]
+    marks = scatter(x, y, rows, "outlier", positions_of(outliers.flags), positions_of(harmless))
     return [Plot("Outlier map", *labels, marks, caption)]
 
 

@@ -11,7 +11,7 @@ from outfold.diagnostics.form import Form
 from outfold.diagnostics.reference import Reference
 from outfold.errors import listing
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot, Points
-from outfold.report.chapters.odd_rows import ringed
+from outfold.report.chapters.odd_rows import scatter
 from outfold.report.wording import number
 
 _INTERVALS = {
@@ -146,18 +146,12 @@ def _influence(reference: Reference) -> list[Block]:
     drivers, rows = reference.drivers, reference.rows
     found = drivers.influence
     driving, blameless = positions_of(drivers.flags), positions_of(drivers.blameless)
-
-    def scatter(x: np.ndarray, y: np.ndarray) -> list[Points | Line]:
-        return [
-            Points(x, y),
-            *ringed(x, y, driving, rows, "influential"),
-            *ringed(x, y, blameless, rows, "harmless"),
-        ]
-
+    singled = rows, "influential", driving, blameless
     limit = Line(rows[[0, -1]], np.full(2, drivers.limit), guide=True)
-    lever = scatter(found.leverage, found.studentised)
+    cooks = scatter(rows, found.cooks, *singled)
+    lever = scatter(found.leverage, found.studentised, *singled)
     blocks: list[Block] = [
-        Plot("Cook's distance", "Row", "Cook's distance", [*scatter(rows, found.cooks), limit]),
+        Plot("Cook's distance", "Row", "Cook's distance", [*cooks, limit]),
         Plot("Leverage and residuals", "Leverage", "Studentised residual", lever),
     ]
     if not reference.logistic:
