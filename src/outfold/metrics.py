@@ -10,6 +10,7 @@ import numpy as np
 from outfold.arrays import Floats, Ints
 from outfold.errors import InputError, suggestion
 from outfold.problem import Target
+from outfold.ranking import ndcg
 from outfold.storage import storable
 
 SMALLEST_PROBABILITY = 1e-7
@@ -39,6 +40,8 @@ class Metric:
     payoff: Floats | None = None
     # The cost of predicting a column's class for a row's class.
     costs: Floats | None = None
+    # For ranking, the queries of the rows to be scored.
+    queries: Ints | None = None
 
     def score(self, y: Floats, predictions: Floats, weights: Floats | None = None) -> float:
         """NaN where these rows cannot tell, such as an AUC over one class."""
@@ -143,6 +146,11 @@ def _cost(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> flo
     return (_confusion(metric, y, predictions, shares) * costs).sum()
 
 
+def _ndcg(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:
+    assert metric.queries is not None
+    return ndcg(y, predictions[:, 0], metric.queries, shares)
+
+
 def _users_loss(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:
     return resolve_name(metric.name)(y, predictions, shares * len(y))
 
@@ -163,15 +171,22 @@ _FOR_NUMBERS = {
     "mae": (_mae, False, 0.0, np.inf),
     "r2": (_r2, True, -np.inf, 1.0),
 }
+_FOR_RANKS = {"ndcg": (_ndcg, True, 0.0, 1.0)}
+
+
+def _known(target: Target) -> dict:
+    if target.task == "ranking":
+        return _FOR_RANKS
+    return _FOR_CLASSES if target.classes else _FOR_NUMBERS
 
 
 def metric_names(target: Target) -> list[str]:
-    return list(_FOR_CLASSES if target.classes else _FOR_NUMBERS)
+    return list(_known(target))
 
 
 def get_metric(name: str | None, target: Target) -> Metric:
     """A metric by name, or the user's loss as `module:function(y, predictions, weights)`."""
-    known: dict = _FOR_CLASSES if target.classes else _FOR_NUMBERS
+    known = _known(target)
     name = name or next(iter(known))
     if name in known:
         return Metric(name, target, *known[name])

@@ -51,6 +51,8 @@ class Problem:
     # Why each column that is not a feature was left out.
     dropped: dict[str, str] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    # For ranking, the query that each row answers.
+    queries: Ints | None = None
 
     @classmethod
     def of(cls, features: pd.DataFrame, y: Floats, target: Target) -> Self:
@@ -75,6 +77,7 @@ class Problem:
             y=self.y[positions],
             weights=self.weights[positions],
             rows=self.rows[positions],
+            queries=None if self.queries is None else self.queries[positions],
             context=self.context.take(positions).reset_index(drop=True),
         )
 

@@ -31,8 +31,10 @@ def recheck(trained: Trained, settings: EngineSettings, pool: Pool) -> Finding:
         if inner.splits and len(test):
             drawn = replace(problem, weights=problem.weights * draws).take(train)
             again = train_model(drawn, inner, unhurried, pool)
-            predictions = again.ensemble.predict(problem.features.take(test))
-            scores.append(again.metric.score(problem.y[test], predictions, problem.weights[test]))
+            outer = problem.take(test)
+            predictions = again.ensemble.predict(outer.features)
+            metric = replace(again.metric, queries=outer.queries)
+            scores.append(metric.score(outer.y, predictions, outer.weights))
     if not np.isfinite(scores).any():
         return Finding("recheck", "not_run", f"{name} needs more rows or more folds.")
     value = float(np.nanmean(scores))

@@ -50,12 +50,13 @@ def score_choice(
 ) -> Floats:
     """Each metric, and last the mean loss that the fit follows."""
     lift, base = panel.lift(choice, rows), panel.base[rows]
-    y, weights = panel.y[rows], panel.weights[rows]
+    y, weights = panel.truth[rows], panel.weights[rows]
+    queries = None if panel.queries is None else panel.queries[rows]
     predictions = link(base + lift, panel.classes)
     # A fold's base rate is low where its held-out rows' is high, which would bias a pooled ranking.
     level = link(panel.base[0] + lift, panel.classes)
     scores = [
-        replace(metric, payoff=choice.payoff).score(
+        replace(metric, payoff=choice.payoff, queries=queries).score(
             y, level if metric.name in _RANKS_ROWS else predictions, weights
         )
         for metric in metrics

@@ -63,6 +63,8 @@ class Ensemble:
     weights: Floats
     # The margins of ignoring every feature. Weights scale each member's departure from it.
     base: Floats
+    # How many rows it has learnt from.
+    rows: int
 
     def predict(self, features: pd.DataFrame) -> Floats:
         features = features[list(self.columns)]

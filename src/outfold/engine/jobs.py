@@ -21,6 +21,7 @@ from outfold.features.encoder import Encoder
 from outfold.metrics import row_losses
 from outfold.models.registry import FAMILIES
 from outfold.problem import Problem
+from outfold.ranking import within
 from outfold.resampling.folds import Split
 from outfold.settings.diagnostics import Treatment
 
@@ -96,7 +97,7 @@ class FoldResult:
 
 
 def fit_fold(study: Study, job: FoldJob) -> FoldResult:
-    with _contained():
+    with contained():
         candidate, test = job.candidate, study.splits[job.fold][1]
         preparation = study.prepared(job.fold)
         held_out = preparation.encoder.encode(study.problem.features.take(test))
@@ -104,16 +105,19 @@ def fit_fold(study: Study, job: FoldJob) -> FoldResult:
         matrix = preparation.matrix(preparation.view_of(candidate), held_out)
         path = preparation.stages(candidate, _seed(study, candidate, job.fold), study.absolute)
         pilots = job.stages is None and FAMILIES[candidate.family].stops_early
+        problem = study.problem
+        queries = None if problem.queries is None else problem.queries[test]
+        y = within(problem.y[test], queries)
         members, staged, losses, seconds = [], [], [], []
         for member in islice(path, job.stages or candidate.most_stages):
-            predictions = member.predict(matrix)
+            predictions = within(member.predict(matrix), queries)
             if not np.isfinite(predictions).all():
                 raise ArithmeticError("its predictions are not all finite")
             members.append(member)
             staged.append(margins(predictions))
             seconds.append(time.perf_counter() - started)
-            errors = row_losses(study.problem.y[test], predictions, study.problem.target)
-            losses.append(study.problem.weights[test] @ errors ** (0.5 if study.absolute else 1))
+            errors = row_losses(y, predictions, problem.target)
+            losses.append(problem.weights[test] @ errors ** (0.5 if study.absolute else 1))
             if pilots and (_levelled_off(losses, len(test)) or 1.5 * seconds[-1] > job.allowance):
                 break
             if seconds[-1] > job.allowance and len(staged) != job.stages:
@@ -127,7 +131,7 @@ def fit_fold(study: Study, job: FoldJob) -> FoldResult:
 
 
 def fit_final(study: Study, candidate: Candidate, stage: int, copy: int, threads: int = 1) -> Fit:
-    with _contained():
+    with contained():
         preparation = study.prepared(None)
         seed = _seed(study, candidate, len(study.splits) + copy)
         *_, member = islice(preparation.stages(candidate, seed, study.absolute, threads), stage + 1)
@@ -151,7 +155,7 @@ def _seed(study: Study, candidate: Candidate, number: int) -> int:
 
 
 @contextmanager
-def _contained() -> Iterator[None]:
+def contained() -> Iterator[None]:
     # A solver that has not converged is judged like any other, by its held-out loss.
     with one_thread(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         yield

@@ -16,6 +16,7 @@ from outfold.engine.stack import stack_weights
 from outfold.metrics import Metric, row_losses
 from outfold.models.affine import link
 from outfold.problem import Problem
+from outfold.ranking import within
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def base_margins(problem: Problem, rows: Ints | slice, absolute: bool) -> Floats
     if problem.target.classes:
         counts = np.maximum(np.bincount(y, weights, problem.target.outputs), 0.5)
         return margins(counts[None, :] / counts.sum())[0]
+    if problem.queries is not None:
+        return np.zeros(1)
     if absolute:
         return np.quantile(y, [0.5], weights=weights, method="inverted_cdf")
     return np.array([np.average(y, weights=weights)])
@@ -77,7 +80,10 @@ class Panel:
             np.concatenate([t for _, t in splits]), return_counts=True
         )
         self._places = [np.searchsorted(self.scored, test) for _, test in splits]
-        self.y, self.weights = problem.y[self.scored], problem.weights[self.scored]
+        self.queries = None if problem.queries is None else problem.queries[self.scored]
+        # What the metric is told, and what the fit follows. They differ only for ranking.
+        self.truth, self.weights = problem.y[self.scored], problem.weights[self.scored]
+        self.y = within(self.truth, self.queries)
         self.importance = 1.0 if study.importance is None else study.importance[self.scored]
         self.classes = len(problem.target.classes)
         bases = [base_margins(problem, train, study.absolute) for train, _ in splits]

@@ -38,7 +38,8 @@ class Shape:
             problem.features.shape[1],
             classes,
             float(numbers.isna().any(axis=1).mean()),
-            not classes and evening_power(problem.y[:: 1 + len(problem) // 100_000]) != 1,
+            problem.target.task == "regression"
+            and evening_power(problem.y[:: 1 + len(problem) // 100_000]) != 1,
         )
 
     @property

@@ -15,6 +15,7 @@ from outfold.models.family import Family, Fitted, Rows
 from outfold.models.registry import FAMILIES
 from outfold.models.transform import NumberCoding, coded_rows, evening_power
 from outfold.problem import Problem
+from outfold.ranking import within
 from outfold.selection.registry import SELECTORS
 
 # A longer table is sampled for the families that take a dense matrix, which bounds their memory.
@@ -47,7 +48,10 @@ class Preparation:
         if selector not in self._rankings:
             view = self._view(False, "simple")
             sources, sample = self.views[view].sources, self._sample(view, 50_000)
-            x, y = self.matrix(view, self._encoded(sample)), self.problem.y[sample]
+            x, y = (
+                self.matrix(view, self._encoded(sample)),
+                within(self.problem.y, self.problem.queries)[sample],
+            )
             best = SELECTORS[selector](x, y, self.problem.target, self.seed) if sources else ()
             self._rankings[selector] = tuple(dict.fromkeys(sources[column] for column in best))
         return self._rankings[selector]
@@ -57,7 +61,8 @@ class Preparation:
     ) -> Iterator[Member]:
         family, view = FAMILIES[candidate.family], self.view_of(candidate)
         sample = self._sample(view, family.most_rows)
-        y, weights = self.problem.y[sample], self.problem.weights[sample]
+        queries = None if self.problem.queries is None else self.problem.queries[sample]
+        y, weights = within(self.problem.y[sample], queries), self.problem.weights[sample]
         if candidate.reweighted and self.importance is not None:
             weights = weights * self.importance[sample]
         transformed = candidate.transformed and not self.problem.target.classes
@@ -70,14 +75,15 @@ class Preparation:
         )
         categorical = self.encoded.categorical if view is None else ()
         rows = replace(rows, seed=seed, categorical=categorical, absolute=absolute, threads=threads)
+        if queries is not None:
+            rows = replace(rows, queries=queries, relevance=self.problem.y[sample])
         for selected, columns in self._selections(candidate, view):
-            kept = rows if selected is None else _narrowed(rows, selected)
+            kept = rows if selected is None else rows.narrowed(selected)
             for fitted in _fit(family, kept, candidate):
-                # Undoing a power without the smear gives the median, which absolute error wants.
-                if isinstance(coding, NumberCoding) and coding.power != 1 and not absolute:
-                    some = slice(None, None, 1 + len(y) // _SMEAR_ROWS)
-                    coding = coding.smeared(kept.y[some] - fitted.predict(kept.x[some])[:, 0])
-                yield Member(view, selected, columns, coding, fitted)
+                adjusted = (
+                    _adjusted(coding, kept, fitted) if isinstance(coding, NumberCoding) else coding
+                )
+                yield Member(view, selected, columns, adjusted, fitted)
 
     def _selections(
         self, candidate: Candidate, view: str | None
@@ -107,9 +113,19 @@ class Preparation:
         return replace(self.encoded, values=self.encoded.values[sample])
 
 
-def _narrowed(rows: Rows, selected: Ints) -> Rows:
-    categorical = np.flatnonzero(np.isin(selected, rows.categorical))
-    return replace(rows, x=rows.x[:, selected], categorical=tuple(categorical.tolist()))
+def _adjusted(coding: NumberCoding, rows: Rows, fitted: Fitted) -> NumberCoding:
+    """What the way back to the user's scale has to learn from the fit."""
+    every = 1 + len(rows.y) // _SMEAR_ROWS
+    if rows.queries is not None:
+        # A ranker's scores have no scale of their own, and the stack needs one.
+        some = np.isin(rows.queries, np.unique(rows.queries)[::every])
+        scores = within(fitted.predict(rows.x[some])[:, 0], rows.queries[some])
+        slope = max(scores @ rows.y[some], 0) / (scores @ scores + 1e-12)
+        return replace(coding, spread=coding.spread * slope)
+    # Undoing a power without the smear gives the median, which absolute error wants.
+    if coding.power == 1 or rows.absolute:
+        return coding
+    return coding.smeared(rows.y[::every] - fitted.predict(rows.x[::every])[:, 0])
 
 
 def _fit(family: Family, rows: Rows, candidate: Candidate) -> Iterator[Fitted]:

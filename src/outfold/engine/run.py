@@ -207,5 +207,13 @@ def _assembled(
     columns = tuple(column for column in problem.features if column in read)
     views = {key: view for fit in fits for key, view in fit.views.items()}
     return Ensemble(
-        problem.target, recipe, columns, fits[0].encoder, views, tuple(members), weights, base
+        problem.target,
+        recipe,
+        columns,
+        fits[0].encoder,
+        views,
+        tuple(members),
+        weights,
+        base,
+        len(problem),
     )

@@ -27,7 +27,10 @@ def search_splits(problem: Problem, folds: Folds, repeats: int, seed: int) -> tu
         splits
     )
     return tuple(
-        (_at_most(training, train, random), _at_most(max(held_out, 1000), test, random))
+        (
+            _at_most(training, train, random),
+            _at_most(max(held_out, 1000), test, random, problem.queries),
+        )
         for train, test in splits
     )
 
@@ -64,5 +67,13 @@ def _dealt_again(problem: Problem, folds: Folds, random: np.random.Generator) ->
     return splits_of((np.argsort(order) % len(folds.splits))[folds.units])
 
 
-def _at_most(count: int, rows: Ints, random: np.random.Generator) -> Ints:
-    return rows if len(rows) <= count else np.sort(random.choice(rows, count, replace=False))
+def _at_most(
+    count: int, rows: Ints, random: np.random.Generator, queries: Ints | None = None
+) -> Ints:
+    if len(rows) <= count:
+        return rows
+    if queries is None:
+        return np.sort(random.choice(rows, count, replace=False))
+    # A query is scored whole or not at all.
+    distinct = random.permutation(np.unique(queries[rows]))
+    return rows[np.isin(queries[rows], distinct[: 1 + len(distinct) * count // len(rows)])]

@@ -52,6 +52,27 @@ class Constant:
         return np.tile(self.prediction, (len(x), 1))
 
 
+def update_affine(fitted: Affine, rows: Rows, share: float, **_: Any) -> Affine:
+    """One Newton step on all rows so far, whose curvature is judged from the batch's own.
+
+    The old rows' gradient is zero at the old fit, so they need not be at hand.
+    """
+    x = np.column_stack([rows.x, np.ones(len(rows.x))])
+    first, predictions = int(rows.classes == 2), fitted.predict(rows.x)
+    residuals = (rows.y_matrix - predictions)[:, first:]
+    variances = (
+        (predictions * (1 - predictions))[:, first:] if rows.classes else np.ones_like(residuals)
+    )
+    # Where the batch is too short to show a direction, the old rows are taken to have unit spread.
+    floor = x.shape[1] * np.eye(x.shape[1]) * max(variances.mean(), 0.05)
+    steps = [
+        np.linalg.solve((x.T * variance) @ x + floor, share * x.T @ residual)
+        for variance, residual in zip(variances.T, residuals.T, strict=True)
+    ]
+    step = np.column_stack(steps) * (1 - 1 / rows.classes if rows.classes > 2 else 1)
+    return Affine(fitted.slopes + step[:-1], fitted.intercepts + step[-1], rows.classes)
+
+
 def ridge_path(x: Floats, rows: Rows, penalties: Sequence[float] = PENALTIES) -> Iterator[Affine]:
     """Squared or logistic loss on `x`, plus half of each penalty times the squared slopes."""
     centre = np.average(x, axis=0, weights=rows.weights)

@@ -1,12 +1,12 @@
 """What a model family has to provide."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
-from outfold.arrays import Floats
+from outfold.arrays import Floats, Ints
 
 # trees: gaps and category codes left in. dense: imputed, standardised and one-hot.
 # evened: dense, with long tails drawn in.
@@ -29,6 +29,9 @@ class Rows:
     # Whether errors count by their size rather than its square.
     absolute: bool = False
     threads: int = 1
+    # For ranking: each row's query, and its relevance before y was centred within the query.
+    queries: Ints | None = None
+    relevance: Floats | None = None
 
     @property
     def y_matrix(self) -> Floats:
@@ -41,6 +44,10 @@ class Rows:
         if self.classes:
             return np.bincount(self.y, self.weights, self.classes) / self.weights.sum()
         return np.array([np.average(self.y, weights=self.weights)])
+
+    def narrowed(self, columns: Ints) -> Self:
+        categorical = np.flatnonzero(np.isin(columns, self.categorical))
+        return replace(self, x=self.x[:, columns], categorical=tuple(categorical.tolist()))
 
 
 class Fitted(Protocol):
@@ -75,3 +82,6 @@ class Family:
     most_stages: Callable[[int, int, int], int] | None = None
     # How many fits with different seeds the delivered model averages.
     copies: int = 1
+    # For a family that can learn a batch at a time. Called with what it fitted, the batch's Rows,
+    # their share of all rows so far, and the candidate's parameters.
+    update: Callable[..., Fitted] | None = None

@@ -15,6 +15,7 @@ from outfold.storage import storable
 
 _ROUNDS = tuple(round(10 * 1.4**stage) for stage in range(18))
 _SCREENING_ROWS = 8000
+_UPDATE_ROUNDS = 30
 
 
 @storable
@@ -27,14 +28,17 @@ class Boosted:
     terms: tuple[Term, ...] = ()
 
     def predict(self, x: Floats) -> Floats:
+        return link(self.scores(x), self.classes)
+
+    def scores(self, x: Floats) -> Floats:
         scores = x @ self.start.slopes + self.start.intercepts if self.start else 0.0
         x = np.ascontiguousarray(with_terms(x, self.terms))
         for block in self.blocks:
             scores = scores + block.scores(x)
-        return link(np.asarray(scores), self.classes)
+        return np.asarray(scores)
 
 
-def _booster(rows: Rows, start: Affine | None = None, pace: float = 1.0, **parameters: Any) -> Any:
+def _booster(rows: Rows, start: Floats | None = None, pace: float = 1.0, **parameters: Any) -> Any:
     import lightgbm
 
     objective = "l1" if rows.absolute else "l2"
@@ -64,11 +68,32 @@ def _booster(rows: Rows, start: Affine | None = None, pace: float = 1.0, **param
         "num_threads": rows.threads,
         "verbosity": -1,
     } | parameters
+    if rows.queries is not None:
+        return _ranker(rows, settings)
     data = lightgbm.Dataset(
         rows.x,
         rows.y,
         weight=rows.weights if np.ptp(rows.weights) else None,
-        init_score=(rows.x @ start.slopes + start.intercepts).ravel("F") if start else None,
+        init_score=None if start is None else start.ravel("F"),
+        categorical_feature=list(rows.categorical),
+        params=settings,
+    )
+    return lightgbm.Booster(settings, data)
+
+
+def _ranker(rows: Rows, settings: dict[str, Any]) -> Any:
+    """LambdaMART. It takes whole grades, with the rows of each query together."""
+    import lightgbm
+
+    assert rows.queries is not None and rows.relevance is not None
+    order = np.argsort(rows.queries, kind="stable")
+    gains = np.unique(np.quantile(np.unique(rows.relevance), np.linspace(0, 1, 31), method="lower"))
+    settings |= {"objective": "lambdarank", "label_gain": gains.tolist()}
+    data = lightgbm.Dataset(
+        rows.x[order],
+        np.searchsorted(gains, rows.relevance[order], side="right") - 1,
+        weight=rows.weights[order],
+        group=np.unique(rows.queries, return_counts=True)[1],
         categorical_feature=list(rows.categorical),
         params=settings,
     )
@@ -79,7 +104,7 @@ def _terms_for(rows: Rows) -> tuple[Term, ...]:
     some = slice(None, None, 1 + len(rows.y) // _SCREENING_ROWS)
 
     def gains(x: Floats) -> Floats:
-        sample = replace(rows, x=x, y=rows.y[some], weights=rows.weights[some])
+        sample = replace(rows, x=x, y=rows.y[some], weights=rows.weights[some], queries=None)
         booster = _booster(
             sample, learning_rate=0.2, num_leaves=12, max_bin=63, feature_fraction=0.5
         )
@@ -102,8 +127,9 @@ def fit_boosting(
     if ordered_levels:
         rows = replace(rows, categorical=())
     terms = _terms_for(rows) if arithmetic else ()
-    booster = _booster(replace(rows, x=with_terms(rows.x, terms)), start, **parameters)
     model, done = Boosted((), rows.classes, start, terms), 0
+    wider = replace(rows, x=with_terms(rows.x, terms))
+    booster = _booster(wider, model.scores(rows.x) if start else None, **parameters)
     for total in rounds:
         before = booster.current_iteration()
         for _ in range(total - done):
@@ -118,7 +144,19 @@ def fit_boosting(
 
 def fit_linear_boosting(rows: Rows, **parameters: Any) -> Iterator[Boosted]:
     penalty = 1.0 + rows.x.shape[1] / 4
-    return fit_boosting(rows, next(ridge_path(rows.x, rows, [penalty])), **parameters)
+    return fit_boosting(
+        replace(rows, queries=None), next(ridge_path(rows.x, rows, [penalty])), **parameters
+    )
+
+
+def update_boosted(model: Boosted, rows: Rows, share: float, **_: Any) -> Boosted:
+    """Small trees on what the model gets wrong, in steps that add up to the batch's share."""
+    wider = replace(rows, x=with_terms(rows.x, model.terms))
+    rate = 1 - (1 - min(share, 0.9)) ** (1 / _UPDATE_ROUNDS)
+    booster = _booster(wider, model.scores(rows.x), learning_rate=rate, num_leaves=8)
+    for _round in range(_UPDATE_ROUNDS):
+        booster.update()
+    return replace(model, blocks=(*model.blocks, Trees(booster.model_to_string().encode())))
 
 
 def _most_stages(rows: int, columns: int, classes: int) -> int:
@@ -159,6 +197,7 @@ BOOSTING = Family(
     most_rows=50_000_000,
     stops_early=True,
     most_stages=_most_stages,
+    update=update_boosted,
 )
 LINEAR_BOOSTING = Family(
     "linear_boosting",
@@ -170,4 +209,5 @@ LINEAR_BOOSTING = Family(
     most_rows=1_000_000,
     stops_early=True,
     most_stages=_most_stages,
+    update=update_boosted,
 )

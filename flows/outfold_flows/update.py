@@ -1,0 +1,29 @@
+"""Teach a stored model a new batch."""
+
+from dataclasses import replace
+
+from outfold.report.chapters.data import contract_chapter, data_chapter
+from outfold.report.chapters.update import update_chapter
+from outfold.runtime.result import Result
+from outfold.settings.update import UpdateSettings
+from outfold_flows.tracked import tracked_flow
+from outfold_tasks.models import load_model
+from outfold_tasks.publishing import publish
+from outfold_tasks.reading import read
+from outfold_tasks.updating import learn_batch
+from outfold_tasks.validation import validate
+
+
+@tracked_flow
+def update(settings: UpdateSettings) -> Result:
+    """Score a labelled batch, then write a new model that has learnt from it."""
+    model = load_model(settings.model)
+    batch = read(settings.data, settings, model.schema)
+    learnt = learn_batch(model, batch, settings.seed)
+    assert model.score is not None
+    chapters = [
+        update_chapter(learnt, model.score, model.predictor.rows),
+        data_chapter(batch, None),
+        contract_chapter(validate(model.contract, batch, model.columns, None)),
+    ]
+    return publish(chapters, [batch], replace(model, predictor=learnt.ensemble))

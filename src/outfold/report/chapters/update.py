@@ -1,0 +1,40 @@
+"""What a model scored on a batch before it learnt from it."""
+
+from outfold.engine.updating import Update
+from outfold.errors import listing
+from outfold.metrics import Score
+from outfold.report.blocks import Chapter
+from outfold.report.wording import metric_label, number
+
+
+def update_chapter(update: Update, trained: Score, rows_before: int) -> Chapter:
+    learnt = update.ensemble.rows - rows_before
+    blocks = [
+        f"{learnt:,} labelled rows joined the {rows_before:,} already learnt, each counting the "
+        f"same. They were learnt by {listing(update.updated)}.",
+        "The imputation, encoding, weights, intervals and drift reference are still those of the "
+        "first training. Train again once the batches outnumber its rows.",
+    ]
+    if update.unchanged:
+        blocks.append(
+            f"{listing(update.unchanged)} cannot learn a batch at a time, and stay as they were."
+        )
+    verdict = (
+        f"Before it learnt from this batch, the model scored {metric_label(trained.metric)} "
+        f"{number(update.score)} on it. Training claimed {number(trained.value)}."
+    )
+    summary = {
+        "metric": trained.metric,
+        "value": update.score,
+        "rows": learnt,
+        "updated": update.updated,
+        "unchanged": update.unchanged,
+    }
+    return Chapter(
+        "models",
+        "Update",
+        blocks,
+        verdict=[verdict],
+        summary={"update": summary},
+        metrics={"score": update.score},
+    )
