@@ -52,9 +52,7 @@ def _basis(count: int, decay: float) -> Floats:
     return CubicSpline(places, heights, bc_type="natural").c
 
 
-def fit_additive(
-    rows: Rows, most_knots: int = 12, decay: float = 1.0, linear: float = 0.5
-) -> Iterator[Additive]:
+def fit_additive(rows: Rows, most_knots: int = 12, decay: float = 1.0) -> Iterator[Additive]:
     x = rows.x
     sample = x[:: 1 + len(x) // 10_000]
     distinct = [np.unique(column) for column in sample.T]
@@ -65,7 +63,8 @@ def fit_additive(
     bases = [_basis(len(each), decay) for each in knots]
     waves = [_evaluate(b, _place(x[:, c], k)) for c, k, b in zip(curved, knots, bases, strict=True)]
     scale = np.ones(x.shape[1])
-    scale[curved] = linear
+    # The slowest wave is nearly a line too, so the line itself is penalised more.
+    scale[curved] = 0.5
     ends = np.cumsum([x.shape[1], *(wave.shape[1] for wave in waves)])
     for fitted in ridge_path(np.hstack([x * scale, *waves]), rows):
         slopes, *rest = np.split(fitted.slopes, ends[:-1])

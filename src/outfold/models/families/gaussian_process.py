@@ -13,6 +13,8 @@ from outfold.models.kernels import Kernel, KernelMachine, Nystrom, some_rows, sq
 from outfold.storage import storable
 
 _EXACT_ROWS = 2500
+# The stages, since the likelihood of a batch only roughly knows the noise of the whole table.
+_NOISE_MULTIPLES = (9, 3, 1, 1 / 3, 1 / 9)
 
 
 @storable
@@ -35,38 +37,29 @@ class Kriging:
 
 
 def fit_gaussian_process(
-    rows: Rows,
-    steps: int = 50,
-    batch: int = 256,
-    prior: float = 1.5,
-    centres: int = 500,
-    rate: float = 0.15,
+    rows: Rows, steps: int = 50, batch: int = 256, prior: float = 1.5, centres: int = 500
 ) -> Iterator[Fitted]:
     """Exact for numbers on short tables; otherwise through the similarity to a sample of rows."""
-    scales, signal, noise = _learn_kernel(rows, steps, batch, prior, rate)
+    scales, signal, noise = _learn_kernel(rows, steps, batch, prior)
     if rows.classes or len(rows.y) > _EXACT_ROWS:
-        kernel = Kernel(
-            scales,
-            some_rows(rows.x, centres * (1 if rows.classes else 2), rows.seed) * scales,
-            True,
-        )
-        basis = Nystrom(kernel, rows.x)
+        # Numbers carry less noise than classes, so they repay more centres.
+        sample = some_rows(rows.x, centres * (1 if rows.classes else 2), rows.seed)
+        basis = Nystrom(Kernel(scales, sample * scales, rough=True), rows.x)
+        # Log odds vary about eight times as much as a standardised indicator.
         ratio = 1 / (8 * signal) if rows.classes else noise / signal
-        penalties = [ratio * step for step in (9, 3, 1, 1 / 3, 1 / 9)]
+        penalties = [ratio * multiple for multiple in _NOISE_MULTIPLES]
         yield from basis.machines(ridge_path(basis.features, rows, penalties))
         return
-    kernel = Kernel(scales, rows.x * scales, True)
+    kernel = Kernel(scales, rows.x * scales, rough=True)
     among = kernel.among_centres()
-    for step in (9, 3, 1, 1 / 3, 1 / 9):
-        each = step * noise / signal / rows.weights + 1e-8
+    for multiple in _NOISE_MULTIPLES:
+        each = multiple * noise / signal / rows.weights + 1e-8
         factor = cho_factor(among + np.diag(each), overwrite_a=True, check_finite=False)
         slopes = cho_solve(factor, rows.y_matrix - rows.mean, check_finite=False)
         yield Kriging(KernelMachine(kernel, Affine(slopes, rows.mean, 0)), signal, each)
 
 
-def _learn_kernel(
-    rows: Rows, steps: int, batch: int, prior: float, rate: float
-) -> tuple[Floats, float, float]:
+def _learn_kernel(rows: Rows, steps: int, batch: int, prior: float) -> tuple[Floats, float, float]:
     """Adam on the marginal likelihood of small batches of rows, with a prior on the scales.
 
     Classes are treated as numbers here: their indicators share one kernel.
@@ -85,7 +78,7 @@ def _learn_kernel(
         gradient[:width] += prior * (point[:width] - point[:width].mean()) * min(1, batch / count)
         momentum += 0.3 * (gradient - momentum)
         size += (gradient**2 - size) / min(step, 6)
-        pace = rate * min(1, 2 * (1.02 - step / steps))
+        pace = 0.15 * min(1, 2 * (1.02 - step / steps))
         point = np.clip(point - pace * momentum / (np.sqrt(size) + 1e-2), -9, 5)
     return np.exp(point[:width]), float(np.exp(point[-2])), float(np.exp(point[-1]))
 
