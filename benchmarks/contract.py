@@ -31,7 +31,7 @@ def faults(
     }
 
 
-def main(samples: int = 300) -> None:
+def main(samples: int = 200) -> None:
     # Great Expectations then sees only what is in doubt, as on a large table. A test shows that
     # the findings are the same.
     contract._MOST_CLAUSES = 0

@@ -1,6 +1,7 @@
 """Learn a table's contract, and hold a batch to one."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from outfold.tables.table import Table
@@ -12,7 +13,8 @@ from outfold_tasks.stage import stage
 @stage("Learning the contract")
 def draw_up_contract(table: Table, target: str | None, suite: Path | None = None) -> Validation:
     """The result's `suite`, the user's own expectations included, is what a model stores."""
-    return hold_to(learn_contract(table, target), table, table.frame.columns, suite)
+    validation = hold_to(learn_contract(table, target), table, table.frame.columns, suite)
+    return replace(validation, is_training=True)
 
 
 @stage("Checking the contract")

@@ -168,7 +168,7 @@ def workbook(**sheets):
     buffer = io.BytesIO()
     with pd.ExcelWriter(buffer) as writer:
         for title, rows in sheets.items():
-            pd.DataFrame(rows).to_excel(
+            pd.DataFrame([dict(enumerate(row)) for row in rows]).to_excel(
                 writer, sheet_name=title, header=False, index=False, startcol=1
             )
     return buffer.getvalue()

@@ -1,5 +1,9 @@
+import numpy as np
+import pandas as pd
 import pytest
 from reading_tools import counts, values
+
+from outfold.tables.reading import read_table
 
 
 def test_spellings_of_one_level_are_merged_and_counted(column):
@@ -56,3 +60,11 @@ def test_codes_that_lost_their_zeros_find_their_level_only_if_there_is_one(colum
     later = column(["7"], column(["007", "07"] * 2).schema)
     assert values(later) == ["7"]
     assert counts(later) == {"unseen_level": 1}
+
+
+@pytest.mark.parametrize(("repeats", "kind"), [(1, "identifier"), (2, "category")])
+def test_a_long_column_of_keys_is_an_identifier_only_if_they_do_not_repeat(repeats, kind):
+    keys = "K" + pd.Series(np.arange(200_000) % (200_000 // repeats)).astype("str")
+    table = read_table(pd.DataFrame({"x": keys}))
+    assert table.schema.types["x"] == kind
+    assert table.frame.x.astype("str").equals(keys)

@@ -77,7 +77,7 @@ def _csv_cells(column: pa.ChunkedArray) -> pa.Array:
         texts = cells.combine_chunks().cast(pa.large_string())
     else:
         texts = defused(as_text(cells.combine_chunks()))
-        awkward = pc.match_substring_regex(texts, '[,;"\t\r\n]')
+        awkward = pc.match_substring_regex(texts, '[,;|"\t\r\n]')
         if pc.any(awkward).as_py():
             doubled = pc.replace_substring(texts, '"', '""')
             quoted = pc.replace_substring_regex(doubled, "(?s)^(.*)$", r'"\1"', max_replacements=1)

@@ -30,6 +30,8 @@ class Validation:
     suite: Suite
     # Great Expectations' own results, as JSON, with how many expectations were met.
     result: dict[str, Any]
+    # Whether the suite was learnt from this very table.
+    is_training: bool = False
 
     @property
     def broken(self) -> bool:

@@ -26,7 +26,7 @@ class ColumnProfile:
     distinct: int
     # The least, the median and the greatest, for numbers and dates.
     spread: tuple[object, object, object] | None
-    # The commonest levels, each with its share, or the first values of text.
+    # The commonest levels, each with its share.
     common: tuple[tuple[str, float], ...]
 
 

@@ -27,10 +27,12 @@ def contract_chapter(validation: Validation) -> Chapter:
     counts = validation.result["statistics"]
     met, total = counts["successful_expectations"], counts["evaluated_expectations"]
     text = (
-        f"The table meets {met:,} of the {counted(total, 'expectation')} that apply to it. A batch "
-        "breaks the contract if a column that the model uses is absent, has lost its type, has "
-        "gone blank or has changed its unit. Unusual values only warn."
+        "A batch breaks the contract if a column that the model uses is absent, has lost its "
+        "type, has gone blank or has changed its unit. Unusual values only warn."
     )
+    if validation.is_training:
+        size = counted(len(validation.suite["expectations"]), "expectation")
+        text = f"A contract of {size} was learnt from this table and stored with the model. {text}"
     return Chapter(
         "data",
         "The contract",
@@ -120,11 +122,12 @@ def _columns(profile: Profile, problem: Problem | None) -> pd.DataFrame:
 
 
 def _values(column: ColumnProfile) -> str:
+    # Reports get shared, and these cells may name people.
+    if column.type in ("text", "identifier"):
+        return ""
     if column.spread:
         least, median, most = map(cell_text, column.spread)
         return f"{least} to {most}, median {median}"
-    if column.type in ("text", "identifier"):
-        return ", ".join(shorten(text, 40) for text, _ in column.common[:2])
     return ", ".join(f"{shorten(level, 24)} {share:.0%}" for level, share in column.common)
 
 

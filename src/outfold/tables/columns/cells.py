@@ -159,15 +159,22 @@ class Distinct:
     blank: Ints
 
     @classmethod
-    def of(cls, cells: pa.ChunkedArray) -> Self:
+    def of(cls, cells: pa.ChunkedArray, repeating: bool = True) -> Self:
+        """Where cells are not `repeating`, each stands for itself, which spares hashing them."""
         if is_text(cells) and cells.nbytes >= 2**31:
             cells = cells.cast(pa.large_string())
-        chunks = pc.dictionary_encode(cells, null_encoding="encode").chunks
-        codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
-        given = as_text(chunks[-1].dictionary).fill_null("")
+        if repeating:
+            chunks = pc.dictionary_encode(cells, null_encoding="encode").chunks
+            codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+            values = chunks[-1].dictionary
+        else:
+            codes, values = np.arange(len(cells)), cells.combine_chunks()
+        given = as_text(values).fill_null("")
         texts = beyond_ascii(restored(pc.utf8_trim(given, _PADDING)), _composed)
         counts = np.bincount(codes, minlength=len(texts))
-        return cls(texts, counts, codes, mask(pc.not_equal(texts, given)), among(texts, [""]))
+        return cls(
+            texts, counts, codes, mask(pc.not_equal(texts, given)), mask(pc.equal(texts, ""))
+        )
 
     def cells(self, chosen: Ints) -> int:
         """How many rows have one of the chosen spellings."""

@@ -1,18 +1,14 @@
 """One column, from cells to typed values: as a schema says, as the user says, or as guessed."""
 
-import re
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.arrays import Floats, Ints
+from outfold.arrays import Floats
 from outfold.settings.reading import ColumnType
 from outfold.tables.columns.cells import (
-    GAP_MARKS,
     GAP_WORDS,
     Distinct,
     is_numeric,
@@ -20,33 +16,18 @@ from outfold.tables.columns.cells import (
     matches,
     simplified,
 )
-from outfold.tables.columns.dates import dates_from_numbers, read_dates
+from outfold.tables.columns.dates import read_dates
 from outfold.tables.columns.numbers import EXACT_BELOW, number_share, parse_numbers, read_numbers
-from outfold.tables.columns.outcome import Outcome, Style
+from outfold.tables.columns.outcome import Converted, Outcome, Style, note_of
 from outfold.tables.columns.plain import has_fractions, plain_instants, plain_numbers
+from outfold.tables.columns.review import finite, noticing_blank, numbered_dates, type_lost
 from outfold.tables.columns.words import read_booleans, read_categories, read_strings, word_type
 from outfold.tables.limits import MOST_CELL_BYTES, oversized_cell
-from outfold.tables.notes import MOST_EXAMPLES, MOST_ROWS, Note
+from outfold.tables.notes import MOST_ROWS, Note
 from outfold.tables.schema import ColumnFormat
 
-# Above this share of unreadable cells, a column has not got its type any more.
-MOST_UNREADABLE = 0.2
-_FEWEST_TO_JUDGE = 5
-
-_DATE_NAME = re.compile(
-    r"(?i:(^|[\W_])(date|datum|fecha|datetime|timestamp)($|[\W_])|ed_(at|on)$)|[a-z]Date$"
-)
+_STRINGS = ("identifier", "text")
 _READERS = {"number": read_numbers, "datetime": read_dates, "boolean": read_booleans}
-_CONTENT = {"number": "numbers", "datetime": "dates", "boolean": "true or false"}
-
-
-@dataclass(frozen=True)
-class Converted:
-    values: Any
-    format: ColumnFormat
-    notes: tuple[Note, ...] = ()
-    # Why the values cannot be used, and what to do.
-    fault: str | None = None
 
 
 def convert(
@@ -67,44 +48,17 @@ def convert(
         name, cells, style, known, kind
     )
     if result.format.type == "number":
-        result = _finite(name, result, style)
+        result = finite(name, result, style)
         if kind is None:
-            result = _numbered_dates(name, result)
+            result = numbered_dates(name, result)
     elif result.format.levels and not is_text(cells):
         result = replace(result, format=replace(result.format, given_as=_python_type(cells.type)))
     if known:
-        return _noticing_blank(name, replace(result, format=known), style)
+        return noticing_blank(name, replace(result, format=known), style)
     words = tuple(
         word for note in result.notes if note.code == "missing_words" for word in note.examples
     )
     return replace(result, format=replace(result.format, gaps=result.format.gaps + words))
-
-
-def _noticing_blank(name: str, result: Converted, style: Style) -> Converted:
-    """A word such as "unknown" may mark a gap, but it cannot newly take a whole column's place."""
-    rows = len(result.values)
-    if (
-        result.fault
-        or rows < _FEWEST_TO_JUDGE
-        or not pd.isna(result.values[:_FEWEST_TO_JUDGE]).all()
-    ):
-        return result
-    if not pd.isna(result.values).all():
-        return result
-    usual = result.format.gaps + style.missing
-    for note in result.notes:
-        new = [
-            word
-            for word in note.examples
-            if word not in usual and word.lower() in GAP_WORDS - GAP_MARKS
-        ]
-        if new and note.count > rows / 2:
-            fault = (
-                f"Column {name!r} should hold {_CONTENT.get(result.format.type, 'values')}, but holds "
-                f"only text, such as {new[0]!r}. Correct it or, if that marks a gap, name it with --missing."
-            )
-            return replace(result, fault=fault)
-    return replace(result, notes=(*result.notes, Note("all_missing", rows, name)))
 
 
 def _short_cut(
@@ -121,7 +75,7 @@ def _short_cut(
         if plain and (found := plain_numbers(cells, guessing=kind is None)):
             values, gaps = found
             words = [cells[row].as_py() for row in gaps[:MOST_ROWS]]
-            return _numbers(values, _note("missing_words", name, gaps, words))
+            return _numbers(values, note_of("missing_words", name, gaps, words))
     if kind in (None, "datetime"):
         if pa.types.is_timestamp(cells.type) and not style.missing:
             return Converted(_own(cells.to_numpy()), ColumnFormat("datetime"))
@@ -162,22 +116,38 @@ def _by_spelling(
 ) -> Converted:
     if is_text(cells) and (pc.max(pc.binary_length(cells)).as_py() or 0) > MOST_CELL_BYTES:
         raise oversized_cell(f"Column {name!r}")
-    column = Distinct.of(cells)
+    kind = kind or _evident_strings(cells, style)
+    column = Distinct.of(cells, repeating=kind not in _STRINGS)
     outcome = _read_as(column, kind, known, style) if kind else _guess(column, style)
     if not known:
         outcome.marks.pop("new_unit", None)
     fault = outcome.fault
     if known and not fault and "unreadable" in outcome.marks:
-        fault = _type_lost(column, outcome)
+        fault = type_lost(column, outcome)
     notes = tuple(
         note
         for code, chosen in outcome.marks.items()
         if chosen.any()
-        for note in _note(
+        for note in note_of(
             code, name, np.flatnonzero(chosen[column.codes]), column.spellings(chosen, MOST_ROWS)
         )
     )
     return Converted(outcome.values, outcome.format, notes, fault and f"Column {name!r} {fault}")
+
+
+def _evident_strings(cells: pa.ChunkedArray, style: Style) -> ColumnType | None:
+    """The type of a long column, if a sample shows that its words hardly ever repeat."""
+    if len(cells) < 200_000 or pc.count_distinct(cells.slice(0, 100)).as_py() < 100:
+        return None
+    # If a twentieth of the rows were repeats, about twenty of them would meet in this many.
+    size = int(20 * len(cells) ** 0.5)
+    rows = np.sort(np.random.default_rng(0).choice(len(cells), size, replace=False))
+    sample = Distinct.of(cells.take(rows))
+    if len(sample.texts) < size:
+        return None
+    outcome = _guess(sample, style)
+    plain = outcome.format.type in _STRINGS and "mixed_column" not in outcome.marks
+    return outcome.format.type if plain else None
 
 
 def _read_as(
@@ -205,65 +175,6 @@ def _guess(column: Distinct, style: Style) -> Outcome:
         worded = ~parsed.readable | (parsed.units != "")
         outcome.marks["mixed_column"] = filled & worded & ~matches(column.texts, r"^\d+$")
     return outcome
-
-
-def _type_lost(column: Distinct, outcome: Outcome) -> str | None:
-    unreadable = outcome.marks["unreadable"]
-    bad, filled = column.cells(unreadable), column.cells(~column.blank)
-    if bad <= MOST_UNREADABLE * filled:
-        return None
-    unit = f" in {outcome.format.unit}" if outcome.format.unit else ""
-    return (
-        f"should hold {_CONTENT[outcome.format.type]}{unit}, but {bad:,} of its {filled:,} cells "
-        f"do not, such as {column.first(unreadable)}. Correct them, or name a word that marks a "
-        "gap with --missing."
-    )
-
-
-def _finite(name: str, result: Converted, style: Style) -> Converted:
-    """Blank the infinite values, and the numbers that the user has named as gaps."""
-    values, notes = result.values, result.notes
-    blanked = {"infinite": np.isinf(values)}
-    if style.missing:
-        named = parse_numbers(pa.array(style.missing, pa.string())).by_mark["."]
-        blanked["missing_words"] = np.isin(values, named)
-    for code, chosen in blanked.items():
-        rows = np.flatnonzero(chosen)
-        notes += _note(code, name, rows, [f"{value:g}" for value in values[rows[:MOST_ROWS]]])
-        values[rows] = np.nan
-    return replace(result, notes=notes)
-
-
-def _numbered_dates(name: str, result: Converted) -> Converted:
-    """45292 and 20240101 are dates under a name that says so. Under another, they only may be."""
-    values, named = result.values, bool(_DATE_NAME.search(name))
-    if not named and not all(_like_day_numbers(part) for part in (values[:100], values)):
-        return result
-    rows = np.flatnonzero(~np.isnan(values))
-    instants = dates_from_numbers(values)
-    years = instants[rows].astype("datetime64[Y]").astype(np.int64) + 1970
-    if not len(rows) or years.min() < 1970 or years.max() > 2070:
-        return result
-    code = "numeric_dates" if named else "possible_dates"
-    notes = result.notes + _note(code, name, rows, [f"{values[rows[0]]:.15g}"])
-    return (
-        Converted(instants, ColumnFormat("datetime"), notes)
-        if named
-        else replace(result, notes=notes)
-    )
-
-
-def _like_day_numbers(values: Floats) -> bool:
-    """All within 2000 to 2035, as a spreadsheet counts days."""
-    return bool(36_526 <= np.fmin.reduce(values) < np.fmax.reduce(values) < 49_675)
-
-
-def _note(code: str, name: str, positions: Ints, spellings: Any) -> tuple[Note, ...]:
-    if not len(positions):
-        return ()
-    examples = tuple(dict.fromkeys(spellings))[:MOST_EXAMPLES]
-    rows = tuple((positions[:MOST_ROWS] + 1).tolist())
-    return (Note(code, len(positions), name, examples, rows),)
 
 
 def _python_type(kind: pa.DataType) -> str | None:

@@ -1,9 +1,11 @@
 """What the reader of each type is told, and what it gives back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from outfold.arrays import Ints
+from outfold.tables.notes import MOST_EXAMPLES, MOST_ROWS, Note
 from outfold.tables.schema import ColumnFormat
 
 
@@ -32,3 +34,20 @@ class Outcome:
     marks: dict[str, Ints] = field(default_factory=dict)
     # Why the values cannot be used, as the end of a sentence that starts with the column's name.
     fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Converted:
+    values: Any
+    format: ColumnFormat
+    notes: tuple[Note, ...] = ()
+    # Why the values cannot be used, and what to do.
+    fault: str | None = None
+
+
+def note_of(code: str, name: str, positions: Ints, spellings: Iterable[str]) -> tuple[Note, ...]:
+    if not len(positions):
+        return ()
+    examples = tuple(dict.fromkeys(spellings))[:MOST_EXAMPLES]
+    rows = tuple((positions[:MOST_ROWS] + 1).tolist())
+    return (Note(code, len(positions), name, examples, rows),)

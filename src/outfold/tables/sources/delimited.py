@@ -1,6 +1,7 @@
 """CSV, TSV and their kin. Arrow reads a regular file; Python's reader takes over any other."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from outfold.tables.sources.text import codec_name, open_text
 
 # In order of preference: a comma is the likeliest of them to be part of a cell.
 _SEPARATORS = "\t;|,"
+_QUOTED = re.compile(r'(?<![^\t;|,\r\n ])"[^"]*+(?:""[^"]*+)*+"(?![^\t;|,\r\n])')
 _HEAD_CHARACTERS = 2**23
 _BLOCK_BYTES = 2**22
 
@@ -96,6 +98,8 @@ def _named_separator(named: str | None, first_line: str) -> str | None:
 
 def _guess_separator(lines: list[str]) -> str:
     """The one that cuts the most rows to the same width. A single column is cut by none."""
+    # What is inside a quoted cell says nothing, whichever character is next to its quotes.
+    lines = _QUOTED.sub("cell", "".join(lines)).replace("\r", "\n").split("\n")
     scores = {}
     for separator in _SEPARATORS:
         if not any(separator in line for line in lines):

@@ -43,7 +43,9 @@ def _sheets(file: Path, name: str, wanted: str | None) -> dict[str, Rows]:
                 hint = suggestion(wanted, book.sheet_names)
                 raise InputError(f"{name} has no sheet {wanted!r}. {hint}")
             return {
-                title: book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for title in titles
             }
     except InputError:
