@@ -53,7 +53,7 @@ def assess_bounds(trained: Trained, models_tried: int) -> Guarantees | None:
         rate(y != np.bincount(y).argmax()),
         len(sizes),
         fold_units,
-        len(sizes) < len(y),
+        folds.kind == "group",
         models_tried,
         validation_bound(error, len(sizes), models_tried),
         validation_bound(error, fold_units, blends),

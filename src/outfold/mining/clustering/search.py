@@ -25,8 +25,9 @@ _SCOUTS = ("kmeans", "mixture")
 
 LEAST_STABILITY = 0.7
 MOST_VALLEY = 0.8
-SIGNIFICANCE = 0.025
-# Among many pairs, one will look weak by luck alone.
+# The search finds the best dip that noise has, so the median pair must beat MOST_VALLEY itself.
+SIGNIFICANCE = 0.05
+# The worst need only beat uniform noise: among many pairs, one will look weak by luck alone.
 WORST_SIGNIFICANCE = 0.1
 # With fewer rows than this in a cluster, even an empty valley could be chance.
 LEAST_ROWS = 6
@@ -45,7 +46,7 @@ class Trial:
     # These four are NaN when no half found the same clusters.
     valley: float = np.nan
     mean_valley: float = np.nan
-    # Against uniform noise: of the least clear pair, and of the median one.
+    # Of the least clear pair, and of the median one.
     worst_p_value: float = np.nan
     p_value: float = np.nan
 
@@ -105,8 +106,10 @@ def attempt(points: Points, method: str, k: int, seed: int) -> Trial:
     if not counts:
         return Trial(method, k, model, float(np.median(overlaps or 0)))
     # Each count is of half the rows, so twice their mean uses every row once.
-    depths, chances = valleys(np.mean(counts, axis=0) * min(len(counts), 2))
-    measures = np.median(overlaps), depths.max(), depths.mean(), chances.max(), np.median(chances)
+    pooled = np.mean(counts, axis=0) * min(len(counts), 2)
+    depths, chances = valleys(pooled)
+    typical = np.median(valleys(pooled, MOST_VALLEY)[1])
+    measures = np.median(overlaps), depths.max(), depths.mean(), chances.max(), typical
     return Trial(method, k, model, *map(float, measures))
 
 

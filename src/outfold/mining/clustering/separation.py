@@ -45,12 +45,15 @@ def profiles(
     return counts
 
 
-def valleys(counts: Floats) -> tuple[Floats, Floats]:
-    """For each pair: the valley's rows over the lower peak's, and the chance of so few."""
+def valleys(counts: Floats, depth: float = 1) -> tuple[Floats, Floats]:
+    """For each pair: the valley's rows over the lower peak's, and the chance of so few.
+
+    That chance is for a true ratio of `depth`, which is 1 in uniform noise.
+    """
     peak, valley = counts[:, [0, -1]].min(axis=1), counts[:, 1:-1].min(axis=1)
-    # The binomial tail at one half.
-    chance = np.where(peak > 0, betainc(np.maximum(peak, 1e-9), valley + 1, 0.5), 1)
-    return (valley + 0.5) / (peak + 0.5), chance
+    # The binomial tail, for counts that need not be whole.
+    tail = betainc(np.maximum(peak, 1e-9), valley + 1, 1 / (1 + depth))
+    return (valley + 0.5) / (peak + 0.5), np.where(peak > 0, tail, 1)
 
 
 def _middle(values: Floats) -> float:

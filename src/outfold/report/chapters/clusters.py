@@ -158,10 +158,10 @@ def _evidence(found: Clustering) -> Chapter:
         f"{sample if len(found.sample) < len(found.clusters) else ''}A division holds if it passes "
         "two tests. Stability: half of the rows finds every cluster again, with an overlap of at "
         f"least {LEAST_STABILITY}. Separation: between every two clusters, held-out rows thin out "
-        f"to at most {MOST_VALLEY} of the thinner one's density, and to fewer than the null "
-        f"reference, uniform noise, would give (p at most {SIGNIFICANCE} for the median pair and "
-        f"{WORST_SIGNIFICANCE} for the worst). Unless k is given, the finest division that holds "
-        "is chosen."
+        f"to at most {MOST_VALLEY} of the thinner one's density. Even the worst pair must beat the "
+        f"null reference, uniform noise (p at most {WORST_SIGNIFICANCE}), and the median pair must "
+        f"be significantly below {MOST_VALLEY} (p at most {SIGNIFICANCE}). Unless k is given, the "
+        "finest division that holds is chosen."
     ]
     if table.k.nunique() > 1:
         blocks += [
