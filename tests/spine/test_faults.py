@@ -9,16 +9,17 @@ import subprocess
 import sys
 import time
 from concurrent.futures import Future
-from pathlib import Path
 
 import httpx
 import numpy as np
 import psutil
 import pytest
+from prefect import flow
 
 import outfold
 from outfold.engine.pool import InlinePool
 from outfold.runtime import workspace
+from outfold.runtime.prefect_server import connected
 from outfold.runtime.resuming import resuming
 from outfold.tracking.store import connect
 from outfold_tasks import stage as stages
@@ -53,8 +54,6 @@ def prefect_state(url, run):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM], ids=lambda how: how.name)
 def test_a_signal_closes_both_runs_as_cancelled(credit, served, how):
-    for kept in workspace.folder("fits").glob("*/*"):
-        kept.unlink()
     code, errors, run, children = stopped_while_fitting(credit, how.name, how)
     assert code == 128 + how and "Traceback" not in errors
     assert (run.info.status, prefect_state(served, run)) == ("KILLED", "CANCELLED")
@@ -124,16 +123,14 @@ def test_a_full_disk_is_named_and_the_earlier_output_stays(cli, credit, tmp_path
 
 @pytest.mark.parametrize(("error", "tries"), [(ConnectionResetError, 4), (outfold.InputError, 1)])
 def test_only_a_transient_failure_is_tried_again(monkeypatch, served, error, tries):
-    from outfold.runtime.prefect_server import connected
-
     monkeypatch.setattr(stages, "_RETRY_DELAYS", [0, 0, 0])
     calls = []
 
     @stages.stage("Reading", retry=True)
-    def read(path: Path):
+    def read(path):
         calls.append(path)
         raise error
 
     with connected(), pytest.raises(error):
-        read(Path("table.csv"))
+        flow(lambda: read("table.csv"), name="retrying")()
     assert len(calls) == tries
