@@ -20,7 +20,7 @@ from outfold.tables.table import Table
 from outfold.tracking.registry import LEARNT_TAG, Standing
 from outfold_flows.tracked import tracked_flow
 from outfold_flows.train import train
-from outfold_tasks.arrivals import Arrival, as_asides, find_late_labels, read_arrival
+from outfold_tasks.arrivals import Arrival, read_arrival
 from outfold_tasks.challenging import (
     enact,
     judge_again,
@@ -31,8 +31,9 @@ from outfold_tasks.challenging import (
     training_settings,
     try_both,
 )
+from outfold_tasks.late_labels import label_earlier_batches
 from outfold_tasks.models import load_model
-from outfold_tasks.monitoring import judge_batch, recall_batches, take_late_labels
+from outfold_tasks.monitoring import judge_batch, recall_batches
 from outfold_tasks.publishing import publish
 from outfold_tasks.validation import validate
 
@@ -72,14 +73,13 @@ def _watch(
         if validation.broken:
             return checks
     settings = settings.model_copy(update={"id": arrival.id_column})
-    labels = find_late_labels(champion, arrival, recall_batches(champion))
-    late = [] if labels is None else take_late_labels(champion, labels, settings)
+    late = label_earlier_batches(champion, arrival, recall_batches(champion), settings)
     # A model would flatter itself on the batch that it learnt from.
     assert standing.champion
     if batch is None or standing.champion.tags.get(LEARNT_TAG) == arrival.batch_key:
         return [*late, *checks]
     judged = judge_batch(champion, batch, recall_batches(champion), settings)
-    return [*judged.chapters, *as_asides(late), *checks]
+    return [*judged.chapters, *late, *checks]
 
 
 def _reason(

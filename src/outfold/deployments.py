@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _SECRET_NAME = re.compile(rf"(?i)password|token|secret|_key$|auth_string|{webhook.VARIABLE}")
 _BLOCK = re.compile(r"\{\{ *prefect\.blocks\.[\w.-]+ *\}\}")
 # The worker imports Prefect before any of our code can set these.
-_QUIET = {"DO_NOT_TRACK": "1", "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false"}
+_NO_TELEMETRY = {"DO_NOT_TRACK": "1", "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false"}
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ def _workers_environment(given: Mapping[str, str]) -> dict[str, str]:
     env = {name: os.environ[name] for name in names if os.environ.get(name)} | dict(given)
     # With a tracking server the workspace holds only caches, so each worker can have its own.
     served = env.get(names[0], "").startswith("http") and "OUTFOLD_HOME" not in os.environ
-    env = _QUIET | {"OUTFOLD_HOME": "~/.outfold" if served else str(workspace.home())} | env
+    env = _NO_TELEMETRY | {"OUTFOLD_HOME": "~/.outfold" if served else str(workspace.home())} | env
     for name, value in env.items():
         is_secret = _SECRET_NAME.search(name) or without_secrets(value) != value
         if is_secret and not _BLOCK.fullmatch(value):

@@ -1,25 +1,18 @@
-"""Tasks that read what has come for a life cycle, and judge the champion by it."""
+"""The task that reads what has come for a life cycle."""
 
 import hashlib
 from dataclasses import dataclass, replace
 
-import numpy as np
-import pandas as pd
-
-from outfold.drift.late import id_digests
 from outfold.errors import InputError
 from outfold.model.delivered import Model
 from outfold.production.gathering import Gathered, gather
-from outfold.production.rows import content_digest, take_rows
-from outfold.report.blocks import Chapter
+from outfold.production.rows import content_digest
 from outfold.runtime.inputs import read_source
 from outfold.settings.production import LifecycleSettings
 from outfold.tables.names import find_column
 from outfold.tables.schema import Schema
 from outfold.tables.table import Table
-from outfold.tables.targets import code_labels
-from outfold.tracking.history import History, read_stored
-from outfold_tasks.monitoring import batch_key, holds_only_labels
+from outfold_tasks.monitoring import holds_only_labels
 from outfold_tasks.stage import stage
 
 # A change in one of these is no reason to handle the same rows again.
@@ -84,46 +77,6 @@ def read_arrival(settings: LifecycleSettings, champion: Model | None) -> Arrival
     settings_key = _digest(settings.model_dump_json(exclude=_INCIDENTAL, exclude_defaults=True))
     key = _digest(f"{settings_key}{digests}")
     return Arrival(archive, batch, labels, gathered, target, id_column, own_key, settings_key, key)
-
-
-@stage("Finding the labels of earlier batches", retry=True)
-def find_late_labels(champion: Model, arrival: Arrival, history: History | None) -> Table | None:
-    """The labels that change what is known of an earlier batch, and those of the latest one.
-
-    The latest labels speak for the champion until newer ones come, so they are always judged.
-    """
-    source = arrival.labels
-    if source is None and arrival.gathered and arrival.gathered.keyed:
-        source = arrival.archive
-    if source is None or history is None or arrival.id_column is None or champion.target is None:
-        return None
-    positions, y = code_labels(source, champion.target)
-    ids = id_digests(source.raw(arrival.id_column))[positions]
-    batch = arrival.batch
-    current = None if batch is None else batch_key(champion, batch)
-    wanted, latest = np.zeros(len(ids), dtype=bool), None
-    for past in history.batches:
-        if past.id_column != arrival.id_column:
-            continue
-        known = read_stored(past).labels
-        own = pd.Index(ids).isin(known.ids)
-        if own.any() or "realised_score" in past.metrics:
-            latest = None if past.key == current else own
-        if past.key != current and (known.of(ids[own]) != y[own]).any():
-            wanted |= own
-    if batch is not None and arrival.target in batch.frame and batch.frame[arrival.target].count():
-        latest = None
-    wanted |= False if latest is None else latest
-    return take_rows(source, positions[wanted]) if wanted.any() else None
-
-
-def as_asides(chapters: list[Chapter]) -> list[Chapter]:
-    """Beside a batch, chapters on earlier ones must not set the run's own verdict or figures."""
-    return [
-        replace(chapter, summary={}, metrics={}, tags={})
-        for chapter in chapters
-        if "history" not in chapter.tables
-    ]
 
 
 def _widened(schema: Schema | None, table: Table) -> Schema:

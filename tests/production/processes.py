@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 
 # Only a limit on a test that hangs. A loaded machine may need minutes.
-PATIENCE = 600
+PATIENCE = 400
 
 
 @contextmanager

@@ -83,6 +83,21 @@ def test_harm_without_new_labels_fails_every_time_and_calls_the_webhook(site, tu
     assert hook.calls[1]["run_id"] == summary["run_id"] and len(versions(site.name)) == 1
 
 
+def test_labels_go_to_the_mended_batch_when_its_rows_came_twice(site, turn):
+    batch = orders(100, 8)
+    features = batch.drop(columns="amount")
+    site.put(batch=features.assign(weight=features["weight"].round(1)))
+    first = outfold.monitor(f"models:/{site.name}@champion", site.folder / "batch.csv")
+    site.put(batch=features)
+    mended = turn()[2]
+    site.put(batch=batch[["order", "amount"]])
+    assert turn()[:2] == (0, "kept")
+    scored = [
+        "realised_score" in client().get_run(r["run_id"]).data.metrics for r in (first, mended)
+    ]
+    assert scored == [False, True]
+
+
 def test_a_challenger_that_leaks_is_never_registered(site, turn, hook):
     frames = {"archive": orders(300, 0), "batch": orders(150, 6)}
     site.put(**{name: each.assign(tax=0.2 * each["amount"]) for name, each in frames.items()})

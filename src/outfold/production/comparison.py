@@ -66,6 +66,9 @@ def compare_models(
     weights = np.ones(len(y)) if weights is None else weights
     usable = (y >= 0 if target.classes else np.isfinite(y)) & (weights > 0)
     metric = get_metric(challenger.reference.score.metric, target)
+    if target.task == "ranking":
+        units = pd.factorize(rows[challenger.reference.group])[0]
+        metric = replace(metric, queries=units[usable])
     if (costs := challenger.reference.costs) is not None:
         metric = replace(metric, costs=1 - np.eye(target.outputs))
         metric.costs[: len(costs), : len(costs)] = costs  # type: ignore[index]

@@ -91,6 +91,8 @@ def _cell_digests(column: pd.Series) -> Ints:
         fractions, powers = np.frexp(numbers)
         rounded = np.ldexp(np.rint(fractions * 2**32), powers - 32)
         values = pd.util.hash_array(np.where(numbers == np.rint(numbers), numbers, rounded))
+    elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu":
+        values = pd.util.hash_array(column.to_numpy(dtype=np.int64))
     else:
         codes, levels = pd.factorize(column if column.dtype != object else column.astype("str"))
         texts = np.append(levels.astype(str).to_numpy(dtype=object), "")
