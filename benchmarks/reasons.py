@@ -25,16 +25,22 @@ def reference(trained, rows, outputs, most_rounds):
     names = list(model.columns)
     pool = pd.concat([rows[names], trained.problem.features[names]], ignore_index=True)
     pool = pool.astype({n: "category" for n in names if rows[n].dtype == "category"})
+    # Rows with unusual predictions are drawn more often and weighted down, to converge sooner.
+    predictions = model.predict(trained.problem.features)
+    chances = np.abs(predictions - np.median(predictions, axis=0)).sum(axis=1)
+    chances = (chances + chances.mean() / 2) / (1.5 * chances.sum())
     tops, settled = np.zeros(len(rows), int), np.zeros(len(rows), bool)
     for row in range(len(rows)):
         draws = np.empty((0, len(names)))
         while not settled[row] and len(draws) < most_rounds * WALKS_A_ROUND:
             turns = rng.random((WALKS_A_ROUND, len(names))).argsort(axis=1)
-            starts = rng.integers(len(rows), len(pool), (WALKS_A_ROUND, 1, 1))
+            drawn = rng.choice(len(chances), WALKS_A_ROUND, p=chances)
+            starts = len(rows) + drawn[:, None, None]
             sources = np.where(turns[:, None] < np.arange(len(names) + 1)[:, None], row, starts)
             mixed = {n: pool[n].array.take(sources[:, :, j].ravel()) for j, n in enumerate(names)}
             values = model.predict(pd.DataFrame(mixed))[:, outputs[row]].reshape(WALKS_A_ROUND, -1)
-            draws = np.vstack([draws, np.take_along_axis(np.diff(values), turns, axis=1)])
+            steps = np.take_along_axis(np.diff(values), turns, axis=1)
+            draws = np.vstack([draws, steps / (len(chances) * chances[drawn, None])])
             signed = draws * np.sign(draws.mean(axis=0))
             tops[row] = signed.mean(axis=0).argmax()
             leads = signed[:, [tops[row]]] - np.delete(signed, tops[row], axis=1)
@@ -95,7 +101,7 @@ def measure(name, arguments):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("tables", nargs="*", default=["mlc_churn", "concrete"])
+    parser.add_argument("tables", nargs="*", default=["mlc_churn", "deliveries"])
     parser.add_argument("--rounds", type=int, default=32, help="the reference's limit; 0 skips it")
     parser.add_argument("--shap", action="store_true")
     arguments = parser.parse_args()

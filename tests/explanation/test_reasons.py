@@ -46,11 +46,11 @@ def test_contributions_equal_shapley_values_from_every_order():
     model, background, row = trained.ensemble, background_of(trained), uniform(1, 4, 5)
     exact = pd.Series(0.0, row.columns)
     for order in permutations(row.columns):
-        frame = pd.DataFrame(background.columns)[: background.size]
+        frame = pd.DataFrame(background.columns)[: len(background.weights)]
         for name in order:
-            before = model.predict(frame).mean()
+            before = background.weights @ model.predict(frame)[:, 0]
             frame[name] = row[name][0]
-            exact[name] += (model.predict(frame).mean() - before) / 24
+            exact[name] += (background.weights @ model.predict(frame)[:, 0] - before) / 24
     found = find_reasons(model, background, row, NUMBER, 4)
     assert found.contributions[0] == pytest.approx(exact.to_numpy()[found.columns[0]])
     assert found.remainder[0] == pytest.approx(0, abs=1e-12)

@@ -13,7 +13,7 @@ from outfold.problem import Predictor, Target
 
 # A first look from the scouts finds each row's finalists, and only those are then
 # measured from the whole background. The rest move as one.
-_FINALISTS = 9
+_FINALISTS = 8
 _SPARE_FINALISTS = 4
 _CELLS_A_BATCH = 4_000_000
 _LONGEST_TEXT = 60
@@ -61,7 +61,9 @@ def find_reasons(
 ) -> Reasons:
     """Binary rows explain the positive class's probability; others, their likeliest class's."""
     count = min(count, len(background.candidates))
-    size = max(1, _CELLS_A_BATCH // (2 * background.size * max(len(background.columns), 40)))
+    size = max(
+        1, _CELLS_A_BATCH // (2 * len(background.weights) * max(len(background.columns), 40))
+    )
     batches = [
         _batch(predictor, background, features.iloc[start : start + size], target, count)
         for start in range(0, max(len(features), 1), size)
@@ -73,13 +75,13 @@ def _batch(
     predictor: Predictor, background: Background, features: pd.DataFrame, target: Target, count: int
 ) -> tuple[Ints, Floats, Ints, Floats, Floats]:
     frame = background.above(features)
-    ends = np.cumsum([background.size, background.scouts])
+    ends = np.cumsum([len(background.weights), len(background.scout_weights)])
     starts, scouts, rows = np.split(np.arange(len(frame)), ends)
     predictions = predictor.predict(frame)
     outputs = predictions[rows].argmax(axis=1)
     if target.positive is not None:
         outputs[:] = target.positive
-    baseline = predictions[starts].mean(axis=0)[outputs]
+    baseline = (background.weights @ predictions[starts])[outputs]
     total = predictions[rows, outputs] - baseline
     if not count or not len(rows):
         return (
@@ -90,22 +92,31 @@ def _batch(
             total,
         )
 
-    def steps(columns: Ints, origins: Ints) -> Floats:
+    def steps(columns: Ints, origins: Ints, both_ways: bool) -> Floats:
         players = np.full((len(rows), frame.shape[1]), columns.shape[1])
         np.put_along_axis(players, columns, np.arange(columns.shape[1]), axis=1)
         walks = walk(
-            predictor, frame, rows, origins, players, predictions, outputs, background.seed
+            predictor,
+            frame,
+            rows,
+            origins,
+            players,
+            predictions,
+            outputs,
+            both_ways,
+            background.seed,
         )
         return walks[:, :, : columns.shape[1]]
 
     columns = np.tile(frame.columns.get_indexer(background.candidates), (len(rows), 1))
     finalists = max(_FINALISTS, count + _SPARE_FINALISTS)
     if columns.shape[1] > finalists + 2:
-        look = steps(columns, scouts)
+        look = steps(columns, scouts, both_ways=False)
+        shares = background.scout_weights
         # Large steps count even where they cancel, which so few may do by chance.
-        best = _largest(np.abs(look.mean(axis=1)) + np.abs(look).mean(axis=1) / 2, finalists)
+        best = _largest(np.abs(shares @ look) + shares @ np.abs(look) / 2, finalists)
         columns = np.take_along_axis(columns, np.sort(best, axis=1), axis=1)
-    contributions = steps(columns, starts).mean(axis=1)
+    contributions = background.weights @ steps(columns, starts, both_ways=True)
     best = _largest(np.abs(contributions), count)
     columns, contributions = (np.take_along_axis(a, best, axis=1) for a in (columns, contributions))
     return outputs, baseline, columns, contributions, total - contributions.sum(axis=1)

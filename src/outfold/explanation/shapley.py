@@ -16,19 +16,20 @@ def walk(
     players: Ints,
     predictions: Floats,
     outputs: Ints,
+    both_ways: bool,
     seed: int,
 ) -> Floats:
-    """What each player adds on each walk, with the shape (rows, walks, players).
+    """What each player adds on the way from each start, with the shape (rows, starts, players).
 
     `players[i, column]` numbers the player that a column belongs to for the i-th row, and
-    `predictions` are those of the whole frame. From each start there are two walks, in a random
-    order and its reverse: their mean is exact unless three or more players interact. A walk's steps
-    add up to the row's prediction less the start's, and no walk depends on the other rows.
+    `predictions` are those of the whole frame. Each start is walked in a random order and, with
+    `both_ways`, in its reverse too: their mean is exact unless three or more players interact. A
+    start's values add up to the row's prediction less its own, whatever the other rows are.
     """
     count = int(players.max()) + 1
     orders = np.random.default_rng(seed).random((len(starts), count)).argsort(axis=1)
-    turns = np.concatenate([orders, count - 1 - orders])
-    starts = np.tile(starts, 2)
+    ways = [orders, count - 1 - orders] if both_ways else [orders]
+    turns, starts = np.concatenate(ways), np.tile(starts, len(ways))
 
     # A step that changes no value needs no prediction: the last one is carried forward.
     codes = np.column_stack([pd.factorize(column)[0] for _, column in frame.items()])
@@ -51,4 +52,5 @@ def walk(
         mixed = predict_mixed(predictor, frame, parts, rows[row], starts[trip], lent)
         values[row, trip, step] = mixed[np.arange(len(row)), outputs[row]]
     steps = np.diff(np.take_along_axis(values, reached, axis=2), axis=2)
-    return np.take_along_axis(steps, turns[None], axis=2)
+    by_player = np.take_along_axis(steps, turns[None], axis=2)
+    return by_player.reshape(len(rows), len(ways), -1, count).mean(axis=1)
