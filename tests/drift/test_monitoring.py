@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,9 +11,13 @@ from outfold.drift.monitoring import level_of_look, monitor_batch
 from outfold.drift.reference import build_reference
 from outfold.drift.slices import worst_slices
 from outfold.drift.weights import effective_rows, importance_weights
+from outfold.engine.run import train_model
+from outfold.problem import Problem
 from outfold.report.chapters.monitoring import monitoring_chapters
 from outfold.report.chapters.slices import slices_chapter
 from outfold.report.page import render_page
+from outfold.resampling.plan import make_folds
+from outfold.settings.engine import EngineSettings
 
 SOURCE, BATCH = table(2000, 0), table(1000, 1)
 LABELS = {NUMBER: amounts, CLASS: answers}
@@ -109,6 +114,18 @@ def test_new_groups_are_not_drift():
     batches = (panel(20, seed) for seed in range(2, 8))
     verdicts = [monitor_batch(reference, trained.ensemble, NUMBER, b).verdict for b in batches]
     assert verdicts == ["none"] * 6
+
+
+def test_row_weights_in_training_do_not_make_a_like_batch_harmful():
+    weights = np.exp(-SOURCE["x2"].to_numpy())
+    problem = replace(
+        Problem.of(SOURCE, amounts(SOURCE, 0), NUMBER), weights=weights / weights.mean()
+    )
+    trained = train_model(problem, make_folds(problem), EngineSettings(models=("linear",)))
+    labels = np.arange(1000), amounts(BATCH, 5)
+    monitoring = monitor_batch(reference_of(trained), trained.ensemble, NUMBER, BATCH, labels)
+    assert monitoring.outcome.realised.value > 1.15 * trained.score.value
+    assert monitoring.verdict == "none"
 
 
 def test_all_looks_together_spend_no_more_than_one_budget():

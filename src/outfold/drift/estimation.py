@@ -88,27 +88,27 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     summaries = np.column_stack([learnt, outlook, odds, moved_scores(rulers, codes, n, least=3)])
     slack = np.full(summaries.shape[1], 0.1)
     slack[0] = 0.01
-    weights = balance(summaries[:n], summaries[n:].mean(axis=0), reference.weights, slack)
+    weights = balance(summaries[:n], summaries[n:].mean(axis=0), slack)
 
     yardstick = Yardstick(reference.metric(target), reference.score)
     plain, matched = (
         1 + yardstick.rise(yardstick.metric.score(reference.y, reference.held_out, each))
-        for each in (reference.weights, weights)
+        for each in (np.ones(n), weights)
     )
     # The training score allows for the choice of the model, and the held-out rows do not.
     shift = float(
         np.nan_to_num(matched / plain - 1 if min(plain, matched) > 0 else matched - plain)
     )
-    usual = max(np.average(losses, weights=reference.weights), 1e-300)
+    usual = max(losses.mean(), 1e-300)
     added = added_loss(batch.predictions, batch.restored, target) / usual
     rise = shift + added.mean()
 
     inflation = float(dependence.inflation(learnt[:n, None], learnt[n:, None]).factor[0])
     of_losses = dependence.foreseen(np.sqrt(losses), m)
-    draws = yardstick.replicates(
-        reference.y, reference.held_out, [reference.weights, weights], seed
-    )
+    draws = yardstick.replicates(reference.y, reference.held_out, [np.ones(n), weights], seed)
     of_reference = np.var(draws[:, 1] - (1 + shift) * draws[:, 0]) * of_losses
+    # A bootstrap sees no error in weights that rest on a row or two.
+    of_reference += ((1 + shift) / effective_rows(weights)) ** 2
     learnt = learnt / max(learnt[:n].mean(), 1e-300)
     of_mix = max(learnt[:n].var(), (learnt[n:] + added).var()) / m * inflation
     of_labels = np.var(draws[:, 1]) * effective_rows(weights) / m * of_losses

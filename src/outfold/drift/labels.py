@@ -81,7 +81,7 @@ def judge_labels(
 
     own = yardstick.replicates(y, batch.predictions, [np.ones(len(y))], settings.seed).std()
     usual = yardstick.replicates(
-        reference.y, reference.held_out, [reference.weights], settings.seed
+        reference.y, reference.held_out, [np.ones(len(reference.y))], settings.seed
     )
     error = own * np.sqrt(estimate.inflation)
     # Against the training score, a batch that happens to lack large errors must not look precise.
@@ -89,6 +89,9 @@ def judge_labels(
         (max(own**2, usual.var() * len(reference.y) / len(y)) + usual.var()) * estimate.inflation
     )
     relation = _relation(reference, target, batch, y, estimate, dependence, settings, level / 3)
+    shares = None
+    if target.classes:
+        shares = _class_shares(reference, batch, y, dependence, settings, level / 3)
     foreseen = relation.changed or estimate.rise >= max(settings.tolerance, 2 * estimate.error)
     needed = -special.ndtri(0.05 if foreseen else level / 3)
     return Outcome(
@@ -99,9 +102,7 @@ def judge_labels(
         harmful=bool(rise >= max(settings.tolerance, needed * against)),
         safe=bool(rise + 1.64 * against < 2 * settings.tolerance),
         relation=relation,
-        shares=_class_shares(reference, batch, y, dependence, settings, level / 3)
-        if target.classes
-        else None,
+        shares=shares,
     )
 
 
@@ -122,14 +123,10 @@ def _relation(
     level: float,
 ) -> Relation:
     """Test the loss, the mean error, and the error's slope on the prediction and on each column."""
-    n, m, weights = len(reference.y), len(y), estimate.weights
-    truth, predictions = (
-        np.append(reference.y, y),
-        np.vstack([reference.held_out, batch.predictions]),
-    )
-    classes = np.argsort(-predictions.mean(axis=0))[
-        : min(len(target.classes) - 1, 4) if target.classes else 0
-    ]
+    n, weights = len(reference.y), estimate.weights
+    truth = np.append(reference.y, y)
+    predictions = np.vstack([reference.held_out, batch.predictions])
+    classes = np.argsort(-predictions.mean(axis=0))[: min(target.outputs - 1, 4)]
     errors = _errors(truth, predictions, classes)
     scale = np.sqrt(np.average(errors[:n] ** 2, axis=0, weights=weights))
     scale = np.maximum(scale, 1e-6 * np.abs(errors).max() + 1e-300)
@@ -143,20 +140,11 @@ def _relation(
     ranks -= ranks[n:].mean(axis=0)
     losses = row_losses(truth, predictions, target)
     expected = max(np.average(losses[:n], weights=weights), 1e-300)
+    # What new gaps and the like were expected to add is no change in the relation.
     losses[n:] /= 1 + estimate.damage / max(1 + estimate.rise - estimate.damage, 1e-9)
     scores = np.column_stack([losses / expected, errors / scale, ranks * (errors / scale)[:, :1]])
 
-    gaps = scores[n:].mean(axis=0) - np.average(scores[:n], axis=0, weights=weights)
-    ours = np.average(
-        (scores[:n] - np.average(scores[:n], axis=0, weights=weights)) ** 2, axis=0, weights=weights
-    )
-    inflation = dependence.inflation(scores[:n], scores[n:])
-    variance = (
-        ours / effective_rows(weights) + np.maximum(ours, scores[n:].var(axis=0)) / m
-    ) * inflation.factor
-    tails = 2 * special.stdtr(
-        np.minimum(inflation.freedom, m - 1), -np.abs(gaps) / np.sqrt(np.maximum(variance, 1e-300))
-    )
+    gaps, tails = _compare_means(scores[:n], weights, scores[n:], dependence)
     # Half of the chance goes to the loss, which any change that matters must raise.
     tails = np.minimum(2 * tails * np.append(1, np.full(len(gaps) - 1, len(gaps) - 1)), 1)
     large = np.append(gaps[0] >= settings.tolerance, np.abs(gaps[1:]) >= settings.min_shift)
@@ -171,6 +159,22 @@ def _relation(
         bias=float(gaps[1 + widest] * scale[widest]) if raised[1 + widest] else 0.0,
         columns=tuple(batch.seen[at - first] for at in slopes if raised[at]),
     )
+
+
+def _compare_means(
+    ours: Floats, weights: Floats, theirs: Floats, dependence: RowDependence
+) -> tuple[Floats, Floats]:
+    """How far each column's mean is above the weighted one of `ours`, and the p-value of that."""
+    means = np.average(ours, axis=0, weights=weights)
+    gaps = theirs.mean(axis=0) - means
+    # The larger of two variances, since a few rows can make either look small.
+    spread = np.maximum(np.average((ours - means) ** 2, axis=0, weights=weights), ours.var(axis=0))
+    variance = spread / effective_rows(weights) + np.maximum(spread, theirs.var(axis=0)) / len(
+        theirs
+    )
+    inflation = dependence.inflation(ours, theirs)
+    errors = np.abs(gaps) / np.sqrt(np.maximum(variance * inflation.factor, 1e-300))
+    return gaps, 2 * special.stdtr(np.minimum(inflation.freedom, len(theirs) - 1), -errors)
 
 
 def _standard(values: Floats) -> Floats:

@@ -39,9 +39,9 @@ class Reference:
     scored: Ints
     y: Floats
     held_out: Floats
-    weights: Floats
     # How much the log loss or the RMSE rises when each column is shuffled, as a share of it.
     importance: dict[str, float]
+    # The training score with every row counted once, as a batch's rows are.
     score: Score
     payoff: Floats | None
     costs: Floats | None
@@ -85,12 +85,22 @@ def build_reference(
         scored=scored.astype(np.int32),
         y=y,
         held_out=held_out,
-        weights=problem.weights[rows[scored]].astype(np.float32),
         importance=dict(zip(names, reliance.tolist(), strict=True)),
-        score=trained.score,
+        score=_unweighted_score(trained),
         payoff=trained.metric.payoff,
         costs=trained.metric.costs,
     )
+
+
+def _unweighted_score(trained: "Trained") -> Score:
+    score, metric = trained.score, trained.metric
+    y, weights = trained.problem.y[trained.scored], trained.problem.weights[trained.scored]
+    if np.ptp(weights) == 0:
+        return score
+    gap = metric.score(y, trained.held_out) - metric.score(y, trained.held_out, weights)
+    moved = np.add([score.value, score.low, score.high], gap)
+    value, low, high = moved.clip(metric.lowest, metric.highest).tolist()
+    return replace(score, value=value, low=low, high=high)
 
 
 def _sample(trained: "Trained", most: int, seed: int) -> Ints:

@@ -43,7 +43,7 @@ def importance_weights(source: pd.DataFrame, batch: pd.DataFrame, seed: int = 0)
         summaries = np.column_stack([summaries, odds])
     if not summaries.shape[1]:
         return np.ones(len(source))
-    weights = balance(summaries[:n], summaries[n:].mean(axis=0), np.ones(n), 0.02)
+    weights = balance(summaries[:n], summaries[n:].mean(axis=0), 0.02)
     if n < len(source):
         weights = _extended(weights, sketch, source, seed)
     weights = np.maximum(weights, 1e-3)
@@ -79,8 +79,8 @@ def moved_scores(rulers: list[Ruler], codes: Ints, sources: int, least: float) -
     return np.column_stack(columns) if columns else np.empty((len(codes), 0))
 
 
-def balance(summaries: Floats, wanted: Floats, start: Floats, slack: Floats | float) -> Floats:
-    """The weights nearest to `start`, in entropy, that give the summaries their wanted means.
+def balance(summaries: Floats, wanted: Floats, slack: Floats | float) -> Floats:
+    """The most even weights, by entropy, that give the summaries their wanted means.
 
     `slack` is a ridge for each summary: with more of it, that mean is matched more loosely.
     It keeps the weights finite when no weights could reach the wanted means.
@@ -92,8 +92,8 @@ def balance(summaries: Floats, wanted: Floats, start: Floats, slack: Floats | fl
 
     def tilted(tilt: Floats) -> tuple[float, Floats]:
         exponents = gaps @ tilt
-        weights = start * np.exp(exponents - exponents.max())
-        total = max(weights.sum(), 1e-300)
+        weights = np.exp(exponents - exponents.max())
+        total = weights.sum()
         return exponents.max() + np.log(total) + ridge @ tilt**2 / 2, weights / total
 
     tilt = np.zeros(len(ridge))

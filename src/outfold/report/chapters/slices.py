@@ -19,9 +19,9 @@ def slices_chapter(worst: WorstSlices) -> Chapter:
     first, overall, label = worst.slices[0], worst.overall, metric_label(worst.overall.metric)
     score = first.score
     if score.low <= overall.value <= score.high:
-        found = "No slice of the rows does clearly worse than the whole. The likeliest"
+        found = "No slice of the rows does clearly worse than the whole. The one picked as worst"
     else:
-        found = "The worst slice"
+        found = "The slice picked as worst"
     message = (
         f"{found} is where {slice_text(first)} ({percent(first.share)} of rows), with {label} "
         f"{number(score.value)} ({number(score.low)} to {number(score.high)}) against "
@@ -40,7 +40,7 @@ def slices_chapter(worst: WorstSlices) -> Chapter:
     )
     guide = Line(np.full(2, overall.value), np.zeros(2), "all rows", guide=True)
     caption = (
-        "Chosen on half of the held-out rows and scored on the other half, with 95% intervals."
+        "Ranked on half of the held-out rows and scored on the other half, with 95% intervals."
     )
     return Chapter(
         "drift",
