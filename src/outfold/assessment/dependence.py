@@ -87,7 +87,7 @@ def plan_folds(problem: Problem, settings: FoldSettings, keep: Collection[str] =
 def _plan(
     problem: Problem, folds: Folds, finding: Finding, keep: Collection[str], seed: int
 ) -> FoldPlan:
-    reasons = {}
+    reasons: dict[str, str] = {}
     if folds.kind in ("group", "group_time") and folds.column is not None:
         names = aliases(problem, folds.column, group_codes(column_of(problem, folds.column)))
         reasons |= dict.fromkeys(names, "names the groups that are held out")

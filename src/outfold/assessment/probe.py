@@ -118,7 +118,7 @@ def whole_units(units: Ints, most: int, seed: int, wanted: Ints | None = None) -
     rng = np.random.default_rng(seed)
     sizes = np.bincount(units)
     # Large units are thinned, so that enough of them fit.
-    taken = np.minimum(sizes, max(most // 40, most // np.count_nonzero(sizes)))
+    taken = np.minimum(sizes, max(most // 40, most // int(np.count_nonzero(sizes))))
     order = rng.permutation(len(sizes))
     if wanted is not None:
         holds = np.isin(order, units[wanted])

@@ -146,8 +146,8 @@ def _copies_finding(problem: Problem, copies: Ints) -> Finding:
     return Finding(
         "copied_rows",
         "warned" if share >= 0.05 else "passed",
-        f"{len(repeats):,} of {len(problem):,} rows repeat an earlier row where chance cannot "
-        "explain it. Each shares a fold with its original, so the score is not flattered. "
+        f"Rows that repeat an earlier one where chance cannot explain it: {len(repeats):,} of "
+        f"{len(problem):,}. Each shares a fold with its original, so the score is not flattered. "
         "If they are mistakes, remove them.",
         rows=tuple(repeats[:100].tolist()),
         value=share,

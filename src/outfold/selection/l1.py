@@ -35,7 +35,7 @@ def _refit(gram: Floats, products: Floats, rows: int, penalty: float) -> Floats:
     for step in path.T[1:]:
         active = np.flatnonzero(step)
         slopes = np.linalg.solve(gram[np.ix_(active, active)], products[active])
-        left = max(1 - slopes @ products[active], 1e-5)
+        left = max(1 - float(slopes @ products[active]), 1e-5)
         if (criterion := rows * np.log(left) + penalty * len(active)) < lowest:
             best, lowest = np.zeros(len(gram)), criterion
             best[active] = slopes

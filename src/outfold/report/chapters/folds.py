@@ -18,7 +18,8 @@ def folds_chapter(plan: FoldPlan) -> Chapter:
     blocks: list[Block] = [_description(folds)]
     if plan.comparisons:
         blocks.append(_comparison_plot(plan))
-    blocks.append(Grid("Folds", sizes))
+    if folds.kind != "random":
+        blocks.append(Grid("Folds", sizes))
     split: dict[str, object] = {"kind": folds.kind, "column": folds.column}
     if folds.second_column is not None:
         split["second_column"] = folds.second_column
@@ -28,13 +29,12 @@ def folds_chapter(plan: FoldPlan) -> Chapter:
             {"kind": c.kind, "column": c.column, "random": c.random, "honoured": c.honoured}
             for c in plan.comparisons
         ]
-    said_already = any(found.code == "dependent_rows" and found.raised for found in plan.findings)
     return Chapter(
         "models",
         "How rows were held out",
         blocks,
         plan.findings,
-        verdict=() if folds.kind == "random" or said_already else (_description(folds),),
+        verdict=(_description(folds),),
         summary=summary,
         metrics={"folds": len(folds.splits)},
         tags={"outfold.split": folds.kind},
@@ -44,7 +44,7 @@ def folds_chapter(plan: FoldPlan) -> Chapter:
 def _description(folds: Folds) -> str:
     first, second = folds.column, folds.second_column
     scored_on = {
-        "random": "rows drawn at random, with the same mix of targets",
+        "random": "random rows that its model never saw",
         "group": f"values of {first!r} that its model never saw",
         "time": f"rows later in {first!r} than any that its model saw",
         "group_time": f"new values of {first!r}, later in {second!r} than any that its model saw",
