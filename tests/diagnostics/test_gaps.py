@@ -12,10 +12,11 @@ def test_the_cause_of_the_gaps_is_told(study, line, random, cause, raised):
     driver = {"chance": 0, "column": X[:, 0], "target": y - 2 * X[:, 0] + X[:, 1]}[cause]
     X[random.random(600) < expit(2 * driver - 1), 2] = np.nan
     found = study(X, y)
-    assert [
-        code for code in ("missing_pattern", "informative_gaps") if found[code].raised
-    ] == raised
-    assert all(found[code].columns == ("x2",) for code in raised)
+    codes = ("missing_pattern", "informative_gaps")
+    assert {code: found[code].columns for code in codes if found[code].columns} == dict.fromkeys(
+        raised, ("x2",)
+    )
+    assert found["informative_gaps"].raised == (cause == "target")
 
 
 def test_a_table_with_no_complete_row_still_gives_its_coefficients(study, random):
@@ -24,7 +25,7 @@ def test_a_table_with_no_complete_row_still_gives_its_coefficients(study, random
     X[np.arange(600), np.arange(600) % 6] = np.nan
     found = study(X, y)
     assert found.diagnosis.missing.complete == 0
-    assert found.diagnosis.missing.patterns == {(f"x{k}",): pytest.approx(1 / 6) for k in range(6)}
+    assert found.diagnosis.missing.patterns == {(f"x{k}",): 100 for k in range(6)}
     table = found.tables["coefficients"].sort_values("term")
     np.testing.assert_allclose(table["coefficient"], np.arange(6) / 3, atol=0.2)
 

@@ -39,9 +39,7 @@ class _Stages:
         rows = replace(rows, seed=seed, categorical=encoded.categorical)
         share = min(0.9, 4 / rows.x.shape[1] ** 0.5)
         self.trees = [
-            *fit_boosting(
-                rows, rounds=(25, 50, 100), pace=2.0, feature_fraction=share, num_leaves=32
-            ),
+            *fit_boosting(rows, rounds=(25, 50, 100), pace=2.0, feature_fraction=share),
             *fit_boosting(
                 rows, rounds=(50, 100), pace=2.5, max_bin=63, extra_trees=True, ordered_levels=True
             ),

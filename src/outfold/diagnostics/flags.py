@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outfold.arrays import Ints
-from outfold.findings import Finding, Status
+from outfold.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,15 @@ def positions_of(flags: Iterable[Flag]) -> Ints:
 
 
 def finding_of(
-    code: str, flags: Sequence[Flag], rows: Ints, what: str, advice: str, status: Status = "warned"
+    code: str, flags: Sequence[Flag], rows: Ints, what: str, advice: str, count: int | None = None
 ) -> Finding:
-    """A finding that counts the rows, and shows why the first of them was flagged."""
-    first = flags[0]
+    """A warning that counts the rows, and shows why the first of them was flagged."""
+    first, count = flags[0], count or len(flags)
     columns = Counter(column for flag in flags for column in flag.columns)
     return Finding(
         code,
-        status,
-        f"{what}: {len(flags):,} row{'s' * (len(flags) > 1)}. "
+        "warned",
+        f"{what}: {count:,} row{'s' * (count > 1)}. "
         f"In row {rows[first.position]}, {first.reason}. {advice}",
         tuple(column for column, _ in columns.most_common(6)),
         tuple(rows[positions_of(flags)].tolist()),

@@ -111,7 +111,7 @@ def _finding(
             + (f"Yet its residuals {bend(last)}{how_far}" if last else "No curve is left.")
         )
     else:
-        message += "No power or logarithm mends it, so its coefficients are only a rough guide."
+        message += "So the reference model's coefficients are only a rough guide."
     curved = [curve.column for one in rounds for curve in one.curves if curve.real and curve.column]
     curve = last or first
     return Finding(

@@ -1,6 +1,6 @@
 """Labels that a model which never saw them finds hard to believe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,16 +29,9 @@ class Doubts:
         if not self.flags:
             message = f"No label has odds of {LEAST_ODDS:g} to 1 against it, beyond being rare."
             return Finding("mislabel", "passed", message)
-        listed = self.flags[:_LISTED]
-        advice = (
-            "A correct label can be surprising too, so check them in order. Where the model is "
-            f"surest, {self.ceiling:.1%} of labels disagree: about the most that can be wrong "
-            "at random."
-        )
-        what = "Doubtful labels"
-        if self.count > len(listed):
-            what = f"The most doubtful of {self.count:,} doubtful labels"
-        return finding_of("mislabel", listed, rows, what, advice)
+        advice = "A correct label can be surprising too, so check them in order."
+        finding = finding_of("mislabel", self.flags, rows, "Doubtful labels", advice, self.count)
+        return replace(finding, rows=finding.rows[:_LISTED])
 
 
 def doubt_labels(problem: Problem, positions: Ints, probabilities: Floats) -> Doubts:

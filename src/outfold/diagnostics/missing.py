@@ -45,8 +45,8 @@ class Missing:
     # The share of rows that lack each incomplete column, the largest first.
     shares: dict[str, float]
     complete: float
-    # The commonest sets of columns that are missing together, and their shares of the rows.
-    patterns: dict[tuple[str, ...], float]
+    # The commonest sets of columns that are missing together, and their rows in a sample.
+    patterns: dict[tuple[str, ...], int]
     mechanisms: tuple[Mechanism, ...]
 
     @property
@@ -68,7 +68,8 @@ class Missing:
                 "would bias the table; they are kept, and imputed."
             )
             columns = tuple(one.column for one in linked)
-            pattern = Finding("missing_pattern", "warned", message, columns)
+            # Worth knowing, but it asks nothing of the reader.
+            pattern = Finding("missing_pattern", "passed", message, columns)
         telling = tuple(one.column for one in self.mechanisms if one.to_target.real)
         if not telling:
             message = "The gaps say nothing of the target beyond what the other columns do."
@@ -99,13 +100,13 @@ def study_gaps(problem: Problem, design: Design) -> Missing:
     return Missing(shares.to_dict(), complete, _patterns(gaps), mechanisms)
 
 
-def _patterns(gaps: pd.DataFrame) -> dict[tuple[str, ...], float]:
+def _patterns(gaps: pd.DataFrame) -> dict[tuple[str, ...], int]:
     matrix = gaps.to_numpy()
     keys = pd.Series([row.tobytes() for row in np.packbits(matrix, axis=1)])
     codes = keys.factorize()[0]
     counts, first = np.bincount(codes), np.unique(codes, return_index=True)[1]
     return {
-        tuple(gaps.columns[matrix[first[code]]]): counts[code] / len(gaps)
+        tuple(gaps.columns[matrix[first[code]]]): int(counts[code])
         for code in np.argsort(-counts, kind="stable")[:10]
     }
 

@@ -4,28 +4,26 @@ import numpy as np
 import pandas as pd
 
 from outfold.diagnostics.missing import Missing
-from outfold.report.blocks import Bars, Block, Chapter, Grid, Heat, Plot
+from outfold.report.blocks import Block, Chapter, Grid, Heat, Plot
 
 _SHOWN = 15
 
 
 def missing_chapter(missing: Missing) -> Chapter:
     names = list(missing.shares)[:_SHOWN]
-    shares = 100 * np.array([missing.shares[name] for name in names])
     blocks: list[Block] = [
         f"Columns with gaps: {len(missing.shares):,}. Complete rows: {missing.complete:.1%}. "
-        "No row is dropped for a gap.",
-        Plot("Gaps in each column", "% of rows", "", [Bars(names, shares)]),
+        "No row is dropped for a gap."
     ]
     if len(names) > 1:
-        lacking = [[100.0 * s * (name in p) for name in names] for p, s in missing.patterns.items()]
+        lacking = np.array([[name in pattern for name in names] for pattern in missing.patterns])
         labels = [
-            f"{share:.1%} of rows" + ("" if pattern else ", complete")
-            for pattern, share in missing.patterns.items()
+            f"{count:,} row{'s' * (count > 1)}" + ("" if pattern else ", complete")
+            for pattern, count in missing.patterns.items()
         ]
-        values = np.array(lacking)
-        heat = Heat(np.where(values > 0, values, np.nan), labels, names, "% of rows")
-        caption = "Each line is one pattern. Its filled cells are the columns missing together."
+        counts = np.array(list(missing.patterns.values()))[:, None]
+        heat = Heat(np.where(lacking, counts, np.nan), labels, names, "rows")
+        caption = "Filled cells are the columns missing together, among at most 20,000 rows."
         blocks.append(Plot("Commonest patterns of gaps", "", "", [heat], caption))
     if missing.mechanisms:
         frame = pd.DataFrame(

@@ -16,6 +16,7 @@ from outfold.findings import Finding
 from outfold.report.blocks import Block, Chapter, Grid, Line, Plot, Points
 
 _COLUMNS = ["finding", "rank", "row", "score", "method", "why"]
+_OFF_THE_MAP = ("extreme value", "isolation forest")
 _TITLES = {
     "outlier": "Outliers",
     "influential": "Influential rows",
@@ -44,8 +45,8 @@ def odd_rows_chapter(diagnosis: Diagnosis) -> Chapter:
         if harmless:
             advice = "Their targets follow the other rows, so they do the fit no harm."
             what, code = "Far from the other rows' values", "harmless_leverage"
-            finding = finding_of(code, harmless, rows, what, advice, "passed")
-            findings.append(replace(finding, rows=finding.rows[:READABLE]))
+            finding = finding_of(code, harmless, rows, what, advice)
+            findings.append(replace(finding, status="passed", rows=finding.rows[:READABLE]))
         records += _records("outlier", outliers.flags, rows[positions_of(outliers.flags)])
         records += _records("harmless_leverage", harmless, rows[positions_of(harmless)])
         blocks += _outlier_map(outliers, harmless, rows)
@@ -102,7 +103,12 @@ def _outlier_map(outliers: Outliers, harmless: list[Flag], rows: Ints) -> list[P
         x, labels, caption = rows, ("Row", residual if x is None else distance), ""
     else:
         return []
-    marks = scatter(x, y, rows, "outlier", positions_of(outliers.flags), positions_of(harmless))
+    # The other searches look at columns that neither axis measures.
+    bad, fine = (
+        positions_of(flag for flag in flags if flag.method not in _OFF_THE_MAP)
+        for flags in (outliers.flags, harmless)
+    )
+    marks = scatter(x, y, rows, "outlier", bad, fine)
     return [Plot("Outlier map", *labels, marks, caption)]
 
 
@@ -113,6 +119,9 @@ def _doubt_plot(doubts: Doubts) -> Plot:
         Line(ranks, odds[ranks - 1].clip(0.01)),
         Line(ranks[[0, -1]], np.full(2, LEAST_ODDS), guide=True),
     ]
-    caption = "A label over the line is flagged if one other is that much likelier."
+    caption = (
+        f"Where the model is surest, {doubts.ceiling:.1%} of labels disagree with it: about the "
+        "most that can be wrong at random."
+    )
     axes = "Rank of the row", "Out-of-fold odds against its label"
     return Plot("Doubt about the labels", *axes, marks, caption, log_x=True, log_y=True)

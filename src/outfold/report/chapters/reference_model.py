@@ -139,7 +139,8 @@ def _curve_plot(curve: Curve, name: str) -> Plot:
         f"The curve holds {curve.share:.1%} of the residual variance "
         f"(p = {number(curve.p_value, 2)}): {'real' if curve.real else 'nothing to act on'}."
     )
-    return Plot(f"Residuals {name}", curve.column or "Fitted value", "Residual", marks, caption)
+    title = f"Residuals along {curve.column or 'the fit'}, {name}"
+    return Plot(title, curve.column or "Fitted value", "Residual", marks, caption)
 
 
 def _influence(reference: Reference) -> list[Block]:
@@ -171,7 +172,9 @@ def _influence(reference: Reference) -> list[Block]:
         "largest DFBETAS": drivers.dfbetas[np.arange(len(top)), moved],
         "of": [terms[at].name for at in moved],
         "verdict": np.select(
-            [np.isin(top, driving), np.isin(top, blameless)], ["influential", "harmless"], ""
+            [np.isin(top, driving), np.isin(top, blameless)],
+            ["influential", "harmless"],
+            "ordinary",
         ),
     }
     blocks.append(Grid("Largest Cook's distances", pd.DataFrame(measures)))
