@@ -63,7 +63,13 @@ def streamed(file: Path) -> None:
 
 JOBS = {
     "pandas.read_csv": pd.read_csv,
-    "pyarrow.csv": pyarrow.csv.read_csv,
+    "pandas, typed": lambda file: pd.read_csv(
+        file, parse_dates=["day", "seen"], dtype={f"c{at}": "category" for at in range(6)}
+    ),
+    # Every line is split, but only one column is kept.
+    "Arrow, splitting": lambda file: pyarrow.csv.read_csv(
+        file, convert_options=pyarrow.csv.ConvertOptions(include_columns=["b0"])
+    ),
     "read_table": read_table,
     "build_problem": lambda file: build_problem(read_table(file), TargetSettings(target="b0")),
     "read_batches": streamed,
@@ -83,8 +89,11 @@ def measure(job: str, file: Path) -> None:
 
 def main(command: str, folder: Path) -> None:
     runs = {
-        "csv": [("read_table", "100000.csv"), ("pyarrow.csv", "1000000.csv")]
-        + [(job, "1000000.csv") for job in ("read_table", "pandas.read_csv") * 3],
+        "csv": [("read_table", "100000.csv")] * 3
+        + [
+            (job, "1000000.csv")
+            for job in ("read_table", "pandas.read_csv", "pandas, typed", "Arrow, splitting") * 3
+        ],
         "parquet": [("build_problem", "1000000.parquet")]
         + [(job, "10000000.parquet") for job in ("build_problem", "read_batches", "profile")],
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from outfold.settings.reading import ColumnType
@@ -32,7 +33,7 @@ class Schema:
     # The user's own spellings of a missing value.
     missing: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def types(self) -> dict[str, ColumnType]:
         return {name: column.type for name, column in self.columns.items()}
 

@@ -12,7 +12,7 @@ from outfold.tables.columns.cells import as_text, is_text, mask, simplified
 from outfold.tables.columns.numbers import parse_numbers
 from outfold.tables.notes import Note
 from outfold.tables.sources.batch import Batch, Request, drained, resized
-from outfold.tables.sources.layout import Layout, is_value
+from outfold.tables.sources.layout import is_value
 
 MOST_FOOTER_ROWS = 20
 
@@ -35,15 +35,19 @@ def is_footer(cells: Sequence[str]) -> bool:
 
 
 def body_batches(
-    pieces: Iterator[pa.Table], layout: Layout, request: Request, separator: str | None = None
+    pieces: Iterator[pa.Table],
+    names: list[str],
+    notes: list[Note],
+    request: Request,
+    separator: str | None = None,
 ) -> Iterator[Batch]:
-    notes = list(layout.notes)
+    """Each batch takes with it the notes that have gathered in the list by then."""
 
     def batch(table: pa.Table) -> Batch:
-        cells = dict(zip(layout.names, table.columns, strict=True))
+        cells = dict(zip(names, table.columns, strict=True))
         return Batch(cells, tuple(drained(notes)), separator)
 
-    cleaned = map(lambda piece: _without_strays(piece, layout.names, notes), pieces)  # noqa: C417
+    cleaned = map(lambda piece: _without_strays(piece, names, notes), pieces)  # noqa: C417
     return map(batch, resized(_without_footer(cleaned, request, notes), request))
 
 
@@ -138,7 +142,8 @@ def _is_summary(above: pa.Table, row: list[str], whole: bool) -> bool:
         return False
     if len(filled) == 1:
         among_values = sum(map(is_value, recent)) > len(recent) / 2
-        return is_footer(row) or (first == 0 and " " in label and among_values)
+        sentence = label.count(" ") >= 3 + max(cell.count(" ") for cell in recent)
+        return is_footer(row) or (first == 0 and (sentence or (" " in label and among_values)))
     if not _TOTAL.fullmatch(label):
         return bool(_REMARK.match(label)) and len(filled) <= len(row) / 2
     numbers = [at for at in filled[1:] if is_value(row[at])]

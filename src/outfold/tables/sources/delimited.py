@@ -14,7 +14,7 @@ import pyarrow.csv as arrow_csv
 
 from outfold.errors import InputError
 from outfold.tables.limits import MOST_CELL_BYTES, check_width, oversized_cell
-from outfold.tables.notes import counted
+from outfold.tables.notes import Note, counted
 from outfold.tables.sources.batch import Batch, Request
 from outfold.tables.sources.body import MOST_FOOTER_ROWS, body_batches, is_footer
 from outfold.tables.sources.layout import HEAD_ROWS, find_layout, is_value
@@ -54,16 +54,22 @@ def batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
         raise oversized_cell(name) from error
     width = _usual_width(head)
     check_width(width)
-    layout = find_layout(_aligned(head, width), width, request)
+    if _has_row_names(head, width, lines):
+        head[0].insert(0, "")
+    padded = [(row + [""] * width)[:width] for row in head]
+    layout = find_layout(padded, width, request)
     text = _Text(
         file, name, settings.encoding, separator, width, ends[layout.start], '"' in "".join(lines)
     )
     header = head[layout.start - 1] if layout.start else []
-    if any(header[width:]) or 0 < len(header) < width - 1:
+    unheaded = header and any(any(row[len(header) :]) for row in padded[layout.start :])
+    if unheaded or any(header[width:]):
         raise _ragged(text, ends[layout.start] + 1, width, len(header))
     # Arrow cannot skip the space in `a, "b"`, and would keep the quotes.
     regular = codec_name(settings.encoding) == "utf-8" and f'{separator} "' not in "".join(lines)
-    yield from body_batches(_pieces(text, request, regular), layout, request, separator)
+    notes = list(layout.notes)
+    pieces = _pieces(text, request, regular, notes)
+    yield from body_batches(pieces, layout.names, notes, request, separator)
 
 
 def _head(file: Path, name: str, request: Request) -> list[str]:
@@ -125,17 +131,18 @@ def _usual_width(rows: list[list[str]]) -> int:
     return max(widths, key=lambda width: widths[width], default=1)
 
 
-def _aligned(head: list[list[str]], width: int) -> list[list[str]]:
-    """Rows of one width. R writes no name above its row names, so its header starts one late."""
-    first, rest = head[0], [row for row in head[1:] if row]
-    if width > 2 and len(first) == width - 1 and all(len(row) == width for row in rest):
-        unique = len({row[0] for row in rest}) == len(rest)
-        if unique and any(row[-1] for row in rest):
-            head = [["", *first], *head[1:]]
-    return [(row + [""] * width)[:width] for row in head]
+def _has_row_names(head: list[list[str]], width: int, lines: list[str]) -> bool:
+    """R writes no name above its row names, which it numbers or quotes."""
+    rest = [row for row in head[1:] if row]
+    if len(head[0]) != width - 1 or width < 3 or any(len(row) != width for row in rest):
+        return False
+    names = [row[0] for row in rest]
+    numbered = len(names) > 2 and names == [str(number + 1) for number in range(len(names))]
+    quoted = lines[1].startswith('"') and len(set(names)) == len(names)
+    return (numbered or quoted) and any(row[-1] for row in rest)
 
 
-def _pieces(text: _Text, request: Request, regular: bool) -> Iterator[pa.Table]:
+def _pieces(text: _Text, request: Request, regular: bool, notes: list[Note]) -> Iterator[pa.Table]:
     done = 0
     if regular:
         try:
@@ -150,7 +157,7 @@ def _pieces(text: _Text, request: Request, regular: bool) -> Iterator[pa.Table]:
                 return
         except pa.ArrowInvalid:
             pass
-    rows = islice(_python_rows(text, request), done, None)
+    rows = islice(_python_rows(text, request, notes), done, None)
     while part := list(islice(rows, max(1, 500_000 // text.width))):
         columns = [[cell or None for cell in column] for column in zip(*part, strict=True)]
         yield pa.table(columns, schema=_all_text(text.width))
@@ -190,7 +197,7 @@ def _swallows_rows(piece: pa.Table, text: _Text) -> bool:
     return False
 
 
-def _python_rows(text: _Text, request: Request) -> Iterator[list[str]]:
+def _python_rows(text: _Text, request: Request, notes: list[Note]) -> Iterator[list[str]]:
     """Rows of the table's width. A short one is accepted only if it is blank or a footer."""
     footer = request.settings.footer_rows
     short: list[tuple[int, list[str]]] = []
@@ -206,11 +213,14 @@ def _python_rows(text: _Text, request: Request) -> Iterator[list[str]]:
                 if len(row) < text.width and not blank:
                     short.append((line, row))
                     remark = footer or is_footer(row) or (len(row) == 1 and " " in row[0].strip())
-                    if not remark or len(short) > (footer or MOST_FOOTER_ROWS):
+                    if not remark or len(short) > (MOST_FOOTER_ROWS if footer is None else footer):
                         raise _ragged(text, short[0][0], len(short[0][1]), text.width)
                 elif short and not blank:
                     raise _ragged(text, short[0][0], len(short[0][1]), text.width)
-                yield row if len(row) == text.width else (row + [""] * text.width)[: text.width]
+                if short and not blank and footer is None:
+                    notes.append(Note("footer_rows", 1, examples=(row[0].strip(),)))
+                else:
+                    yield (row + [""] * text.width)[: text.width] if len(row) != text.width else row
                 line = text.skipped + reader.line_num + 1
         except csv.Error as error:
             if "field limit" in str(error):

@@ -23,7 +23,8 @@ def batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
     head = [_shown(row) for row in rows[: HEAD_ROWS + (request.settings.header_row or 0)]]
     layout = find_layout(head, width, request)
     if body := [[_cell(value) for value in row] for row in rows[layout.start :]]:
-        yield from body_batches(iter([table_of_rows(body, layout.names)]), layout, request)
+        pieces = iter([table_of_rows(body, layout.names)])
+        yield from body_batches(pieces, layout.names, list(layout.notes), request)
 
 
 def _sheets(file: Path, name: str, wanted: str | None) -> dict[str, Rows]:
