@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         run,
         score,
         train,
+        update,
     )
     from outfold.errors import InputError, OutfoldError
     from outfold.estimators import Classifier, Regressor
@@ -48,6 +49,7 @@ __all__ = [
     "run",
     "score",
     "train",
+    "update",
 ]
 
 _OUTSIDE_THE_API_MODULE = {

@@ -52,6 +52,11 @@ def rules(data: Data, **settings: Any) -> Result:
     return run_flow("rules", data=data, **settings)
 
 
+def update(model: Stored, data: Data, **settings: Any) -> Result:
+    """Score a labelled batch, then make a new model that has learnt from it."""
+    return run_flow("update", model=model, data=data, **settings)
+
+
 def score(model: Stored, data: Data, **settings: Any) -> Result:
     """Predict a batch, and publish the predictions only if its checks pass."""
     return run_flow("score", model=model, data=data, **settings)

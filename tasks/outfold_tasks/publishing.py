@@ -90,7 +90,7 @@ def write_and_log(
     model_name = "refused-model" if record.failure else "model"
     if model:
         write_model(model, tables[0].frame, run.outputs / model_name)
-    html = render_page(f"{run.flow}: {record.experiment}", chapters)
+    html = render_page(_title(run.flow, tables, model), chapters)
     _write_files(run, chapters, html, summary | whereabouts(record))
 
     unreachable = None
@@ -116,6 +116,13 @@ def write_and_log(
         out / model_name if model else None,
         frames,
     )
+
+
+def _title(flow: str, tables: Sequence[Described], model: Model | None) -> str:
+    names = " and ".join(dict.fromkeys(table.name for table in tables))
+    if flow == "train" and model and model.target:
+        return f"Predicting {model.target.name} from {tables[0].name}"
+    return f"{flow.capitalize()}: {names}" if names else flow.capitalize()
 
 
 def _config(run: Run, chapters: Sequence[Chapter]) -> dict[str, Any]:

@@ -14,14 +14,21 @@ from outfold.engine.trained import Trained
 from outfold.errors import InputError
 from outfold.findings import Finding
 from outfold.model.delivered import Model
+from outfold.model.targets import build_problems
 from outfold.problem import Problem
 from outfold.resampling.folds import Folds
 from outfold.runtime import progress
 from outfold.runtime.run import current_run
 from outfold.settings.train import TrainSettings
+from outfold.tables.table import Table
 from outfold_tasks.stage import stage
 
 _SEARCHING = "Fitting the candidates"
+
+
+@stage("Finding the target and the features")
+def define_problems(table: Table, settings: TrainSettings) -> list[Problem]:
+    return build_problems(table, settings)
 
 
 @stage(_SEARCHING)
@@ -32,6 +39,7 @@ def search(
     pool: Pool,
     importance: Floats | None,
     recipe: Recipe | None,
+    targets_left: int,
 ) -> Search:
     finished: list[str] = []
 
@@ -40,7 +48,7 @@ def search(
         get_run_logger().info("%s is fitted on every fold", name)
         progress.watcher().advanced(_SEARCHING, f"{len(finished)} done, last {name}")
 
-    deadline = _deadline(settings, problem)
+    deadline = _deadline(settings, problem, targets_left)
     return engine.search(
         problem,
         folds,
@@ -70,7 +78,9 @@ def recheck_score(trained: Trained, settings: TrainSettings, pool: Pool) -> Find
 
 def recipe_of(model: Model, problem: Problem) -> Recipe:
     """A recipe holds a weight for each class, so it suits only the same kind of target."""
-    then, now = model.target, problem.target
+    now = problem.target
+    model = next((m for m in model.others if m.target and m.target.name == now.name), model)
+    then = model.target
     if then is None or (then.task, then.classes) != (now.task, now.classes):
         raise InputError(
             f"The model to refit was not made for a {now.task} target with the values of "
@@ -79,12 +89,13 @@ def recipe_of(model: Model, problem: Problem) -> Recipe:
     return model.recipe
 
 
-def _deadline(settings: TrainSettings, problem: Problem) -> float | None:
+def _deadline(settings: TrainSettings, problem: Problem, targets_left: int) -> float | None:
     """When the engine must be done, if the report is to be ready within the budget."""
     if settings.budget is None:
         return None
     spent = time.time() - current_run().record.started
-    return time.monotonic() + settings.budget - spent - _seconds_after_fitting(settings, problem)
+    left = settings.budget - spent - _seconds_after_fitting(settings, problem)
+    return time.monotonic() + left / targets_left
 
 
 def _seconds_after_fitting(settings: TrainSettings, problem: Problem) -> float:

@@ -23,7 +23,7 @@ class Canary:
 
     def agrees(self, model: Model) -> bool:
         found = _outputs(model, self.cells)
-        scale = float(np.abs(self.expected).max())
+        scale = np.abs(self.expected).max(axis=0)
         return found.shape == self.expected.shape and np.allclose(
             found, self.expected, 1e-6, 1e-7 * scale
         )
@@ -56,7 +56,7 @@ def _outputs(model: Model, cells: dict[str, tuple]) -> Floats:
     features = pd.DataFrame(columns, index=range(_ROWS))
     if model.target is None:
         return np.asarray(model.predictor.assign(features), float)
-    return model.predictor.predict(features)
+    return np.hstack([part.predictor.predict(features) for part in model.by_prefix.values()])
 
 
 def _typed(values: tuple, kind: str) -> pd.Series:

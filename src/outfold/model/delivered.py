@@ -43,6 +43,8 @@ class Model:
     conformal: "Conformal | None" = None
     background: "Background | None" = None
     reference: "Reference | None" = None
+    # The models of further targets.
+    others: tuple["Model", ...] = ()
     # These three have files of their own in the model's folder. The contract may be edited there.
     contract: dict[str, Any] | None = None
     run_id: str | None = None
@@ -51,7 +53,13 @@ class Model:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that a table must have."""
-        return tuple(self.predictor.columns)
+        parts = self.by_prefix.values()
+        return tuple(dict.fromkeys(name for part in parts for name in part.predictor.columns))
+
+    @property
+    def by_prefix(self) -> dict[str, "Model"]:
+        """The model of each target, by what its output columns start with."""
+        return {"": self} | {f"{each.target.name}_": each for each in self.others if each.target}
 
     @property
     def recipe(self) -> "Recipe":

@@ -35,7 +35,11 @@ def write_model(model: Model, training: pd.DataFrame, folder: Path) -> None:
         "target": dataclasses.asdict(model.target) if model.target else None,
         "score": dataclasses.asdict(model.score) if model.score else None,
         "inputs": {name: model.schema.types[name] for name in model.columns},
-        "outputs": _output_types(model),
+        "outputs": {
+            prefix + name: kind
+            for prefix, part in model.by_prefix.items()
+            for name, kind in _output_types(part).items()
+        },
         "python": platform.python_version(),
         "versions": installed_versions(),
         "modules": sorted(set(_modules_in(stored))),

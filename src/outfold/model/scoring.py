@@ -29,7 +29,11 @@ class Scorer:
         self.rows += len(table)
         relevant = {None, *needed}
         self._notes = add_up([*self._notes, *(n for n in table.notes if n.column in relevant)])
-        columns = _predicted(self._model, table.frame[list(needed)], self._settings)
+        columns = {
+            prefix + name: values
+            for prefix, part in self._model.by_prefix.items()
+            for name, values in _predicted(part, table.frame, self._settings).items()
+        }
         if passed in columns:
             raise InputError(f"The output has a column {passed!r} of its own. Rename yours.")
         identifiers = {passed: table.raw(passed).array} if passed else {}
@@ -41,8 +45,8 @@ class Scorer:
         return [finding for finding in findings_of(self._notes) if finding.raised]
 
 
-def _predicted(model: Any, features: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
-    target = model.target
+def _predicted(model: Any, frame: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
+    target, features = model.target, frame[list(model.predictor.columns)]
     if target is None:
         return {"cluster": model.predictor.assign(features)}
     predictions = model.predictor.predict(features)

@@ -6,12 +6,12 @@ from typing import Any
 from outfold.model.folder import check_model_folder
 from outfold.runtime.inputs import Held
 from outfold.runtime.output import REPORT, SUMMARY, check_output
-from outfold.settings.engine import EngineSettings
 from outfold.settings.flows import MODEL_KEYS, FlowEntry
 from outfold.settings.mining import ClusterSettings, RulesSettings
 from outfold.settings.production import LifecycleSettings
 from outfold.settings.runs import RunSettings
 from outfold.settings.target import TargetSettings
+from outfold.settings.train import TrainSettings
 from outfold.tables.reading import read_table
 from outfold.tables.sources.address import check_source, is_url
 from outfold.tables.table import Table
@@ -57,8 +57,13 @@ def _check_target(table: Table, settings: TargetSettings) -> None:
         table.find(name, "--group, --time or --coordinates")
     if table.frame.size > _SMALL_CELLS:
         return
-    problem = build_problem(table, settings, getattr(settings, "reserved", ()))
-    if isinstance(settings, EngineSettings):
-        from outfold.engine.run import check_settings
+    if not isinstance(settings, TrainSettings):
+        build_problem(table, settings, getattr(settings, "reserved", ()))
+        return
+    from outfold.engine.run import check_settings
+    from outfold.model.targets import build_problems, for_further_target
 
-        check_settings(problem, settings)
+    problem, *further = build_problems(table, settings)
+    check_settings(problem, settings)
+    for other in further:
+        check_settings(other, for_further_target(settings, other.target.name))

@@ -5,10 +5,13 @@ from contextlib import contextmanager
 
 from outfold.engine.pool import LocalPool, Pool, one_thread
 from outfold.runtime.dask_pool import DaskPool
+from outfold.runtime.resuming import resuming
+from outfold.settings.train import TrainSettings
 
 
 @contextmanager
-def workers(cores: int | None, dask: str | None) -> Iterator[Pool]:
+def workers(settings: TrainSettings) -> Iterator[Pool]:
     """Meanwhile this process keeps its numerical libraries to one thread, as the workers do."""
-    with one_thread(), DaskPool(dask) if dask else LocalPool(cores) as pool:
-        yield pool
+    pool = DaskPool(settings.dask) if settings.dask else LocalPool(settings.cores)
+    with pool, one_thread(), resuming(pool, settings.budget) as keeping:
+        yield keeping

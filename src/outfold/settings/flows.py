@@ -51,6 +51,12 @@ FLOWS = {
     "rules": FlowEntry(
         "find association rules", "mining:RulesSettings", outputs=("rules.csv", "itemsets.csv")
     ),
+    "update": FlowEntry(
+        "teach a model a new labelled batch",
+        "update:UpdateSettings",
+        ("model", "data"),
+        outputs=("model",),
+    ),
     "score": FlowEntry(
         "predict a batch, and publish only if its checks pass",
         "production:ScoreSettings",

@@ -27,6 +27,9 @@ class TrainSettings(
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
     data: str = Field(description="the table to learn from")
+    also: tuple[str, ...] = Field(
+        default=(), description="a further target, predicted by the same model on the same folds"
+    )
     against: str | None = Field(
         default=None, description="a later batch: test it for drift, and estimate the score there"
     )
@@ -55,6 +58,8 @@ class TrainSettings(
         searching = ("models", "budget", "selector", "fewest_features", "replay")
         if self.refit and (idle := [name for name in searching if getattr(self, name)]):
             raise ValueError(f"{idle[0]} has no effect with refit, which searches nothing.")
+        if self.task == "ranking" and (self.against or self.also):
+            raise ValueError("A ranking cannot have against or also. Leave them out.")
         if self.dask and self.cores:
             raise ValueError("cores has no effect with dask, whose workers do the fitting.")
         return self

@@ -1,0 +1,94 @@
+"""The two sequences of stages that the train flow is made of: fit a target, and review the fit."""
+
+from dataclasses import dataclass, replace
+
+from outfold.arrays import Floats
+from outfold.assessment.bounds import assess_bounds
+from outfold.engine.pool import Pool
+from outfold.engine.trained import Trained
+from outfold.model.delivered import Model
+from outfold.problem import Problem
+from outfold.report.blocks import Chapter
+from outfold.report.chapters.bounds import bounds_chapter
+from outfold.report.chapters.diagnostics import diagnostics_chapters
+from outfold.report.chapters.errors import error_chapters
+from outfold.report.chapters.explanations import explanation_chapters
+from outfold.report.chapters.intervals import interval_chapters
+from outfold.report.chapters.repeat import recipe_chapter
+from outfold.report.chapters.rule_list import rule_list_chapters
+from outfold.report.chapters.score import score_chapters
+from outfold.resampling.folds import Folds
+from outfold.settings.train import TrainSettings
+from outfold.tables.table import Table
+from outfold_tasks.diagnostics import run_diagnostics
+from outfold_tasks.explanation import calibrate_intervals, explain_model, prepare_reasons
+from outfold_tasks.reference import look_ahead, remember_rows
+from outfold_tasks.training import combine, deliver, recheck_score, recipe_of, search
+
+
+@dataclass(frozen=True)
+class Fitted:
+    trained: Trained
+    model: Model
+    chapters: list[Chapter]
+    # Every stage of every candidate.
+    tried: int
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """What the targets of one run share."""
+
+    table: Table
+    pool: Pool
+    # The model whose recipes are repeated.
+    earlier: Model | None
+
+    def fit(
+        self,
+        problem: Problem,
+        folds: Folds,
+        settings: TrainSettings,
+        targets_left: int,
+        importance: Floats | None = None,
+    ) -> Fitted:
+        recipe = recipe_of(self.earlier, problem) if self.earlier else None
+        found = search(problem, folds, settings, self.pool, importance, recipe, targets_left)
+        combination = combine(found)
+        trained = deliver(found, combination, self.pool)
+        recheck = recheck_score(trained, settings, self.pool) if settings.recheck else None
+        ranks = problem.target.task == "ranking"
+        model = Model(
+            self.table.schema,
+            trained.ensemble,
+            problem.target,
+            trained.score,
+            conformal=None if ranks else calibrate_intervals(trained, settings),
+            background=prepare_reasons(trained, settings),
+        )
+        chapters = [*score_chapters(found, combination, recheck), recipe_chapter(trained)]
+        return Fitted(trained, model, chapters, sum(each.stages for each in found.panel.trials))
+
+
+def review(fitted: Fitted, table: Table, batch: Table | None, settings: TrainSettings) -> Fitted:
+    """Add the errors, explanations, diagnostics and drift reference. They know of no queries."""
+    trained, problem = fitted.trained, fitted.trained.problem
+    assert fitted.model.conformal
+    explanation = explain_model.submit(trained, settings)
+    held_out = trained.scored, trained.held_out
+    diagnosis = run_diagnostics.submit(problem, trained.folds, settings, held_out)
+    chapters = [
+        *fitted.chapters,
+        *rule_list_chapters(trained),
+        *error_chapters(trained),
+        *interval_chapters(fitted.model.conformal),
+    ]
+    if problem.target.classes:
+        chapters.append(bounds_chapter(assess_bounds(trained, fitted.tried)))
+    reference = remember_rows(trained, explanation.result().importance, table, settings.seed)
+    chapters += [
+        *look_ahead(trained, reference, batch, settings.seed),
+        *explanation_chapters(explanation.result()),
+        *diagnostics_chapters(diagnosis.result()),
+    ]
+    return replace(fitted, model=replace(fitted.model, reference=reference), chapters=chapters)

@@ -1,0 +1,32 @@
+"""What a model is to learn from a table: its target, and any further ones."""
+
+from dataclasses import replace
+
+from outfold.engine.targets import with_queries
+from outfold.errors import InputError
+from outfold.problem import Problem
+from outfold.settings.train import TrainSettings
+from outfold.tables.table import Table
+from outfold.tables.targets import build_problem
+
+
+def build_problems(table: Table, settings: TrainSettings) -> list[Problem]:
+    """One for each target, the main one first. No target is a feature of another."""
+    names = [table.find(settings.target, "--target")]
+    names += [table.find(name, "--also") for name in settings.also]
+    if len(set(names)) < len(names):
+        raise InputError("A target is named twice in --target and --also. Name each once.")
+    problems = []
+    for name in names:
+        others = [other for other in names if other != name]
+        own = settings if name == names[0] else for_further_target(settings, name)
+        own = own.model_copy(update={"drop": (*own.drop, *others)})
+        problem = with_queries(build_problem(table, own, own.reserved), own.group)
+        problems.append(replace(problem, dropped=problem.dropped | dict.fromkeys(others, "target")))
+    return problems
+
+
+def for_further_target(settings: TrainSettings, name: str) -> TrainSettings:
+    """Without the settings that speak of the main target's values."""
+    unset = dict.fromkeys(("task", "positive", "metric", "costs", "replay"))
+    return settings.model_copy(update=unset | {"target": name})
