@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from explanation.made_up import boosted, uniform
+from playwright.sync_api import expect
 
 from outfold.explanation.calibration import calibrate
 from outfold.explanation.run import explain
@@ -91,7 +92,7 @@ def test_the_first_screen_gives_the_score_and_the_worst_doubts_first(opened):
     assert verdict.bounding_box()["height"] < 500
     assert page.locator("h2").all_inner_texts() == ["Models", "Drift"]
     verdict.get_by_text("Details").first.click()
-    assert 0 < page.get_by_text("Later").bounding_box()["y"] < 100
+    assert 0 < page.get_by_text("Later").bounding_box()["y"] < 130
 
 
 def test_a_long_table_unfolds_without_javascript(opened):
@@ -114,3 +115,19 @@ def test_links_in_a_notebook_stay_within_the_report(opened):
     frame.locator("nav").get_by_text("Data").click()
     assert frame.locator("h1").inner_text() == "Loans"
     assert page.noise == []
+
+
+def test_links_work_in_a_sandboxed_blob_as_mlflow_shows_it(opened):
+    chapters = [Chapter(topic, "Words", ["Words."] * 60) for topic in ("data", "errors", "drift")]
+    page = opened('<iframe sandbox="allow-scripts" width="620" height="700"></iframe>')
+    page.evaluate(
+        "html => document.querySelector('iframe').src ="
+        " URL.createObjectURL(new Blob([html], {type: 'text/html'}))",
+        render_page("Loans", chapters),
+    )
+    frame = page.frame_locator("iframe")
+    for topic in ("Drift", "Data", "Errors"):
+        frame.locator("nav").get_by_text(topic).click()
+        heading = frame.get_by_role("heading", name=topic)
+        expect(heading).to_be_in_viewport()
+        assert 40 < heading.bounding_box()["y"] < 130

@@ -11,7 +11,7 @@ from outfold.explanation.sampling import evenly, predict_mixed
 from outfold.problem import Predictor
 
 _STOPS = 13
-_MOST_LEVELS = 8
+MOST_LEVELS = 8
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def stops_of(column: pd.Series, most: int, margin: float = 0.02) -> Ints:
     values = (column.cat.codes if is_category(column) else column).to_numpy()[known]
     distinct, first, counts = np.unique(values, return_index=True, return_counts=True)
     if is_category(column):
-        return known[first[np.argsort(-counts, kind="stable")[: min(most, _MOST_LEVELS)]]]
+        return known[first[np.argsort(-counts, kind="stable")[: min(most, MOST_LEVELS)]]]
     if len(distinct) <= most:
         return known[first]
     places = np.searchsorted(np.cumsum(counts), np.linspace(margin, 1 - margin, most) * len(values))

@@ -56,7 +56,10 @@ def _clause(conditions: list[Condition]) -> str:
     if not limits:
         if last.relation == "is":
             return f"{name} is {_value(last.value)}"
-        return f"{name} is not {' or '.join(_value(c.value) for c in conditions)}"
+        levels = [_value(condition.value) for condition in conditions]
+        return f"{name} is " + (
+            f"none of ({', '.join(levels)})" if levels[1:] else f"not {levels[0]}"
+        )
     if last.relation == "is":
         return f"{name} is missing"
     words = f"{name} ≤ {limits['<=']}" if "<=" in limits else f"{name} > {limits['>']}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from outfold.arrays import Floats
-from outfold.explanation.effects import Effect, PairEffect
+from outfold.explanation.effects import MOST_LEVELS, Effect, PairEffect
 from outfold.problem import Target
 from outfold.report.blocks import Bars, Line, Plot
 from outfold.report.wording import cell_text
@@ -29,6 +29,8 @@ def effect_plots(effects: Sequence[Effect], target: Target) -> list[Plot]:
         caption = "Partial dependence."
         if effect.correlate:
             caption = f"Accumulated local effects, as it is correlated with {effect.correlate}."
+        if effect.values.dtype.kind not in "fM" and len(effect.values) == MOST_LEVELS:
+            caption += " The commonest levels."
         if target.outputs > _MOST_CLASSES:
             caption += f" The {_MOST_CLASSES} classes that it moves most."
         measure = (

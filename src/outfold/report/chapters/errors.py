@@ -10,6 +10,7 @@ from outfold.arrays import Floats, Ints
 from outfold.engine.trained import Trained
 from outfold.explanation.curves import reliability, tradeoff
 from outfold.explanation.sampling import at_most
+from outfold.metrics import row_losses
 from outfold.problem import Target
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Line, Plot, Points
 from outfold.report.wording import number
@@ -69,7 +70,8 @@ def _residuals(held: _HeldOut) -> Iterator[Block]:
     )
     bins = np.array_split(np.argsort(predicted), int(np.clip(len(errors) // 40, 1, 15)))
     middles = np.array([np.median(predicted[rows]) for rows in bins])
-    low, median, high = np.array([np.quantile(errors[rows], [0.1, 0.5, 0.9]) for rows in bins]).T
+    low, high = np.array([np.quantile(errors[rows], [0.1, 0.9]) for rows in bins]).T
+    means = np.array([errors[rows].mean() for rows in bins])
     yield Plot(
         "Residuals",
         f"predicted {name}",
@@ -78,7 +80,7 @@ def _residuals(held: _HeldOut) -> Iterator[Block]:
             Points(predicted, errors),
             Points(predicted[worst], errors[worst], "largest errors", marked=True, names=labels),
             Line(ends, np.zeros(2), guide=True),
-            Line(middles, median, "median and middle 80%", low, high),
+            Line(middles, means, "mean and middle 80%", low, high),
         ],
         "A line that leaves zero shows a bias. A band that widens shows where it is less sure.",
     )
@@ -112,7 +114,8 @@ def _calibration(held: _HeldOut) -> Plot:
 def _tradeoffs(held: _HeldOut) -> list[Plot]:
     target = held.target
     shares = np.bincount(held.y, held.weights, target.outputs) / held.weights.sum()
-    labels = np.argsort(-shares, kind="stable")[:_MOST_CURVES].tolist()
+    losses = np.bincount(held.y, row_losses(held.y, held.predictions, target), target.outputs)
+    labels = np.argsort(-losses, kind="stable")[:_MOST_CURVES].tolist()
     labels = sorted(labels) if target.positive is None else [target.positive]
     curves = {
         str(target.classes[label]): tradeoff(
@@ -131,7 +134,7 @@ def _tradeoffs(held: _HeldOut) -> list[Plot]:
             Line(_DIAGONAL, np.full(2, shares[target.positive]), "guessing", guide=True)
         )
     elif target.outputs > _MOST_CURVES:
-        which = f"The {_MOST_CURVES} commonest classes, each against the rest."
+        which = f"The {_MOST_CURVES} classes with the most loss, each against the rest."
     found = "share of the class found (recall)"
     return [
         Plot("ROC curve", "share of other rows flagged", found, roc, f"{which} Top left is best."),
@@ -173,7 +176,7 @@ def _by_class(confusion: Ints, names: list[str]) -> Grid:
         frame["most often taken for"] = [names[row.argmax()] if row.any() else "" for row in wrong]
     return Grid(
         "Each class, the hardest first",
-        frame.sort_values("recall", kind="stable", ignore_index=True),
+        frame.sort_values(["recall", "precision"], kind="stable", ignore_index=True),
         "Recall is the share of a class that was found, and precision the share of its predictions "
         "that were right.",
     )

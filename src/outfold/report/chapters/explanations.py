@@ -16,6 +16,9 @@ from outfold.report.wording import shorten
 
 _MOST_GROUPS = 15
 _MOST_PAIRS = 4
+# A curve is flat if it spans less than this share of the steepest one.
+_FLAT = 0.02
+_NEGLIGIBLE = 1e-3
 
 
 def explanation_chapters(explanation: Explanation) -> list[Chapter]:
@@ -55,7 +58,7 @@ def _importance_chapter(explanation: Explanation) -> Chapter:
     if joint := [group.columns for group in groups[:_MOST_GROUPS] if len(group.columns) > 1]:
         members = {"group": map(_group_name, joint), "columns": [listing(g, 20) for g in joint]}
         caption = (
-            "Each could stand in for the others, and would look unimportant if shuffled alone."
+            "Each could stand in for the others, and could look unimportant if shuffled alone."
         )
         blocks.append(Grid("Correlated columns, shuffled together", pd.DataFrame(members), caption))
     records = [_record(group) for group in groups]
@@ -87,9 +90,10 @@ def _verdict(groups: Sequence[Importance]) -> list[str]:
 
 
 def _terms_plot(explanation: Explanation) -> Plot:
-    pairs = [term for term in explanation.terms if len(term.groups) == 2][:_MOST_PAIRS]
+    least = _NEGLIGIBLE * explanation.terms[0].size
+    pairs = [t for t in explanation.terms if len(t.groups) == 2 and t.size > least][:_MOST_PAIRS]
     terms = [term for term in explanation.terms if len(term.groups) == 1 or term in pairs]
-    names = [" × ".join(_group_name(g, 1) for g in term.groups) for term in terms]
+    names = [" × ".join(map(_group_name, term.groups)) for term in terms]
     sizes, low, high = np.array([(term.size, term.low, term.high) for term in terms]).T
     scale = "the log odds" if explanation.target.classes else "the prediction"
     return Plot(
@@ -98,29 +102,31 @@ def _terms_plot(explanation: Explanation) -> Plot:
         "",
         [Bars(names, sizes, low=low, high=high)],
         f"How far each of the leading columns moves {scale} by itself, and (×) how far a pair "
-        "moves it beyond the sum of the two.",
+        "moves it beyond the sum of the two." + ("" if pairs else " No pair does."),
     )
 
 
 def _effect_chapters(explanation: Explanation) -> list[Chapter]:
     if not explanation.effects:
         return []
+    reach = {e.column: np.ptp(e.predictions, axis=0).max() for e in explanation.effects}
+    flat = [name for name, size in reach.items() if size < _FLAT * max(reach.values())]
+    effects = [effect for effect in explanation.effects if effect.column not in flat]
     text = "How the prediction moves with each leading column. The plots share one scale."
-    if any(effect.correlate for effect in explanation.effects):
+    if any(effect.correlate for effect in effects):
         text += (
             " Partial dependence gives every row the same value. For a column that is correlated "
             "with another, that would invent impossible rows, so local effects add up small moves "
             "of real ones."
         )
-    blocks: list[Block] = [text, *effect_plots(explanation.effects, explanation.target)]
-    if explanation.pairs:
+    blocks: list[Block] = [text, *effect_plots(effects, explanation.target)]
+    if flat:
+        blocks.append(f"Too flat to plot, when moved alone: {listing(flat)}.")
+    if pairs := [pair for pair in explanation.pairs if {pair.column, pair.other}.isdisjoint(flat)]:
         blocks.append("The strongest interactions: the effect of one column depends on another.")
-        blocks += [pair_plot(pair, explanation.target) for pair in explanation.pairs]
+        blocks += [pair_plot(pair, explanation.target) for pair in pairs]
     return [Chapter("explanations", "How the columns act", blocks)]
 
 
-def _group_name(columns: tuple[str, ...], most: int = 3) -> str:
-    joined = " & ".join(columns)
-    if len(columns) == 1 or (len(columns) <= most and len(joined) <= 48):
-        return joined
-    return f"{columns[0]} & {len(columns) - 1} more"
+def _group_name(columns: tuple[str, ...]) -> str:
+    return f"{columns[0]} (+{len(columns) - 1})" if len(columns) > 1 else columns[0]

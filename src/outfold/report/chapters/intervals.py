@@ -10,12 +10,13 @@ from outfold.report.wording import number
 def interval_chapters(conformal: Conformal) -> list[Chapter]:
     if not conformal.coverage:
         return []
-    whole = conformal.coverage[0]
+    whole, *parts = conformal.coverage
     if conformal.constant_width is None:
         size = "classes in a set"
+        parts.sort(key=lambda part: part.covered)
         text = (
             "With --interval 0.9, predict gives each row a set of classes that holds the true one "
-            f"at least nine times in ten. A set has {number(whole.size)} classes on average. The "
+            f"at least nine times in ten. Its mean size is {number(whole.size)}. The "
             "promise is for all rows together: a rare class can be left out more often."
         )
     else:
@@ -32,7 +33,7 @@ def interval_chapters(conformal: Conformal) -> list[Chapter]:
             else ". These rows show no pattern in the size of the errors, so its width is constant."
         )
     frame = pd.DataFrame(
-        [(part.part, part.rows, f"{part.covered:.1%}", part.size) for part in conformal.coverage],
+        [(part.part, part.rows, f"{part.covered:.1%}", part.size) for part in (whole, *parts)],
         columns=["held-out rows", "count", "covered", size],
     )
     return [

@@ -27,9 +27,10 @@ def draw_bars(plot: Plot) -> svg.Drawing:
     axis = fit_axis([*shown, *(guide.x for guide in guides), zero, plot.y_span], plot.log_x, most=5)
 
     longest = max(map(len, names), default=0)
+    widest = max((svg.text_width(name[:_NAME_LENGTH]) for name in names), default=0)
     figures = aligned(np.asarray(series[0].values, float)[: len(names)].tolist())
     figures = figures if len(series) == 1 else []
-    left = (30 if plot.y_label else 12) + svg.CHARACTER * min(longest, _NAME_LENGTH)
+    left = (30 if plot.y_label else 12) + min(widest, 0.5 * svg.WIDTH)
     right = svg.WIDTH - 14 - svg.CHARACTER * max(map(len, figures), default=1)
     pitch = max(29 if longest > _NAME_LENGTH else 21, 9 * len(series) + 7, 70 / max(len(names), 1))
     bottom = _TOP + pitch * len(names)

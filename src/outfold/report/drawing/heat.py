@@ -63,7 +63,7 @@ def draw_heat(plot: Plot, heat: Heat) -> svg.Drawing:
 
 
 def _room(names: list[str]) -> float:
-    return svg.CHARACTER * min(max(map(len, names), default=0), _NAME_LENGTH)
+    return max((svg.text_width(name[:_NAME_LENGTH]) for name in names), default=0)
 
 
 def _shade(strength: float) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
+from unicodedata import east_asian_width
 
 from markupsafe import Markup
 
@@ -35,6 +36,13 @@ class Drawing:
     # What the drawing left out, for the caption.
     note: str = ""
     wide: bool = False
+
+
+def text_width(text: str) -> float:
+    """Capitals are wider than other letters, and East Asian characters wider still."""
+    return CHARACTER * sum(
+        1.8 if east_asian_width(c) == "W" else 1.25 if c.isupper() else 1 for c in text
+    )
 
 
 def colour(series: int) -> str:
