@@ -1,5 +1,6 @@
 """Starting a flow on this machine, in the order that keeps every core busy from the start."""
 
+import threading
 import time
 from importlib import import_module
 from pathlib import Path
@@ -58,6 +59,8 @@ def _launch(name: str, settings: RunSettings, frames: dict[str, Any], asked: flo
 
         if store.uses_workspace():
             store.connect()
+    if entry.preload:
+        threading.Thread(target=import_module, args=(entry.preload,)).start()
     token = run.asked_at.set(asked)
     try:
         with prefect_server.connected(), inputs.holding(held):

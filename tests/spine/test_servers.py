@@ -77,7 +77,7 @@ def test_the_report_can_be_read_inside_mlflow(trained, served):
 
 
 def test_mlflows_server_answers_raw_rows_as_predict_does(trained):
-    rows = pd.read_csv(LATER, nrows=40)
+    rows = pd.read_csv(LATER)[::10].reset_index(drop=True)
     assert rows.Income.isna().any()
     port = unused_port()
     words = ["mlflow", "models", "serve", "-m", trained.model_path, "--env-manager", "local"]

@@ -66,7 +66,10 @@ def read_model(folder: Path) -> Model:
             folder, manifest, f"its format is {manifest.get('format')}, not {FORMAT}"
         )
     if manifest.get("versions") == installed_versions():
-        model, _ = _load(folder, manifest)
+        try:
+            model, _ = _load(folder, manifest)
+        except (TypeError, ModuleNotFoundError) as error:
+            raise _needs_versions(folder, manifest, f"its parts do not fit ({error})") from error
     else:
         model = _load_and_replay(folder, manifest)
     origin = _read_json(folder / RUN) if (folder / RUN).exists() else {}

@@ -1,9 +1,13 @@
 """Fitting on a Dask cluster, whose workers need Outfold installed but share no folder with us."""
 
 import pickle
+import uuid
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Future
+from functools import cached_property
 from typing import Any, Self
+
+from distributed import KilledWorker, WorkerPlugin, get_worker
 
 from outfold.errors import InputError, OutfoldError
 from outfold.model.versions import installed_versions
@@ -11,18 +15,31 @@ from outfold.model.versions import installed_versions
 _WAIT_SECONDS = 60
 
 
+class _Shared(WorkerPlugin):
+    """The scheduler hands a plugin to each worker once, and to any that joins or restarts.
+
+    Scattered data would not do: Dask thins out its copies, and the last dies with its worker.
+    """
+
+    def __init__(self, data: Any) -> None:
+        self._pickled = pickle.dumps(data, pickle.HIGHEST_PROTOCOL)
+
+    @cached_property
+    def data(self) -> Any:
+        return pickle.loads(self._pickled)
+
+
 class DaskPool:
     def __init__(self, address: str) -> None:
-        try:
-            from prefect_dask.client import PrefectDaskClient
-        except ModuleNotFoundError:
-            raise InputError("Dask is an extra. Install it: pip install 'outfold[dask]'") from None
+        from prefect_dask.client import PrefectDaskClient
+
         try:
             self._client = PrefectDaskClient(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise OutfoldError(f"No Dask scheduler answers at {address} ({error}).") from None
+        self._shared: list[str] = []
         try:
-            self.size = self._count_workers(address)
+            self.size = self._count_threads(address)
         except BaseException:
             self._client.close()
             raise
@@ -31,15 +48,19 @@ class DaskPool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._client.close()
+        try:
+            for name in self._shared if self._client.status == "running" else ():
+                self._client.unregister_worker_plugin(name)
+        finally:
+            self._client.close()
 
-    def share(self, data: Any) -> Any:
-        """Every worker gets a copy, so one that dies takes nothing with it."""
-        return self._client.scatter([data], broadcast=True, hash=False)[0]
+    def share(self, data: Any) -> str:
+        name = f"outfold-{uuid.uuid4().hex}"
+        self._client.register_plugin(_Shared(data), name=name)
+        self._shared.append(name)
+        return name
 
-    def submit(self, function: Callable[..., Any], handle: Any, *arguments: Any) -> Future:
-        from distributed import KilledWorker
-
+    def submit(self, function: Callable[..., Any], handle: str, *arguments: Any) -> Future:
         future: Future = Future()
 
         def hand_over(remote: Any) -> None:
@@ -52,10 +73,10 @@ class DaskPool:
 
         # Dask would look inside our arguments for its own futures, and rebuild what it finds.
         job = pickle.dumps((function, arguments))
-        self._client.submit(run_job, handle, job, pure=False).add_done_callback(hand_over)
+        self._client.submit(_run_job, handle, job, pure=False).add_done_callback(hand_over)
         return future
 
-    def _count_workers(self, address: str) -> int:
+    def _count_threads(self, address: str) -> int:
         try:
             self._client.wait_for_workers(1, timeout=_WAIT_SECONDS)
         except TimeoutError:
@@ -67,6 +88,7 @@ class DaskPool:
         return sum(self._client.nthreads().values())
 
 
-def run_job(data: Any, job: bytes) -> Any:
+def _run_job(handle: str, job: bytes) -> Any:
     function, arguments = pickle.loads(job)
-    return function(data, *arguments)
+    shared: Any = get_worker().plugins[handle]
+    return function(shared.data, *arguments)

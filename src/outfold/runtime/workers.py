@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
 
 from outfold.engine.pool import LocalPool, Pool, one_thread
-from outfold.runtime.dask_pool import DaskPool
+from outfold.errors import InputError
 from outfold.runtime.resuming import resuming
 from outfold.settings.train import TrainSettings
 
@@ -12,6 +14,14 @@ from outfold.settings.train import TrainSettings
 @contextmanager
 def workers(settings: TrainSettings) -> Iterator[Pool]:
     """Meanwhile this process keeps its numerical libraries to one thread, as the workers do."""
-    pool = DaskPool(settings.dask) if settings.dask else LocalPool(settings.cores)
+    pool = _dask_pool(settings.dask) if settings.dask else LocalPool(settings.cores)
     with pool, one_thread(), resuming(pool, settings.budget) as keeping:
         yield keeping
+
+
+def _dask_pool(address: str) -> Any:
+    if not find_spec("prefect_dask"):
+        raise InputError("Dask is an extra. Install it: pip install 'outfold[dask]'")
+    from outfold.runtime.dask_pool import DaskPool
+
+    return DaskPool(address)

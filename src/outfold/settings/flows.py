@@ -22,6 +22,8 @@ class FlowEntry:
     tables: tuple[str, ...] = ("data",)
     # What it writes to the output folder, besides the summary and the report.
     outputs: tuple[str, ...] = ()
+    # A slow library that it is sure to need, which is loaded while the server comes up.
+    preload: str | None = None
 
     @property
     def settings_class(self) -> type["RunSettings"]:
@@ -34,6 +36,7 @@ FLOWS = {
         "train:TrainSettings",
         tables=("data", "against"),
         outputs=("model",),
+        preload="great_expectations",
     ),
     "diagnose": FlowEntry("find odd rows, gaps and curvature", "diagnostics:DiagnoseSettings"),
     "drift": FlowEntry(
@@ -44,6 +47,7 @@ FLOWS = {
         "drift:MonitorSettings",
         ("model", "data"),
         ("data", "labels"),
+        preload="great_expectations",
     ),
     "cluster": FlowEntry(
         "find groups of similar rows", "mining:ClusterSettings", outputs=("model", "clusters.csv")
