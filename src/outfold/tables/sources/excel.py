@@ -53,7 +53,8 @@ def _sheets(file: Path, name: str, wanted: str | None) -> dict[str, Rows]:
         raise
     except (CalamineError, *DAMAGED) as error:
         raise InputError(
-            f"{name} could not be read as a workbook ({error}). Save it again, without a password."
+            f"{name} could not be read as a workbook ({error}). Save it again, without a "
+            "password or stray cells far from the table."
         ) from error
 
 
