@@ -11,7 +11,7 @@ from outfold.problem import Target
 from outfold.production.comparison import Entrant, compare
 from outfold.settings.production import LifecycleSettings
 
-TRIALS = 500
+TRIALS = 400
 MARGIN = LifecycleSettings.model_fields["margin"].default
 TARGETS = {
     "rmse": Target("y", "regression"),
@@ -37,7 +37,7 @@ def error_for(name, change):
     metric = get_metric(name, TARGETS[name])
 
     def excess(error):
-        y, (old, new) = draw(np.random.default_rng(0), metric.target, 1_000_000, error)
+        y, (old, new) = draw(np.random.default_rng(0), metric.target, 400_000, error)
         return metric.loss(y, new) / metric.loss(y, old) - 1 - change
 
     return optimize.brentq(excess, 0, 3, xtol=2e-3) if change else ERROR

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 from zoneinfo import available_timezones
 
 from outfold.errors import InputError, OutfoldError, suggestion
@@ -94,6 +96,30 @@ def deploy(jobs: Sequence[Job], pool: str, queue: str | None, env: Mapping[str, 
             # One run at a time, so that a slow night cannot race the next for its output.
             options = {"work_queue_name": queue, "job_variables": variables, "concurrency_limit": 1}
             job.deployment(pool, **options).apply()
+
+
+async def drop_backlog(deployment_ids: Sequence[UUID]) -> None:
+    """Of a schedule's overdue runs only the latest stays, since all would read the same files."""
+    from prefect import get_client
+    from prefect.client.schemas.filters import FlowRunFilter
+    from prefect.client.schemas.sorting import FlowRunSort
+    from prefect.states import Cancelled
+
+    overdue = FlowRunFilter.model_validate(
+        {
+            "deployment_id": {"any_": deployment_ids},
+            "state": {"type": {"any_": ["SCHEDULED"]}},
+            "expected_start_time": {"before_": datetime.now(UTC)},
+        }
+    )
+    async with get_client() as client:
+        newest_first, seen = FlowRunSort.EXPECTED_START_TIME_DESC, set()
+        for run in await client.read_flow_runs(flow_run_filter=overdue, sort=newest_first):
+            if run.auto_scheduled and run.deployment_id in seen:
+                skipped = Cancelled(message="A later run of the schedule takes its place.")
+                await client.set_flow_run_state(run.id, skipped)
+            elif run.auto_scheduled:
+                seen.add(run.deployment_id)
 
 
 @contextmanager

@@ -39,7 +39,8 @@ def label_earlier_batches(
         is_latest = not len(code_labels(batch, champion.target)[0])
 
     judged: list[tuple[str, Relabelled]] = []
-    for past in (each for each in reversed(history.batches) if each.id_column == column):
+    keyed = [each for each in history.batches if each.id_column == column]
+    for past in sorted(keyed, key=lambda each: -each.look):
         stored = read_stored(past)
         own = labels.of(stored.ids)
         known = ~np.isnan(own)

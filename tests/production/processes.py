@@ -41,11 +41,11 @@ def until(ask, process, log):
 
 
 def runs_of(prefect, deployment):
-    """Those that have left the schedule, the earliest first."""
+    """Those that were started, the earliest first."""
     from prefect.client.schemas.filters import DeploymentFilter
 
     found = prefect.read_flow_runs(deployment_filter=DeploymentFilter(id={"any_": [deployment.id]}))
-    begun = [run for run in found if not run.state.is_scheduled()]
+    begun = [run for run in found if not run.state.is_scheduled() and not run.state.is_cancelled()]
     return sorted(begun, key=lambda run: run.expected_start_time)
 
 

@@ -100,7 +100,9 @@ def test_labels_go_to_the_mended_batch_when_its_rows_came_twice(site, turn):
 
 def test_a_challenger_that_leaks_is_never_registered(site, turn, hook):
     frames = {"archive": orders(300, 0), "batch": orders(150, 6)}
-    site.put(**{name: each.assign(tax=0.2 * each["amount"]) for name, each in frames.items()})
+    for name, each in frames.items():
+        noise = np.random.default_rng(9).normal(0, 0.005, len(each))
+        site.put(**{name: each.assign(tax=0.2 * each["amount"] + noise)})
     code, decision, summary = turn(due_after=1e-9)
     assert (code, decision, summary["failed_gates"]) == (3, "disqualified", ["leak"])
     assert list(versions(site.name)) == [champion(site.name)] == [1]

@@ -4,7 +4,9 @@ import json
 import re
 import shutil
 import signal
+from contextlib import suppress
 
+import psutil
 import pytest
 from production.orders import Site, champion, client, orders
 from production.processes import PATIENCE, ended, mlflow_run, runs_of, started, until
@@ -31,11 +33,20 @@ def trigger_in_browser(origin, deployment, old, new):
         browser.close()
 
 
+def engines(serve):
+    found = []
+    for child in psutil.Process(serve.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            found += [child] * ("prefect.engine" in child.cmdline())
+    return found
+
+
 def test_a_schedule_fires_twice_and_an_analyst_starts_a_run(cli, site, hook):
     from prefect.client.orchestration import SyncPrefectClient
+    from prefect.client.schemas.filters import FlowRunFilter
 
     site.put(batch=orders(150, 30, slope=-1), broken=orders(80, 31).drop(columns="size"))
-    nightly = site.config(schedule="* * * * * */10", timezone="Asia/Tokyo", window=150)
+    nightly = site.config(schedule="* * * * * */3", timezone="Asia/Tokyo", window=150)
     scoring, log = site.folder / "scoring.yaml", site.folder / "serve.log"
     model = f"models:/{site.name}@champion"
     scoring.write_text(json.dumps({"flow": "score", "model": model, "data": "batch.csv"}))
@@ -48,10 +59,16 @@ def test_a_schedule_fires_twice_and_an_analyst_starts_a_run(cli, site, hook):
             assert schedule.schedule.timezone == "Asia/Tokyo"
             until(lambda: len(runs_of(prefect, deployment)) >= 2, serve, log)
             prefect.update_deployment_schedule(deployment.id, schedule.id, active=False)
+            waiting = FlowRunFilter(state={"type": {"any_": ["SCHEDULED"]}})
+            for overdue in prefect.read_flow_runs(flow_run_filter=waiting):
+                prefect.delete_flow_run(overdue.id)
             fired = until(lambda: ended(runs_of(prefect, deployment)), serve, log)[:2]
             assert all(run.auto_scheduled and run.state.is_completed() for run in fired), fired
             decisions = [mlflow_run(client(), run).data.tags["outfold.decision"] for run in fired]
             assert (decisions, champion(site.name)) == (["promoted", "skipped"], 2)
+            dropped = FlowRunFilter(state={"type": {"any_": ["CANCELLED"]}})
+            passed_over = prefect.read_flow_runs(flow_run_filter=dropped)
+            assert any("takes its place" in run.state.message for run in passed_over)
 
             deployment = prefect.read_deployment_by_name("score/scoring")
             files = [str(site.folder / name) for name in ("batch.csv", "broken.csv")]
@@ -65,6 +82,12 @@ def test_a_schedule_fires_twice_and_an_analyst_starts_a_run(cli, site, hook):
             assert run.state.is_failed() and "missing_column" in run.state.message
             (call,) = hook.calls
             assert (call["deployment"], call["prefect_run_id"]) == ("scoring", str(run.id))
+
+            # A run that is killed cannot speak for itself.
+            until(lambda: not engines(serve), serve, log)
+            prefect.create_flow_run_from_deployment(deployment.id)
+            until(lambda: engines(serve), serve, log)[0].kill()
+            assert until(lambda: hook.calls[1:], serve, log)[0]["event"] == "crashed"
         serve.send_signal(signal.SIGINT)
         assert serve.wait(PATIENCE) == 0
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from outfold.deployments import Job, answering, read_jobs
+from outfold.deployments import Job, answering, drop_backlog, read_jobs
 from outfold.errors import OutfoldError
 from outfold.runtime import prefect_server, workspace
 from outfold.runtime.children import free_port
@@ -16,7 +16,7 @@ from outfold.runtime.faults import without_secrets
 from outfold.runtime.terminal import printable
 from outfold.runtime.webhook import reporting_failure
 
-_POLL_SECONDS = 2
+_POLL_SECONDS, _TIDY_SECONDS = 2, 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,11 +53,12 @@ def execute(arguments: dict[str, Any]) -> int:
 async def _serve(
     jobs: list[Job], url: str, limit: int, server: prefect_server.PrefectServer | None
 ) -> None:
+    from httpx import HTTPError
     from prefect.runner import Runner
 
     runner = Runner("outfold", _POLL_SECONDS, prefetch_seconds=0, limit=limit)
+    deployments = [await runner.aadd_deployment(job.deployment()) for job in jobs]
     for job in jobs:
-        await runner.aadd_deployment(job.deployment())
         print(printable(f"Serving {job}"))
     print(f"Prefect: {without_secrets(url.removesuffix('/api'))}/deployments")
     print("Press Ctrl-C to stop.", flush=True)
@@ -65,8 +66,10 @@ async def _serve(
     # Ctrl-C then takes the runner's own way out, which cancels the runs and pauses the schedules.
     asyncio.get_running_loop().add_signal_handler(signal.SIGINT, runner.handle_sigterm)
     while not running.done():
-        await asyncio.wait([running], timeout=1)
+        await asyncio.wait([running], timeout=_TIDY_SECONDS)
         if server and not server.alive:
             runner.pause_on_shutdown = False
             raise OutfoldError(f"Prefect's server stopped by itself. See {server.log}.")
+        with suppress(HTTPError):  # the runner itself decides when a server is lost
+            await drop_backlog(deployments)
     await running
