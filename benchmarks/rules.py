@@ -72,7 +72,7 @@ def itemsets() -> None:
         print(f"{method} {options}: {taken:.2f} s, {taken / seconds:.1f}x, equal: {theirs == ours}")
 
 
-def independent(runs: int = 200) -> None:
+def independent(runs: int = 100) -> None:
     fooled = 0
     for seed in range(runs):
         random = np.random.default_rng(seed)

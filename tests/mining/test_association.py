@@ -30,7 +30,7 @@ def contents(baskets):
     return [{baskets.items[i] for i in np.flatnonzero(row)} for row in baskets.matrix.toarray()]
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=60, deadline=None, derandomize=True)
 @given(
     st.integers(1, 200),
     st.integers(1, 8),

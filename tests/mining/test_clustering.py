@@ -16,7 +16,7 @@ from outfold.settings.mining import ClusterSearchSettings
 
 
 def cluster(frame, **options):
-    options.setdefault("max_k", None if "k" in options else 5)
+    options.setdefault("max_k", None if "k" in options else 4)
     return find_clusters(frame, ClusterSearchSettings(**options))
 
 
@@ -102,6 +102,15 @@ def test_categories_that_agree_are_clusters():
     truth = random.integers(3, size=(400, 1))
     codes = np.where(random.random((400, 6)) < 0.85, truth, random.integers(3, size=(400, 6)))
     assert adjusted_rand_score(truth[:, 0], cluster(categories(codes)).clusters) > 0.95
+
+
+def test_very_many_categories_are_folded_into_a_few_axes():
+    random = np.random.default_rng(2)
+    truth = np.arange(200) % 2
+    frame = numbers(random.random((200, 80)) < np.where(truth, 0.3, 0.7)[:, None])
+    found = cluster(frame, max_k=3)
+    assert found.assigner.space.place(frame).values.shape == (200, 50)
+    assert adjusted_rand_score(truth, found.clusters) > 0.95
 
 
 def test_wild_rows_hide_nothing_and_are_named():

@@ -11,6 +11,7 @@ from outfold.storage import storable
 
 _MOST_LEVELS = 20
 _MOST_AXES = 50
+_MOST_INDICATORS = 4000
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Space:
     # Numbers that take only two values count as categories.
     levels: dict[str, tuple[str | float, ...]]
     imputer: NeighbourImputer | None = None
-    # The leading principal axes, when there are many numbers.
+    # The leading principal axes of many numbers. Many categories are folded into them too.
     axes: Floats | None = None
 
     @property
@@ -78,11 +79,14 @@ class Space:
         return numbers
 
     def join(self, numbers: Floats, frame: pd.DataFrame) -> Points:
-        blocks = [numbers if self.axes is None else numbers @ self.axes]
+        blocks = [numbers]
         for name, levels in self.levels.items():
             # A gap or a new level has no indicator, so it favours no cluster.
             codes = pd.Index(levels).get_indexer(_as_levels(frame[name]))
             blocks.append(codes[:, None] == np.arange(len(levels)))
+        if self.axes is not None:
+            folded = len(blocks) if len(self.levels) > _MOST_AXES else 1
+            blocks[:folded] = [np.hstack(blocks[:folded]) @ self.axes]
         return Points(np.hstack(blocks), tuple(np.cumsum([b.shape[1] for b in blocks]).tolist()))
 
 
@@ -98,16 +102,20 @@ def fit_space(frame: pd.DataFrame, seed: int) -> tuple[Space, Points]:
             levels[str(name)] = tuple(level for level, _ in common[:_MOST_LEVELS])
         else:
             scales[str(name)] = _fit_scale(as_numbers(frame, [name])[:, 0])
+    most = max(2, _MOST_INDICATORS // max(len(levels), 1))
+    levels = {name: common[:most] for name, common in levels.items()}
     space, random = Space(scales, levels), np.random.default_rng(seed)
     numbers = space.standardise(_unrounded(as_numbers(frame, list(scales)), random))
     if scales:
         imputer = fit_neighbours(numbers, seed)
         numbers = _borrowed(numbers, imputer.fill(numbers), random)
         space = replace(space, imputer=imputer)
-    if len(scales) > _MOST_AXES:
+    if max(len(scales), len(levels)) > _MOST_AXES:
         from sklearn.utils.extmath import randomized_svd
 
-        axes = randomized_svd(numbers, min(_MOST_AXES, len(frame)), random_state=seed)[2]
+        wide = space.join(numbers, frame).values if len(levels) > _MOST_AXES else numbers
+        count = min(_MOST_AXES, len(frame))
+        axes = randomized_svd(wide - wide.mean(axis=0), count, random_state=seed)[2]
         space = replace(space, axes=axes.T)
     return space, space.join(numbers, frame)
 
