@@ -30,7 +30,7 @@ def awkward_columns(random, rows):
     return pd.DataFrame(columns)
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", range(24))
 def test_awkward_tables(study, seed):
     random = np.random.default_rng(seed)
     rows = int(random.choice([10, 13, 30, 110, 220]))

@@ -59,3 +59,9 @@ def test_each_broken_assumption_raises_its_own_finding(study, line, random):
     near = study(np.column_stack([X, X[:, 0] + noise / 20]), y)["collinearity"]
     assert set(near.columns) == {"x0", "x3"}
     assert "omits 'x3'" in study(np.column_stack([X, X[:, 0] - X[:, 1]]), y)["collinearity"].message
+
+
+def test_beside_a_trained_model_collinearity_is_told_but_is_no_warning(study, line):
+    X, y = line
+    finding = study(np.column_stack([X, X[:, 0] + y / 100]), y**2, thorough=False)["collinearity"]
+    assert finding.status == "passed" and "x3" in finding.columns

@@ -69,7 +69,8 @@ def _curve(
         statistic = np.sum((total @ whitener_of(scores.T @ scores)) ** 2)
         p_value = min(tried * chdtrc(bends.shape[1], statistic), 1.0)
         share = np.sum((total @ whitener_of(bends.T @ bends)) ** 2) / fit.deviance
-    grid = np.linspace(*np.quantile(x, [0.002, 0.998]), 80)
+    low, high = np.quantile(x, [0.002, 0.998])
+    grid = np.linspace(low, high, 80)
     whitener = whitener_of(basis.T @ basis)
     basis, on_grid = basis @ whitener, _spline(grid, knots) @ whitener
     weights = fit.residuals @ basis

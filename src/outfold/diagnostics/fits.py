@@ -55,7 +55,9 @@ def fit_model(
         coefficients += whitener @ (whitener.T @ (weights * (y - X @ coefficients) @ X))
     linear = X @ coefficients
     residuals = roots * (y - linear)
-    return Fit(False, coefficients, linear, roots, residuals, whitener, residuals @ residuals)
+    return Fit(
+        False, coefficients, linear, roots, residuals, whitener, float(residuals @ residuals)
+    )
 
 
 def _fit_logistic(

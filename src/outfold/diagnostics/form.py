@@ -102,7 +102,9 @@ def _finding(
     if len(rounds) == 1 and first is None:
         return Finding("nonlinearity", "passed", "The reference model's residuals show no curve.")
     model = "a logistic" if logistic else "a linear"
-    message = f"The residuals of {model} model {bend(first)} " if first else ""
+    # A curve that outlives the transformation is told once, after it.
+    told = first if len(rounds) == 1 or last is None else None
+    message = f"The residuals of {model} model {bend(told)} " if told else ""
     if trial and len(rounds) > 1:
         message += (
             f"{model.capitalize()} model fits better {rounds[1].name}: it explains "

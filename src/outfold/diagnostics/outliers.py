@@ -53,7 +53,7 @@ class Outliers:
         if not self.flags:
             message = f"No row stands apart from the rest, allowing for {len(rows):,} rows."
             return Finding("outlier", "passed", message + tail)
-        advice = "Check them at their source; `train --outliers downweight` limits their pull."
+        advice = "Check the source of each, or train with --outliers downweight."
         if len(self.flags) > 2 * READABLE:
             advice = "So many may be a population of their own, rather than errors. " + advice
         return finding_of("outlier", self.flags, rows, "Outliers", advice + tail)

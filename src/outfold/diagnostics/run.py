@@ -34,6 +34,7 @@ class Diagnosis:
     references: tuple[Reference, ...] = ()
     # The checks that could not run.
     skipped: tuple[Finding, ...] = ()
+    thorough: bool = False
 
 
 def diagnose(
@@ -87,9 +88,8 @@ def diagnose(
         reason = str(studies[0]) if studies else "No two classes have enough rows for a model."
         skipped += _not_run(reason, "influential", "nonlinearity")
     missing = study_gaps(problem, design)
-    return Diagnosis(
-        target, all_rows, problem.rows, missing, outliers, doubts, references, tuple(skipped)
-    )
+    found = missing, outliers, doubts, references
+    return Diagnosis(target, all_rows, problem.rows, *found, tuple(skipped), thorough)
 
 
 def _not_run(reason: str, *codes: str) -> list[Finding]:

@@ -9,6 +9,9 @@ from outfold.report.chapters.missing import missing_chapter
 from outfold.report.chapters.odd_rows import odd_rows_chapter
 from outfold.report.chapters.reference_model import reference_chapter
 
+# Beside a trained model, these bear only on how the reference coefficients are read.
+_YARDSTICK_ONLY = ("unequal_variance", "collinearity", "lack_of_fit")
+
 
 def diagnostics_chapters(diagnosis: Diagnosis) -> list[Chapter]:
     chapters = [odd_rows_chapter(diagnosis)]
@@ -28,6 +31,9 @@ def _one_for_each_code(diagnosis: Diagnosis) -> list[Finding]:
         for finding in reference.findings:
             if diagnosis.target.task == "multiclass" and finding.raised:
                 finding = replace(finding, message=f"For {reference.subject}: {finding.message}")
+            if not diagnosis.thorough and finding.raised and finding.code in _YARDSTICK_ONLY:
+                message = f"{finding.message} This says nothing against the delivered model."
+                finding = replace(finding, status="passed", message=message)
             known = merged.setdefault(finding.code, finding)
             if finding.raised:
                 rows = tuple(dict.fromkeys(known.rows + finding.rows))
