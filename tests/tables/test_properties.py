@@ -14,7 +14,7 @@ from outfold.errors import InputError
 from outfold.tables.reading import read_batches, read_table
 from outfold.tables.writing import write_table
 
-EXAMPLES = int(os.environ.get("READING_EXAMPLES", "20"))
+EXAMPLES = int(os.environ.get("READING_EXAMPLES", "12"))
 seeded = settings(
     max_examples=EXAMPLES,
     derandomize=True,

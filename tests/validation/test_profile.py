@@ -40,3 +40,9 @@ def test_the_summary_of_a_check():
     }
     assert (chapter.summary["task"], chapter.summary["positive"]) == ("binary", "yes")
     assert chapter.summary["features"]["dropped"] == {"row": "identifier"}
+
+
+def test_a_wide_table_lists_its_target_and_left_out_columns_first():
+    frame = pd.DataFrame(RANDOM.normal(size=(12, 101))).assign(same=1, y=["a", "b"] * 6)
+    (chapter,) = check_chapters(check_table(frame, CheckSettings(target="y")))
+    assert chapter.tables["columns"].column[:3].tolist() == ["y", "same", "0"]

@@ -16,6 +16,7 @@ from outfold.validation.contract import Validation
 from outfold.validation.profile import ColumnProfile, Profile, profile_table
 
 _MOST_BARS = 20
+_MOST_LISTED = 100
 
 
 def data_chapter(table: Table, problem: Problem | None = None) -> Chapter:
@@ -91,7 +92,8 @@ def _profile_chapter(profile: Profile, problem: Problem | None) -> Chapter:
 
 def _size(profile: Profile) -> str:
     rows, columns = counted(profile.rows, "row"), counted(len(profile.columns), "column")
-    return f"{profile.sample.name} has {rows} and {columns}."
+    name = "The table" if profile.sample.source == "DataFrame" else profile.sample.name
+    return f"{name} has {rows} and {columns}."
 
 
 def _task(problem: Problem) -> str:
@@ -118,6 +120,10 @@ def _columns(profile: Profile, problem: Problem | None) -> pd.DataFrame:
         roles = {name: f"left out: {why}" for name, why in problem.dropped.items()}
         roles[problem.target.name] = "target"
         frame.insert(2, "role", [roles.get(name, "feature") for name in profile.columns])
+        if len(frame) > _MOST_LISTED:
+            # The report lists only the first rows, so those that say most go there.
+            place = frame["role"].map({"target": 0, "feature": 2}).fillna(1)
+            frame = frame.iloc[np.argsort(place.to_numpy(), kind="stable")].reset_index(drop=True)
     return frame
 
 
