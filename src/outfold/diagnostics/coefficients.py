@@ -99,7 +99,7 @@ def estimate(
         limits = np.quantile(draws, [0.025, 0.975], axis=0)
     elif not imputations and kind == "likelihood" and logistic and cheap:
         for column in np.flatnonzero(~unmeasured[1:]) + 1:
-            limits[:, column] = profile_limits(X, y, weights, fit, column)
+            limits[:, column] = profile_limits(X, y, weights, fit, int(column))
     p_values = 2 * stdtr(pooled.freedom, -np.abs(pooled.estimates) / pooled.errors)
     low, high, p_values = np.where(unmeasured, np.nan, [*limits, p_values])[:, 1:]
     return Coefficients(

@@ -13,6 +13,7 @@ from outfold.features.encoder import fit_encoder
 from outfold.metrics import row_losses
 from outfold.models.families.boosting import fit_boosting
 from outfold.models.families.linear import fit_linear
+from outfold.models.family import Fitted
 from outfold.models.transform import coded_rows
 from outfold.problem import Problem
 from outfold.resampling.folds import Folds, splits_of
@@ -48,7 +49,7 @@ class _Stages:
     def predict(self, problem: Problem, rows: Ints, stages: Iterable[int] | None = None) -> Floats:
         encoded = self.encoder.encode(problem.features.take(rows))
         dense = self.dense.transform(encoded)
-        models = [(model, dense) for model in self.linear]
+        models: list[tuple[Fitted, Floats]] = [(model, dense) for model in self.linear]
         models += [(model, encoded.values) for model in self.trees]
         chosen = models if stages is None else [models[stage] for stage in stages]
         return np.array([self.coding.decode(model.predict(x)) for model, x in chosen])

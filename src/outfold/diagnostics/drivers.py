@@ -81,7 +81,7 @@ def find_drivers(design: Design, y: Floats, weights: Floats, fit: Fit, roles: Ro
         positions = positions[np.argsort(-scores[positions])[:_MOST_LISTED]]
         shifts = dfbetas(X, fit, influence, positions)
         return ranked(
-            _flag(design, at, influence.cooks[at], scores[at], shift)
+            _flag(design, int(at), influence.cooks[at], scores[at], shift)
             for at, shift in zip(positions, shifts, strict=True)
         )
 
