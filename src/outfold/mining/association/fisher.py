@@ -6,7 +6,7 @@ from scipy.special import gammaln
 from outfold.arrays import Floats, Ints
 
 
-def log_p_values(both: Ints, first: Ints, second: Ints, total: Ints, cut: float) -> Floats:
+def log_p_values(both: Ints, first: Ints, second: Ints, total: Ints | int, cut: float) -> Floats:
     """The log chance of an overlap of `both` or more between two sets drawn from `total` rows.
 
     Exact where it is at most `cut`. The rest are given as 0, which spares summing their tails;

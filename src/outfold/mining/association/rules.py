@@ -51,7 +51,7 @@ def find_rules(
         sets, ends = np.nonzero(confidence >= min_confidence)
         antecedents = below.counts[level.subsets[sets, ends]]
         log_p = log_p_values(level.counts[sets], antecedents, alone[sets, ends], baskets, cut)
-        tallies += [searched, confidence.size, len(sets), np.count_nonzero(log_p)]
+        tallies += [searched, confidence.size, len(sets), int(np.count_nonzero(log_p))]
         keep = np.flatnonzero((log_p < 0) & (confidence > simpler)[sets, ends])
         if size > 2:
             keep = keep[_every_item_helps(levels[:size], sets[keep], ends[keep], cut)]

@@ -78,7 +78,7 @@ def _objective(
     # A long direction squeezes its function into wiggles, so its length is penalised too.
     loss += penalty * (2 * (directions**2).sum() + 0.25 * (heights**2).sum())
     by_height = values @ errors + 0.5 * penalty * heights
-    return loss, [by_direction + 4 * penalty * directions, by_height, errors.sum(axis=0)]
+    return float(loss), [by_direction + 4 * penalty * directions, by_height, errors.sum(axis=0)]
 
 
 def _next_ridge(x: Floats, left: Floats, random: np.random.Generator) -> tuple[Floats, Floats]:

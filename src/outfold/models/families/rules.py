@@ -3,7 +3,7 @@
 Each rule is found by a beam search among the rows that the earlier ones left.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from outfold.storage import storable
 _LENGTHS = (1, 2, 3, 5, 8, 12)
 _BEAM = 4
 # A gap fails every test but "is missing" and "is not".
-_TESTS = {
+_TESTS: dict[str, Callable[[Floats, float], Ints]] = {
     "<=": np.less_equal,
     ">": np.greater,
     "is": np.equal,

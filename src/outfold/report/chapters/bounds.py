@@ -4,7 +4,7 @@ import pandas as pd
 
 from outfold.assessment.bounds import MARGINS, Guarantees
 from outfold.bounds import Bound
-from outfold.report.blocks import Chapter, Grid
+from outfold.report.blocks import Block, Chapter, Grid
 
 _TITLE = "Worst-case bounds"
 
@@ -30,7 +30,7 @@ def bounds_chapter(found: Guarantees | None) -> Chapter:
     )
     needed = pd.DataFrame(found.needed, columns=["at this error rate", "at any error rate"])
     needed.insert(0, "to within", [f"±{margin:.1%}" for margin in MARGINS])
-    blocks = [
+    blocks: list[Block] = [
         f"The model names the wrong class for {found.error:.1%} of the held-out rows"
         f"{', with each group counting equally' if found.grouped else ''}. The bounds below are "
         "not the score. They say how bad the true error rate could be, with 95% confidence, "

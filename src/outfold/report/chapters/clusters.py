@@ -113,9 +113,9 @@ def _value(value: object, digits: int = 3) -> str:
 
 
 def _map(found: Clustering) -> Plot:
-    owners = found.clusters[found.sample]
+    owners, (x, y) = found.clusters[found.sample], found.flat.T
     marks = [
-        Points(*found.flat[owners == n].T, label=f"cluster {n}" if found.k > 1 else "")
+        Points(x[owners == n], y[owners == n], f"cluster {n}" if found.k > 1 else "")
         for n in np.unique(owners)
     ]
     caption = (
