@@ -11,7 +11,7 @@ from outfold.problem import Target
 from outfold.production.comparison import Entrant, compare
 from outfold.settings.production import LifecycleSettings
 
-TRIALS = 400
+TRIALS = 200
 MARGIN = LifecycleSettings.model_fields["margin"].default
 TARGETS = {
     "rmse": Target("y", "regression"),
@@ -37,7 +37,7 @@ def error_for(name, change):
     metric = get_metric(name, TARGETS[name])
 
     def excess(error):
-        y, (old, new) = draw(np.random.default_rng(0), metric.target, 400_000, error)
+        y, (old, new) = draw(np.random.default_rng(0), metric.target, 200_000, error)
         return metric.loss(y, new) / metric.loss(y, old) - 1 - change
 
     return optimize.brentq(excess, 0, 3, xtol=2e-3) if change else ERROR
@@ -58,6 +58,6 @@ if __name__ == "__main__":
     print("metric, rows, rows a group:", *(f"{change:+.0%}" for change in changes))
     for name in TARGETS:
         errors = [error_for(name, change) for change in changes]
-        for rows, group in ((20, 1), (200, 1), (2000, 1), (200, 10)):
+        for rows, group in ((20, 1), (200, 1), (1000, 1), (200, 10)):
             shares = (f"{promoted(name, error, rows, group):.1%}" for error in errors)
             print(name, rows, group, *shares, flush=True)

@@ -28,8 +28,9 @@ def trigger_in_browser(origin, deployment, old, new):
         fields = page.locator("input, textarea")
         at = fields.evaluate_all("all => all.map(each => each.value)").index(old)
         fields.nth(at).fill(new)
-        page.get_by_role("button", name="Submit").click()
-        page.wait_for_url(re.compile("flow-run"), wait_until="commit")
+        with page.expect_response(re.compile("create_flow_run")) as answer:
+            page.get_by_role("button", name="Submit").click()
+        assert answer.value.ok
         browser.close()
 
 
