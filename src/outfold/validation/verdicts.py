@@ -69,7 +69,7 @@ def _detail(result: dict[str, Any], table: Table) -> str:
     measured = isinstance(observed, int | float) and isinstance(usual, int | float)
     if check == "missing_column":
         return repr(name)
-    if check == "wrong_type" and name in table.faults:
+    if check == "wrong_type" and name and name in table.faults:
         return table.faults[name].rstrip(".")
     if check in ("blank_column", "missing_rate") and measured:
         return f"{name!r} is {observed:.0%} filled, against {usual:.0%}"

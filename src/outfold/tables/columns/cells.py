@@ -79,7 +79,9 @@ def _spell(value: Any) -> str | None:
         case float() | np.floating():
             if math.isnan(value):
                 return None
-            text = str(int(value)) if value.is_integer() and abs(value) < 2**53 else str(value)
+            text = (
+                str(int(value)) if value.is_integer() and math.fabs(value) < 2**53 else str(value)
+            )
             # A real 1.234 among cells of text must never be taken for a thousand and more.
             return text + "0" if _THREE_DECIMALS.fullmatch(text) else text
         case _ if value is None or value is pd.NA or value is pd.NaT:

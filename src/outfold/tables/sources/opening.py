@@ -4,6 +4,7 @@ import glob
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -13,7 +14,7 @@ from outfold.tables.sources.address import check_source, is_url
 from outfold.tables.sources.batch import Batch, Request
 from outfold.tables.sources.unpacking import plain_file
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 _SIGNATURES = {
     b"PAR1": "parquet",

@@ -70,7 +70,7 @@ def _without_last_commas(line: str) -> str:
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     if not prefix and dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         flat |= _flat(value, f"{prefix}{key}.") if type(value) is dict else {prefix + key: value}
     return flat
