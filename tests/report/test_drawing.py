@@ -36,7 +36,7 @@ def test_numbers_read_plainly(value, text):
 def test_numbers_in_a_column_share_their_decimals():
     assert aligned([10.94, 0.977, -0.3]) == ["10.9", "1.0", "-0.3"]
     assert aligned([0.5, 0.25, 0]) == ["0.50", "0.25", "0.00"]
-    assert aligned([1200.0, 0.0004, np.nan]) == ["1,200", "0.00040", "n/a"]
+    assert aligned([1200.0, -0.0004, np.nan]) == ["1,200", "0", "n/a"]
 
 
 def test_ticks_are_round():

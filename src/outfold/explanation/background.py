@@ -13,7 +13,7 @@ from outfold.explanation.shortlist import shortlist
 from outfold.storage import storable
 
 # A light model affords more rows. Explaining one row takes about 16 passes over them.
-_SECONDS_A_PASS, _FEWEST_ROWS, _MOST_ROWS = 0.0045, 16, 96
+_SECONDS_A_PASS, _FEWEST_ROWS, _MOST_ROWS = 0.006, 16, 128
 _SCOUTS = 12
 _MOST_CELLS = 2_000_000
 _MOST_CANDIDATES = 150
@@ -63,7 +63,7 @@ def background_of(trained: Trained, seed: int = 0) -> Background:
     read = list(trained.ensemble.columns)
     most = int(np.clip(_MOST_CELLS // max(len(read), 1), 2000, 50_000))
     kept = at_most(len(trained.scored), most, rng)
-    features = trained.problem.features[read].take(trained.scored[kept])
+    features = trained.problem.features.take(trained.scored[kept])[read]
     size = affordable(trained.ensemble, _SECONDS_A_PASS, _FEWEST_ROWS, _MOST_ROWS)
     main, scouts = (_strata(trained.held_out[kept], count) for count in (size, _SCOUTS))
     return Background(

@@ -44,7 +44,7 @@ def _for_numbers(trained: Trained, rows: Ints, predictions: Floats, seed: int) -
     y, dtypes = problem.y[rows], problem.features.dtypes
     errors = np.abs(y - predictions)
     columns = [n for n in shortlist(trained, _MOST_COLUMNS, seed) if not is_text(dtypes[n])]
-    features = problem.features[columns].take(rows)
+    features = problem.features.take(rows)[columns]
     spread, unseen = fit_spread(features, predictions, errors, _blocks(trained, rows), seed)
     floor = 0.0 if problem.y.min() >= 0 else -np.inf
     conformal = Conformal(problem.target, np.sort(errors / unseen), spread, floor)

@@ -11,6 +11,7 @@ from outfold.arrays import Floats, Ints
 from outfold.engine.trained import Trained
 from outfold.explanation.sampling import at_most, evenly, predict_mixed
 from outfold.metrics import row_losses
+from outfold.ranking import within
 
 # Every group gets a first look, and the rest of the effort goes to those that then lead.
 _LEADERS = 12
@@ -70,11 +71,14 @@ def _shuffle(
     available = sum(len(held) for _, held in trained.fold_models)
     draws = []
     for model, held in trained.fold_models:
-        rows = evenly(held, -(-count * len(held) // available), rng)
+        rows = _rows(held, -(-count * len(held) // available), problem.queries, rng)
         donors = np.tile(evenly(pool, len(rows), rng), len(patterns))
         mixed, lent = np.tile(rows, len(patterns)), np.repeat(patterns, len(rows), axis=0)
         predictions = predict_mixed(model, problem.features, parts, mixed, donors, lent)
-        losses = row_losses(problem.y[mixed], predictions, problem.target).reshape(-1, len(rows))
+        queries = None if problem.queries is None else problem.queries[rows]
+        y = within(problem.y[rows], queries)
+        blocks = np.split(predictions, len(patterns))
+        losses = np.array([row_losses(y, within(b, queries), problem.target) for b in blocks])
         columns = {
             "group": np.repeat(chosen, len(rows)),
             "row": mixed[len(rows) :],
@@ -83,6 +87,16 @@ def _shuffle(
         }
         draws.append(pd.DataFrame(columns))
     return pd.concat(draws)
+
+
+def _rows(held: Ints, count: int, queries: Ints | None, rng: np.random.Generator) -> Ints:
+    """For a ranking, whole queries: a row's error means something only beside its rivals'."""
+    if queries is None:
+        return evenly(held, count, rng)
+    codes = pd.factorize(queries[held])[0]
+    return np.resize(
+        held[np.argsort(rng.permutation(codes.max() + 1)[codes], kind="stable")], count
+    )
 
 
 def _summary(trained: Trained, columns: tuple[str, ...], draws: pd.DataFrame) -> Importance:

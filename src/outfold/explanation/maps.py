@@ -88,7 +88,7 @@ def proximity_map(x: Floats, y: Ints, unseen: Floats, seed: int) -> Floats:
         _TREES, min_samples_leaf=max(2, len(x) // 100), max_depth=10, random_state=seed
     )
     leaves = forest.fit(x, y).apply(unseen)
-    shared = sum(leaf[:, None] == leaf for leaf in leaves.T) / _TREES
+    shared = np.mean([leaf[:, None] == leaf for leaf in leaves.T], axis=0)
     shared = shared - shared.mean(axis=0)
     shared -= shared.mean(axis=1, keepdims=True)
     sizes, axes = np.linalg.eigh(shared)

@@ -40,7 +40,7 @@ def reason_columns(
     reasons = find_reasons(predictor, background, features, target, count)
     names = list(background.columns)
     cells = features[names].to_numpy(object)
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for place, (chosen, moves) in enumerate(
         zip(reasons.columns.T, reasons.contributions.T, strict=True), 1
     ):

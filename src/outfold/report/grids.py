@@ -50,7 +50,7 @@ def cells_of(frame: pd.DataFrame) -> Cells:
 def _texts(column: pd.Series) -> list[str]:
     sizes = column.astype(float).abs() if column.dtype.kind == "f" else None
     # Sizes far apart, such as p-values or each column's own unit, share no decimals.
-    if sizes is None or not sizes.max() <= 300 * sizes[sizes > 0].min():
+    if sizes is None or not sizes.max() <= 100 * sizes[sizes > 0].min():
         return [cell_text(cell) for cell in column]
     texts = aligned(column.astype(float).tolist(), 4 if sizes.max() >= 0.1 else 3)
     return ["" if gap else text for text, gap in zip(texts, column.isna(), strict=True)]

@@ -74,8 +74,10 @@ def draw(plot: Plot) -> Drawing:
 
 
 def _headline_score(chapters: Sequence[Chapter]) -> dict[str, Any] | None:
-    score = next((c.summary["score"] for c in chapters if c.summary.get("score")), {})
-    values = [score.get(key) for key in ("value", "low", "high", "baseline")]
+    score: dict[str, Any] = next(
+        (c.summary["score"] for c in chapters if c.summary.get("score")), {}
+    )
+    values: list[Any] = [score.get(key) for key in ("value", "low", "high", "baseline")]
     if any(value is None or not math.isfinite(value) for value in values):
         return None
     return {**score, "gauge": draw_gauge(*values)}

@@ -38,12 +38,8 @@ def aligned(values: Sequence[float], digits: int = 3) -> list[str]:
     decimals = max(digits - 1 - math.floor(math.log10(sizes[-1])), 0)
     while decimals and all(round(size, decimals - 1) == size for size in sizes):
         decimals -= 1
-    # A value that these decimals would show as zero keeps digits of its own.
     return [
-        f"{value:z,.{decimals}f}"
-        if math.isfinite(value) and (not value or abs(value) >= 10**-decimals)
-        else number(value, 2)
-        for value in values
+        f"{value:z,.{decimals}f}" if math.isfinite(value) else number(value) for value in values
     ]
 
 
@@ -67,7 +63,8 @@ def cell_text(cell: object) -> str:
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
     if isinstance(cell, float | np.floating):
-        return aligned([float(cell)], 4 if abs(cell) >= 0.1 else 3)[0]
+        value = float(cell)
+        return aligned([value], 4 if abs(value) >= 0.1 else 3)[0]
     if isinstance(cell, int | np.integer):
         return f"{cell:,}"
     if isinstance(cell, pd.Timestamp | np.datetime64):

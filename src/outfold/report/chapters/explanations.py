@@ -14,6 +14,7 @@ from outfold.report.chapters.companion import companion_chapters
 from outfold.report.chapters.effects import effect_plots, pair_plot
 from outfold.report.wording import shorten
 
+_LOSSES = {"regression": "RMSE", "ranking": "RMSE within a query"}
 _MOST_GROUPS = 15
 _MOST_PAIRS = 4
 # A curve is flat if it spans less than this share of the steepest one.
@@ -47,7 +48,7 @@ def _importance_chapter(explanation: Explanation) -> Chapter:
         f"model relies on need not change {explanation.target.name}.",
         Plot(
             "Importance",
-            f"rise in {'log loss' if explanation.target.classes else 'RMSE'} when shuffled",
+            f"rise in {_LOSSES.get(explanation.target.task, 'log loss')} when shuffled",
             "",
             [Bars([name for name, _ in shown], values, low=low, high=high)],
             caption,

@@ -141,7 +141,7 @@ def _thin_points(x: Floats, y: Floats, most: int) -> Ints:
 def _names(points: Points, x: Floats, y: Floats, kept: Ints) -> str:
     """Names beside the first few points, but for those that would cover another name."""
     taken: list[tuple[float, float, float]] = []
-    parts = []
+    parts: list[str] = []
     for row in kept[kept < len(points.names)][: 4 * _MOST_NAMES]:
         name = str(points.names[row])
         width = svg.CHARACTER * min(len(name), 20)
