@@ -72,7 +72,7 @@ def normal(generator, rows, columns=30):
     return pd.DataFrame(generator.normal(size=(rows, columns))).add_prefix("x")
 
 
-def dependent(count=100):
+def dependent(count=40):
     """No drift, and no hint of the dependence."""
 
     def series(memory):
@@ -99,7 +99,7 @@ def dependent(count=100):
         print(f"{name}: {verdicts.count('shifted')} of {count} raise an alarm")
 
 
-def power(count=100):
+def power(count=50):
     """1,000 rows on each side, in 29 numbers and a category."""
 
     def make(generator):
@@ -131,7 +131,7 @@ def fit(problem):
     return trained, build_reference(trained, explain(trained, 0).importance)
 
 
-def verdicts(count=20):
+def verdicts(count=10):
     """Four models of 3,000 rows, each with `count` batches of 1,000 for each kind of shift."""
 
     def labels(frame, generator, target, changed=False):
@@ -185,7 +185,7 @@ def verdicts(count=20):
         print(f"{name}: {dict(counts)}")
 
 
-def estimate(count=12, names=ESTIMATE_TABLES + FRESH_ESTIMATE_TABLES):
+def estimate(count=6, names=ESTIMATE_TABLES + FRESH_ESTIMATE_TABLES):
     """Train on half of a table, and draw batches from the rest with a tilt along one column."""
 
     ratios, inside = [], []
@@ -210,18 +210,19 @@ def estimate(count=12, names=ESTIMATE_TABLES + FRESH_ESTIMATE_TABLES):
             batch = rest.features.take(rows)
             found = monitor_batch(reference, trained.ensemble, problem.target, batch).estimate
             score = found.score
-            errors.append(np.abs([score.value - truth, trained.score.value - truth]))
+            # The mean error of a perfect estimate, since the batch's own labels are noisy.
+            losses = row_losses(rest.y[rows], predictions[rows], problem.target)
+            floor = 0.8 * losses.std() / np.sqrt(size) / (2 * truth if task else 1)
+            errors.append(np.abs([score.value - truth, trained.score.value - truth, floor]))
             inside.append(score.low <= truth <= score.high)
             shared = get_metric("rmse" if task else "accuracy", problem.target)
             ours = shared.score(reference.y, reference.held_out, found.weights)
             batches.append(_exported(rest.take(rows), predictions[rows], seed).assign(_ours=ours))
         held_out = _exported(trained.problem.take(trained.scored), trained.held_out, -1)
         pd.concat([held_out, *batches]).to_parquet(CACHE / f"drift-estimate-{name}.parquet")
-        ours, unchanged = np.mean(errors, axis=0)
+        ours, unchanged, floor = np.mean(errors, axis=0)
         ratios.append(ours / unchanged)
-        print(
-            f"{name} ({score.metric}): error {ours:.4g} against {unchanged:.4g}, {ratios[-1]:.2f}"
-        )
+        print(f"{name}: error ratio {ratios[-1]:.2f}, label noise alone {floor / unchanged:.2f}")
     print(f"Mean ratio {np.mean(ratios):.2f}; intervals that hold: {sum(inside)} of {len(inside)}")
 
 

@@ -51,7 +51,7 @@ def look_ahead(
 ) -> list[Chapter]:
     """The verdict on the rows to come or, with none at hand, the worst slice."""
     if batch is None:
-        return [slices_chapter(worst_slices(trained, seed))]
+        return [slices_chapter(worst_slices(trained, seed, reference.importance))]
     target = trained.problem.target
     monitoring = monitor_batch(
         reference,

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _LEAST_SHARE = 0.05
 _FEWEST_ROWS = 15
 _MOST_CELLS = 400_000
+_MOST_COLUMNS = 150
+_SLICES = 3
 _TAILS = (0.1, 0.25, 0.5)
 
 
@@ -46,13 +48,17 @@ class WorstSlices:
     slices: tuple[Slice, ...]
 
 
-def worst_slices(trained: "Trained", seed: int = 0, count: int = 3) -> WorstSlices:
+def worst_slices(
+    trained: "Trained", seed: int = 0, importance: dict[str, float] | None = None
+) -> WorstSlices:
     """Half of the held-out rows choose the slices and the other half score them.
 
-    The worst of many slices would look bad by chance alone on the rows that chose it.
+    The worst of many slices would look bad by chance alone on the rows that chose it. Of a wide
+    table, only the most important columns are tried.
     """
     problem, folds = trained.problem, trained.folds
     names = [name for name in problem.features if name != folds.column]
+    names = sorted(names, key=lambda name: -(importance or {}).get(name, 0))[:_MOST_COLUMNS]
     most = int(np.clip(_MOST_CELLS // max(len(names), 1), 1_000, 20_000))
     picked = sample_positions(len(trained.scored), most, seed)
     rows, predictions = trained.scored[picked], trained.held_out[picked]
@@ -70,11 +76,11 @@ def worst_slices(trained: "Trained", seed: int = 0, count: int = 3) -> WorstSlic
         if ruler.kind != "text"
     ]
     yardstick, slices = Yardstick(trained.metric, trained.score), []
-    for _, cut in sorted(filter(None, worst), key=lambda found: -found[0])[: 3 * count]:
+    for _, cut in sorted(filter(None, worst), key=lambda found: -found[0])[: 3 * _SLICES]:
         codes = sketch.codes[:, sketch.positions([cut.column])[0]]
         inside = (codes >= cut.first) & (codes <= cut.last)
         held = np.flatnonzero(inside & scoring)
-        if len(held) < _FEWEST_ROWS or len(slices) == count:
+        if len(held) < _FEWEST_ROWS or len(slices) == _SLICES:
             continue
         rise = yardstick.rise(trained.metric.score(y[held], predictions[held], weights[held]))
         if np.isfinite(rise):
