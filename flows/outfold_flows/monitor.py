@@ -25,7 +25,8 @@ def monitor(settings: MonitorSettings) -> Result:
     if holds_only_labels(model, batch, settings):
         return publish(take_late_labels(model, batch, settings), tables=[batch])
     labels = None if settings.labels is None else read_labels(settings.labels, settings, model)
-    validation = validate(model.contract, batch, model.columns, settings.suite)
+    contract = model.contract or {"name": "contract", "expectations": []}
+    validation = validate(contract, batch, model.columns, settings.suite)
     judged = judge_batch(model, batch, recall_batches(model), settings, labels)
     tables = [batch] if labels is None else [batch, labels]
     return publish([*judged.chapters, contract_chapter(validation)], tables)

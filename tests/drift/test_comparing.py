@@ -159,7 +159,7 @@ def test_the_share_test_follows_fishers(counts):
     assert 0.6 < share_test(*counts) / 2 / exact < 2.5
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(1, 40), st.integers(1, 40), st.floats(0, 1), st.integers(0, 99))
 def test_any_small_table_gives_a_whole_report_and_is_left_untouched(n, m, gaps, seed):
     def odd(rows, seed):

@@ -48,7 +48,7 @@ def number_changes(
     values = values[~np.isnan(values)]
     ours, theirs = ours[: len(scale.knots)], theirs[: len(scale.knots)]
     before, after = scale.percentiles, percentiles(values)
-    p_value = _order_test(ours, theirs, inflation.factor)
+    p_value = _order_test(ours, theirs, float(inflation.factor))
     if len(values) >= 10 and (gap := scale.excess(after[50:51])[0]):
         # A wandering series has too few effective rows for ranks to show even a change of unit.
         p_value = 2 * min(p_value, 2 * special.ndtr(-gap / (scale.deviation or 1e-300)))
@@ -78,7 +78,7 @@ def number_changes(
 def level_change(levels: Levels, ours: Ints, theirs: Ints, inflation: Inflation) -> Change:
     n, m, named = ours[:MISSING].sum(), theirs[:MISSING].sum(), slice(len(levels.names))
     each = share_test(ours[named], n, theirs[named], m, inflation.factor)
-    common = common_levels(levels, ours, theirs, 8 * inflation.factor)
+    common = common_levels(levels, ours, theirs, 8 * float(inflation.factor))
     table = np.array(
         [[*side[common], all - side[common].sum()] for side, all in ((ours, n), (theirs, m))]
     )

@@ -19,7 +19,7 @@ class Inflation:
     factor: Floats
     freedom: Floats
 
-    def soften(self, p_values: Floats) -> Floats:
+    def soften(self, p_values: Floats | float) -> Floats:
         """Two-sided p-values that took the factor as exact, read from Student's t instead."""
         return 2 * special.stdtr(self.freedom, special.ndtri(np.clip(p_values, 1e-300, 1) / 2))
 
@@ -114,7 +114,7 @@ def _group_effect(source: Floats, batch: Floats, ours: Ints, theirs: Ints | None
 
     n, m = len(source), len(batch)
     if theirs is None:
-        typical = np.mean(np.bincount(ours)[ours])
+        typical = float(np.mean(np.bincount(ours)[ours]))
         clumping = typical / n + min(typical, m) / m
     else:
         size = max(ours.max(), theirs.max()) + 1

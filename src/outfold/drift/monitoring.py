@@ -191,7 +191,7 @@ def _share_beyond(column: ColumnDrift, cells: pd.Series) -> float:
     ruler, ours, theirs = column.ruler, column.source_tally, column.batch_tally
     if isinstance(ruler, Scale):
         excess = ruler.excess(as_numbers(cells))
-        share, wild = (np.mean(excess > margin * ruler.deviation) for margin in (0.25, 3))
+        share, wild = (float(np.mean(excess > margin * ruler.deviation)) for margin in (0.25, 3))
     else:
         share, wild = theirs[UNNAMED] / theirs.sum() - ruler.strangers / ours.sum(), 0
     if column.alarms:

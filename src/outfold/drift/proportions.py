@@ -9,21 +9,21 @@ from outfold.arrays import Floats
 LEAST_SHARE = 0.02
 
 
-def share_test(ours: Floats, n: float, theirs: Floats, m: float, factor: float = 1) -> Floats:
+def share_test(
+    ours: Floats | float, n: float, theirs: Floats | float, m: float, factor: Floats | float = 1
+) -> Floats:
     """Two-sided p-values for counts of `ours` in n rows against `theirs` in m rows.
 
     The likelihood ratio with a continuity correction. It stays near Fisher's exact test far into
     the tails, and unlike that it takes the fractional counts of dependent rows.
     """
-    ours, theirs = np.asarray(ours) / factor, np.asarray(theirs) / factor
-    n, m = n / factor, m / factor
-    share = (ours + theirs) / (n + m)
-    surplus = theirs - m * share
+    share = np.add(ours, theirs) / (n + m)
+    surplus = (theirs - m * share) / factor
     surplus = np.sign(surplus) * np.maximum(np.abs(surplus) - 0.5, 0)
     cells = ((m * share, 1), (m * (1 - share), -1), (n * share, -1), (n * (1 - share), 1))
     ratio = sum(
         special.rel_entr(np.maximum(expected + sign * surplus, 0), np.maximum(expected, 1e-300))
-        for expected, sign in cells
+        for expected, sign in ((count / factor, sign) for count, sign in cells)
     )
     return special.erfc(np.sqrt(np.maximum(ratio, 0)))
 

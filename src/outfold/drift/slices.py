@@ -75,7 +75,8 @@ def worst_slices(
         )
         if ruler.kind != "text"
     ]
-    yardstick, slices = Yardstick(trained.metric, trained.score), []
+    yardstick = Yardstick(trained.metric, trained.score)
+    slices: list[Slice] = []
     for _, cut in sorted(filter(None, worst), key=lambda found: -found[0])[: 3 * _SLICES]:
         codes = sketch.codes[:, sketch.positions([cut.column])[0]]
         inside = (codes >= cut.first) & (codes <= cut.last)
