@@ -119,7 +119,7 @@ def _group_effect(source: Floats, batch: Floats, ours: Ints, theirs: Ints | None
     else:
         size = max(ours.max(), theirs.max()) + 1
         gaps = np.bincount(ours, minlength=size) / n - np.bincount(theirs, minlength=size) / m
-        clumping = gaps @ gaps
+        clumping = float(gaps @ gaps)
     factor = np.maximum(1 - share + share * clumping / (1 / n + 1 / m), 1)
     # Satterthwaite: only the part of the factor above 1 rests on the number of groups.
     return Inflation(factor, max(groups, 1) / np.maximum((1 - 1 / factor) ** 2, 1 / _CERTAIN))
