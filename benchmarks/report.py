@@ -57,6 +57,7 @@ def photograph(folder: Path, results: dict) -> None:
                 page.frame_locator("iframe").locator("h1").wait_for(timeout=120_000)
                 page.screenshot(path=folder / f"{case}-mlflow.png")
                 page.frame_locator("iframe").locator("nav").get_by_text("Errors").click()
+                page.wait_for_timeout(1000)
                 page.screenshot(path=folder / f"{case}-mlflow-errors.png")
     finally:
         server.stop()
