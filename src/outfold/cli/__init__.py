@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import logging
 import sys
 from importlib import import_module
 from typing import Any, NoReturn
@@ -34,6 +35,8 @@ def main() -> int:
     # Libraries allocate millions of lasting objects. By default Python keeps rescanning them,
     # and does so once more on its way out.
     gc.set_threshold(100_000)
+    # Else Prefect prints a traceback for each log line that its server cannot store.
+    logging.raiseExceptions = False
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
