@@ -15,6 +15,7 @@ from outfold.settings.engine import EngineSettings
 
 _COUNTS = (1, 2, 3, 5, 8, 12, 20, 35, 60, 100)
 _SCREENED_COLUMNS = 60
+_LARGE_CELLS = 8_000_000
 # These take a skewed target evened, and the rest take it as it is.
 _TRANSFORMED = ("additive", "gaussian_process", "neural", "boosting:shallow", "linear_boosting")
 _TUNED_CANDIDATES = 200
@@ -73,9 +74,9 @@ def repeats(shape: Shape, settings: EngineSettings) -> int:
 
 def _portfolio(shape: Shape) -> list[str]:
     """What earns its time, the most dependable first."""
-    if shape.cells > 20_000_000:
-        return ["linear", "boosting"]
     network = "neural" if shape.rows <= 5000 else "neural:gentle"
+    if shape.cells > _LARGE_CELLS:
+        return ["linear", "boosting", network]
     names = ["linear", "boosting", "boosting:arithmetic", network, "additive"]
     if shape.rows <= 100_000:
         names += ["gaussian_process"]
@@ -128,7 +129,7 @@ def _with_variants(
         yield candidate
         if asked and candidate.name != "linear":
             yield screened
-        if candidate.name == "linear" and shape.cells <= 20_000_000:
+        if candidate.name == "linear" and shape.cells <= _LARGE_CELLS:
             yield replace(candidate, name="linear+transformed", transformed=True)
             if shape.columns > 1:
                 yield _along_counts(candidate, shape, selector)

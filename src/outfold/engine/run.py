@@ -26,7 +26,7 @@ from outfold.resampling.folds import Folds
 from outfold.settings.engine import EngineSettings
 
 # A larger table stays in this process, where the final fits take turns on all cores.
-_MOST_SHARED_CELLS = 20_000_000
+_MOST_SHARED_CELLS = 8_000_000
 
 
 @dataclass(frozen=True)
