@@ -52,7 +52,9 @@ def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
     if isinstance(value, dict):
         return {"pairs": _encode(list(value.items()), archive)}
     if type(value) is _STORABLE.get(type(value).__name__):
-        fields = {f.name: _encode(getattr(value, f.name), archive) for f in dataclasses.fields(value)}
+        fields = {
+            f.name: _encode(getattr(value, f.name), archive) for f in dataclasses.fields(value)
+        }
         return {"class": type(value).__name__, "fields": fields}
     member = zipfile.ZipInfo(str(len(archive.filelist)))
     if isinstance(value, bytes):

@@ -59,7 +59,7 @@ def _score_chapter(found: Search, combination: Combination, recheck: Finding | N
             f"{number(corrected.uncorrected)}. {len(found.panel.scored):,} rows were scored.",
         )
     ]
-    summary = {
+    summary: dict = {
         "task": target.task,
         "score": asdict(score),
         "scores": {
