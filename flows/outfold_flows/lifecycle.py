@@ -68,7 +68,8 @@ def _watch(
 ) -> list[Chapter]:
     batch, checks = arrival.batch, []
     if batch is not None:
-        validation = validate(champion.contract, batch, champion.columns, settings.suite)
+        contract = champion.contract or {"expectations": []}
+        validation = validate(contract, batch, champion.columns, settings.suite)
         checks = [contract_chapter(validation)]
         if validation.broken:
             return checks

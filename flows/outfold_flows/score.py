@@ -18,7 +18,9 @@ def score(settings: ScoreSettings) -> Result:
     model = load_model(settings.model)
     batch = read_batch(settings.data, settings, model)
     labels = None if settings.labels is None else read_labels(settings.labels, settings, model)
-    validation = validate(model.contract, batch, model.columns, settings.suite)
+    validation = validate(
+        model.contract or {"expectations": []}, batch, model.columns, settings.suite
+    )
     judged = judge_batch(model, batch, recall_batches(model), joining(settings, batch), labels)
     checks = [*judged.chapters, contract_chapter(validation)]
     predictions, noticed = (

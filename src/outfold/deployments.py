@@ -116,7 +116,7 @@ async def drop_backlog(deployment_ids: Sequence[UUID]) -> None:
         newest_first, seen = FlowRunSort.EXPECTED_START_TIME_DESC, set()
         for run in await client.read_flow_runs(flow_run_filter=overdue, sort=newest_first):
             if run.auto_scheduled and run.deployment_id in seen:
-                skipped = Cancelled(message="A later run of the schedule takes its place.")
+                skipped: Any = Cancelled(message="A later run of the schedule takes its place.")
                 await client.set_flow_run_state(run.id, skipped)
             elif run.auto_scheduled:
                 seen.add(run.deployment_id)

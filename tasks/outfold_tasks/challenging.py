@@ -144,7 +144,7 @@ def judge_again(challenger: Model, arrival: Arrival, settings: LifecycleSettings
 def enact(decision: Decision, standing: Standing, arrival: Arrival, challenger: Model) -> Decision:
     """The evidence is written first, so that no crash leaves a champion without it."""
     assert decision.challenger and decision.challenger_run and arrival.gathered
-    name, number = decision.name, decision.challenger
+    name, number, run_id = decision.name, decision.challenger, decision.challenger_run
     tags = {"outfold.evidence": decision_text(decision)}
     tags["outfold.decided_in_run"] = str(current_run().record.run_id)
     if _learnt_from_batch(arrival):
@@ -159,7 +159,7 @@ def enact(decision: Decision, standing: Standing, arrival: Arrival, challenger: 
         }
         registry.tag_version(name, number, tags)
     tried = RowSet.of(arrival.gathered.table, arrival.target, challenger.columns)
-    attempt = Attempt(decision.challenger_run, time.time(), arrival.settings_key)
+    attempt = Attempt(run_id, time.time(), arrival.settings_key)
     registry.note_attempt(name, attempt, tried)
     return decision
 

@@ -54,7 +54,7 @@ def label_earlier_batches(
         labels = _without(labels, stored.ids)
 
     if judged:
-        count = sum(np.count_nonzero(~np.isnan(now.batch.y)) for _, now in judged)
+        count = sum(int(np.count_nonzero(~np.isnan(now.batch.y))) for _, now in judged)
         chapters = late_chapters(judged, count, count, champion.reference.score, champion.target)
         # Beside a batch, earlier ones must not set the run's own verdict or figures.
         aside = [replace(each, summary={}, metrics={}, tags={}) for each in chapters]

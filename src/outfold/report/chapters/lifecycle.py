@@ -1,6 +1,7 @@
 """Which model is in charge, and why."""
 
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ _REASONS = {
 
 def decision_chapter(decision: Decision) -> Chapter:
     comparison, text = decision.comparison, decision_text(decision)
-    summary = {
+    summary: dict[str, Any] = {
         "name": decision.name,
         "decision": decision.outcome,
         "reason": decision.reason,
@@ -49,7 +50,11 @@ def decision_chapter(decision: Decision) -> Chapter:
             "gain_high": comparison.high,
             "compared_rows": comparison.rows,
         }
-    tags = {"decision": decision.outcome, "champion": decision.in_charge, "reason": decision.reason}
+    tags: dict[str, Any] = {
+        "decision": decision.outcome,
+        "champion": decision.in_charge,
+        "reason": decision.reason,
+    }
     tags["challenger_run_id"] = decision.challenger_run
     return Chapter(
         "models",
