@@ -24,6 +24,6 @@ def update(settings: UpdateSettings) -> Result:
     chapters = [
         update_chapter(learnt, model.score, model.predictor.rows),
         data_chapter(batch, None),
-        contract_chapter(validate(model.contract, batch, model.columns, None)),
+        contract_chapter(validate(model.contract or {}, batch, model.columns)),
     ]
     return publish(chapters, [batch], replace(model, predictor=learnt.ensemble))

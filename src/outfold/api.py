@@ -1,7 +1,7 @@
 """The Python front door. Every keyword is a setting, named as its flag is."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from outfold.settings.parsing import parse_settings
 from outfold.settings.runs import RunSettings
 from outfold.tracking.locate import open_model
 
-Data = str | Path | pd.DataFrame
+Data: TypeAlias = str | Path | pd.DataFrame
 # A model's folder, an MLflow URI, or the result of the run that made it.
 Stored = str | Path | Result
 

@@ -22,6 +22,7 @@ from outfold.settings.engine import EngineSettings
 from outfold.settings.folds import FoldSettings
 from outfold.settings.target import ColumnSettings
 from outfold.tables.reading import read_table
+from outfold.tables.schema import Schema
 from outfold.tables.targets import usable_features
 
 
@@ -50,7 +51,7 @@ class _Engine(BaseEstimator):
 
     def _fit(self, X: Any, y: Floats, target: Target, sample_weight: Any) -> Self:
         deadline = None if self.budget is None else time.monotonic() + self.budget
-        self.schema_ = None
+        self.schema_: Schema | None = None
         features = self._features(X, reset=True)
         check_consistent_length(features, y, sample_weight)
         problem = Problem.of(features, y, target)

@@ -71,7 +71,7 @@ def row_losses(y: Floats, predictions: Floats, target: Target) -> Floats:
 
 
 def _mean_loss(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:
-    return shares @ row_losses(y, predictions, metric.target)
+    return float(shares @ row_losses(y, predictions, metric.target))
 
 
 def _rmse(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:

@@ -51,7 +51,7 @@ def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
         return [_encode(item, archive) for item in value]
     if isinstance(value, dict):
         return {"pairs": _encode(list(value.items()), archive)}
-    if type(value) is _STORABLE.get(type(value).__name__):
+    if dataclasses.is_dataclass(value) and type(value) is _STORABLE.get(type(value).__name__):
         fields = {
             f.name: _encode(getattr(value, f.name), archive) for f in dataclasses.fields(value)
         }

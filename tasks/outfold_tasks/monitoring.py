@@ -175,8 +175,8 @@ def batch_key(model: Model, batch: Table) -> str:
 def _parts(model: Model) -> tuple[Reference, Target]:
     if model.reference is None or model.target is None:
         raise InputError(
-            "This model has no target, so it has no score to monitor. Compare its training table "
-            "with the batch instead: outfold drift SOURCE TARGET."
+            "A model of clusters or of a ranking has no score to monitor. Compare its training "
+            "table with the batch instead: outfold drift SOURCE TARGET."
         )
     return model.reference, model.target
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from prefect import get_client, get_run_logger
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
-from prefect.states import Crashed
+from prefect.states import Crashed, State
 
 from outfold.runtime.run import Run, discard, unattended
 from outfold.tracking import runs
@@ -40,7 +40,7 @@ def _close_killed_runs() -> None:
         if record.state != "open" or record.tracking_uri not in (None, shown_uri()):
             continue
         with suppress(ObjectNotFound), get_client(sync_client=True) as client:
-            crashed = Crashed(message=_KILLED)
+            crashed: State[None] = Crashed(message=_KILLED)
             client.set_flow_run_state(record.tags["prefect.flow_run_id"], crashed, force=True)
         if record.run_id:
             record.failure = _KILLED

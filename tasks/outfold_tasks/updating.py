@@ -13,7 +13,7 @@ from outfold_tasks.stage import stage
 
 @stage("Scoring the batch, then learning from it")
 def learn_batch(model: Model, batch: Table, seed: int) -> Update:
-    if model.target is None or getattr(model, "others", ()):
+    if model.target is None or model.others:
         raise InputError("Only a model of one target can be updated. Fit it again on all rows.")
     batch.require([*model.columns, model.target.name])
     labelled, y = code_labels(batch, model.target)

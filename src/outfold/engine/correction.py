@@ -16,7 +16,7 @@ from outfold.models.affine import link
 from outfold.models.registry import FAMILIES
 
 # A mean over the rows that a resample leaves out varies this much more than one over all rows.
-_OUT_OF_BAG_SPREAD = np.sqrt(np.e - 1)
+_OUT_OF_BAG_SPREAD = np.sqrt(np.expm1(1))
 _RANKS_ROWS = ("roc_auc", "average_precision")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -138,7 +139,7 @@ def fit_final(study: Study, candidate: Candidate, stage: int, copy: int, threads
         return _fit_of(preparation, [member])
 
 
-def _levelled_off(losses: list[float], held_out: int) -> bool:
+def _levelled_off(losses: list[Any], held_out: int) -> bool:
     """Few held-out rows mislead, so they must go without a real gain for longer."""
     patience = 1 if held_out >= 1200 else 2 if held_out >= 100 else 3
     return len(losses) > patience + 2 and min(losses[-patience:]) > 0.998 * min(losses[:-patience])

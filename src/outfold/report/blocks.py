@@ -63,12 +63,15 @@ class Heat:
     shades: Floats | None = None
 
 
+Mark = Line | Points | Bars | Heat
+
+
 @dataclass(frozen=True)
 class Plot:
     title: str
     x_label: str
     y_label: str
-    marks: Sequence[Line | Points | Bars | Heat]
+    marks: Sequence[Mark]
     caption: str = ""
     log_x: bool = False
     log_y: bool = False

@@ -62,7 +62,6 @@ def _location(client: "MlflowClient", uri: str) -> str:
             )
         else:
             found = client.get_model_version(name, version)
-        if not found.source.startswith("models:/"):
-            return found.source
-        return _location(client, found.source)
+        source = str(found.source)
+        return _location(client, source) if source.startswith("models:/") else source
     return client.get_logged_model(model_id).artifact_location

@@ -10,7 +10,7 @@ from outfold.diagnostics.flags import positions_of
 from outfold.diagnostics.form import Form
 from outfold.diagnostics.reference import Reference
 from outfold.errors import listing
-from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot, Points
+from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Mark, Plot, Points
 from outfold.report.chapters.odd_rows import scatter
 from outfold.report.wording import number
 
@@ -88,7 +88,7 @@ def _effects(reference: Reference, table: pd.DataFrame) -> list[Block]:
     if top.empty:
         return [grid]
     effect, low, high = top[["effect", "effect low", "effect high"]].to_numpy().T
-    marks = [
+    marks: list[Mark] = [
         Bars(list(top["term"]), effect, low=low, high=high, dots=True),
         Line(np.zeros(2), np.zeros(2), guide=True),
     ]
@@ -130,7 +130,7 @@ def _form(form: Form) -> list[Block]:
 
 def _curve_plot(curve: Curve, name: str) -> Plot:
     low, high = curve.smooth - curve.margin, curve.smooth + curve.margin
-    marks = [
+    marks: list[Mark] = [
         Points(curve.x, curve.residuals),
         Line(curve.grid[[0, -1]], np.zeros(2), guide=True),
         Line(curve.grid, curve.smooth, "smooth", low, high),
@@ -159,7 +159,10 @@ def _influence(reference: Reference) -> list[Block]:
         ranks = np.unique(np.linspace(0, len(rows) - 1, 1_000).astype(int))
         normal = ndtri((ranks + 0.5) / len(rows))
         ends = normal[[0, -1]]
-        marks = [Points(normal, np.sort(found.studentised)[ranks]), Line(ends, ends, guide=True)]
+        marks: list[Mark] = [
+            Points(normal, np.sort(found.studentised)[ranks]),
+            Line(ends, ends, guide=True),
+        ]
         blocks.append(Plot("Normal plot", "Normal quantile", "Studentised residual", marks))
     top, terms = drivers.leading, reference.coefficients.terms
     moved = np.abs(drivers.dfbetas).argmax(axis=1)
