@@ -1,6 +1,8 @@
 import json
+import re
 import zipfile
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,3 +36,14 @@ def test_a_type_outside_the_trusted_list_is_not_loaded(node, message, tmp_path):
         archive.writestr("0", skops.io.dumps(Fraction(1, 2)))
     with pytest.raises(InputError, match=message):
         storage.load(tmp_path / "stored")
+
+
+def test_no_two_storable_classes_share_a_name():
+    """They would clash only in a process that happens to import both."""
+    sources = (
+        path.read_text(encoding="utf-8") for path in Path(storage.__file__).parent.rglob("*.py")
+    )
+    names = [
+        name for source in sources for name in re.findall(r"@storable\n.*\nclass (\w+)", source)
+    ]
+    assert len(set(names)) == len(names) > 30

@@ -21,7 +21,8 @@ ROOT = Path(__file__).parents[2]
 def launched(monkeypatch):
     """The settings with which a command would have started its flow."""
     seen = []
-    for module in ("flow", "run"):
+    # `run` comes first: imported after the patch of `flow`, it would keep the stand-in for good.
+    for module in ("run", "flow"):
         name = f"outfold.cli.{module}.run_and_tell"
         monkeypatch.setattr(name, lambda flow, settings, as_json: seen.append(settings) or 0)
     return seen

@@ -39,7 +39,7 @@ class Points:
 
 @storable
 @dataclass(frozen=True)
-class Scale:
+class NumberScale:
     """How one number or date is standardised."""
 
     # Where a long tail starts to be drawn in like a logarithm, if the column has one.
@@ -58,7 +58,7 @@ class Scale:
 @storable
 @dataclass(frozen=True)
 class Space:
-    scales: dict[str, Scale]
+    scales: dict[str, NumberScale]
     # Numbers that take only two values count as categories.
     levels: dict[str, tuple[str | float, ...]]
     imputer: NeighbourImputer | None = None
@@ -137,7 +137,7 @@ def _as_levels(column: pd.Series) -> pd.Series:
     return pd.Series(as_numbers(column.to_frame(), [column.name])[:, 0])
 
 
-def _fit_scale(values: Floats) -> Scale:
+def _fit_scale(values: Floats) -> NumberScale:
     values = values[~np.isnan(values)]
     knee = None
     held = values.clip(*_limits(values))
@@ -146,7 +146,7 @@ def _fit_scale(values: Floats) -> Scale:
         values = np.arcsinh(values / knee)
     low, high = _limits(values)
     held = values.clip(low, high)
-    return Scale(knee, low, high, held.mean(), held.std())
+    return NumberScale(knee, low, high, held.mean(), held.std())
 
 
 def _limits(values: Floats) -> tuple[float, float]:
