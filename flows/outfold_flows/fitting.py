@@ -16,8 +16,11 @@ from outfold.report.chapters.explanations import explanation_chapters
 from outfold.report.chapters.intervals import interval_chapters
 from outfold.report.chapters.repeat import recipe_chapter
 from outfold.report.chapters.rule_list import rule_list_chapters
+from outfold.report.chapters.same_period import same_period_chapter
 from outfold.report.chapters.score import score_chapters
 from outfold.resampling.folds import Folds
+from outfold.resampling.period import Period
+from outfold.resampling.plan import make_folds
 from outfold.settings.train import TrainSettings
 from outfold.tables.table import Table
 from outfold_tasks.diagnostics import run_diagnostics
@@ -68,6 +71,23 @@ class Fitter:
         )
         chapters = [*score_chapters(found, combination, recheck), recipe_chapter(trained)]
         return Fitted(trained, model, chapters, sum(each.stages for each in found.panel.trials))
+
+    def fill_in(
+        self,
+        fitted: Fitted,
+        problem: Problem,
+        period: Period,
+        settings: TrainSettings,
+        targets_left: int,
+    ) -> Fitted:
+        """Add a second model, chosen on random folds, for rows from within the period."""
+        own = settings.model_copy(update={"replay": None, "recheck": None})
+        filler = self.fit(problem, make_folds(problem, own), own, targets_left)
+        return replace(
+            fitted,
+            model=replace(fitted.model, same_period=(period, filler.model)),
+            chapters=[*fitted.chapters, same_period_chapter(period, filler.trained.score)],
+        )
 
 
 def review(fitted: Fitted, table: Table, batch: Table | None, settings: TrainSettings) -> Fitted:

@@ -44,6 +44,7 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     seed, ranks = settings.seed, settings.task == "ranking"
     table = read(settings.data, settings)
     problem, *further = define_problems(table, settings)
+    whole = problem
     earlier = load_model(settings.refit) if settings.refit else None
     contract = draw_up_contract.submit(table, problem.target.name, settings.suite)
     if settings.suite and contract.result().broken:
@@ -57,7 +58,13 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     importance = None if batch is None else match_rows(problem, batch, seed)
 
     fitter = Fitter(table, pool, earlier)
-    fitted = fitter.fit(problem, folds, settings, 1 + len(further), importance)
+    period = None if ranks or earlier else plan.period
+    fitted = fitter.fit(problem, folds, settings, 1 + bool(period) + len(further), importance)
+    if period:
+        # Its time stays a feature, but not a recoding of the target.
+        recoded = plan.problem.features.columns.difference(problem.features.columns)
+        within = whole.without({name: problem.dropped[name] for name in recoded})
+        fitted = fitter.fill_in(fitted, within, period, settings, 1 + len(further))
     others, other_chapters = _fit_further(fitter, further, plan, settings)
     if not ranks:
         fitted = review(fitted, table, batch, settings)

@@ -41,3 +41,25 @@ def test_an_update_makes_a_new_model_and_leaves_the_old(trained):
     assert updated.model.run_id == updated["run_id"] != trained["run_id"]
     assert updated["experiment"] == trained["experiment"]
     assert not updated.predict(LATER).equals(before) and trained.predict(LATER).equals(before)
+
+
+def test_rows_from_the_training_period_get_a_model_that_knows_its_ups_and_downs():
+    random = np.random.default_rng(0)
+    days = np.repeat(np.arange(240), 4)
+    frame = pd.DataFrame({"date": pd.Timestamp("2024") + pd.to_timedelta(days, "D")})
+    frame["x"] = random.normal(size=len(days))
+    frame["y"] = frame.x + 3 * np.sin(days / 5) + random.normal(0, 0.3, len(days))
+    known = frame[days < 200].sample(frac=0.7, random_state=0)
+    result = outfold.train(known, "y", models="boosting:shallow")
+    assert result["split"]["kind"] == "time"
+
+    rest = frame.drop(known.index).sample(frac=1, random_state=0)
+    predictions = result.predict(rest.drop(columns="y"), interval=0.9)
+    errors, later = (predictions.prediction - rest.y) ** 2, rest.date >= known.date.max()
+    within = result["same_period"]["score"]
+    assert errors[~later].mean() ** 0.5 < within["high"] < result["score"]["low"]
+    widths = predictions.high - predictions.low
+    assert widths[later].mean() > 2 * widths[~later].mean()
+    for row in (later.idxmax(), later.idxmin()):
+        alone = result.predict(rest.loc[[row]], reasons=1).prediction.item()
+        assert alone == pytest.approx(predictions.prediction[row])

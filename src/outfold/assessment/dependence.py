@@ -26,6 +26,7 @@ from outfold.findings import Finding
 from outfold.problem import Problem
 from outfold.resampling.folds import Folds
 from outfold.resampling.grouped import group_codes
+from outfold.resampling.period import Period
 from outfold.resampling.plan import DEFAULT_FOLDS, column_of, make_folds, time_folds
 from outfold.settings.folds import FoldSettings
 
@@ -40,6 +41,8 @@ class FoldPlan:
     folds: Folds
     findings: tuple[Finding, ...]
     comparisons: tuple[Comparison, ...] = ()
+    # Where time was found unasked: the user may as well want rows from this period as later ones.
+    period: Period | None = None
 
 
 def plan_folds(problem: Problem, settings: FoldSettings, keep: Collection[str] = ()) -> FoldPlan:
@@ -72,16 +75,18 @@ def plan_folds(problem: Problem, settings: FoldSettings, keep: Collection[str] =
     time = _worst(by_time)
     comparisons = tuple(filter(None, by_group + by_time))
 
+    period = None
     if group is not None:
         folds = make_folds(problem, settings.model_copy(update={"group": group.column}))
         finding = _group_finding(problem, group, time or next(filter(None, by_time), None))
     elif time is not None:
-        times = next(clock.times for clock in clocks if clock.name == time.column)
-        folds = time_folds(problem, time.column, times, settings.folds or DEFAULT_FOLDS)
-        finding = _time_finding(problem, time)
+        clock = next(clock for clock in clocks if clock.name == time.column)
+        folds = time_folds(problem, time.column, clock.times, settings.folds or DEFAULT_FOLDS)
+        finding, period = _time_finding(problem, time), clock.period
     else:
         folds, finding = make_folds(problem, settings), _quiet_finding(comparisons)
-    return replace(_plan(problem, folds, finding, keep, settings.seed), comparisons=comparisons)
+    plan = _plan(problem, folds, finding, keep, settings.seed)
+    return replace(plan, comparisons=comparisons, period=period)
 
 
 def _plan(

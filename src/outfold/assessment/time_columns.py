@@ -17,6 +17,7 @@ from outfold.assessment.column_names import (
     words_of,
 )
 from outfold.problem import Problem
+from outfold.resampling.period import Period, calendar_times
 from outfold.resampling.times import as_times
 
 ROWS_GLANCED_AT = 20_000
@@ -32,6 +33,8 @@ class Clock:
     times: Floats
     # It may start again, as months or a patient's visits do, so it orders one entity's rows only.
     cyclic: bool = False
+    # None for text, and if a later row could show the same time again, as next March does.
+    period: Period | None = None
 
 
 def all_columns(problem: Problem) -> Iterator[tuple[str, pd.Series]]:
@@ -63,7 +66,10 @@ def find_clocks(problem: Problem, most: int) -> list[Clock]:
     for name in sorted(ranks, key=ranks.__getitem__)[:most]:
         if (times := as_times(columns[name])) is not None:
             cyclic, bare = ranks[name][:2]
-            clocks.insert(len(clocks) if bare else dates, Clock(name, times, cyclic))
+            is_text = columns[name].dtype.kind not in "fM"
+            recurs = bare and _may_come_round(name, times)
+            period = None if is_text or recurs else _period([name], times)
+            clocks.insert(len(clocks) if bare else dates, Clock(name, times, cyclic, period))
             dates += not bare
 
     distinct: list[Clock] = []
@@ -115,12 +121,20 @@ def _are_date_digits(numbers: Floats) -> bool:
     return bool(pd.to_datetime(digits, format=layout, errors="coerce").notna().all())
 
 
-def _comes_round(name: str, times: Floats) -> bool:
+def _may_come_round(name: str, times: Floats) -> bool:
     tops = [CALENDAR[word] for word in words_of(name) if word in CALENDAR]
     if names_stage(name):
         # Seasons may be numbered by their year.
         return bool(np.nanmax(times) < FIRST_YEAR)
-    return bool(tops and np.nanmax(times) <= max(tops) and not _is_sorted(times))
+    return bool(tops and np.nanmax(times) <= max(tops))
+
+
+def _comes_round(name: str, times: Floats) -> bool:
+    return _may_come_round(name, times) and (names_stage(name) or not _is_sorted(times))
+
+
+def _period(names: list[str], times: Floats) -> Period:
+    return Period(tuple(names), float(np.nanmin(times)), float(np.nanmax(times)))
 
 
 def _is_sorted(times: Floats) -> bool:
@@ -148,14 +162,13 @@ def _calendar_clock(columns: dict[str, pd.Series]) -> tuple[Clock | None, list[s
         names = parts if "day" in named else []
     if len(names) < 2:
         return None, []
-    times = np.zeros(len(columns[names[0]]))
-    for name in names:
-        times = times * 100 + columns[name].to_numpy()
+    times = calendar_times(columns, names)
     varying = [name for name in names if columns[name].min() < columns[name].max()]
     if not varying or np.isnan(times).mean() > 1 - LEAST_FILLED:
         return None, []
     # Without a year, only the order of the file shows that the months do not come round again.
-    return Clock(varying[0], times, cyclic=not years and not _is_sorted(times)), names
+    cyclic = not years and not _is_sorted(times)
+    return Clock(varying[0], times, cyclic, _period(names, times) if years else None), names
 
 
 def _in_step(first: Floats, second: Floats) -> bool:

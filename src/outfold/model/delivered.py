@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from outfold.explanation.background import Background
     from outfold.explanation.conformal import Conformal
     from outfold.metrics import Score
+    from outfold.resampling.period import Period
 
 _BATCH_CELLS = 2_000_000
 
@@ -45,6 +46,8 @@ class Model:
     reference: "Reference | None" = None
     # The models of further targets.
     others: tuple["Model", ...] = ()
+    # Where this model is made for later rows: the training period, and the model for rows in it.
+    same_period: tuple["Period", "Model"] | None = None
     # These three have files of their own in the model's folder. The contract may be edited there.
     contract: dict[str, Any] | None = None
     run_id: str | None = None
@@ -54,7 +57,11 @@ class Model:
     def columns(self) -> tuple[str, ...]:
         """The columns that a table must have."""
         parts = self.by_prefix.values()
-        return tuple(dict.fromkeys(name for part in parts for name in part.predictor.columns))
+        names = [name for part in parts for name in part.predictor.columns]
+        if self.same_period:
+            period, model = self.same_period
+            names += [*period.columns, *model.columns]
+        return tuple(dict.fromkeys(names))
 
     @property
     def by_prefix(self) -> dict[str, "Model"]:

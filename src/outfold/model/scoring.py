@@ -32,7 +32,7 @@ class Scorer:
         columns = {
             prefix + name: values
             for prefix, part in self._model.by_prefix.items()
-            for name, values in _predicted(part, table.frame, self._settings).items()
+            for name, values in _by_period(part, table.frame, self._settings).items()
         }
         if passed in columns:
             raise InputError(f"The output has a column {passed!r} of its own. Rename yours.")
@@ -43,6 +43,19 @@ class Scorer:
     def findings(self) -> list[Finding]:
         """What reading changed in the columns that the model uses."""
         return [finding for finding in findings_of(self._notes) if finding.raised]
+
+
+def _by_period(model: Any, frame: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
+    if model.same_period is None:
+        return _predicted(model, frame, settings)
+    period, filler = model.same_period
+    inside = period.holds(frame)
+    parts = [
+        pd.DataFrame(_predicted(each, frame[rows], settings)).set_axis(np.flatnonzero(rows))
+        for each, rows in ((model, ~inside), (filler, inside))
+        if rows.any() or (each is model and frame.empty)
+    ]
+    return {name: column.array for name, column in pd.concat(parts).sort_index().items()}
 
 
 def _predicted(model: Any, frame: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
