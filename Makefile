@@ -5,7 +5,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
 BIN = .venv/bin
 INSTALL = $(if $(shell command -v uv),uv pip install --python $(BIN)/python --compile-bytecode,$(BIN)/pip install)
 
-.PHONY: demo test lint install pins
+.PHONY: demo test test-long lint install pins
 
 demo: install
 	$(BIN)/outfold run configs/train.yaml
@@ -13,6 +13,9 @@ demo: install
 
 test: install
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+test-long: install
+	$(BIN)/pytest -q -m long
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,7 +1,6 @@
 """`outfold serve`, as a process with its own Prefect server, and Prefect's UI in a real browser."""
 
 import json
-import os
 import re
 import shutil
 import signal
@@ -43,7 +42,7 @@ def engines(serve):
     return found
 
 
-@pytest.mark.skipif(not os.environ.get("OUTFOLD_LONG_TESTS"), reason="set OUTFOLD_LONG_TESTS=1")
+@pytest.mark.long
 def test_a_schedule_fires_twice_and_an_analyst_starts_a_run(cli, site, hook):
     from prefect.client.orchestration import SyncPrefectClient
     from prefect.client.schemas.filters import FlowRunFilter
