@@ -5,17 +5,14 @@ from dataclasses import dataclass, replace
 
 from outfold.errors import listing
 from outfold.findings import Finding, Status
+from outfold.tables.sources.wording import LAYOUT_WORDING
 
 MOST_ROWS = 20
 MOST_EXAMPLES = 3
 
 # For each code: its status, what is counted, what happened to it, and what the user can do.
 _WORDING: dict[str, tuple[Status, str, str, str]] = {
-    "title_rows": ("passed", "row", "above the header skipped", "--header-row overrides this."),
-    "units_row": ("warned", "row", "of units skipped", "With --header-row, it is read as data."),
-    "footer_rows": ("warned", "row", "of totals or notes skipped", "--footer-rows 0 keeps them."),
-    "empty_rows": ("passed", "row", "skipped as empty", ""),
-    "repeated_header": ("warned", "row", "skipped for repeating the header", ""),
+    **LAYOUT_WORDING,
     "missing_words": ("passed", "cell", "read as missing", ""),
     "formatted_numbers": ("passed", "cell", "read as numbers despite their formatting", ""),
     "times_of_day": ("passed", "cell", "read as hours since midnight", ""),
