@@ -20,18 +20,18 @@ from outfold.runtime.summary import findings_of, summarise
 from outfold.settings.production import LifecycleSettings
 from outfold.settings.train import TrainSettings
 from outfold.tables.table import Table
-from outfold.tracking.registry import LEARNT_TAG, Standing
+from outfold.tracking.registry import LEARNT_TAG, RegistryState
 from outfold_flows.tracked import tracked_flow
 from outfold_flows.train import train
 from outfold_tasks.arrivals import read_arrival
 from outfold_tasks.batches import Intake, hold_to_contract
 from outfold_tasks.challenging import judge_again, plan_challenge, try_both
 from outfold_tasks.champions import (
-    enact,
     mark_handled,
     one_at_a_time,
-    read_standing,
+    read_registry,
     recall_champions,
+    record_decision,
 )
 from outfold_tasks.late_labels import label_earlier_batches
 from outfold_tasks.models import load_model
@@ -43,36 +43,36 @@ from outfold_tasks.publishing import publish
 def lifecycle(settings: LifecycleSettings) -> Result:
     """Monitor the champion, retrain when it is harmed or due, and promote a better challenger."""
     with one_at_a_time(settings.register_as):
-        standing = read_standing(settings.register_as)
-        version = standing.champion
+        registered = read_registry(settings.register_as)
+        version = registered.champion
         champion = load_model(version.uri) if version else None
         arrival = read_arrival(settings, champion)
-        handled, watched = arrival.key in standing.handled, Judged([])
+        handled, watched = arrival.key in registered.handled, Judged([])
         if champion and not handled:
-            watched = _watch(champion, standing, arrival, settings)
+            watched = _watch(champion, registered, arrival, settings)
 
-        reason = _reason(watched.chapters, standing, settings)
-        decision = Decision("kept", standing.name, version.number if version else None, reason)
+        reason = _reason(watched.chapters, registered, settings)
+        decision = Decision("kept", registered.name, version.number if version else None, reason)
         decision = replace(
             decision, unclear_labels=arrival.gathered.unclear if arrival.gathered else 0
         )
         if failed_gates(summarise("lifecycle", watched.chapters, None), settings.fail_on):
             decision = replace(decision, outcome="blocked")
         elif reason:
-            decision = _challenge(decision, champion, standing, arrival, settings)
+            decision = _challenge(decision, champion, registered, arrival, settings)
         elif handled:
             decision = replace(decision, outcome="skipped")
         so_far = (
-            recall_champions(standing, champion.recipe.metric, watched.entry) if champion else []
+            recall_champions(registered, champion.recipe.metric, watched.entry) if champion else []
         )
         result = publish([decision_chapter(decision), *watched.chapters, *so_far], arrival.tables)
         # A run that failed is never marked, so trying it again cannot turn it into a success.
-        mark_handled(standing, arrival)
+        mark_handled(registered, arrival)
         return result
 
 
 def _watch(
-    champion: Model, standing: Standing, arrival: Arrival, settings: LifecycleSettings
+    champion: Model, registered: RegistryState, arrival: Arrival, settings: LifecycleSettings
 ) -> Judged:
     # A challenger may be judged by another metric than its champion was.
     champion.require_metric(settings.metric if settings.metric == champion.recipe.metric else None)
@@ -85,22 +85,22 @@ def _watch(
             return Judged(checks)
     late = label_earlier_batches(champion, arrival, settings)
     # A model would flatter itself on the batch that it learnt from.
-    assert standing.champion
-    if batch is None or standing.champion.tags.get(LEARNT_TAG) == arrival.batch_key:
+    assert registered.champion
+    if batch is None or registered.champion.tags.get(LEARNT_TAG) == arrival.batch_key:
         return Judged([*late, *checks])
     judged = judge_batch(champion, batch, recall_batches(champion), settings)
     return replace(judged, chapters=[*judged.chapters, *late, *checks])
 
 
 def _reason(
-    watched: list[Chapter], standing: Standing, settings: LifecycleSettings
+    watched: list[Chapter], registered: RegistryState, settings: LifecycleSettings
 ) -> Reason | None:
-    if standing.champion is None:
+    if registered.champion is None:
         return "no_champion"
     raised = {finding.code for finding in findings_of(watched) if finding.raised}
     if raised & {"harmful", "unknown"}:
         return "harmful" if "harmful" in raised else "unknown"
-    if settings.due_after is not None and standing.days_since_training >= settings.due_after:
+    if settings.due_after is not None and registered.days_since_training >= settings.due_after:
         return "due"
     return None
 
@@ -108,11 +108,11 @@ def _reason(
 def _challenge(
     decision: Decision,
     champion: Model | None,
-    standing: Standing,
+    registered: RegistryState,
     arrival: Arrival,
     settings: LifecycleSettings,
 ) -> Decision:
-    plan = plan_challenge(arrival, standing, champion, settings)
+    plan = plan_challenge(arrival, registered, champion, settings)
     decision = replace(decision, new_labels=plan.new_labels, traced=plan.traced)
     if plan.trial is None:
         return replace(decision, outcome="waiting")
@@ -124,7 +124,7 @@ def _challenge(
 
     # What is tried is what the registry will serve.
     number = result["registered"]["version"]
-    challenger = load_model(f"models:/{standing.name}/{number}")
+    challenger = load_model(f"models:/{registered.name}/{number}")
     comparison = try_both(champion, challenger, plan, settings) if champion else None
     decision = replace(decision, outcome="refused", challenger=number, comparison=comparison)
     warnings = tuple(dict.fromkeys(finding.code for finding in result.warnings))
@@ -132,7 +132,7 @@ def _challenge(
     if comparison is None or comparison.wins:
         after = judge_again(challenger, arrival, settings)
         decision = replace(decision, outcome="promoted", verdict_after=after)
-    return enact(decision, standing, arrival, challenger)
+    return record_decision(decision, registered, arrival, challenger)
 
 
 def _train(settings: TrainSettings, table: Table) -> Result:

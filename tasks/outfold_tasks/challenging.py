@@ -8,15 +8,15 @@ from outfold.production.challenge import Plan, plan_of
 from outfold.production.comparison import Comparison, compare_models
 from outfold.production.watching import judge
 from outfold.settings.production import LifecycleSettings
-from outfold.tracking.registry import TRAINING_ROWS, TRIED_ROWS, Standing, read_rows
+from outfold.tracking.registry import TRAINING_ROWS, TRIED_ROWS, RegistryState, read_rows
 from outfold_tasks.stage import stage
 
 
 @stage("Choosing the rows to train and compare on")
 def plan_challenge(
-    arrival: Arrival, standing: Standing, champion: Model | None, settings: LifecycleSettings
+    arrival: Arrival, registered: RegistryState, champion: Model | None, settings: LifecycleSettings
 ) -> Plan:
-    version, attempt = standing.champion, standing.attempt
+    version, attempt = registered.champion, registered.attempt
     trained = read_rows(version.run_id, TRAINING_ROWS) if version else None
     is_repeat = version and attempt and attempt.settings == arrival.settings_key
     tried = read_rows(attempt.run_id, TRIED_ROWS) if attempt and is_repeat else None

@@ -17,7 +17,7 @@ from outfold.runtime import workspace
 from outfold.runtime.run import current_run
 from outfold.tracking import registry
 from outfold.tracking.history import read_history
-from outfold.tracking.registry import DECISION_TAG, REPLACED_TAG, Attempt, Standing
+from outfold.tracking.registry import DECISION_TAG, REPLACED_TAG, Attempt, RegistryState
 from outfold_tasks.monitoring import entries_of
 from outfold_tasks.stage import stage
 
@@ -31,12 +31,14 @@ def one_at_a_time(name: str) -> FileLock:
 
 
 @stage("Asking the registry for the champion")
-def read_standing(name: str) -> Standing:
-    return registry.read_standing(name)
+def read_registry(name: str) -> RegistryState:
+    return registry.read_registry(name)
 
 
 @stage("Recording the decision in the registry")
-def enact(decision: Decision, standing: Standing, arrival: Arrival, challenger: Model) -> Decision:
+def record_decision(
+    decision: Decision, registered: RegistryState, arrival: Arrival, challenger: Model
+) -> Decision:
     """The evidence is written first, so that no crash leaves a champion without it."""
     assert decision.challenger and decision.challenger_run and arrival.gathered
     name, number, run_id = decision.name, decision.challenger, decision.challenger_run
@@ -45,7 +47,7 @@ def enact(decision: Decision, standing: Standing, arrival: Arrival, challenger: 
     if arrival.is_labelled:
         tags[registry.LEARNT_TAG] = arrival.batch_key
     registry.tag_version(name, number, tags)
-    if decision.outcome == "promoted" and not registry.crown(name, number, standing.champion):
+    if decision.outcome == "promoted" and not registry.promote(name, number, registered.champion):
         decision = replace(decision, outcome="overtaken")
     if decision.outcome != "promoted":
         tags = {DECISION_TAG: decision.outcome, _EVIDENCE_TAG: decision_text(decision)}
@@ -57,10 +59,10 @@ def enact(decision: Decision, standing: Standing, arrival: Arrival, challenger: 
 
 
 @stage("Recalling earlier champions", retry=True)
-def recall_champions(standing: Standing, metric: str, now: Entry | None) -> list[Chapter]:
+def recall_champions(registered: RegistryState, metric: str, now: Entry | None) -> list[Chapter]:
     """Every version's fate, and the batches of the latest champions as one series."""
-    versions, entries = registry.read_versions(standing.name), []
-    judge = standing.champion and standing.champion.number
+    versions, entries = registry.read_versions(registered.name), []
+    judge = registered.champion and registered.champion.number
     served = [each for each in versions if REPLACED_TAG in each.tags or each.number == judge]
     for version in served[-_MOST_CHAMPIONS:]:
         own = entries_of(
@@ -76,5 +78,5 @@ def recall_champions(standing: Standing, metric: str, now: Entry | None) -> list
 
 
 @stage("Marking the batch as handled")
-def mark_handled(standing: Standing, arrival: Arrival) -> None:
-    registry.mark_handled(standing, arrival.key)
+def mark_handled(registered: RegistryState, arrival: Arrival) -> None:
+    registry.mark_handled(registered, arrival.key)

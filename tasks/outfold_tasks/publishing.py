@@ -21,7 +21,7 @@ from outfold.runtime.run import Run, current_run
 from outfold.runtime.summary import findings_of, summarise
 from outfold.tracking.describing import Described, describe_tables, fill_record
 from outfold.tracking.locate import open_model
-from outfold.tracking.logbook import log_run, whereabouts
+from outfold.tracking.run_logging import log_run, run_location
 from outfold.tracking.store import TrackingError
 from outfold_tasks.stage import stage
 
@@ -71,7 +71,7 @@ def write_and_log(
     if model:
         write_model(model, tables[0].frame, run.outputs / model_name)
     html = render_page(_title(run.flow, tables, model), chapters)
-    write_artifacts(run, chapters, html, summary | whereabouts(record))
+    write_artifacts(run, chapters, html, summary | run_location(record))
 
     unreachable = None
     try:

@@ -10,7 +10,7 @@ from prefect.states import Crashed, State
 
 from outfold.runtime.run import Run, current_run, discard, unattended
 from outfold.tracking import runs
-from outfold.tracking.standings import comparison_tags
+from outfold.tracking.run_comparison import comparison_tags
 from outfold.tracking.store import TrackingError, shown_uri
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ def turn(cli, site):
     return run
 
 
-def test_the_first_run_crowns_a_model_of_the_archive_and_the_batch(first):
+def test_the_first_run_promotes_a_model_of_the_archive_and_the_batch(first):
     decision = first["lifecycle"]
     assert (decision["decision"], decision["reason"]) == ("promoted", "no_champion")
     assert (decision["training_rows"], champion("first")) == (400, 1)
@@ -120,10 +120,10 @@ def test_nothing_is_learnt_from_a_batch_that_breaks_the_contract(site, turn):
 def test_the_alias_does_not_move_if_someone_moved_it_meanwhile(site):
     from outfold.tracking import registry
 
-    before = registry.read_standing(site.name).champion
+    before = registry.read_registry(site.name).champion
     for _ in range(2):
         client().create_model_version(site.name, client().get_model_version("first", "1").source)
-    assert registry.crown(site.name, 2, before) and not registry.crown(site.name, 3, before)
+    assert registry.promote(site.name, 2, before) and not registry.promote(site.name, 3, before)
     assert champion(site.name) == 2
 
 

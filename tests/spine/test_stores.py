@@ -20,7 +20,7 @@ from outfold.runtime.run import running
 from outfold.settings.runs import RunSettings
 from outfold.tracking import registry, runs
 from outfold.tracking.locate import open_model
-from outfold.tracking.logbook import log_waiting_runs
+from outfold.tracking.run_logging import log_waiting_runs
 from outfold.tracking.server import MlflowServer
 from outfold.tracking.store import TrackingError, connect, tracking_uri
 
@@ -105,7 +105,7 @@ def test_a_tracking_server_that_keeps_the_files_itself(trained, home, tmp_path, 
         connect().create_experiment("served", "mlflow-artifacts:/served")
         leave_waiting(trained, "it's served", "served")
         log_waiting_runs()
-        assert registry.crown("it's served", 1, None)
+        assert registry.promote("it's served", 1, None)
         assert open_model("models:/it's served@champion").score == trained.model.score
         assert [each.number for each in registry.read_versions("it's served")] == [1]
         assert list((tmp_path / "theirs").rglob("model.zip"))

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: dict[str, Any]) -> int:
-    from outfold.tracking.logbook import log_waiting_runs
+    from outfold.tracking.run_logging import log_waiting_runs
     from outfold.tracking.store import shown_uri
 
     logged = log_waiting_runs()

@@ -4,7 +4,7 @@ import json
 import time
 
 from outfold.runtime import workspace
-from outfold.tracking.standings import GROUP_TAG, STANDING_TAG
+from outfold.tracking.run_comparison import GROUP_TAG, STANDING_TAG
 from outfold.tracking.store import every, reaching, tracking_uri
 
 # isort: split

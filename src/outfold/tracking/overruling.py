@@ -15,7 +15,7 @@ def promote(name: str, version: int) -> int:
     champion = _champion(name)
     record = _record("promote", "promoted", name, champion, version)
     if champion is None or champion.number != version:
-        if not registry.crown(name, version, champion):
+        if not registry.promote(name, version, champion):
             raise InputError(f"The champion of {name!r} has just changed. Look, and try again.")
         _log(record)
     return version
@@ -42,11 +42,11 @@ def rollback(name: str, to: int | None = None) -> int:
 
 def _champion(name: str) -> Version | None:
     with reaching() as client:
-        if registry.registered(client, name) is None:
+        if registry.find_model(client, name) is None:
             names = [each.name for each in client.search_registered_models()]
             hint = suggestion(name, names) if names else "Check OUTFOLD_HOME."
             raise InputError(f"MLflow at {shown_uri()} has no registered model {name!r}. {hint}")
-    return registry.read_standing(name).champion
+    return registry.read_registry(name).champion
 
 
 def _record(command: str, decision: str, name: str, before: Version | None, after: int) -> Record:

@@ -52,7 +52,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Standing:
+class RegistryState:
     name: str
     champion: Version | None = None
     attempt: Attempt | None = None
@@ -65,15 +65,17 @@ class Standing:
         return (time.time() - max(each or 0 for each in times)) / 86_400
 
 
-def read_standing(name: str) -> Standing:
+def read_registry(name: str) -> RegistryState:
     with reaching() as client:
-        if (model := registered(client, name)) is None:
-            return Standing(name)
+        if (model := find_model(client, name)) is None:
+            return RegistryState(name)
         number = model.aliases.get(ALIAS)
         champion = None if number is None else find_version(client, name, number)
     attempt = model.tags.get(_ATTEMPT_TAG)
     handled = tuple(model.tags.get(_HANDLED_TAG, "").split())
-    return Standing(name, champion, Attempt(**json.loads(attempt)) if attempt else None, handled)
+    return RegistryState(
+        name, champion, Attempt(**json.loads(attempt)) if attempt else None, handled
+    )
 
 
 def read_versions(name: str) -> list[Version]:
@@ -85,10 +87,10 @@ def read_versions(name: str) -> list[Version]:
         return sorted((_version(v) for v in found if v.name == name), key=lambda v: v.number)
 
 
-def mark_handled(standing: Standing, key: str) -> None:
-    keys = [*(each for each in standing.handled if each != key), key][-_MOST_HANDLED:]
+def mark_handled(state: RegistryState, key: str) -> None:
+    keys = [*(each for each in state.handled if each != key), key][-_MOST_HANDLED:]
     with reaching() as client:
-        client.set_registered_model_tag(standing.name, _HANDLED_TAG, " ".join(keys))
+        client.set_registered_model_tag(state.name, _HANDLED_TAG, " ".join(keys))
 
 
 def note_attempt(name: str, attempt: Attempt, rows: object) -> None:
@@ -117,9 +119,9 @@ def tag_version(name: str, number: int, tags: Mapping[str, str]) -> None:
             client.set_model_version_tag(name, str(number), key, value)
 
 
-def crown(name: str, number: int, expected: Version | None) -> bool:
+def promote(name: str, number: int, expected: Version | None) -> bool:
     """Move the alias, unless someone has moved it from `expected` meanwhile."""
-    now = read_standing(name).champion
+    now = read_registry(name).champion
     if (now and now.number) != (expected and expected.number):
         return False
     tag_version(name, number, {REPLACED_TAG: str(now.number) if now else "none"})
@@ -133,7 +135,7 @@ def move_alias(name: str, number: int, decision: str) -> None:
     tag_version(name, number, {DECISION_TAG: decision})
 
 
-def registered(client: MlflowClient, name: str) -> RegisteredModel | None:
+def find_model(client: MlflowClient, name: str) -> RegisteredModel | None:
     try:
         return client.get_registered_model(name)
     except MlflowException as error:

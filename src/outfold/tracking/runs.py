@@ -9,7 +9,7 @@ from typing import Any
 
 from outfold.runtime.record import Record
 from outfold.tracking.experiments import experiment_id
-from outfold.tracking.standings import GROUP_TAG, update_standings
+from outfold.tracking.run_comparison import GROUP_TAG, update_comparison
 from outfold.tracking.store import is_absent, reaching, shown_uri
 
 # isort: split
@@ -90,7 +90,7 @@ def log_results(record: Record, *folders: Path) -> None:
         parent = client.get_run(record.run_id).info
         _log_candidates(client, record, parent)
         if group := record.tags.get(GROUP_TAG):
-            update_standings(client, parent.experiment_id, group)
+            update_comparison(client, parent.experiment_id, group)
 
 
 def close_run(record: Record, status: str) -> None:

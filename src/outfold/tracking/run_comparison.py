@@ -36,15 +36,15 @@ def comparison_tags(trained: "Trained") -> dict[str, str]:
     return {GROUP_TAG: _group(trained), _JACKKNIFE_TAG: " ".join([repr(loss), *moves])}
 
 
-def update_standings(client: "MlflowClient", experiment: str, group: str) -> None:
+def update_comparison(client: "MlflowClient", experiment: str, group: str) -> None:
     found = every(client.search_runs, [experiment], f"tags.`{GROUP_TAG}` = '{group}'")
     tags = {run.info.run_id: run.data.tags for run in found}
-    for run_id, standing in standings(tags).items():
+    for run_id, standing in compare_runs(tags).items():
         if tags[run_id].get(STANDING_TAG) != standing:
             client.set_tag(run_id, STANDING_TAG, standing)
 
 
-def standings(runs: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
+def compare_runs(runs: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
     """From the tags of comparable runs. A leak would always win, so it does not take part."""
     found, ranked = {}, {}
     for run, tags in runs.items():

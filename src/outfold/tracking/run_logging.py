@@ -21,13 +21,13 @@ def log_run(record: Record, folder: Path) -> None:
         for manifest in outputs.glob("*/manifest.json"):
             runs.log_model(record, manifest.parent)
         summary = json.loads((outputs / SUMMARY).read_text(encoding="utf-8"))
-        (outputs / SUMMARY).write_text(as_json(summary | whereabouts(record)), encoding="utf-8")
+        (outputs / SUMMARY).write_text(as_json(summary | run_location(record)), encoding="utf-8")
         runs.log_results(record, outputs, folder / "extras")
     finally:
         record.save(folder)
 
 
-def whereabouts(record: Record) -> dict[str, object]:
+def run_location(record: Record) -> dict[str, object]:
     """The entries of a summary that say where its run is."""
     entries: dict[str, object] = {
         "run_id": record.run_id,

@@ -11,7 +11,7 @@ import outfold
 from outfold.metrics import Score, get_metric
 from outfold.problem import Problem, Target
 from outfold.resampling.folds import Folds
-from outfold.tracking.standings import GROUP_TAG, STANDING_TAG, comparison_tags, standings
+from outfold.tracking.run_comparison import GROUP_TAG, STANDING_TAG, compare_runs, comparison_tags
 from outfold.tracking.store import connect
 
 TARGET = Target("y", "regression")
@@ -34,7 +34,7 @@ def test_the_margin_is_that_of_a_paired_t_test():
     random = np.random.default_rng(0)
     a, b, noise = random.normal(size=(3, 3000))
     y = a + 0.3 * b + noise
-    found = standings({"less": tags(y, a), "more": tags(y, a + 0.3 * b)})
+    found = compare_runs({"less": tags(y, a), "more": tags(y, a + 0.3 * b)})
     paired = stats.ttest_rel(abs(y - a), abs(noise)).confidence_interval()
     gap, reach = map(float, found["less"].removeprefix("worse (").rstrip(")").split(" ± "))
     assert found["more"] == "best"
@@ -48,7 +48,7 @@ def test_equally_good_models_are_seldom_told_apart(size):
     for _ in range(100):
         a, b, noise = random.normal(size=(3, 400))[:, units]
         runs = {name: tags(a + b + noise, own, "r2", units) for name, own in (("a", a), ("b", b))}
-        told += any(each.startswith("worse") for each in standings(runs).values())
+        told += any(each.startswith("worse") for each in compare_runs(runs).values())
     assert told <= 10
 
 
@@ -62,7 +62,7 @@ def test_only_the_same_question_about_the_same_rows_is_comparable():
 def test_a_leak_cannot_be_the_best():
     y = np.arange(50.0)
     leaky = tags(y, y) | {"outfold.warnings": "leak,outlier"}
-    found = standings({"leaky": leaky, "honest": tags(y, y + 5)})
+    found = compare_runs({"leaky": leaky, "honest": tags(y, y + 5)})
     assert found == {"leaky": "not ranked: possible leak", "honest": "no rival"}
 
 
