@@ -39,7 +39,8 @@ def execute(arguments: dict[str, Any]) -> int:
 
         from outfold.tracking import store
         from outfold.tracking.experiments import latest_page
-        from outfold.tracking.server import START_PAGE, MlflowServer
+        from outfold.tracking.internals import START_PAGE
+        from outfold.tracking.server import MlflowServer
 
         mlflow_url = f"{store.tracking_uri().rstrip('/')}/"
         if not mlflow_url.startswith("http"):

@@ -1,9 +1,7 @@
 """An experiment, set up so that its list of runs is enough to choose between them."""
 
-import json
-import time
-
 from outfold.runtime import workspace
+from outfold.tracking.internals import experiment_tags, page_of
 from outfold.tracking.run_comparison import GROUP_TAG, STANDING_TAG
 from outfold.tracking.store import every, reaching, tracking_uri
 
@@ -11,8 +9,6 @@ from outfold.tracking.store import every, reaching, tracking_uri
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
-_VIEW = "outfold"
-_VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
 # The columns of the saved view, with their widths.
 _COLUMNS = {
     f"tags.`{STANDING_TAG}`": 230,
@@ -32,9 +28,8 @@ def experiment_id(client: MlflowClient, name: str) -> str:
         # A bare database has no place of its own for files, and would use the current folder.
         is_database = tracking_uri().startswith(("sqlite", "postgresql", "mysql", "mssql"))
         files = workspace.folder("artifacts").as_uri() if is_database else None
-        tags = {"mlflow.experimentKind": "custom_model_development", _VIEW_TAG: _saved_view()}
         try:
-            return client.create_experiment(name, files, tags)
+            return client.create_experiment(name, files, experiment_tags(_COLUMNS))
         except MlflowException:
             if (found := client.get_experiment_by_name(name)) is None:  # else another run won
                 raise
@@ -49,17 +44,4 @@ def latest_page() -> str:
         experiments = {each.experiment_id: each for each in every(client.search_experiments)}
         ours = "tags.`outfold.flow` != ''"
         latest = client.search_runs(list(experiments)[:100], ours, max_results=1)
-    # Unless told, the UI opens in its view for language models, which lists no runs.
-    if not latest:
-        return "#/experiments?workflowType=machine_learning"
-    experiment = experiments[latest[0].info.experiment_id]
-    view = f"&viewStateShareKey={_VIEW}" if _VIEW_TAG in experiment.tags else ""
-    return f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning{view}"
-
-
-def _saved_view() -> str:
-    """As the UI saves one. By default its list of runs shows no metric and no tag."""
-    shown = list(_COLUMNS)
-    state = {"selectedColumns": shown, "columnOrder": shown, "columnWidths": _COLUMNS}
-    created = int(time.time() * 1000)
-    return json.dumps({"name": "Outfold", "createdAt": created, "state": json.dumps(state)})
+    return page_of(experiments[latest[0].info.experiment_id] if latest else None)

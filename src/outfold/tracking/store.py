@@ -9,7 +9,7 @@ from outfold.errors import OutfoldError
 from outfold.runtime import workspace
 from outfold.runtime.environment import settle_environment
 from outfold.runtime.faults import explained, without_secrets
-from outfold.tracking.moving import follow_workspace
+from outfold.tracking.internals import relocate_artifacts
 
 settle_environment()
 
@@ -31,7 +31,7 @@ def tracking_uri() -> str:
     if not uses_workspace():
         return mlflow.get_tracking_uri()
     database = workspace.ready_database("mlflow", _migrate)
-    follow_workspace(database, workspace.home() / "artifacts")
+    relocate_artifacts(database, workspace.home() / "artifacts")
     return workspace.database_url(database)
 
 
