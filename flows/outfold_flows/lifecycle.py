@@ -20,7 +20,10 @@ from outfold.runtime.summary import findings_of, summarise
 from outfold.settings.production import LifecycleSettings
 from outfold.settings.train import TrainSettings
 from outfold.tables.table import Table
+from outfold.tracking.changes import reporting_changes
 from outfold.tracking.registry import LEARNT_TAG, RegistryState
+from outfold.tracking.run_logging import withdraw_registration
+from outfold.tracking.store import TrackingError
 from outfold_flows.tracked import tracked_flow
 from outfold_flows.train import train
 from outfold_tasks.arrivals import read_arrival
@@ -32,9 +35,10 @@ from outfold_tasks.champions import (
     read_registry,
     recall_champions,
     record_decision,
+    require_room,
 )
 from outfold_tasks.late_labels import label_earlier_batches
-from outfold_tasks.models import load_model
+from outfold_tasks.models import load_model, load_monitored_model
 from outfold_tasks.monitoring import Judged, judge_batch, recall_batches
 from outfold_tasks.publishing import publish
 
@@ -42,10 +46,10 @@ from outfold_tasks.publishing import publish
 @tracked_flow
 def lifecycle(settings: LifecycleSettings) -> Result:
     """Monitor the champion, retrain when it is harmed or due, and promote a better challenger."""
-    with one_at_a_time(settings.register_as):
+    with one_at_a_time(settings.register_as), reporting_changes():
         registered = read_registry(settings.register_as)
         version = registered.champion
-        champion = load_model(version.uri) if version else None
+        champion = load_monitored_model(version.uri) if version else None
         arrival = read_arrival(settings, champion)
         handled, watched = arrival.key in registered.handled, Judged([])
         if champion and not handled:
@@ -116,6 +120,7 @@ def _challenge(
     decision = replace(decision, new_labels=plan.new_labels, traced=plan.traced)
     if plan.trial is None:
         return replace(decision, outcome="waiting")
+    require_room(settings.out)
     result = _train(training_settings(settings, arrival, champion), plan.training)
     decision = replace(decision, challenger_run=result["run_id"], training_rows=result["rows"])
     if failed := result["failed_gates"]:
@@ -132,6 +137,7 @@ def _challenge(
     if comparison is None or comparison.wins:
         after = judge_again(challenger, arrival, settings)
         decision = replace(decision, outcome="promoted", verdict_after=after)
+    require_room(settings.out)
     return record_decision(decision, registered, arrival, challenger)
 
 
@@ -146,3 +152,7 @@ def _train(settings: TrainSettings, table: Table) -> Result:
         return state.result()
     except GateError as error:
         return error.result
+    except TrackingError:
+        # Nothing would compare this challenger, and the next run trains its own.
+        withdraw_registration(str(state.state_details.flow_run_id))
+        raise

@@ -7,7 +7,7 @@ from outfold.settings.drift import MonitorSettings
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.batches import hold_to_contract, read_batch, read_labels
 from outfold_tasks.late_labels import take_late_labels
-from outfold_tasks.models import load_model
+from outfold_tasks.models import load_monitored_model
 from outfold_tasks.monitoring import judge_batch, recall_batches, show_history
 from outfold_tasks.publishing import publish
 
@@ -15,7 +15,7 @@ from outfold_tasks.publishing import publish
 @tracked_flow
 def monitor(settings: MonitorSettings) -> Result:
     """Say whether a model can still be trusted on a batch, or score earlier ones by late labels."""
-    model = load_model(settings.model)
+    model = load_monitored_model(settings.model)
     intake = read_batch(model, settings)
     batch = intake.batch
     if holds_only_labels(model, batch.table, settings.id):

@@ -1,8 +1,11 @@
 """Tasks that read and write what the registry knows of a life cycle."""
 
 import hashlib
+import os
+import tempfile
 import time
 from dataclasses import replace
+from pathlib import Path
 
 from filelock import FileLock
 
@@ -23,11 +26,26 @@ from outfold_tasks.stage import stage
 
 _EVIDENCE_TAG = "outfold.evidence"
 _MOST_CHAMPIONS = 12
+# Several times a life cycle's report and summary.
+_REPORT_BYTES = 2**21
 
 
 def one_at_a_time(name: str) -> FileLock:
     """A second run of the same life cycle waits, and then finds its batch handled."""
     return FileLock(workspace.folder("locks") / hashlib.sha256(name.encode()).hexdigest()[:16])
+
+
+def require_room(out: Path | None) -> None:
+    """Fail now on a full disk. The report names the new version, so it can only follow it."""
+    if out is not None:
+        nearest = next(place for place in (out, *out.absolute().parents) if place.exists())
+        try:
+            with tempfile.TemporaryFile(dir=nearest) as file:
+                file.write(os.urandom(_REPORT_BYTES))
+                file.flush()
+                os.fsync(file)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(out)) from None
 
 
 @stage("Asking the registry for the champion")

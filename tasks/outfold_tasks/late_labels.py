@@ -19,18 +19,19 @@ from outfold.production.watching import labels_in, yardstick_of
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.late_labels import beside_a_batch, late_chapters, unjoined_chapter
 from outfold.report.chapters.outcome import outcome_metrics
+from outfold.runtime.run import current_run
 from outfold.settings.drift import HarmSettings, WatchSettings
 from outfold.tables.table import Table
 from outfold.tables.targets import code_labels
 from outfold.tracking.history import History, PastBatch, log_labels, read_history, read_stored
-from outfold_tasks.monitoring import history_key
+from outfold_tasks.monitoring import history_keys
 from outfold_tasks.stage import stage
 
 
 @stage("Joining labels to earlier batches", retry=True)
 def take_late_labels(model: Model, table: Table, settings: WatchSettings) -> list[Chapter]:
     """For `monitor`, whose table holds nothing but identifiers and labels."""
-    history, target = read_history(history_key(model)), yardstick_of(model)[1]
+    history, target = read_history(*history_keys(model)), yardstick_of(model)[1]
     named = table.find(settings.id, "--id") if settings.id else None
     used = [each.id_column for each in history.batches if each.id_column in table.frame]
     column = named or next(reversed(used), None)
@@ -63,7 +64,7 @@ def label_earlier_batches(
     positions, y = code_labels(source, target)
     given = keyed_labels(source.raw(column).take(positions), y)
     labels = given if batch is None else given.without(id_digests(batch.raw(column)))
-    batches, stored = _waiting(read_history(history_key(champion)), column)
+    batches, stored = _waiting(read_history(*history_keys(champion)), column)
     shares = share_out(labels, stored, for_good=True)
     is_latest = batch is None or not len(code_labels(batch, target)[0])
     if judged := _relabel(
@@ -90,10 +91,10 @@ def _relabel(
     shares: Sequence[Labels],
     settings: HarmSettings,
 ) -> list[tuple[str, Relabelled]]:
-    judged = []
+    judged, key = [], history_keys(model)[0]
     for batch, before, labels in zip(batches, stored, shares, strict=True):
         if now := relabel(*yardstick_of(model, before.same_period), before, labels, settings):
             metrics = outcome_metrics(now.outcome) if now.outcome else {}
-            log_labels(batch, metrics, now.verdict, now.batch)
+            log_labels(key, batch, metrics, now.verdict, now.batch, current_run().record)
             judged.append((batch.name, now))
     return judged

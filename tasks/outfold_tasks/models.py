@@ -1,6 +1,7 @@
 """Fetching a stored model."""
 
 from outfold.model.delivered import Model
+from outfold.production.watching import yardstick_of
 from outfold.tracking.locate import open_model
 from outfold_tasks.stage import stage
 
@@ -8,3 +9,10 @@ from outfold_tasks.stage import stage
 @stage("Loading the model", retry=True)
 def load_model(source: str) -> Model:
     return open_model(source)
+
+
+def load_monitored_model(source: str) -> Model:
+    """One that has no score to monitor is refused before its batch is read."""
+    model = load_model(source)
+    yardstick_of(model)
+    return model

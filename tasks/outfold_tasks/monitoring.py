@@ -39,7 +39,7 @@ class Judged:
 def recall_batches(model: Model) -> History | None:
     """None if MLflow cannot be reached. The batch is then judged as if it were the first."""
     try:
-        return past.read_history(history_key(model))
+        return past.read_history(*history_keys(model))
     except TrackingError:
         return None
 
@@ -65,13 +65,13 @@ def judge_batch(
         model, table.frame.drop(columns=list(table.faults)), y, settings, look, len(batch)
     )
 
-    tags = {past.MODEL_TAG: history_key(model), past.BATCH_TAG: batch.key}
+    tags = {past.MODEL_TAG: history_keys(model)[0], past.BATCH_TAG: batch.key}
     tags |= {past.NAME_TAG: batch.name, past.LOOK_TAG: str(look)}
     if keys and keys.ids.any():
         storage.dump(StoredBatch.of(found, keys.ids), current_run().extras / past.STORED)
         tags[past.ID_TAG] = keys.column
     if seen and found.outcome:
-        past.log_labels(seen, outcome_metrics(found.outcome), found.verdict)
+        past.log_outcome(seen, outcome_metrics(found.outcome), found.verdict)
     head, *chapters = monitoring_chapters(found, target)
     chapters = [replace(head, tags={**head.tags, **tags}), *chapters, *keys_chapter(keys)]
     metrics = {name: value for chapter in chapters for name, value in chapter.metrics.items()}
@@ -91,7 +91,7 @@ def entries_of(history: History, now: Entry | None = None) -> list[Entry]:
     return [by_look[look] for look in sorted(by_look)]
 
 
-def history_key(model: Model) -> str:
-    """Its training run, or a digest if it was trained while MLflow was down."""
-    held_out = yardstick_of(model)[0].held_out
-    return model.run_id or hashlib.sha256(held_out.tobytes()).hexdigest()[:32]
+def history_keys(model: Model) -> list[str]:
+    """Its training run, and the digest that stands for it while that run waits for `sync`."""
+    digest = hashlib.sha256(yardstick_of(model)[0].held_out.tobytes()).hexdigest()[:32]
+    return [model.run_id, digest] if model.run_id else [digest]

@@ -19,10 +19,11 @@ from outfold.runtime.output import SUMMARY, deliver
 from outfold.runtime.result import Result
 from outfold.runtime.run import Run, current_run
 from outfold.runtime.summary import findings_of, summarise
+from outfold.tracking.changes import reporting_changes
 from outfold.tracking.describing import Described, describe_tables, fill_record
 from outfold.tracking.locate import open_model
-from outfold.tracking.run_logging import log_run, run_location
-from outfold.tracking.store import TrackingError
+from outfold.tracking.run_logging import log_run, register_model, run_location
+from outfold.tracking.store import TrackingError, UnusableStoreError
 from outfold_tasks.stage import stage
 
 # Without --out, results are kept in the workspace up to this size. MLflow keeps them all.
@@ -73,18 +74,8 @@ def write_and_log(
     html = render_page(_title(run.flow, tables, model), chapters)
     write_artifacts(run, chapters, html, summary | run_location(record))
 
-    unreachable = None
-    try:
-        log_run(record, run.folder)
-    except TrackingError as error:
-        record.state, unreachable = "waiting", error
-        record.save(run.folder)
-    out = _deliver(run)
-    if unreachable:
-        raise TrackingError(
-            f"{unreachable} The results are safe in {out}. Once MLflow is back, "
-            "`outfold sync` logs them."
-        )
+    with reporting_changes():
+        out = _log_and_deliver(run)
     summary = json.loads((run.outputs / SUMMARY).read_text(encoding="utf-8"))
     return Result.of(chapters, summary, html, out, out / model_name if model else None, open_model)
 
@@ -106,10 +97,34 @@ def _config(run: Run, chapters: Sequence[Chapter]) -> dict[str, Any]:
     return config
 
 
+def _log_and_deliver(run: Run) -> Path:
+    """The registry changes last, and not at all if the results cannot be delivered."""
+    try:
+        log_run(run.record, run.folder)
+    except TrackingError as error:
+        raise _left_for_sync(run, _deliver(run), error) from None
+    out = _deliver(run)
+    try:
+        register_model(run.record, run.folder)
+    except TrackingError as error:
+        raise _left_for_sync(run, out, error) from None
+    return out
+
+
 def _deliver(run: Run) -> Path:
     out = run.settings.out
     if out is None:
         out = workspace.folder("results") / f"{run.flow}-{run.folder.name[:8]}"
         workspace.prune(out.parent, _KEPT_BYTES)
     deliver(run.outputs, out)
+    run.record.out = str(out.absolute())
     return out
+
+
+def _left_for_sync(run: Run, out: Path, error: TrackingError) -> TrackingError:
+    run.record.state = "waiting"
+    run.record.save(run.folder)
+    when = "that is mended" if isinstance(error, UnusableStoreError) else "MLflow is back"
+    return TrackingError(
+        f"{error} The results are safe in {out}. Once {when}, `outfold sync` logs them."
+    )

@@ -1,5 +1,6 @@
 """Opening a flow's MLflow run, and closing the runs that a killed process left open."""
 
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -8,10 +9,11 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Crashed, State
 
+from outfold.runtime import progress
 from outfold.runtime.run import Run, current_run, discard, unattended
-from outfold.tracking import runs
+from outfold.tracking import registry, runs
 from outfold.tracking.run_comparison import comparison_tags
-from outfold.tracking.store import TrackingError, shown_uri
+from outfold.tracking.store import ForbiddenError, TrackingError, UnusableStoreError, shown_uri
 
 if TYPE_CHECKING:
     from outfold.engine.trained import Trained
@@ -20,14 +22,32 @@ _KILLED = "Its process was killed."
 
 
 def open_tracking(run: Run) -> None:
-    """A dead MLflow does not stop the work: the run is logged at its end, or later still."""
+    """A dead MLflow does not stop the work: the run is logged at its end, or later still.
+
+    One that could never take the run does.
+    """
+    began = time.perf_counter()
     try:
-        runs.open_run(run.record)
+        (runs.open_run if run.settings.experiment else runs.open_own_run)(run.record)
         run.record.save(run.folder)
         _close_killed_runs()
+    except ForbiddenError as error:
+        raise ForbiddenError(
+            f"{error} Ask for the right to edit the experiment {run.record.experiment!r}, or give "
+            "--experiment another."
+        ) from None
+    except UnusableStoreError:
+        raise
     except TrackingError as error:
-        get_run_logger().warning("%s Going on without it.", error)
+        _go_on_without(error, began)
         return
+    if run.record.register:
+        try:
+            registry.read_registry(run.record.register)
+        except UnusableStoreError:
+            raise
+        except TrackingError as error:
+            _go_on_without(error, began)
     get_run_logger().info("MLflow run %s at %s", run.record.run_id, shown_uri())
     with get_client(sync_client=True) as client:
         tags = [*flow_run.tags, f"mlflow:{run.record.run_id}"]
@@ -44,6 +64,13 @@ def close_tracking(run: Run, status: str) -> None:
         # The run's own outcome matters more than the news of it.
         with suppress(TrackingError):
             runs.close_run(run.record, status)
+
+
+def _go_on_without(error: TrackingError, began: float) -> None:
+    notice = f"{error} Going on without it"
+    get_run_logger().warning("%s.", notice)
+    progress.watcher().started(notice)
+    progress.watcher().finished(notice, time.perf_counter() - began)
 
 
 def _close_killed_runs() -> None:

@@ -1,6 +1,8 @@
 """The life cycle against real Prefect and MLflow."""
 
+import errno
 import json
+import os
 
 import numpy as np
 import pandas as pd
@@ -81,6 +83,7 @@ def test_harm_without_new_labels_fails_every_time_and_calls_the_webhook(site, tu
     for _ in range(2):
         code, decision, summary = turn()
         assert (code, decision, summary["failed_gates"]) == (3, "waiting", ["harmful"])
+    assert "not registered" not in hook.calls[0]["message"]
     assert [call["failed_gates"] for call in hook.calls] == [["harmful"]] * 2
     assert hook.calls[1]["run_id"] == summary["run_id"] and len(versions(site.name)) == 1
 
@@ -117,6 +120,53 @@ def test_nothing_is_learnt_from_a_batch_that_breaks_the_contract(site, turn):
     assert (code, decision, summary["failed_gates"]) == (3, "blocked", ["missing_column"])
 
 
+def test_a_full_disk_leaves_the_registry_alone_or_says_what_changed(cli, site, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    site.put(batch=orders(200, 2, slope=-1))
+    config = site.config(window="200 rows", out="out")
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", full)
+        done = cli("run", config)
+    assert done.code == 1 and "disk is full" in done.err and list(versions(site.name)) == [1]
+
+    # The disk fills up at the last moment.
+    from outfold_tasks.publishing import deliver
+
+    monkeypatch.setattr(
+        "outfold_tasks.publishing.deliver",
+        lambda results, out: (full if out.name == "out" else deliver)(results, out),
+    )
+    done = cli("run", config)
+    assert (done.code, champion(site.name)) == (1, 2) and "untouched" not in done.err
+    assert f"version 2 of {site.name!r} is now the champion" in done.err
+
+
+def test_sync_adds_no_challenger_that_nothing_compared(cli, site, monkeypatch):
+    from outfold.tracking.store import TrackingError
+
+    def down(*_):
+        raise TrackingError("MLflow is down.")
+
+    site.put(batch=orders(150, 4))
+    with monkeypatch.context() as patch:
+        patch.setattr("outfold.tracking.runs.log_model", down)
+        assert cli("run", site.config(due_after=0)).code == 1
+    assert "Logged" in cli("sync").out and list(versions(site.name)) == [1]
+
+
+def test_a_further_target_is_kept_though_the_batch_lacks_it():
+    from outfold.production.arrival import arrival_of
+    from outfold.settings.production import LifecycleSettings
+    from outfold.tables.reading import read_table
+
+    settings = LifecycleSettings(data="batch", register="any", target="amount", also=("weight",))
+    frames = {"archive": orders(50, 0), "data": orders(50, 1).drop(columns=["amount", "weight"])}
+    tables = {name: read_table(frame, settings) for name, frame in frames.items()}
+    assert arrival_of(tables, settings, None).gathered.table.frame["weight"].count() == 50
+
+
 def test_the_alias_does_not_move_if_someone_moved_it_meanwhile(site):
     from outfold.tracking import registry
 
@@ -145,6 +195,7 @@ def test_changes_by_hand_say_what_is_wrong(cli, site):
         ({"window": "0 rows"}, "'90 days'"),
         ({"window": "3 weeks"}, "needs time"),
         ({"labels": "batch.csv", "id": None}, "needs id"),
+        ({"task": "ranking", "group": "shop"}, "no life cycle"),
         ({"register": None}, "'register' is needed"),
     ],
 )

@@ -17,6 +17,8 @@ def execute(arguments: dict[str, Any]) -> int:
     logged = log_waiting_runs()
     for record in logged:
         model = f", with the model {record.model_uri}" if record.model_uri else ""
+        if record.version:
+            model += f" as version {record.version} of {record.register!r}"
         run = f"run {record.run_id} at {shown_uri()}"
         print(printable(f"Logged {record.experiment!r} as {run}{model}"))
     if not logged:

@@ -73,7 +73,13 @@ def arrival_of(
 
     gathered = None
     if archive is not None or batch is not None:
-        given = (*settings.drop, *settings.keep, *settings.structure, settings.weight)
+        given = (
+            *settings.drop,
+            *settings.keep,
+            *settings.also,
+            *settings.structure,
+            settings.weight,
+        )
         columns = {name for table in (archive, batch) if table is not None for name in table.frame}
         named = [find_column(name, columns, "A setting") for name in given if name]
         gathered = gather(archive, batch, labels, target, id_column, named)

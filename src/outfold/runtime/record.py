@@ -25,6 +25,8 @@ class Record:
     register: str | None = None
     version: str | None = None
     failure: str | None = None
+    # Where the results were delivered, so that `sync` can complete them.
+    out: str | None = None
 
     @property
     def model_uri(self) -> str | None:

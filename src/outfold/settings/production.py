@@ -84,6 +84,11 @@ class LifecycleSettings(TrainSettings, WatchSettings):
 
     @model_validator(mode="after")
     def _can_be_followed(self) -> Self:
+        if self.task == "ranking":
+            raise ValueError(
+                "A ranking has no score to monitor, so it can have no life cycle. Use `outfold "
+                "train --register` and `outfold promote` instead."
+            )
         if self.window is not None and not (self.span and self.span[0]):
             raise ValueError(
                 f"The window cannot be {self.window!r}. Give a number of rows, hours, days, weeks "

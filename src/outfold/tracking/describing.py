@@ -52,9 +52,9 @@ def describe_tables(flow: str, tables: Sequence[Described]) -> list[dict[str, An
 def fill_record(record: Record, chapters: Sequence[Chapter], summary: Mapping[str, Any]) -> None:
     raised = [finding for finding in findings_of(chapters) if finding.raised]
     if failed := summary["failed_gates"]:
-        refused = (
-            f", so the model was not registered as {record.register!r}" if record.register else ""
-        )
+        # A life cycle has the setting too, but its challenger is registered by another run.
+        name = record.register if summary["flow"] == "train" else None
+        refused = f", so the model was not registered as {name!r}" if name else ""
         record.failure, record.register = f"The run failed on {listing(failed)}{refused}.", None
     for chapter in chapters:
         record.metrics |= {

@@ -3,7 +3,7 @@
 from outfold.runtime import workspace
 from outfold.tracking.internals import experiment_tags, page_of
 from outfold.tracking.run_comparison import GROUP_TAG, STANDING_TAG
-from outfold.tracking.store import every, reaching, tracking_uri
+from outfold.tracking.store import DATABASE_SERVERS, every, reaching, tracking_uri
 
 # isort: split
 from mlflow import MlflowClient
@@ -23,19 +23,34 @@ _COLUMNS = {
 
 
 def experiment_id(client: MlflowClient, name: str) -> str:
-    """The experiment of this name, made or restored if need be."""
-    if (found := client.get_experiment_by_name(name)) is None:
-        # A bare database has no place of its own for files, and would use the current folder.
-        is_database = tracking_uri().startswith(("sqlite", "postgresql", "mysql", "mssql"))
-        files = workspace.folder("artifacts").as_uri() if is_database else None
-        try:
-            return client.create_experiment(name, files, experiment_tags(_COLUMNS))
-        except MlflowException:
-            if (found := client.get_experiment_by_name(name)) is None:  # else another run won
-                raise
-    if found.lifecycle_stage == "deleted":
-        client.restore_experiment(found.experiment_id)
-    return found.experiment_id
+    """The experiment of this name, made if need be."""
+    found = client.get_experiment_by_name(name)
+    if found and found.lifecycle_stage != "deleted":
+        return found.experiment_id
+    # A bare database has no place of its own for files, and would use the current folder.
+    is_database = tracking_uri().startswith(("sqlite", *DATABASE_SERVERS))
+    files = workspace.folder("artifacts").as_uri() if is_database else None
+    try:
+        if found:
+            _release_name(client, found.experiment_id, name)
+        return client.create_experiment(name, files, experiment_tags(_COLUMNS))
+    except MlflowException:
+        found = client.get_experiment_by_name(name)
+        if found is None or found.lifecycle_stage == "deleted":  # else another run won
+            raise
+        return found.experiment_id
+
+
+def _release_name(client: MlflowClient, deleted: str, name: str) -> None:
+    """A deleted experiment keeps its name, and only an active one can be renamed.
+
+    It must not stay restored: that revives all its runs, even those deleted one by one.
+    """
+    client.restore_experiment(deleted)
+    try:
+        client.rename_experiment(deleted, f"{name} (deleted, id {deleted})")
+    finally:
+        client.delete_experiment(deleted)
 
 
 def latest_page() -> str:

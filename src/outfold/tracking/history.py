@@ -1,19 +1,21 @@
 """The batches that a model has met. Each is an MLflow run, tied to the model by a tag."""
 
-import math
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from outfold import storage
-from outfold.tracking.store import every, reaching
+from outfold.runtime.record import Record
+from outfold.tracking import runs
+from outfold.tracking.store import ForbiddenError, every, reaching
 
 # isort: split
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Run, RunTag
+from mlflow.entities import Run
 
 MODEL_TAG, BATCH_TAG, LOOK_TAG = "outfold.monitored_model", "outfold.batch", "outfold.look"
 NAME_TAG, ID_TAG, VERDICT_TAG = "outfold.batch_name", "outfold.id_column", "outfold.drift"
@@ -50,12 +52,12 @@ class History:
         return seen.look if seen else max((batch.look for batch in self.batches), default=0) + 1
 
 
-def read_history(model: str) -> History:
-    """The model's batches, the oldest first, from every experiment."""
+def read_history(model: str, *former: str) -> History:
+    """The model's batches, the oldest first, from every experiment and its `former` keys too."""
     batches: dict[str, PastBatch] = {}
     with reaching() as client:
-        runs = sorted(_runs(client, model), key=lambda run: run.info.start_time)
-    for run in runs:
+        found = [run for key in (model, *former) for run in _runs(client, key)]
+    for run in sorted(found, key=lambda run: run.info.start_time):
         tags = run.data.tags
         if (key := tags.get(BATCH_TAG)) is None:
             continue
@@ -80,18 +82,41 @@ def read_stored(batch: PastBatch) -> Any:
         return storage.load(Path(client.download_artifacts(batch.run_ids[-1], STORED, place)))
 
 
+def log_outcome(batch: PastBatch, metrics: Mapping[str, float], verdict: str) -> list[str]:
+    """Put the realised score beside the estimate. Returns the runs that we may write to."""
+    written = []
+    for run_id in batch.run_ids:
+        with suppress(ForbiddenError), reaching() as client:
+            runs.log_values(client, run_id, metrics, {VERDICT_TAG: verdict})
+            written.append(run_id)
+    return written
+
+
 def log_labels(
-    batch: PastBatch, metrics: Mapping[str, float], verdict: str, stored: object = None
+    model: str,
+    batch: PastBatch,
+    metrics: Mapping[str, float],
+    verdict: str,
+    stored: object,
+    current: Record,
 ) -> None:
-    """Put the realised score beside the estimate, on the runs that made the estimate."""
-    now = int(time.time() * 1000)
-    values = [Metric(key, value, now, 0) for key, value in metrics.items() if math.isfinite(value)]
-    with reaching() as client, tempfile.TemporaryDirectory() as place:
-        if stored is not None:
-            storage.dump(stored, Path(place) / STORED)
-            client.log_artifact(batch.run_ids[-1], str(Path(place) / STORED))
-        for run_id in batch.run_ids:
-            client.log_batch(run_id, values, tags=[RunTag(VERDICT_TAG, verdict)])
+    """Keep the labels on the batch's latest run or, if that is a colleague's, on a new one."""
+    with tempfile.TemporaryDirectory() as place:
+        storage.dump(stored, Path(place) / STORED)
+        if (latest := batch.run_ids[-1]) in log_outcome(batch, metrics, verdict):
+            with reaching() as client:
+                client.log_artifact(latest, str(Path(place) / STORED))
+            return
+        own = Record(current.experiment, f"labels of {batch.name}", time.time(), {}, {})
+        own.tags = {"mlflow.parentRunId": current.run_id} if current.run_id else {}
+        runs.open_run(own)
+        # The tags make it part of the history, so they come after the file.
+        runs.log_file(own, Path(place) / STORED)
+    own.metrics = dict(metrics)
+    own.tags |= {MODEL_TAG: model, BATCH_TAG: batch.key, NAME_TAG: batch.name}
+    own.tags |= {LOOK_TAG: str(batch.look), ID_TAG: str(batch.id_column), VERDICT_TAG: verdict}
+    runs.log_results(own)
+    runs.close_run(own, "FINISHED")
 
 
 def _runs(client: MlflowClient, model: str) -> Iterator[Run]:

@@ -30,7 +30,8 @@ def _download(uri: str, place: str) -> Path:
     from mlflow.artifacts import download_artifacts
     from mlflow.exceptions import MlflowException
 
-    with reaching() as client:
+    registered = _is_registered(uri)
+    with reaching(registered) as client:
         try:
             location = _location(client, uri)
         except (MlflowException, LookupError) as error:
@@ -38,10 +39,18 @@ def _download(uri: str, place: str) -> Path:
             if getattr(error, "error_code", absent[0]) not in absent:
                 raise
             raise InputError(
-                f"MLflow at {shown_uri()} has no model {uri}. Use a URI such as models:/NAME/1 or "
-                "models:/NAME@champion, in the workspace that trained it (OUTFOLD_HOME)."
+                f"MLflow at {shown_uri(registered)} has no model {uri}. Use a URI such as "
+                "models:/NAME/1 or models:/NAME@champion, in the workspace that trained it "
+                "(OUTFOLD_HOME)."
             ) from None
+    with reaching():
         return Path(download_artifacts(location, dst_path=place, tracking_uri=tracking_uri()))
+
+
+def _is_registered(uri: str) -> bool:
+    """Whether it names a version, not a run or a logged model."""
+    scheme, _, path = uri.partition(":/")
+    return scheme == "models" and any(mark in path.strip("/") for mark in "/@")
 
 
 def _location(client: "MlflowClient", uri: str) -> str:
@@ -51,7 +60,7 @@ def _location(client: "MlflowClient", uri: str) -> str:
     if scheme == "runs":
         outputs = client.get_run(name).outputs
         model_id = (outputs.model_outputs if outputs else [])[0].model_id
-    elif not version and "@" not in name:
+    elif not _is_registered(uri):
         model_id = name
     else:
         if not version:
@@ -62,5 +71,5 @@ def _location(client: "MlflowClient", uri: str) -> str:
         else:
             found = client.get_model_version(name, version)
         source = str(found.source)
-        return _location(client, source) if source.startswith("models:/") else source
+        return _location(client, source) if is_uri(source) else source
     return client.get_logged_model(model_id).artifact_location

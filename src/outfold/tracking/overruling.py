@@ -1,23 +1,26 @@
 """Changing the champion by hand. Each change is an MLflow run, as a life cycle's own are."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from outfold.errors import InputError, suggestion
 from outfold.runtime.record import Record
 from outfold.tracking import registry, runs
+from outfold.tracking.changes import reporting_changes
 from outfold.tracking.locate import open_model
 from outfold.tracking.registry import DECISION_TAG, REPLACED_TAG, Version
-from outfold.tracking.store import reaching, shown_uri
+from outfold.tracking.store import TrackingError, reaching, shown_uri
 
 
 def promote(name: str, version: int) -> int:
     """Make a version the champion without a comparison. `rollback` undoes it."""
     champion = _champion(name)
-    record = _record("promote", "promoted", name, champion, version)
+    record = _record("promote", name, champion, version)
     if champion is None or champion.number != version:
-        if not registry.promote(name, version, champion):
-            raise InputError(f"The champion of {name!r} has just changed. Look, and try again.")
-        _log(record)
+        with _logged(record, "promoted", version):
+            if not registry.promote(name, version, champion):
+                raise InputError(f"The champion of {name!r} has just changed. Look, and try again.")
     return version
 
 
@@ -32,31 +35,44 @@ def rollback(name: str, to: int | None = None) -> int:
             "Name the version to go back to with --to."
         )
     version = int(earlier) if to is None else to
-    record = _record("rollback", "rolled_back", name, champion, version)
+    record = _record("rollback", name, champion, version)
     if version != champion.number:
-        registry.move_alias(name, version, "restored")
-        registry.tag_version(name, champion.number, {DECISION_TAG: "rolled_back"})
-        _log(record)
+        with _logged(record, "rolled_back", version):
+            registry.move_alias(name, version, "restored")
+            registry.tag_version(name, champion.number, {DECISION_TAG: "rolled_back"})
     return version
 
 
 def _champion(name: str) -> Version | None:
-    with reaching() as client:
+    with reaching(registry=True) as client:
         if registry.find_model(client, name) is None:
             names = [each.name for each in client.search_registered_models()]
             hint = suggestion(name, names) if names else "Check OUTFOLD_HOME."
-            raise InputError(f"MLflow at {shown_uri()} has no registered model {name!r}. {hint}")
+            where = shown_uri(registry=True)
+            raise InputError(f"MLflow at {where} has no registered model {name!r}. {hint}")
     return registry.read_registry(name).champion
 
 
-def _record(command: str, decision: str, name: str, before: Version | None, after: int) -> Record:
+def _record(command: str, name: str, before: Version | None, after: int) -> Record:
     """Loading the version also proves that it works here, before it is put in charge."""
     experiment = open_model(f"models:/{name}/{after}").experiment or name
     params = {"register": name, "from": str(before.number) if before else "none", "to": str(after)}
-    tags = {"outfold.flow": command, DECISION_TAG: decision, "outfold.champion": str(after)}
+    tags = {"outfold.flow": command}
     return Record(experiment, f"{command} to version {after}", time.time(), params, tags)
 
 
-def _log(record: Record) -> None:
-    runs.open_run(record)
-    runs.close_run(record, "FINISHED")
+@contextmanager
+def _logged(record: Record, decision: str, champion: int) -> Iterator[None]:
+    """The run is opened first, so that a store which cannot record the change prevents it."""
+    runs.open_own_run(record)
+    try:
+        with reporting_changes():
+            yield
+            record.tags |= {DECISION_TAG: decision, "outfold.champion": str(champion)}
+            runs.log_results(record)
+            runs.close_run(record, "FINISHED")
+    except Exception as error:
+        record.failure = str(error)
+        with suppress(TrackingError):
+            runs.close_run(record, "FAILED")
+        raise

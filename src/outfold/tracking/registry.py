@@ -3,13 +3,24 @@
 import json
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from outfold import storage
-from outfold.tracking.store import every, is_absent, reaching
+from outfold.runtime.record import Record
+from outfold.tracking.changes import note_change
+from outfold.tracking.store import (
+    TrackingError,
+    UnusableStoreError,
+    every,
+    is_absent,
+    reaching,
+    registry_uri,
+    tracking_uri,
+)
 
 # isort: split
 from mlflow import MlflowClient
@@ -17,6 +28,8 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 ALIAS = "champion"
+# What a run calls its logged model.
+MODEL_NAME = "model"
 # Artifacts of a version's training run: what it learnt from, and all that had labels by then.
 TRAINING_ROWS, TRIED_ROWS = "training-rows.zip", "tried-rows.zip"
 # Tags of a version.
@@ -66,7 +79,7 @@ class RegistryState:
 
 
 def read_registry(name: str) -> RegistryState:
-    with reaching() as client:
+    with reaching(registry=True) as client:
         if (model := find_model(client, name)) is None:
             return RegistryState(name)
         number = model.aliases.get(ALIAS)
@@ -82,14 +95,52 @@ def read_versions(name: str) -> list[Version]:
     """Every version, the oldest first."""
     # A search cannot escape a quote, so a wildcard stands for all but letters and digits.
     pattern = "".join(each if each.isalnum() else "_" for each in name)
-    with reaching() as client:
+    with reaching(registry=True) as client:
         found = every(client.search_model_versions, f"name LIKE '{pattern}'")
         return sorted((_version(v) for v in found if v.name == name), key=lambda v: v.number)
 
 
+def version_of(record: Record) -> str | None:
+    """The version that the run has already. A request can succeed though its answer is lost."""
+    if not (record.register and record.run_id):
+        return None
+    with reaching(registry=True) as client:
+        found = every(client.search_model_versions, f"run_id = '{record.run_id}'")
+        return next((str(each.version) for each in found if each.name == record.register), None)
+
+
+def add_version(record: Record) -> str:
+    """Register the run's logged model, once however often this is called."""
+    assert record.register and record.model_id
+    name, model_id = record.register, None
+    if number := version_of(record):
+        return number
+    if registry_uri().startswith("http") and registry_uri() != tracking_uri():
+        # That server would look for the model and its files in its own tracking store.
+        source = f"runs:/{record.run_id}/{MODEL_NAME}"
+    else:
+        # Given the model's URI, MLflow would look it up in the process-wide store, not in ours.
+        with reaching() as client:
+            model_id = record.model_id
+            source = client.get_logged_model(model_id).artifact_location
+    with reaching(registry=True) as client:
+        try:
+            client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+    description = record.tags.get("mlflow.note.content")
+    with _changing(f"{name!r} has a new version") as client:
+        version = client.create_model_version(
+            name, source, record.run_id, description=description, model_id=model_id
+        )
+    note_change(f"version {version.version} of {name!r} was added")
+    return str(version.version)
+
+
 def mark_handled(state: RegistryState, key: str) -> None:
     keys = [*(each for each in state.handled if each != key), key][-_MOST_HANDLED:]
-    with reaching() as client:
+    with reaching(registry=True) as client:
         client.set_registered_model_tag(state.name, _HANDLED_TAG, " ".join(keys))
 
 
@@ -97,6 +148,7 @@ def note_attempt(name: str, attempt: Attempt, rows: object) -> None:
     with reaching() as client, tempfile.TemporaryDirectory() as place:
         storage.dump(rows, Path(place) / TRIED_ROWS)
         client.log_artifact(attempt.run_id, str(Path(place) / TRIED_ROWS))
+    with reaching(registry=True) as client:
         client.set_registered_model_tag(name, _ATTEMPT_TAG, json.dumps(asdict(attempt)))
 
 
@@ -114,7 +166,7 @@ def read_rows(run_id: str | None, artifact: str) -> Any:
 
 
 def tag_version(name: str, number: int, tags: Mapping[str, str]) -> None:
-    with reaching() as client:
+    with reaching(registry=True) as client:
         for key, value in tags.items():
             client.set_model_version_tag(name, str(number), key, value)
 
@@ -130,8 +182,10 @@ def promote(name: str, number: int, expected: Version | None) -> bool:
 
 
 def move_alias(name: str, number: int, decision: str) -> None:
-    with reaching() as client:
+    change = f"version {number} of {name!r} is now the champion"
+    with _changing(change) as client:
         client.set_registered_model_alias(name, ALIAS, str(number))
+    note_change(change)
     tag_version(name, number, {DECISION_TAG: decision})
 
 
@@ -146,6 +200,20 @@ def find_model(client: MlflowClient, name: str) -> RegisteredModel | None:
 
 def find_version(client: MlflowClient, name: str, number: int | str) -> Version:
     return _version(client.get_model_version(name, str(number)))
+
+
+@contextmanager
+def _changing(change: str) -> Iterator[MlflowClient]:
+    """A server may carry out a request and fail before it has answered."""
+    sent = False
+    try:
+        with reaching(registry=True) as client:
+            sent = registry_uri().startswith("http")
+            yield client
+    except TrackingError as error:
+        if not sent or isinstance(error, UnusableStoreError):
+            raise
+        raise TrackingError(f"{error} It may be that {change} all the same.") from None
 
 
 def _version(found: ModelVersion) -> Version:

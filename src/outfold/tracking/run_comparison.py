@@ -6,6 +6,7 @@ fall with the same rows. So each run keeps a jackknife of its score, and these a
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,11 +14,9 @@ import pandas as pd
 
 from outfold.arrays import Floats
 from outfold.report.wording import number
-from outfold.tracking.store import every
+from outfold.tracking.store import ForbiddenError, every, reaching
 
 if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
     from outfold.engine.trained import Trained
 
 GROUP_TAG, STANDING_TAG = "outfold.comparable", "outfold.standing"
@@ -36,12 +35,15 @@ def comparison_tags(trained: "Trained") -> dict[str, str]:
     return {GROUP_TAG: _group(trained), _JACKKNIFE_TAG: " ".join([repr(loss), *moves])}
 
 
-def update_comparison(client: "MlflowClient", experiment: str, group: str) -> None:
-    found = every(client.search_runs, [experiment], f"tags.`{GROUP_TAG}` = '{group}'")
-    tags = {run.info.run_id: run.data.tags for run in found}
+def update_comparison(experiment: str, group: str) -> None:
+    """A colleague's run that we may not write to keeps its tag until their next run."""
+    with reaching() as client:
+        found = every(client.search_runs, [experiment], f"tags.`{GROUP_TAG}` = '{group}'")
+        tags = {run.info.run_id: run.data.tags for run in found}
     for run_id, standing in compare_runs(tags).items():
         if tags[run_id].get(STANDING_TAG) != standing:
-            client.set_tag(run_id, STANDING_TAG, standing)
+            with suppress(ForbiddenError), reaching() as client:
+                client.set_tag(run_id, STANDING_TAG, standing, synchronous=True)
 
 
 def compare_runs(runs: Mapping[str, Mapping[str, str]]) -> dict[str, str]:

@@ -1,13 +1,23 @@
-"""Bringing a run's folder into MLflow, now or once MLflow is back."""
+"""Bringing a run's folder into MLflow, now or once MLflow is back.
+
+The order is the run and its model, then the output folder, and the registry last.
+"""
 
 import json
+import shutil
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-from outfold.runtime.output import SUMMARY
+from outfold.errors import InputError
+from outfold.model.folder import MANIFEST
+from outfold.runtime.output import SUMMARY, deliver
 from outfold.runtime.record import Record
 from outfold.runtime.run import discard, unattended
 from outfold.runtime.summary import as_json
-from outfold.tracking import runs
+from outfold.tracking import registry, runs
+from outfold.tracking.changes import reporting_changes
+from outfold.tracking.pyfunc import write_flavor
 from outfold.tracking.store import TrackingError, shown_uri
 
 
@@ -16,15 +26,30 @@ def log_run(record: Record, folder: Path) -> None:
     outputs = folder / "outputs"
     try:
         if not runs.is_open(record):
-            record.model_id = record.version = None
+            record.model_id, record.version = None, registry.version_of(record)
             runs.open_run(record)
-        for manifest in outputs.glob("*/manifest.json"):
-            runs.log_model(record, manifest.parent)
-        summary = json.loads((outputs / SUMMARY).read_text(encoding="utf-8"))
-        (outputs / SUMMARY).write_text(as_json(summary | run_location(record)), encoding="utf-8")
+        for model in _models(outputs):
+            runs.log_model(record, model)
+        _locate_summary(record, outputs)
         runs.log_results(record, outputs, folder / "extras")
+    except TrackingError:
+        if record.model_id is None:  # it is an MLflow model all the same
+            for model in _models(outputs):
+                write_flavor(model, record.run_id, record.experiment, None)
+        raise
     finally:
         record.save(folder)
+
+
+def register_model(record: Record, folder: Path) -> None:
+    """Add the logged model to the registry if asked to, and its version to every summary."""
+    if not (record.register and record.model_id):
+        return
+    outputs = folder / "outputs"
+    record.version = record.version or registry.add_version(record)
+    _locate_summary(record, outputs)
+    _deliver_again(record, outputs / SUMMARY)
+    runs.log_file(record, outputs / SUMMARY)
 
 
 def run_location(record: Record) -> dict[str, object]:
@@ -44,17 +69,58 @@ def run_location(record: Record) -> dict[str, object]:
 def log_waiting_runs() -> list[Record]:
     """Log the runs that finished while MLflow was down. One that it refuses holds up no other."""
     logged, refusals = [], []
-    for folder, record in unattended():
-        if record.state != "waiting":
-            continue
-        try:
-            log_run(record, folder)
-            runs.close_run(record, "FAILED" if record.failure else "FINISHED")
-        except TrackingError as error:
-            refusals.append(f"{error} To give that run up, delete {folder}.")
-        else:
-            discard(folder)
-            logged.append(record)
-    if refusals:
-        raise TrackingError(f"Logged {len(logged)}, and {len(refusals)} must wait. {refusals[0]}")
+    with reporting_changes():
+        for folder, record in unattended():
+            if record.state != "waiting":
+                continue
+            try:
+                log_run(record, folder)
+                _deliver_again(record, *_models(folder / "outputs"), folder / "outputs" / SUMMARY)
+                register_model(record, folder)
+                runs.close_run(record, "FAILED" if record.failure else "FINISHED")
+            except TrackingError as error:
+                refusals.append(f"{error} To give that run up, delete {folder}.")
+            else:
+                discard(folder)
+                logged.append(record)
+        if refusals:
+            count = f"Logged {len(logged)}, and {len(refusals)} must wait."
+            raise TrackingError(f"{count} {refusals[0]}")
     return logged
+
+
+def withdraw_registration(flow_run: str) -> None:
+    """`sync` will still log this Prefect run, but add no version for it."""
+    for folder, record in unattended():
+        if record.tags.get("prefect.flow_run_id") == flow_run and record.version is None:
+            record.register = None
+            record.save(folder)
+
+
+def _models(outputs: Path) -> list[Path]:
+    return [manifest.parent for manifest in outputs.glob(f"*/{MANIFEST}")]
+
+
+def _locate_summary(record: Record, outputs: Path) -> None:
+    summary = json.loads((outputs / SUMMARY).read_text(encoding="utf-8"))
+    # By a rename, so that a full disk leaves a waiting run its summary.
+    draft = outputs.with_name(SUMMARY)
+    draft.write_text(as_json(summary | run_location(record)), encoding="utf-8")
+    draft.replace(outputs / SUMMARY)
+
+
+def _deliver_again(record: Record, *results: Path) -> None:
+    """Unless the output folder has gone to another run since, or the user has edited them."""
+    if record.out is None:
+        return
+    out = Path(record.out)
+    try:
+        owner = json.loads((out / SUMMARY).read_bytes())["prefect_run_id"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return
+    if owner != record.tags.get("prefect.flow_run_id"):
+        return
+    with tempfile.TemporaryDirectory() as place, suppress(InputError):
+        for result in results:
+            (shutil.copytree if result.is_dir() else shutil.copy)(result, Path(place, result.name))
+        deliver(Path(place), out)

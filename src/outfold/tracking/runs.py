@@ -2,15 +2,19 @@
 
 import json
 import math
+import os
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
 from outfold.runtime.record import Record
 from outfold.tracking.experiments import experiment_id
+from outfold.tracking.registry import MODEL_NAME
 from outfold.tracking.run_comparison import GROUP_TAG, update_comparison
-from outfold.tracking.store import is_absent, reaching, shown_uri
+from outfold.tracking.store import ForbiddenError, is_absent, reaching, shown_uri
 
 # isort: split
 from mlflow import MlflowClient
@@ -42,7 +46,17 @@ def open_run(record: Record) -> None:
         run_id = client.create_run(experiment, began, _tags(record), record.name).info.run_id
         record.run_id, record.tracking_uri = run_id, shown_uri()
         params = [Param(key, value[:_LONGEST_PARAM]) for key, value in record.params.items()]
-        client.log_batch(run_id, params=params)
+        client.log_batch(run_id, params=params, synchronous=True)
+
+
+def open_own_run(record: Record) -> None:
+    """In an experiment of the user's own, if the default one is a colleague's and read-only."""
+    try:
+        open_run(record)
+    except ForbiddenError:
+        login = os.environ.get("MLFLOW_TRACKING_USERNAME") or record.tags.get("mlflow.user", "own")
+        record.experiment += f" ({login})"
+        open_run(record)
 
 
 def is_open(record: Record) -> bool:
@@ -59,27 +73,24 @@ def is_open(record: Record) -> bool:
 
 
 def log_model(record: Record, folder: Path) -> None:
-    """Log the model folder as a pyfunc model, and register it if the record says so."""
+    """Log the model folder as a pyfunc model."""
     assert record.run_id
     with reaching() as client:
         if record.model_id is None:
             experiment = client.get_run(record.run_id).info.experiment_id
-            model_id = client.create_logged_model(experiment, "model", record.run_id).model_id
+            model_id = client.create_logged_model(experiment, MODEL_NAME, record.run_id).model_id
             write_flavor(folder, record.run_id, record.experiment, model_id)
             client.log_model_artifacts(model_id, str(folder))
             client.finalize_logged_model(model_id, "READY")
             client.log_outputs(record.run_id, [LoggedModelOutput(model_id, 0)])
             record.model_id = model_id
-        if record.register and record.version is None:
-            record.version = _register(client, record, record.register)
 
 
 def log_results(record: Record, *folders: Path) -> None:
     """The metrics, tags, datasets and candidates, and the files that the folders hold."""
     assert record.run_id
     with reaching() as client:
-        tags = [RunTag(key, value) for key, value in _tags(record).items()]
-        client.log_batch(record.run_id, _metrics(record.metrics, record.model_id), tags=tags)
+        log_values(client, record.run_id, record.metrics, _tags(record), record.model_id)
         if record.datasets:
             client.log_inputs(record.run_id, [_dataset(each) for each in record.datasets])
         for entry in (entry for folder in folders for entry in sorted(folder.iterdir())):
@@ -89,17 +100,46 @@ def log_results(record: Record, *folders: Path) -> None:
                 client.log_artifacts(record.run_id, str(entry), entry.name)
         parent = client.get_run(record.run_id).info
         _log_candidates(client, record, parent)
-        if group := record.tags.get(GROUP_TAG):
-            update_comparison(client, parent.experiment_id, group)
+    if group := record.tags.get(GROUP_TAG):
+        update_comparison(parent.experiment_id, group)
+
+
+def log_file(record: Record, file: Path) -> None:
+    assert record.run_id
+    with reaching() as client:
+        client.log_artifact(record.run_id, str(file))
+
+
+def log_values(
+    client: MlflowClient,
+    run_id: str,
+    metrics: Mapping[str, float | None],
+    tags: Mapping[str, str],
+    model_id: str | None = None,
+) -> None:
+    now = int(time.time() * 1000)
+    finite = [
+        Metric(key, value, now, 0, model_id=model_id)
+        for key, value in metrics.items()
+        if value is not None and math.isfinite(value)
+    ]
+    labels = [RunTag(key, value) for key, value in tags.items()]
+    # MLflow credits metrics to the active model of the calling thread, which would be the user's.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(
+            copy_context().run,
+            lambda: client.log_batch(run_id, finite, tags=labels, synchronous=True),
+        ).result()
 
 
 def close_run(record: Record, status: str) -> None:
     assert record.run_id
     with reaching() as client:
         if record.failure:
-            client.set_tag(record.run_id, "outfold.failure", record.failure[:_LONGEST_TAG])
+            tags = {"outfold.failure": record.failure[:_LONGEST_TAG]}
             if "mlflow.note.content" not in record.tags:
-                client.set_tag(record.run_id, "mlflow.note.content", as_markdown([record.failure]))
+                tags["mlflow.note.content"] = as_markdown([record.failure])
+            log_values(client, record.run_id, {}, tags)
         client.set_terminated(record.run_id, status)
 
 
@@ -111,23 +151,6 @@ def as_markdown(paragraphs: list[str]) -> str:
     return "\n\n".join(escaped)[:_LONGEST_TAG]
 
 
-def _register(client: MlflowClient, record: Record, name: str) -> str:
-    try:
-        client.create_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-    version = client.create_model_version(
-        name,
-        # Given the model's URI, MLflow would look it up in the process-wide store, not in ours.
-        client.get_logged_model(str(record.model_id)).artifact_location,
-        record.run_id,
-        description=record.tags.get("mlflow.note.content"),
-        model_id=record.model_id,
-    )
-    return str(version.version)
-
-
 def _log_candidates(client: MlflowClient, record: Record, parent: RunInfo) -> None:
     """As child runs, with the parent's metric names, so that MLflow's own views compare them."""
     while record.candidates:
@@ -136,7 +159,7 @@ def _log_candidates(client: MlflowClient, record: Record, parent: RunInfo) -> No
         # Lists show the newest run first, and that should be the parent.
         began = parent.start_time - len(record.candidates)
         child = client.create_run(parent.experiment_id, began, tags, name).info.run_id
-        client.log_batch(child, _metrics(metrics))
+        log_values(client, child, metrics, {})
         client.set_terminated(child, end_time=began + int(1000 * (metrics.get("seconds") or 0)))
         record.candidates.pop()
 
@@ -146,15 +169,6 @@ def _tags(record: Record) -> dict[str, str]:
     if description := tags.get("mlflow.note.content"):
         tags["mlflow.note.content"] = description[: _LONGEST_TAG - len(_READ_ON)] + _READ_ON
     return tags
-
-
-def _metrics(values: Mapping[str, float | None], model_id: str | None = None) -> list[Metric]:
-    now = int(time.time() * 1000)
-    return [
-        Metric(key, value, now, 0, model_id=model_id)
-        for key, value in values.items()
-        if value is not None and math.isfinite(value)
-    ]
 
 
 def _dataset(table: Mapping[str, Any]) -> DatasetInput:

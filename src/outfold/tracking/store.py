@@ -1,25 +1,45 @@
 """The connection to MLflow: the user's own server if they have named one, else the workspace's."""
 
+import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from outfold.errors import OutfoldError
+from outfold.errors import InputError, OutfoldError
 from outfold.runtime import workspace
 from outfold.runtime.environment import settle_environment
 from outfold.runtime.faults import explained, without_secrets
-from outfold.tracking.internals import relocate_artifacts
+from outfold.tracking.internals import relocate_artifacts, server_version
 
 settle_environment()
 
 import mlflow  # noqa: E402
+import sqlalchemy  # noqa: E402
 from mlflow import MlflowClient  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
+
+DATABASE_SERVERS = ("postgresql", "mysql", "mssql")
+# Logged models, by which runs hold their models, came with this major version.
+_LEAST_SERVER = 3
+# Ample for a busy server. Left alone, MLflow waits 107 s for a database and minutes for a server.
+_ANSWER_SECONDS = 10
+# A store that has just answered is not asked again for every call.
+_TRUSTED_SECONDS = 30
+_last_answers: dict[str, float] = {}
 
 
 class TrackingError(OutfoldError):
     """MLflow could not be reached, or refused."""
+
+
+class UnusableStoreError(TrackingError, InputError):
+    """Waiting cannot help: the server is too old, or does not accept the login."""
+
+
+class ForbiddenError(UnusableStoreError):
+    """The login is good, but lacks the permission."""
 
 
 def uses_workspace() -> bool:
@@ -35,8 +55,12 @@ def tracking_uri() -> str:
     return workspace.database_url(database)
 
 
-def shown_uri() -> str:
-    return without_secrets(tracking_uri())
+def registry_uri() -> str:
+    return _separate_registry() or tracking_uri()
+
+
+def shown_uri(registry: bool = False) -> str:
+    return without_secrets(registry_uri() if registry else tracking_uri())
 
 
 def connect() -> MlflowClient:
@@ -44,22 +68,20 @@ def connect() -> MlflowClient:
 
 
 @contextmanager
-def reaching() -> Iterator[MlflowClient]:
-    """A client whose failures become one plain message."""
+def reaching(registry: bool = False) -> Iterator[MlflowClient]:
+    """A client whose failures become one plain message. The `registry` may be another server."""
+    tracking = tracking_uri()
+    uri = (registry and _separate_registry()) or tracking
     try:
-        yield connect()
+        for store in (tracking, uri):  # a client opens its tracking store in any case
+            _check_store(store)
+        yield MlflowClient(tracking)
     except OutfoldError:
         raise
     # MLflow passes on whatever a database driver or an artifact store raises, or their absence.
     except Exception as error:
-        if (plain := explained(error)) is not error:
-            raise TrackingError("MLflow's disk is full.") from plain
-        cause = without_secrets(str(error)).strip().partition("\n")[0]
-        if "Max retries exceeded" in cause:
-            cause = "it does not answer"
-        elif not isinstance(error, MlflowException):
-            cause = f"{type(error).__name__}: {cause}"
-        raise TrackingError(f"MLflow at {shown_uri()} failed: {cause.rstrip('.')}.") from None
+        _last_answers.pop(uri, None)
+        raise _plain(error, uri) from None
 
 
 def is_absent(error: MlflowException) -> bool:
@@ -73,6 +95,54 @@ def every(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
     while page.token:
         page = search(*arguments, page_token=page.token)
         yield from page
+
+
+def _separate_registry() -> str | None:
+    named = mlflow.get_registry_uri()
+    return None if named == mlflow.get_tracking_uri() else named
+
+
+def _check_store(uri: str) -> None:
+    """One short attempt, so that a dead or outdated server is named at once."""
+    if uri in _last_answers and time.monotonic() - _last_answers[uri] < _TRUSTED_SECONDS:
+        return
+    version = ""
+    try:
+        if uri.startswith("http"):
+            version = server_version(uri, _ANSWER_SECONDS)
+        elif uri.startswith(DATABASE_SERVERS):
+            limit = {"timeout" if uri.startswith("mssql") else "connect_timeout": _ANSWER_SECONDS}
+            engine = sqlalchemy.create_engine(
+                uri, poolclass=sqlalchemy.NullPool, connect_args=limit
+            )
+            engine.connect().close()
+    except Exception as error:
+        raise _plain(error, uri) from None
+    if (major := re.fullmatch(r"(\d+)\.\d\S*", version)) and int(major[1]) < _LEAST_SERVER:
+        raise UnusableStoreError(
+            f"MLflow at {without_secrets(uri)} is version {version}, and Outfold needs "
+            f"{_LEAST_SERVER}.0 or later. Upgrade the server, or name another."
+        )
+    _last_answers[uri] = time.monotonic()
+
+
+def _plain(error: Exception, uri: str) -> TrackingError:
+    where, code = f"MLflow at {without_secrets(uri)}", getattr(error, "error_code", None)
+    if code == "PERMISSION_DENIED":
+        return ForbiddenError(f"{where} does not permit this to your login (403).")
+    if code in ("UNAUTHENTICATED", "CUSTOMER_UNAUTHORIZED"):
+        return UnusableStoreError(
+            f"{where} needs a valid login. Set MLFLOW_TRACKING_USERNAME and "
+            "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
+        )
+    if "disk is full" in str(explained(error)):
+        return TrackingError("MLflow's disk is full.")
+    cause = without_secrets(str(error)).strip().partition("\n")[0]
+    if re.search("Connection refused|timed out|timeout expired|NewConnectionError", cause):
+        cause = "it does not answer"
+    elif not isinstance(error, MlflowException):
+        cause = f"{type(error).__name__}: {cause}"
+    return TrackingError(f"{where} failed: {cause.rstrip('.')}.")
 
 
 def _migrate(database: Path) -> None:

@@ -1,0 +1,40 @@
+"""Each of these fails when MLflow changes something undocumented that we rely on.
+
+The server's modules and its version are tried on real servers in test_tracking_servers.py.
+"""
+
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import mlflow
+
+from outfold.runtime import workspace
+from outfold.tracking import internals
+
+
+def test_the_columns_that_we_rewrite_are_those_that_hold_the_workspaces_path(trained):
+    here, found = (workspace.home() / "artifacts").as_uri(), set()
+    with closing(sqlite3.connect(workspace.database_path("mlflow"))) as link:
+        columns = "select t.name, c.name from sqlite_master t, pragma_table_info(t.name) c"
+        for table, column in link.execute(f"{columns} where t.type = 'table'").fetchall():
+            query = f'select 1 from "{table}" where instr("{column}", ?) = 1'
+            if link.execute(query, [here]).fetchone():
+                found.add((table, column))
+    assert found == set(internals.PATH_COLUMNS)
+
+
+def test_the_ui_still_reads_the_keys_that_we_write():
+    scripts = (Path(mlflow.__file__).parent / "server/js/build/static/js").glob("*.js")
+    code = "".join(script.read_text(encoding="utf-8") for script in scripts)
+    stored = re.findall(r'localStorage\["(\S+)_v(\d+)"\]', internals._START_HTML)
+    assert len(stored) == 2
+    keys = [f'key:"{key}",version:{version}' for key, version in stored]
+    tags = internals.experiment_tags({})
+    keys += [f'"{tag.removesuffix("outfold")}"' for tag in tags]
+    keys += [tags["mlflow.experimentKind"], "selectedColumns", "columnOrder", "columnWidths"]
+    page = internals.page_of(SimpleNamespace(experiment_id=1, tags=tags))
+    keys += [*re.findall(r"[?&](\w+)=", page), "machine_learning"]
+    assert [key for key in keys if key not in code] == []
