@@ -21,6 +21,25 @@ def test_values_come_back_as_they_were(tmp_path):
     assert array.tolist() == [0, 1, 2]
 
 
+@pytest.mark.parametrize("checksum", [True, False], ids=["with a checksum", "from before it"])
+def test_no_flipped_byte_changes_what_is_loaded(tmp_path, checksum):
+    path = tmp_path / "stored"
+    storage.dump((np.arange(9.0), b"text" * 9), path)
+    if not checksum:
+        with zipfile.ZipFile(path, "a") as archive:
+            archive.comment = b""
+    whole, rng = path.read_bytes(), np.random.default_rng(0)
+    assert storage.load(path)[1] == b"text" * 9
+    for at, byte in enumerate(whole):
+        path.write_bytes(whole[:at] + bytes([byte ^ 1 << rng.integers(8)]) + whole[at + 1 :])
+        try:
+            array, text = storage.load(path)
+        except InputError as error:
+            assert "damaged" in str(error)
+        else:
+            assert not checksum and (array.tolist(), text) == (list(range(9)), b"text" * 9)
+
+
 def test_what_would_need_pickling_is_not_written(tmp_path):
     with pytest.raises(TypeError, match="Fraction"):
         storage.dump(Fraction(1, 2), tmp_path / "stored")

@@ -1,5 +1,6 @@
 """Predict a batch with nobody watching."""
 
+from outfold.production.watching import yardstick_of
 from outfold.report.chapters.data import contract_chapter
 from outfold.runtime.result import Result
 from outfold.settings.production import ScoreSettings
@@ -8,14 +9,14 @@ from outfold_tasks.batches import hold_to_contract, read_labels
 from outfold_tasks.models import load_model
 from outfold_tasks.monitoring import judge_batch, recall_batches, show_history
 from outfold_tasks.publishing import publish
-from outfold_tasks.scoring import check_predictions_file, predict_batch, release
+from outfold_tasks.scoring import predict_batch, release
 
 
 @tracked_flow
 def score(settings: ScoreSettings) -> Result:
     """Hold a batch to the contract, judge its drift, and publish predictions if the gates pass."""
-    check_predictions_file(settings)
     model = load_model(settings.model)
+    yardstick_of(model)  # refuses a model without a score
     intake, withheld = predict_batch(model, settings)
     batch, labels, history = intake.batch, read_labels(model, settings), recall_batches(model)
     contract = contract_chapter(hold_to_contract(model, intake, settings.suite))

@@ -1,6 +1,7 @@
 """Fitted objects as JSON and plain arrays, so that loading them runs no pickled code."""
 
 import dataclasses
+import hashlib
 import json
 import zipfile
 from pathlib import Path
@@ -18,6 +19,11 @@ _STORABLE: dict[str, type] = {}
 # What scikit-learn estimators may hold beyond the types that skops trusts by itself.
 _TRUSTED_BY_SKOPS = ["sklearn.tree._tree.Tree"]
 
+# The zip's comment, which is the end of the file, is the SHA-256 of all that comes before it.
+_CHECKSUM_BYTES = 64
+# The last record of a zip, and its length when there is no comment.
+_END_RECORD, _END_BYTES = b"PK\x05\x06", 22
+
 
 def storable(cls: T) -> T:
     """Allow a dataclass in a stored model. Loading needs its module to have been imported."""
@@ -31,15 +37,48 @@ def dump(value: object, path: Path) -> None:
     """Write storable dataclasses, containers, arrays and scikit-learn estimators to one zip."""
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(zipfile.ZipInfo("object.json"), json.dumps(_encode(value, archive)))
+        archive.comment = b"0" * _CHECKSUM_BYTES
+    checksum = _checksum(path)
+    with path.open("rb+") as file:
+        file.seek(-_CHECKSUM_BYTES, 2)
+        file.write(checksum)
 
 
 def load(path: Path) -> Any:
     """Read what `dump` wrote. Lists come back as tuples."""
     try:
+        _verify(path)
         with zipfile.ZipFile(path) as archive:
             return _decode(json.loads(archive.read("object.json")), archive)
-    except (zipfile.BadZipFile, KeyError, FileNotFoundError) as error:
+    except (zipfile.BadZipFile, KeyError, FileNotFoundError, IsADirectoryError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore it, or train again.") from error
+
+
+def _verify(path: Path) -> None:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _CHECKSUM_BYTES))
+        end = file.read()
+    if not end[-_END_BYTES:].startswith(_END_RECORD):
+        if end != _checksum(path):
+            raise zipfile.BadZipFile("its checksum does not match")
+        return
+    # An archive from before the checksum has only those of its members.
+    try:
+        with zipfile.ZipFile(path) as archive:
+            member = archive.testzip()
+    except Exception as error:  # a wrong byte in a header fails in many ways
+        raise zipfile.BadZipFile(str(error) or "it is cut short") from error
+    if member is not None:
+        raise zipfile.BadZipFile(f"the checksum of its part {member!r} does not match")
+
+
+def _checksum(path: Path) -> bytes:
+    digest, left = hashlib.sha256(), path.stat().st_size - _CHECKSUM_BYTES
+    with path.open("rb") as file:
+        while left > 0 and (block := file.read(min(left, 2**20))):
+            digest.update(block)
+            left -= len(block)
+    return digest.hexdigest().encode()
 
 
 def _encode(value: Any, archive: zipfile.ZipFile) -> Any:

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from outfold.errors import InputError
 from outfold.model.delivered import Model
 from outfold.model.scoring import Scorer
 from outfold.production.watching import unreadable_columns
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.predictions import predictions_chapter
 from outfold.runtime.gates import failed_gates
+from outfold.runtime.output import check_predictions_file
 from outfold.runtime.run import current_run
 from outfold.runtime.summary import summarise
 from outfold.settings.production import ScoreSettings
 from outfold.tables.table import Table
-from outfold.tables.writing import check_destination, write_table
+from outfold.tables.writing import write_table
 from outfold_tasks.batches import Intake, take_in
 from outfold_tasks.stage import stage
 
@@ -41,15 +41,6 @@ class Withheld:
             self.scorer.score(piece).to_pickle(self.files[-1])
 
 
-def check_predictions_file(settings: ScoreSettings) -> None:
-    if (path := settings.predictions) is None:
-        return
-    check_destination(path)
-    for source in filter(None, (settings.data, settings.labels)):
-        if path.exists() and Path(source).exists() and path.samefile(source):
-            raise InputError(f"The predictions would overwrite {source}. Name another file.")
-
-
 @stage("Reading and predicting the batch", retry=True)
 def predict_batch(model: Model, settings: ScoreSettings) -> tuple[Intake, Withheld]:
     """In one pass, so that the rows checked are the rows predicted even if the source changes."""
@@ -65,6 +56,8 @@ def release(withheld: Withheld, checks: Sequence[Chapter], settings: ScoreSettin
     if not (failed := failed_gates(summarise("score", everything, None), settings.fail_on)):
         if withheld.unreadable is not None:
             withheld.unreadable.require(model.columns)
+        if settings.predictions:  # once more, as the run took a while
+            check_predictions_file(settings.predictions, (), clusters=False)
         frames = map(pd.read_pickle, withheld.files)
         write_table(frames, settings.predictions or current_run().outputs / _FILE)
     place = settings.predictions or (settings.out / _FILE if settings.out else _FILE)

@@ -20,7 +20,7 @@ import outfold
 from outfold.engine.pool import InlinePool
 from outfold.runtime import workspace
 from outfold.runtime.prefect_server import connected
-from outfold.runtime.resuming import resuming
+from outfold.runtime.resuming import ResumingPool, resuming
 from outfold.tracking.store import connect
 from outfold_tasks import stage as stages
 
@@ -28,7 +28,7 @@ from outfold_tasks import stage as stages
 def stopped_while_fitting(credit, experiment, how):
     """The exit code, standard error, MLflow run and child processes of a run stopped by `how`."""
     words = ["train", credit, "--target", "Status", "--experiment", experiment, "--budget", "600"]
-    before = set(workspace.folder("fits").glob("*/*"))
+    before = set(workspace.folder("fits").glob("*/[!.]*"))
     process = subprocess.Popen(
         [sys.executable, "-m", "outfold", *words, "--cores", "1"],
         stderr=subprocess.PIPE,
@@ -36,7 +36,7 @@ def stopped_while_fitting(credit, experiment, how):
         # Tests that a shell started in the background would hand down an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    while process.poll() is None and not set(workspace.folder("fits").glob("*/*")) - before:
+    while process.poll() is None and not set(workspace.folder("fits").glob("*/[!.]*")) - before:
         time.sleep(0.1)
     assert process.poll() is None, process.stderr.read()
     children = psutil.Process(process.pid).children(recursive=True)
@@ -96,6 +96,15 @@ def test_only_the_same_fit_of_the_same_data_is_resumed():
     assert [attempt(1, 2, crash=False), attempt(1, 2, crash=False)] == [0, 1]
 
 
+def test_a_kept_fit_that_was_damaged_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("OUTFOLD_HOME", str(tmp_path))
+    for _ in range(2):
+        pool = ResumingPool(InlinePool())
+        assert pool.submit(str.upper, pool.share("kept")).result() == "KEPT"
+        (fit,) = tmp_path.glob("fits/*/*")
+        fit.write_bytes(fit.read_bytes().replace(b"KEPT", b"LOST"))
+
+
 def test_a_model_outlives_a_dead_tracking_server(cli, credit, tmp_path, monkeypatch):
     # Bound by us but not listening, so it refuses every connection.
     with socket.socket() as dead, monkeypatch.context() as patch:
@@ -119,7 +128,7 @@ def test_a_full_disk_is_named_and_the_earlier_output_stays(cli, credit, tmp_path
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr("outfold.runtime.output.os.fsync", full)
+    monkeypatch.setattr("os.fsync", full)
     outcome = cli("drift", credit, credit, "--out", tmp_path)
     assert outcome.code == 1 and "disk is full" in outcome.err
     assert json.loads((tmp_path / "summary.json").read_text()) == before

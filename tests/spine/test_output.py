@@ -1,6 +1,5 @@
 """The output folder, the workspace's databases and its caches."""
 
-import os
 import sqlite3
 from contextlib import closing
 
@@ -8,7 +7,7 @@ import pytest
 
 from outfold import InputError
 from outfold.runtime import workspace
-from outfold.runtime.faults import is_transient, without_secrets
+from outfold.runtime.faults import is_transient
 from outfold.runtime.output import check_output, deliver
 from outfold.runtime.terminal import printable
 
@@ -79,24 +78,10 @@ def test_a_migration_that_fails_leaves_the_database_as_it_was(tmp_path, monkeypa
         assert after.execute("select name from sqlite_master").fetchall() == [("runs",)]
 
 
-def test_pruning_drops_the_oldest_first(tmp_path):
-    for age, name in enumerate("abcd"):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "fit").write_bytes(bytes(100))
-        os.utime(tmp_path / name, (0, 1000 - age))
-    workspace.prune(tmp_path, 250, spare=tmp_path / "d")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", "d"]
-
-
 def test_only_what_may_pass_is_transient():
     assert is_transient(ConnectionResetError())
     assert not any(map(is_transient, (InputError("bad"), FileNotFoundError(2, ""), KeyError())))
 
 
-def test_secrets_and_escape_codes_are_not_shown():
-    assert (
-        without_secrets("at postgresql://me:p@ss@host/db?password=x")
-        == "at postgresql://me:***@host/db?password=***"
-    )
-    assert without_secrets("at https://t0ken@host/a@b") == "at https://***@host/a@b"
+def test_escape_codes_are_not_shown():
     assert printable("a\x1b[2Jb [red]") == "a\\x1b[2Jb [red]"

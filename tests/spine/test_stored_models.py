@@ -63,6 +63,27 @@ def test_a_truncated_model_is_called_damaged(folder):
         outfold.load(folder)
 
 
+def test_the_remedy_never_fetches_outfold_from_an_index(folder):
+    edit_manifest(folder, format=99, versions={"outfold": "0.0.1", "numpy": "1.0"})
+    with pytest.raises(outfold.InputError, match="0.0.1 from its source.*pip install numpy==1.0`"):
+        outfold.load(folder)
+
+
+@pytest.mark.parametrize("name", ["contract.json", "manifest.json", "model.zip"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("")])
+def test_a_model_that_lacks_a_part_is_refused(cli, credit, folder, name, damage):
+    damage(folder / name)
+    done = cli("check", credit, "--model", folder)
+    assert done.code == 2 and name in done.err and "restore it" in done.err.lower()
+
+
+def test_an_older_model_that_was_logged_had_a_contract(tmp_path):
+    folder = shutil.copytree(FIXTURES / "format-1" / "Price", tmp_path / "model")
+    (folder / "run.json").write_text('{"run_id": "1", "experiment": "credit"}')
+    with pytest.raises(outfold.InputError, match="damaged: contract.json is missing"):
+        outfold.load(folder)
+
+
 def test_nothing_in_the_folder_is_a_pickle(folder):
     with zipfile.ZipFile(folder / "model.zip") as archive:
         contents = [archive.read(name) for name in archive.namelist()]

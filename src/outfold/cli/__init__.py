@@ -3,11 +3,14 @@
 import argparse
 import gc
 import logging
+import signal
 import sys
+import traceback
 from importlib import import_module
 from typing import Any, NoReturn
 
 import outfold
+from outfold.credentials import without_secrets
 from outfold.errors import InputError, OutfoldError, suggestion
 from outfold.runtime.terminal import printable
 from outfold.settings.flows import FLOWS
@@ -39,12 +42,23 @@ def main() -> int:
     logging.raiseExceptions = False
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # By default these end the process on the spot, and would leave a draft behind.
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _cancel)
     try:
         return execute(sys.argv[1:])
+    except Exception:
+        print(without_secrets(traceback.format_exc()), end="", file=sys.stderr)
+        return 1
     finally:
         gc.freeze()
         if servers := sys.modules.get("outfold.runtime.prefect_server"):
             servers.wind_down()
+
+
+def _cancel(number: int, _frame: object) -> NoReturn:
+    raise KeyboardInterrupt(f"Cancelled by {signal.Signals(number).name}.")
 
 
 def execute(words: list[str]) -> int:
@@ -52,9 +66,9 @@ def execute(words: list[str]) -> int:
         return _dispatch(words)
     except KeyboardInterrupt as stop:
         print("outfold:", str(stop) or "Cancelled.", file=sys.stderr)
-        return 143 if "SIGTERM" in str(stop) else 130
+        return 128 + next((s for s in signal.Signals if s.name in str(stop)), signal.SIGINT)
     except Exception as error:
-        from outfold.runtime.faults import explained, without_secrets
+        from outfold.runtime.faults import explained
 
         if not isinstance(plain := explained(error), OutfoldError):
             raise

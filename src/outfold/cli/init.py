@@ -7,12 +7,14 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from outfold import ownership
 from outfold.cli.flags import add_flags
 from outfold.errors import InputError
 from outfold.runtime.terminal import printable
 from outfold.settings.parsing import parse_settings
 from outfold.settings.reading import ReadSettings
 from outfold.settings.target import TargetSettings
+from outfold.tables.sources.address import real_path, refuse_secret
 
 _TEMPLATE = """\
 # Start it with: outfold run {name}
@@ -47,12 +49,16 @@ def execute(arguments: dict[str, Any]) -> int:
     data, target = arguments.pop("data"), arguments.pop("target")
     path = arguments.pop("out", Path("outfold.yaml"))
     reading = parse_settings(ReadSettings, arguments)
-    if path.exists():
+    if os.path.lexists(path) or real_path(path).exists():
         raise InputError(f"{path} exists already. Name another file with --out.")
 
+    from outfold.runtime.output import check_apart, check_writable
     from outfold.tables.reading import read_table
     from outfold.tables.targets import build_problem
 
+    refuse_secret("query", reading.query)
+    check_apart(path, [data])
+    check_writable(real_path(path).parent)
     table = read_table(data, reading)
     problem = build_problem(table, TargetSettings(target=target))
     overrides = reading.model_dump(mode="json", exclude_defaults=True)
@@ -73,7 +79,7 @@ def execute(arguments: dict[str, Any]) -> int:
         ),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
+    ownership.write_text(path, text)
     print(printable(f"Wrote {path}. Start it with: outfold run {shlex.quote(str(path))}"))
     return 0
 

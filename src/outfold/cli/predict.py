@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from outfold.cli.flags import add_flags
-from outfold.errors import InputError
 from outfold.runtime.terminal import printable
 from outfold.settings.parsing import parse_settings
 from outfold.settings.predict import PredictSettings
@@ -25,14 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: dict[str, Any]) -> int:
     source, data, out = (arguments.pop(key) for key in ("model", "data", "out"))
     settings = parse_settings(PredictSettings, arguments)
-    if out.exists() and Path(data).exists() and out.samefile(data):
-        raise InputError(f"--out would overwrite the data in {out}. Name another file.")
 
-    from outfold.tables.writing import check_destination, write_table
+    from outfold.runtime.output import check_predictions_file, model_folders
+    from outfold.tables.writing import write_table
     from outfold.tracking.locate import open_model
 
-    check_destination(out)
     model = open_model(source)
+    check_predictions_file(out, [data, *model_folders(source)], clusters=model.target is None)
     scorer = model.scorer(settings)
     write_table(map(scorer.score, model.batches(data, settings)), out)
     for finding in scorer.findings:

@@ -40,6 +40,7 @@ def write_model(model: Model, training: pd.DataFrame, folder: Path) -> None:
             for prefix, part in model.by_prefix.items()
             for name, kind in _output_types(part).items()
         },
+        "contract": model.contract is not None,
         "python": platform.python_version(),
         "versions": installed_versions(),
         "modules": sorted(set(_modules_in(stored))),
@@ -52,6 +53,9 @@ def check_model_folder(folder: Path) -> Path:
     for place in (folder, folder / "model"):
         if (place / MANIFEST).exists():
             return place
+    for place in (folder, folder / "model"):
+        if (place / ARCHIVE).exists():
+            raise _lacks(place, MANIFEST)
     raise InputError(
         f"There is no model at {folder}. Give the model/ folder that `outfold train --out` "
         "wrote, or an MLflow URI such as models:/NAME/1."
@@ -65,6 +69,9 @@ def read_model(folder: Path) -> Model:
         raise _needs_versions(
             folder, manifest, f"its format is {manifest.get('format')}, not {FORMAT}"
         )
+    # An older manifest does not say, but every model that a run logged had a contract.
+    if manifest.get("contract", (folder / RUN).exists()) and not (folder / CONTRACT).is_file():
+        raise _lacks(folder, CONTRACT)
     if manifest.get("versions") == installed_versions():
         try:
             model, _ = _load(folder, manifest)
@@ -74,6 +81,10 @@ def read_model(folder: Path) -> Model:
         model = _load_and_replay(folder, manifest)
     origin = _read_json(folder / RUN) if (folder / RUN).exists() else {}
     contract = _read_json(folder / CONTRACT) if (folder / CONTRACT).exists() else None
+    if contract is not None and not isinstance(contract.get("expectations"), list):
+        raise InputError(
+            f"{folder / CONTRACT} is damaged: it lists no expectations. Mend it, or restore it."
+        )
     return dataclasses.replace(
         model, contract=contract, run_id=origin.get("run_id"), experiment=origin.get("experiment")
     )
@@ -103,11 +114,23 @@ def _load_and_replay(folder: Path, manifest: dict[str, Any]) -> Model:
     return model
 
 
+def _lacks(folder: Path, name: str) -> InputError:
+    return InputError(
+        f"The model at {folder} is damaged: {name} is missing. Restore it from a copy or from the "
+        "run in MLflow, or train again."
+    )
+
+
 def _needs_versions(folder: Path, manifest: dict[str, Any], reason: str) -> InputError:
     installed = installed_versions()
     written = manifest.get("versions", {})
-    pins = " ".join(f"{name}=={v}" for name, v in written.items() if installed.get(name) != v)
-    remedy = f"Train it again, or run `pip install {pins}`." if pins else "Train it again."
+    differing = {name: v for name, v in written.items() if installed.get(name) != v}
+    # No package index has Outfold.
+    own = differing.pop("outfold", None)
+    steps = [f"install Outfold {own} from its source"] if own else []
+    if differing:
+        steps.append(f"run `pip install {' '.join(map('=='.join, differing.items()))}`")
+    remedy = f"Train it again, or {' and '.join(steps)}." if steps else "Train it again."
     return InputError(
         f"The model at {folder} was written by other versions, and {reason}. {remedy}"
     )

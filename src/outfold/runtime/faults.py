@@ -1,13 +1,20 @@
 """Telling failures apart: which may pass, and which deserve a plain message."""
 
 import errno
-import re
 from collections.abc import Iterator
 
+from outfold.credentials import without_secrets
 from outfold.errors import InputError, OutfoldError
 
 _PASSING_ERRNOS = (errno.EIO, errno.EAGAIN, errno.EBUSY, errno.ESTALE, errno.EHOSTUNREACH)
 _FULL_DISK = ("No space left on device", "database or disk is full", "Disk quota exceeded")
+_DAMAGED_DATABASE = (
+    "database disk image is malformed",
+    "file is not a database",
+    "malformed database schema",
+    "unsupported file format",
+)
+_DENIED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 def is_transient(error: BaseException) -> bool:
@@ -20,25 +27,52 @@ def is_transient(error: BaseException) -> bool:
     )
 
 
+def is_disk_full(error: BaseException) -> bool:
+    return _says(error, _FULL_DISK)
+
+
+def is_damaged_database(error: BaseException) -> bool:
+    return _says(error, _DAMAGED_DATABASE)
+
+
 def explained(error: Exception) -> Exception:
-    """The error itself, unless it comes down to a full disk."""
-    if not isinstance(error, OutfoldError):
-        for cause in _causes(error):
-            if any(words in str(cause) for words in _FULL_DISK):
-                place = getattr(cause, "filename2", None) or getattr(cause, "filename", None)
-                return OutfoldError(
-                    f"The disk is full{f' at {place}' if place else ''}. Earlier results are "
-                    "untouched. Free some space and run the same command again: it goes on from "
-                    "the fits that were finished."
-                )
+    """The error itself, unless it comes down to the state of a disk or a file."""
+    if isinstance(error, OutfoldError):
+        return error
+    files = [cause for cause in _causes(error) if isinstance(cause, OSError) and cause.filename]
+    place = without_secrets(str(files[0].filename2 or files[0].filename)) if files else ""
+    at = f" at {place}" if place else ""
+    again = "run the same command again: a training run goes on from its finished fits."
+    if is_disk_full(error):
+        return OutfoldError(
+            f"The disk is full{at}. Earlier results are untouched. Free some space and {again}"
+        )
+    if _says(error, ("File too large",)):
+        return OutfoldError(
+            f"A file is larger than the disk or `ulimit -f` allows{at}. Earlier results are "
+            f"untouched. Raise the limit or use another disk, and {again}"
+        )
+    if is_damaged_database(error):
+        return OutfoldError(
+            "A SQLite database is damaged: mlflow.db or prefect.db in the workspace, or the store "
+            "that you named. Restore it from a backup, or move it away to start an empty one."
+        )
+    if _says(error, ("attempt to write a readonly database",)):
+        return InputError(
+            "A SQLite database is read-only: mlflow.db or prefect.db in the workspace, or the "
+            "store that you named. Make it and its folder writable, or use another."
+        )
+    if files and files[0].errno in _DENIED_ERRNOS:
+        return InputError(
+            f"{place} cannot be used: {files[0].strerror}. Change its permissions, or name "
+            "another place."
+        )
     return error
 
 
-def without_secrets(text: str) -> str:
-    """Hide the credentials of any URL in the text."""
-    text = re.sub(r"(?<=://)([^\s/:@]*):[^\s/]*@", r"\1:***@", text)
-    text = re.sub(r"(?i)(https?://)[^\s/:@]+@", r"\1***@", text)  # a token in place of a name
-    return re.sub(r"(?i)([?&;](?:password|pwd|token)=)[^\s&;]*", r"\1***", text)
+def _says(error: BaseException, phrases: tuple[str, ...]) -> bool:
+    """Libraries wrap these errors in their own, and often keep only the words."""
+    return any(phrase in str(cause) for cause in _causes(error) for phrase in phrases)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,97 +1,75 @@
-"""The output folder: each result arrives whole, and only our own files are ever replaced."""
+"""Where results may go: never into an input, and over nothing but Outfold's own files."""
 
-import hashlib
-import json
 import os
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import FileLock
 
 from outfold.errors import InputError
+from outfold.model.folder import check_model_folder
+from outfold.ownership import changes, marks
+from outfold.ownership.predictions import holds_predictions
+from outfold.tables.sources.address import is_part_of, real_path, refuse_secret
+from outfold.tables.writing import check_destination
 
 SUMMARY, REPORT = "summary.json", "report.html"
-# Beside the results: the digests of what we wrote, a lock, and results on their way in or out.
-_OURS = ".outfold-output"
 
 
 def check_output(out: Path, names: Iterable[str]) -> None:
     """Refuse a folder that cannot be written, or in which these names are someone else's."""
-    nearest = next(place for place in (out, *out.absolute().parents) if place.exists())
+    out, names = real_path(out), list(names)
+    check_writable(out / marks.PRIVATE)
+    for place in (out, *(out / name for name in names if (out / name).is_dir())):
+        check_writable(place)
+    marks.check_replaceable(out, names)
+
+
+def check_predictions_file(path: Path, inputs: Iterable[str | Path], clusters: bool) -> None:
+    """Refuse a file that is an input, is among them, or holds something other than predictions."""
+    check_destination(path)
+    check_apart(path, inputs)
+    real = real_path(path)
+    check_writable(real.parent)
+    if os.path.lexists(real) and not holds_predictions(real, clusters):
+        raise InputError(
+            f"{path} exists and does not hold Outfold's predictions, so it is not replaced. Name "
+            "another file, or delete it first."
+        )
+
+
+def check_apart(destination: Path, inputs: Iterable[str | Path]) -> None:
+    refuse_secret("out", destination)
+    for source in inputs:
+        if is_part_of(destination, source):
+            raise InputError(
+                f"Writing {destination} would overwrite or add to the input {source}. Name a "
+                "place outside it."
+            )
+
+
+def model_folders(*models: str | None) -> list[Path]:
+    """The folders of those models that are not in MLflow."""
+    local = (model for model in models if model and not model.startswith(("models:/", "runs:/")))
+    return [check_model_folder(Path(model).expanduser()) for model in local]
+
+
+def check_writable(folder: Path) -> None:
+    """It need not exist yet."""
+    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
     if not nearest.is_dir():
-        raise InputError(f"--out needs a folder, but {nearest} is a file. Name another.")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"You may not write to {nearest}. Give --out another folder.")
-    ours = _known_digests(out)
-    for name in names:
-        for file in _files(out / name):
-            if _digest(file) not in ours:
-                raise InputError(
-                    f"{file} would be replaced, but Outfold did not write it, or it was edited "
-                    "since. Move it away, or give --out another folder."
-                )
+        raise InputError(f"{nearest} is a file where a folder is needed. Name another place.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"You may not write to {nearest}. Make it writable, or name another.")
 
 
 def deliver(results: Path, out: Path) -> None:
     """Copy the results in. The summary leaves first and arrives last, so it never misleads."""
-    names = sorted((entry.name for entry in results.iterdir()), key=lambda name: name == SUMMARY)
-    private = out / _OURS
+    out = real_path(out)
+    private = out / marks.PRIVATE
+    check_writable(private)
     private.mkdir(parents=True, exist_ok=True)
     with FileLock(private / "lock"):
-        check_output(out, names)
-        incoming, outgoing = private / "incoming", private / "outgoing"
-        _remove(incoming, outgoing)
-        try:
-            shutil.copytree(results, incoming, copy_function=_copy_durably)
-            present = {_digest(file) for name in _known_names(out) for file in _files(out / name)}
-            ledger = {
-                "names": sorted({*names, *_known_names(out)}),
-                "digests": sorted(
-                    present & _known_digests(out) | set(map(_digest, _files(incoming)))
-                ),
-            }
-            (private / "draft").write_text(json.dumps(ledger))
-            (private / "draft").replace(private / "written.json")
-            outgoing.mkdir()
-            (out / SUMMARY).unlink(missing_ok=True)
-            for name in names:
-                if (out / name).is_dir():
-                    (out / name).replace(outgoing / name)
-                (incoming / name).replace(out / name)
-        finally:
-            _remove(incoming, outgoing)
-
-
-def _copy_durably(source: str, destination: str) -> None:
-    """A power cut after the rename must not leave an empty file in its place."""
-    shutil.copyfile(source, destination)
-    with Path(destination).open("rb+") as file:
-        os.fsync(file)
-
-
-def _ledger(out: Path) -> dict[str, list[str]]:
-    path = out / _OURS / "written.json"
-    return json.loads(path.read_text()) if path.exists() else {"names": [], "digests": []}
-
-
-def _known_names(out: Path) -> list[str]:
-    return _ledger(out)["names"]
-
-
-def _known_digests(out: Path) -> set[str]:
-    return set(_ledger(out)["digests"])
-
-
-def _files(path: Path) -> list[Path]:
-    return [entry for entry in (path, *path.rglob("*")) if entry.is_file()]
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _remove(*folders: Path) -> None:
-    for folder in folders:
-        shutil.rmtree(folder, ignore_errors=True)
+        for leftover in filter(Path.is_dir, list(private.iterdir())):
+            changes.remove(leftover)
+        changes.move_in(results, out, last=SUMMARY)

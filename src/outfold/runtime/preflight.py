@@ -1,11 +1,17 @@
 """What can be refused before any server starts. A table that is read here is not read again."""
 
-from pathlib import Path
 from typing import Any
 
-from outfold.model.folder import check_model_folder
+from outfold.runtime import workspace
 from outfold.runtime.inputs import Held
-from outfold.runtime.output import REPORT, SUMMARY, check_output
+from outfold.runtime.output import (
+    REPORT,
+    SUMMARY,
+    check_apart,
+    check_output,
+    check_predictions_file,
+    model_folders,
+)
 from outfold.settings.flows import MODEL_KEYS, FlowEntry
 from outfold.settings.mining import ClusterSettings, RulesSettings
 from outfold.settings.production import LifecycleSettings
@@ -13,7 +19,7 @@ from outfold.settings.runs import RunSettings
 from outfold.settings.target import TargetSettings
 from outfold.settings.train import TrainSettings
 from outfold.tables.reading import read_table
-from outfold.tables.sources.address import check_source, is_url
+from outfold.tables.sources.address import check_source, is_url, refuse_secret
 from outfold.tables.table import Table
 from outfold.tables.targets import build_problem
 
@@ -22,16 +28,24 @@ _SMALL_CELLS = 5_000_000
 
 
 def check_locations(entry: FlowEntry, settings: RunSettings, held: Held) -> None:
-    for source in (getattr(settings, key) for key in entry.tables):
-        if source is not None and source not in held.frames:
-            check_source(source)
-    for source in filter(None, (getattr(settings, key, None) for key in MODEL_KEYS)):
-        if ":/" not in source:
-            check_model_folder(Path(source).expanduser())
-    if suite := getattr(settings, "suite", None):
-        check_source(suite)
+    named = (getattr(settings, key, None) for key in (*entry.tables, "suite"))
+    inputs = [source for source in named if source is not None and source not in held.frames]
+    for source in inputs:
+        check_source(source)
+    for key in (*MODEL_KEYS, "dask"):
+        refuse_secret(key, getattr(settings, key, None))
+    models = model_folders(*(getattr(settings, key, None) for key in MODEL_KEYS))
+    names = [SUMMARY, REPORT, *entry.outputs]
+    if predictions := getattr(settings, "predictions", None):
+        check_predictions_file(predictions, [*inputs, *models], clusters=False)
+        names.remove("predictions.csv")
     if settings.out:
-        check_output(settings.out, (SUMMARY, REPORT, *entry.outputs))
+        # A model may take the place of the one that it was made from.
+        check_apart(settings.out / SUMMARY, models)
+        for name in names:
+            check_apart(settings.out / name, inputs)
+        check_output(settings.out, names)
+    workspace.check_usable()
 
 
 def check_columns(settings: Any, held: Held) -> None:

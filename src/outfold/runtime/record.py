@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from outfold import ownership
+
 
 @dataclass
 class Record:
@@ -33,9 +35,7 @@ class Record:
         return f"models:/{self.model_id}" if self.model_id else None
 
     def save(self, folder: Path) -> None:
-        draft = folder / "record.draft"
-        draft.write_text(json.dumps(asdict(self)))
-        draft.replace(folder / "record.json")
+        ownership.write_text(folder / "record.json", json.dumps(asdict(self)))
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -1,9 +1,7 @@
 """Keeping finished fits on disk, so that a run that crashed goes on from where it was."""
 
 import hashlib
-import os
 import pickle
-import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -15,6 +13,7 @@ from typing import Any
 import joblib
 
 import outfold
+from outfold import ownership
 from outfold.engine.jobs import FoldJob
 from outfold.engine.pool import Pool
 from outfold.model.versions import installed_versions
@@ -63,9 +62,9 @@ class ResumingPool:
         # The time allowed differs from run to run, but a fit that finished did so within it.
         timeless = [replace(a, allowance=0) if isinstance(a, FoldJob) else a for a in arguments]
         path = handle.folder / hashlib.sha256(f"{function.__name__}{timeless}".encode()).hexdigest()
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
+        if kept := _kept(path):
             future: Future = Future()
-            future.set_result(pickle.loads(path.read_bytes()))
+            future.set_result(pickle.loads(kept))
             return future
         future = self._pool.submit(function, handle.inner, *arguments)
         future.add_done_callback(partial(_keep, path))
@@ -73,18 +72,25 @@ class ResumingPool:
 
     def forget(self) -> None:
         for folder in self._folders:
-            shutil.rmtree(folder, ignore_errors=True)
+            ownership.remove(folder)
 
 
 def _keep(path: Path, future: Future) -> None:
     if future.cancelled() or future.exception():
         return
-    draft = path.with_suffix(f".{os.getpid()}")
-    try:
-        draft.write_bytes(pickle.dumps(future.result(), pickle.HIGHEST_PROTOCOL))
-        draft.replace(path)
-    except OSError:  # a full disk costs the chance to resume, not the fit
-        draft.unlink(missing_ok=True)
+    data = pickle.dumps(future.result(), pickle.HIGHEST_PROTOCOL)
+    # A full disk costs the chance to resume, not the fit.
+    with suppress(OSError), ownership.replacing(path, durable=False) as draft:
+        draft.write_bytes(hashlib.sha256(data).digest() + data)
+
+
+def _kept(path: Path) -> bytes | None:
+    """A fit that was damaged on disk is made again."""
+    with suppress(OSError), path.open("rb") as file:
+        digest, data = file.read(hashlib.sha256().digest_size), file.read()
+        if hashlib.sha256(data).digest() == digest:
+            return data
+    return None
 
 
 @cache

@@ -1,16 +1,18 @@
 """The flow run in progress, and the folder in which its results gather before anyone sees them."""
 
-import shutil
+import sys
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from outfold import ownership
+from outfold.ownership import changes, marks
 from outfold.runtime import progress, workspace
 from outfold.runtime.record import Record
 from outfold.settings.runs import RunSettings
@@ -50,18 +52,16 @@ def current_run() -> Run:
 def running(flow: str, settings: RunSettings, record: Record) -> Iterator[Run]:
     """The lock tells a live run from one that was killed."""
     folder = workspace.folder("runs") / f"{uuid.uuid4().hex}-{time.time_ns()}"
-    with FileLock(folder.with_suffix(".lock")):
+    with _locked(folder), changes.scratch(folder, keep=lambda: record.state == "waiting"):
         run = Run(flow, settings, record, folder)
         token = _current.set(run)
         try:
-            run.outputs.mkdir(parents=True)
+            run.outputs.mkdir()
             run.extras.mkdir()
             record.save(folder)
             yield run
         finally:
             _current.reset(token)
-            if record.state != "waiting":
-                discard(folder)
 
 
 def unattended() -> Iterator[tuple[Path, Record]]:
@@ -69,24 +69,48 @@ def unattended() -> Iterator[tuple[Path, Record]]:
 
     The oldest comes first, so that a model's versions are registered in order.
     """
-    for folder in sorted(
-        workspace.folder("runs").iterdir(), key=lambda f: f.name.partition("-")[2]
-    ):
-        if not folder.is_dir():
-            continue
-        try:
-            with FileLock(folder.with_suffix(".lock"), blocking=False):
-                if (folder / "record.json").exists():
-                    yield folder, Record.read(folder)
-                else:
-                    discard(folder)
-        except Timeout:
-            continue
+    folders = filter(marks.is_run, workspace.folder("runs").iterdir())
+    for folder in sorted(folders, key=lambda folder: folder.name.partition("-")[2]):
+        with suppress(Timeout), _locked(folder):
+            if record := _read_record(folder):
+                with changes.amending(folder) if record.state == "waiting" else nullcontext():
+                    yield folder, record
+            if not (folder / "record.json").exists():
+                ownership.remove(folder)
 
 
 def discard(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.with_suffix(".lock").unlink(missing_ok=True)
+    """Give up a run from `unattended`, which then removes its files."""
+    ownership.remove(folder / "record.json")
+
+
+def _read_record(folder: Path) -> Record | None:
+    """A damaged record holds up no other run."""
+    try:
+        return Record.read(folder)
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError):
+        if not (folder / "outputs" / "summary.json").exists():
+            discard(folder)
+            return None
+    print(
+        f"outfold: {folder / 'record.json'} is damaged, so that run cannot be logged. Take its "
+        f"results from {folder / 'outputs'} or run it again, and then delete {folder}.",
+        file=sys.stderr,
+    )
+    return None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = folder.with_suffix(".lock")
+    with FileLock(lock, blocking=False):
+        try:
+            yield
+        finally:
+            if not (folder / "record.json").exists():
+                ownership.remove(lock)
 
 
 @contextmanager

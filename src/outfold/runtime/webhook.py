@@ -16,8 +16,9 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import unquote, urlsplit
 
+from outfold.credentials import without_secrets
 from outfold.errors import InputError, OutfoldError
-from outfold.runtime.faults import explained, without_secrets
+from outfold.runtime.faults import explained
 from outfold.runtime.gates import GateError
 
 VARIABLE = "OUTFOLD_WEBHOOK_URL"

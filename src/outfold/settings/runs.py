@@ -1,9 +1,12 @@
 """What every flow's settings share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
+from outfold.credentials import without_secrets
 from outfold.settings.base import SeedSettings
 
 
@@ -20,3 +23,9 @@ class RunSettings(SeedSettings):
     fail_on: tuple[str, ...] = Field(
         default=(), description="a finding's code, or a drift verdict, that ends with exit 3"
     )
+
+    @field_serializer("*", mode="wrap", when_used="json")
+    def _masked(self, value: Any, serialize: Callable[[Any], Any]) -> Any:
+        """MLflow, Prefect and the report all get the settings as JSON."""
+        plain = serialize(value)
+        return without_secrets(plain) if isinstance(plain, str) else plain

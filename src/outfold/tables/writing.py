@@ -1,8 +1,8 @@
 """Write a table as CSV, Parquet or Excel: streamed, whole or not at all, and with no formulas."""
 
-import os
-import secrets
+import io
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -13,9 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from outfold import ownership
 from outfold.errors import InputError
 from outfold.tables.columns.cells import as_text, is_numeric, simplified
 from outfold.tables.formulas import defused
+from outfold.tables.sources.address import real_path
 from outfold.tables.sources.frames import column_cells
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
@@ -37,21 +39,15 @@ def write_table(frames: Iterable[pd.DataFrame], path: str | Path) -> None:
     """Write frames with the same columns, one after another, in the format that the name tells."""
     path = Path(path)
     check_destination(path)
-    draft = path.with_name(f".{secrets.token_hex(4)}{_format(path)}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
-    try:
+    # Through a link, which is the user's, to the file that it leads to.
+    target = real_path(path)
+    if _format(target) != _format(path):
+        raise InputError(f"{path} is a link to {target}, of another format. Name another file.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with ownership.replacing(target) as draft:
         tables = map(_arrow, frames)
         first = next(tables, pa.table({}))
         _WRITERS[_format(path)](chain([first], tables), first.schema, draft)
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _format(path: Path) -> str:
@@ -96,9 +92,9 @@ def _csv_lines(table: pa.Table, separator: str) -> pa.Buffer:
 
 
 def _write_text(tables: Iterator[pa.Table], schema: pa.Schema, path: Path) -> None:
-    separator = "\t" if ".tsv" in path.suffixes else ","
+    separator = "\t" if ".tsv" in _format(path) else ","
     header = pa.table([[name] for name in schema.names], names=schema.names)
-    with pa.output_stream(path) as out:
+    with pa.output_stream(path, "gzip" if ".gz" in _format(path) else None) as out:
         for table in chain([header], tables):
             if len(table):
                 out.write(_csv_lines(table, separator))
@@ -120,20 +116,31 @@ def _write_excel(tables: Iterator[pa.Table], schema: pa.Schema, path: Path) -> N
     import xlsxwriter
 
     options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    with xlsxwriter.Workbook(path, options) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        body = (
-            row
-            for table in tables
-            for row in zip(*(simplified(each).to_pylist() for each in table.columns), strict=True)
-        )
+    # Rows wait beside the draft, and go with it. XlsxWriter cannot abandon a zip file quietly.
+    packed = io.BytesIO()
+    book = xlsxwriter.Workbook(packed, options | {"tmpdir": path.parent})
+    sheet = book.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    body = (
+        row
+        for table in tables
+        for row in zip(*(simplified(each).to_pylist() for each in table.columns), strict=True)
+    )
+    try:
         for at, row in enumerate(chain([schema.names], body)):
             if at >= _EXCEL_ROWS or len(row) > _EXCEL_COLUMNS:
                 raise _too_much(f"{_EXCEL_ROWS:,} rows of {_EXCEL_COLUMNS:,} columns")
             for position, value in enumerate(row):
                 if value is not None:
                     _write_cell(sheet, at, position, value)
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+    finally:
+        for file in (sheet.row_data_fh, sheet.fh):
+            with suppress(OSError):
+                file.close()
+    path.write_bytes(packed.getbuffer())
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: Any) -> None:

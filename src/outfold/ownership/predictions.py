@@ -1,0 +1,52 @@
+"""Telling a file of predictions from any other. A table has no room for a mark but its columns."""
+
+import csv
+import gzip
+import re
+from pathlib import Path
+
+_MAIN = re.compile("(.+_)?prediction", re.DOTALL)
+_BESIDE = (
+    r"prediction(_set)?|probability_.*|low|high|(reason|contribution)_\d+|other_contributions"
+    "|baseline|explained"
+)
+# Far more than the header of any predictions.
+_HEADER_CHARACTERS = 2**20
+
+
+def holds_predictions(path: Path, clusters: bool = False) -> bool:
+    """Whether the file is empty, or has the columns that `predict` writes and at most one id."""
+    if not path.is_file():
+        return False
+    if not path.stat().st_size:
+        return True
+    try:
+        names = _header(path)
+    except Exception:  # each library has its own ways to say that this is not its format
+        return False
+    if clusters and ["cluster"] in (names, names[1:]):
+        return True
+    if "prediction" not in names[:2]:
+        return False
+    outputs = names[names.index("prediction") :]
+    # The columns of a further target start with its name.
+    prefixes = [re.escape(found[1] or "") for found in map(_MAIN.fullmatch, outputs) if found]
+    known = re.compile(f"'?({'|'.join(prefixes)})({_BESIDE})", re.DOTALL)
+    return all(map(known.fullmatch, outputs))
+
+
+def _header(path: Path) -> list[str]:
+    name = path.name.lower()
+    if name.endswith(".parquet"):
+        import pyarrow.parquet as pq
+
+        return pq.read_schema(path).names
+    if name.endswith(".xlsx"):
+        from python_calamine import CalamineWorkbook
+
+        with CalamineWorkbook.from_path(path) as book:
+            (sheet,) = book.sheet_names  # a second sheet is someone's work
+            return list(map(str, book.get_sheet_by_name(sheet).to_python(nrows=1)[0]))
+    with (gzip.open if name.endswith(".gz") else open)(path, "rt", encoding="utf-8") as file:
+        lines = iter(lambda: file.readline(_HEADER_CHARACTERS), "")
+        return next(csv.reader(lines, delimiter="\t" if ".tsv" in name[-7:] else ","))
