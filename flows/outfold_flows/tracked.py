@@ -13,12 +13,13 @@ from pathlib import PurePath
 from typing import Any, TypeVar
 
 from prefect import Flow, flow
-from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
 from outfold.errors import OutfoldError
+from outfold.process import quiet
 from outfold.report.wording import shorten
+from outfold.runtime.cancelling import can_return_cancelled, note_stop, polling_for_cancellation
 from outfold.runtime.faults import explained, without_secrets
 from outfold.runtime.record import Record
 from outfold.runtime.result import Result
@@ -41,16 +42,12 @@ def tracked_flow(function: Callable[[S], Result]) -> Flow[[S], Result]:
 
     @wraps(function)
     def body(settings: S) -> Any:
-        with running(name, settings, _new_record(name, settings)) as run:
+        with quiet(), running(name, settings, _new_record(name, settings)) as run:
             try:
                 open_tracking(run)
-                result = function(settings)
-            except (KeyboardInterrupt, TerminationSignal) as stop:
-                # Left to itself, Prefect would call this a crash.
-                signal = "SIGINT" if isinstance(stop, KeyboardInterrupt) else "SIGTERM"
-                run.record.failure = f"Cancelled by {signal}."
-                close_tracking(run, "KILLED")
-                return Cancelled(message=run.record.failure)
+                with polling_for_cancellation():
+                    result = function(settings)
+                close_tracking(run, "FINISHED")
             except Exception as error:
                 plain = explained(error)
                 run.record.failure = without_secrets(f"{type(plain).__name__}: {plain}")
@@ -58,7 +55,12 @@ def tracked_flow(function: Callable[[S], Result]) -> Flow[[S], Result]:
                 if plain is error:
                     raise
                 raise plain from error
-            close_tracking(run, "FINISHED")
+            except BaseException as stop:
+                run.record.failure = note_stop(stop)
+                close_tracking(run, "KILLED")
+                if not can_return_cancelled(stop):
+                    raise
+                return Cancelled(message=run.record.failure)
             return result
 
     return flow(name=name, version=version("outfold"), persist_result=False, retries=0)(body)

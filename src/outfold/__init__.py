@@ -68,7 +68,16 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("outfold")
     if name not in __all__:
         raise AttributeError(f"module 'outfold' has no attribute {name!r}")
-    return getattr(import_module(f"outfold.{_OUTSIDE_THE_API_MODULE.get(name, 'api')}"), name)
+    module = _imported(_OUTSIDE_THE_API_MODULE.get(name, "api"))
+    return globals().setdefault(name, getattr(module, name))
+
+
+def _imported(module: str) -> ModuleType:
+    from outfold.process import preserved
+    from outfold.runtime.environment import importing
+
+    with preserved(), importing():
+        return import_module(f"outfold.{module}")
 
 
 def __dir__() -> list[str]:
@@ -84,7 +93,7 @@ class _CallablePackage(ModuleType):
     @property
     def __wrapped__(self) -> Any:
         """By this name, help() and a notebook find the function's signature."""
-        return import_module("outfold.api").drift
+        return _imported("api").drift
 
 
 drift.__class__ = _CallablePackage

@@ -8,8 +8,9 @@ import pandas as pd
 
 from outfold.errors import InputError
 from outfold.launch import launch
+from outfold.libraries import load_mlflow
 from outfold.model.delivered import Model
-from outfold.runtime.environment import root_logger_spared
+from outfold.process import preserved, quiet
 from outfold.runtime.progress import watched_by
 from outfold.runtime.result import Result
 from outfold.runtime.terminal import progress_for_python
@@ -106,6 +107,7 @@ def lifecycle(data: Data, target: str, **settings: Any) -> Result:
     return run_flow("lifecycle", data=data, target=target, **settings)
 
 
+@preserved()
 def run(config: str | Path, **overrides: Any) -> Result:
     """Run the flow that a YAML config describes. A keyword overrides the setting of its name."""
     tables = ["data", *(key for entry in FLOWS.values() for key in entry.tables)]
@@ -114,6 +116,7 @@ def run(config: str | Path, **overrides: Any) -> Result:
     return _watched(described.flow, described.settings, frames)
 
 
+@preserved()
 def run_flow(name: str, /, **settings: Any) -> Result:
     """Run a flow by its name. Raises `GateError`, which holds the result, if a gate fails."""
     entry = flow_entry(name)
@@ -121,6 +124,7 @@ def run_flow(name: str, /, **settings: Any) -> Result:
     return _watched(name, parse_settings(entry.settings_class, settings), frames)
 
 
+@preserved()
 def load(model: Stored) -> Model:
     """The model in a folder, or at an MLflow URI such as "models:/NAME@champion".
 
@@ -135,34 +139,40 @@ def predict(model: Stored | Model, data: Data, **settings: Any) -> pd.DataFrame:
 
     `model` is the result of `train`, a model's folder or an MLflow URI.
     """
-    return (model if isinstance(model, Model) else load(model)).predict(data, **settings)
+    with preserved():
+        return (model if isinstance(model, Model) else load(model)).predict(data, **settings)
 
 
 @taking(CheckSettings)
 def check(data: Data, **settings: Any) -> Result:
     """Profile a table, or hold it to a model's contract. Raises `GateError` if it breaks that."""
-    from outfold.checking import run_check
+    with quiet():
+        from outfold.checking import run_check
 
-    settings["model"] = _location(settings.get("model"))
-    return run_check(data, parse_settings(CheckSettings, settings))
+        settings["model"] = _location(settings.get("model"))
+        return run_check(data, parse_settings(CheckSettings, settings))
 
 
+@preserved()
 def promote(name: str, version: int) -> int:
     """Make a registered version the champion, and return its number."""
+    load_mlflow()
     from outfold.tracking import overruling
 
     return overruling.promote(name, version)
 
 
+@preserved()
 def rollback(name: str, to: int | None = None) -> int:
     """Bring back the champion before this one, and return its number."""
+    load_mlflow()
     from outfold.tracking import overruling
 
     return overruling.rollback(name, to)
 
 
 def _watched(name: str, settings: RunSettings, frames: dict[str, pd.DataFrame]) -> Result:
-    with root_logger_spared(), watched_by(progress_for_python()):
+    with watched_by(progress_for_python()):
         return launch(name, settings, frames)
 
 

@@ -12,7 +12,7 @@ from uuid import UUID
 from zoneinfo import available_timezones
 
 from outfold.errors import InputError, OutfoldError, suggestion
-from outfold.runtime import webhook, workspace
+from outfold.runtime import prefect_server, webhook, workspace
 from outfold.runtime.environment import settle_environment
 from outfold.runtime.faults import without_secrets
 from outfold.settings.config import read_config
@@ -131,6 +131,7 @@ def answering(url: str) -> Iterator[None]:
     from httpx import HTTPError
     from prefect.deployments.runner import DeploymentApplyError
 
+    prefect_server.check_configured()
     try:
         yield
     except (HTTPError, DeploymentApplyError) as error:

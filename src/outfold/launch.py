@@ -1,13 +1,15 @@
 """Starting a flow on this machine, in the order that keeps every core busy from the start."""
 
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from outfold.libraries import load_great_expectations, load_mlflow, load_prefect
+from outfold.process import preserved, setting
 from outfold.runtime import prefect_server
-from outfold.runtime.environment import importing, settle_environment
+from outfold.runtime.environment import importing
 from outfold.runtime.faults import explained
 from outfold.runtime.webhook import reporting_failure
 from outfold.settings.config import anchored
@@ -19,10 +21,7 @@ if TYPE_CHECKING:
     from outfold.runtime.result import Result
 
 
-class Cancelled(KeyboardInterrupt):
-    """The run was stopped by Ctrl-C or SIGTERM, and both Prefect and MLflow have been told."""
-
-
+@preserved()
 def launch(
     name: str,
     settings: RunSettings,
@@ -31,7 +30,6 @@ def launch(
 ) -> "Result":
     """The settings refer to `frames` by name. A budget counts from the time `asked`."""
     asked = asked or time.time()
-    settle_environment()
     try:
         with reporting_failure(name):
             return _launch(name, settings, frames or {}, asked)
@@ -54,21 +52,20 @@ def _launch(name: str, settings: RunSettings, frames: dict[str, Any], asked: flo
 
         # While the server comes up on one core, the flow's libraries load on another.
         prefect_server.start_early()
+        load_prefect()
+        prefect_server.check_configured()
+        load_mlflow()
         flow = getattr(import_module(f"outfold_flows.{name}"), name)
+        from outfold.runtime.cancelling import raising_stops
         from outfold.tracking import store
 
         if store.uses_workspace():
             store.connect()
-    if entry.preload:
-        threading.Thread(target=import_module, args=(entry.preload,)).start()
-    token = run.asked_at.set(asked)
-    try:
-        with prefect_server.connected(), inputs.holding(held):
+    with ThreadPoolExecutor(1) as background, raising_stops():
+        if entry.validates:
+            background.submit(load_great_expectations)
+        with prefect_server.connected(), inputs.holding(held), setting(run.asked_at, asked):
             state = flow(settings, return_state=True)
-    finally:
-        run.asked_at.reset(token)
-    if state.is_cancelled():
-        raise Cancelled(state.message)
     # In a notebook an event loop is running, and Prefect would hand back a coroutine.
     return state.result(_sync=True)
 

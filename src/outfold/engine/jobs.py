@@ -1,7 +1,6 @@
 """What a worker does: one candidate on one fold, or one final fit on all rows."""
 
 import time
-import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +21,7 @@ from outfold.features.encoder import Encoded, Encoder
 from outfold.metrics import row_losses
 from outfold.models.registry import FAMILIES
 from outfold.problem import Problem
+from outfold.process import quiet
 from outfold.ranking import within
 from outfold.resampling.folds import Split
 from outfold.settings.diagnostics import Treatment
@@ -166,5 +166,5 @@ def _seed(study: Study, candidate: Candidate, number: int) -> int:
 @contextmanager
 def contained() -> Iterator[None]:
     # A solver that has not converged is judged like any other, by its held-out loss.
-    with one_thread(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with one_thread(), quiet(), np.errstate(all="ignore"):
         yield

@@ -9,15 +9,20 @@ import signal
 import tempfile
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 from threadpoolctl import ThreadpoolController
 
+from outfold.process import SharedContext
+
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# After this long without a job, a worker gives its memory back.
+_IDLE_SECONDS = 300
 
 
 class Pool(Protocol):
@@ -37,9 +42,17 @@ def usable_cores() -> int:
     return cpu_count()
 
 
-def one_thread() -> Any:
+@contextmanager
+def one_thread() -> Iterator[None]:
     """A context in which numerical libraries do not spread out, which would vary their rounding."""
-    return _thread_controller().limit(limits=1)
+    # The limit of BLAS holds for the whole process, and that of OpenMP for the calling thread.
+    with _ONE_BLAS_THREAD, _thread_controller().select(user_api="openmp").limit(limits=1):
+        yield
+
+
+_ONE_BLAS_THREAD = SharedContext(
+    lambda: _thread_controller().select(user_api="blas").limit(limits=1)
+)
 
 
 @cache
@@ -65,20 +78,30 @@ class InlinePool:
 
 
 class LocalPool:
-    """Processes that start warming up at once, and stay warm for the next run in this process."""
+    """Processes that start warming up at once, and stay warm for the next run in this process.
+
+    They serve one run at a time, so stopping them cannot harm another run, or joblib's own pool.
+    """
 
     def __init__(self, cores: int | None = None) -> None:
         self.size = cores or usable_cores()
         self._folder = tempfile.TemporaryDirectory(prefix=f"outfold-{os.getpid()}-")
         self._numbers = itertools.count()
-        self._executor().submit(int)
+        self._unfinished: set[Future] = set()
+        self._lock = threading.Lock()
+        self._executor = _warm.pop((os.getpid(), self.size), None) or _new_executor(self.size)
+        self._submit(int)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is not None:
-            self._executor().shutdown(kill_workers=True)
+        if kind is not None and (self._unfinished or not issubclass(kind, Exception)):
+            self._executor.shutdown(kill_workers=True)
+        else:
+            # An executor that is dropped here lets its workers go.
+            _warm.clear()
+            _warm[os.getpid(), self.size] = self._executor
         self._folder.cleanup()
 
     def share(self, data: Any) -> Path:
@@ -88,19 +111,34 @@ class LocalPool:
         return path
 
     def submit(self, function: Callable[..., Any], handle: Path, *arguments: Any) -> Future:
-        return self._executor().submit(_call, function, handle, *arguments)
+        future = self._submit(_call, function, handle, *arguments)
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return future
 
-    def _executor(self) -> Any:
-        """Asked for each time, since it is then replaced if a worker has died."""
-        from joblib.externals.loky import get_reusable_executor
+    def _submit(self, *job: Any) -> Future:
+        with self._lock:
+            try:
+                return self._executor.submit(*job)
+            except BrokenExecutor:  # a worker has died
+                self._executor = _new_executor(self.size)
+                return self._executor.submit(*job)
 
-        return get_reusable_executor(
-            self.size,
-            timeout=300,
-            initializer=_start_worker,
-            initargs=(os.getpid(),),
-            env=_ONE_THREAD,
-        )
+
+# The executor that the last run left, by process (a fork cannot use it) and number of workers.
+_warm: dict[tuple[int, int], Any] = {}
+
+
+def _new_executor(size: int) -> Any:
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(
+        size,
+        timeout=_IDLE_SECONDS,
+        initializer=_start_worker,
+        initargs=(os.getpid(),),
+        env=_ONE_THREAD,
+    )
 
 
 def _start_worker(parent: int) -> None:

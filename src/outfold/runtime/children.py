@@ -13,11 +13,11 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
 from outfold.errors import InputError, OutfoldError
+from outfold.runtime.environment import own_environment
 
 _HOST = "127.0.0.1"
 _SHUTDOWN_SECONDS = 10
@@ -31,23 +31,26 @@ class ChildServer:
         self, module: str, arguments: list[str], log: Path, environment: Mapping[str, str]
     ) -> None:
         self.log = log
+        self._url, self._waiting = "", threading.Lock()
         with log.open("wb" if log.exists() and log.stat().st_size > _LONGEST_LOG else "ab") as file:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=file,
-                env={**os.environ, **environment},
+                env={**own_environment(), **environment},
                 text=True,
                 # Ctrl-C must not reach it: it may have yet to record a run as cancelled.
                 process_group=0,
             )
 
-    @cached_property
+    @property
     def url(self) -> str:
         assert self._process.stdout
-        if url := self._process.stdout.readline().strip():
-            return url
+        with self._waiting:
+            self._url = self._url or self._process.stdout.readline().strip()
+        if self._url:
+            return self._url
         cause = "".join(self.log.read_text().strip().splitlines()[-1:]) or "the disk may be full"
         cause = cause.removeprefix("outfold.errors.OutfoldError: ").rstrip(".")
         raise OutfoldError(f"A server did not start: {cause}. See {self.log}.")

@@ -1,12 +1,12 @@
 """Tables that stay in this process while a flow, which takes only text, refers to them by name."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import pandas as pd
 
+from outfold.process import setting
 from outfold.settings.reading import ReadSettings
 from outfold.tables.reading import read_table
 from outfold.tables.schema import Schema
@@ -23,13 +23,8 @@ class Held:
 _held: ContextVar[Held | None] = ContextVar("held", default=None)
 
 
-@contextmanager
-def holding(held: Held) -> Iterator[None]:
-    token = _held.set(held)
-    try:
-        yield
-    finally:
-        _held.reset(token)
+def holding(held: Held) -> AbstractContextManager[None]:
+    return setting(_held, held)
 
 
 def resolve(source: str) -> str | pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,9 +10,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from outfold.errors import OutfoldError
+from outfold.process import SharedContext
 from outfold.runtime import workspace
 from outfold.runtime.children import ChildServer
 from outfold.runtime.faults import without_secrets
+
+# A server that takes longer than this over one row is in no state to record a run.
+_ANSWER_SECONDS = 10
 
 
 class PrefectServer(ChildServer):
@@ -27,6 +32,7 @@ class PrefectServer(ChildServer):
 
 # Kept until this process ends, so that a notebook waits for each only once.
 _started: dict[Path, PrefectServer] = {}
+_starting = threading.Lock()
 
 
 def start_early() -> None:
@@ -36,12 +42,13 @@ def start_early() -> None:
 
 
 def own_server() -> PrefectServer:
-    running = _started.get(workspace.home())
-    if running is None or not running.alive:
-        _started[workspace.home()] = PrefectServer()
-        atexit.unregister(stop_servers)
-        atexit.register(stop_servers)
-    return _started[workspace.home()]
+    with _starting:
+        running = _started.get(workspace.home())
+        if running is None or not running.alive:
+            running = _started[workspace.home()] = PrefectServer()
+            atexit.unregister(stop_servers)
+            atexit.register(stop_servers)
+        return running
 
 
 def configured_url() -> str | None:
@@ -54,42 +61,73 @@ def configured_url() -> str | None:
 @contextmanager
 def connected() -> Iterator[None]:
     """Point Prefect at the user's own server if they have set one, else at the workspace's."""
+    from prefect import settings
     from prefect.context import FlowRunContext
-    from prefect.settings import PREFECT_API_URL, temporary_settings
 
     # Inside the user's own flow, ours is a subflow on whatever server theirs has.
     if FlowRunContext.get():
         yield
         return
-    if url := configured_url():
-        _check_answers(url)
+    url = configured_url() or shared_url() or own_server().url
+    untracked = {settings.PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: False}
+    with settings.temporary_settings({settings.PREFECT_API_URL: url}, untracked), _RECORDING:
         yield
+
+
+def check_configured() -> None:
+    """Refuse a server of the user's that cannot record a run. Its health check needs no login."""
+    from prefect import get_client, settings
+    from prefect.context import FlowRunContext
+
+    if FlowRunContext.get() or not (url := configured_url()):
         return
-    url = shared_url() or own_server().url
-    with temporary_settings({PREFECT_API_URL: url}):
-        try:
-            yield
-        finally:
-            _send_what_is_queued()
+    at_once = {
+        settings.PREFECT_CLIENT_MAX_RETRIES: 0,
+        settings.PREFECT_API_REQUEST_TIMEOUT: _ANSWER_SECONDS,
+    }
+    try:
+        with settings.temporary_settings(at_once), get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+    # Besides httpx's errors: a bad address, a missing certificate, or a page that is not JSON.
+    except Exception as error:
+        raise OutfoldError(f"Prefect at {without_secrets(url)} {_refusal(error)}") from None
 
 
-def _check_answers(url: str) -> None:
-    from prefect import get_client
+def _refusal(error: Exception) -> str:
+    from httpx import TransportError
 
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            raise OutfoldError(
-                f"Prefect at {without_secrets(url)} does not answer ({type(error).__name__}). "
-                "Start it, or unset PREFECT_API_URL, in the environment or your Prefect profile."
-            )
+    # Prefect wraps a refusal of its request for a CSRF token.
+    answers = (getattr(each, "response", None) for each in (error, error.__context__))
+    status = next((each.status_code for each in answers if each is not None), None)
+    where = "in the environment or your Prefect profile."
+    if status in (401, 403):
+        return (
+            f"refused the login (HTTP {status}). Set PREFECT_API_AUTH_STRING to user:password, "
+            f"or PREFECT_API_KEY for Prefect Cloud, {where}"
+        )
+    cause = f"HTTP {status}" if status else type(error).__name__
+    if isinstance(error, TransportError) or (status or 0) >= 500:
+        return f"does not answer ({cause}). Start it, or unset PREFECT_API_URL, {where}"
+    return (
+        f"does not answer as Prefect's API ({cause}). Correct PREFECT_API_URL, which for your "
+        f"own server ends in /api, {where}"
+    )
 
 
-def _send_what_is_queued() -> None:
+@contextmanager
+def _sending_what_is_queued() -> Iterator[None]:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    APILogWorker.drain_all(timeout=10)
-    EventsWorker.drain_all(timeout=10)
+    try:
+        yield
+    finally:
+        APILogWorker.drain_all(timeout=10)
+        EventsWorker.drain_all(timeout=10)
+
+
+# Draining stops the queues, so it waits for the runs in other threads.
+_RECORDING = SharedContext(_sending_what_is_queued)
 
 
 def wind_down() -> None:

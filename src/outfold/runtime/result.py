@@ -11,6 +11,7 @@ import pandas as pd
 
 from outfold.errors import InputError, suggestion
 from outfold.findings import Finding
+from outfold.process import preserved
 from outfold.report.blocks import Chapter, verdict_of
 from outfold.runtime import workspace
 from outfold.runtime.summary import findings_of, tables_of
@@ -100,7 +101,8 @@ class Result:
         """The model of this very run, whatever has happened to its folder since."""
         if self.model_path is None or self._open_model is None:
             raise AttributeError(f"This {self['flow']} run made no model.")
-        return self._open_model(self.model_location)
+        with preserved():
+            return self._open_model(self.model_location)
 
     def predict(self, data: str | Path | pd.DataFrame, **settings: Any) -> pd.DataFrame:
         """One row for each row. As `outfold.predict`, it takes id, threshold, interval, reasons."""

@@ -3,10 +3,10 @@
 import re
 import sys
 import threading
-import warnings
 from importlib import import_module
 from typing import Any
 
+from outfold.process import quiet
 from outfold.runtime.progress import Progress
 
 
@@ -42,7 +42,7 @@ class NotebookProgress(Progress):
         from IPython.display import DisplayHandle
 
         # Great Expectations imports this later, and in a notebook it complains of ipywidgets.
-        with warnings.catch_warnings(action="ignore"):
+        with quiet():
             import_module("tqdm.auto")
         self._lock = threading.Lock()
         self._running: dict[str, str] = {}
@@ -85,6 +85,7 @@ class LiveProgress(Progress):
             transient=True,
             refresh_per_second=5,
             redirect_stdout=False,
+            redirect_stderr=False,
         )
         self._rows: dict[str, Any] = {}
         self._display.start()

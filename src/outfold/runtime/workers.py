@@ -21,7 +21,7 @@ def workers(settings: TrainSettings) -> Iterator[Pool]:
 
 def _dask_pool(address: str) -> Any:
     if not find_spec("prefect_dask"):
-        raise InputError("Dask is an extra. In a clone of Outfold, run: pip install '.[dask]'")
+        raise InputError("Dask is not installed. Run: pip install distributed prefect-dask")
     from outfold.runtime.dask_pool import DaskPool
 
     return DaskPool(address)

@@ -22,8 +22,8 @@ class FlowEntry:
     tables: tuple[str, ...] = ("data",)
     # What it writes to the output folder, besides the summary and the report.
     outputs: tuple[str, ...] = ()
-    # A slow library that it is sure to need, which is loaded while the server comes up.
-    preload: str | None = None
+    # Whether it is sure to need Great Expectations, which then loads while the server comes up.
+    validates: bool = False
 
     @property
     def settings_class(self) -> type["RunSettings"]:
@@ -36,7 +36,7 @@ FLOWS = {
         "train:TrainSettings",
         tables=("data", "against"),
         outputs=("model",),
-        preload="great_expectations",
+        validates=True,
     ),
     "diagnose": FlowEntry("find odd rows, gaps and curvature", "diagnostics:DiagnoseSettings"),
     "drift": FlowEntry(
@@ -47,7 +47,7 @@ FLOWS = {
         "drift:MonitorSettings",
         ("model", "data"),
         ("data", "labels"),
-        preload="great_expectations",
+        validates=True,
     ),
     "cluster": FlowEntry(
         "find groups of similar rows", "mining:ClusterSettings", outputs=("model", "clusters.csv")
