@@ -16,10 +16,10 @@ from outfold.tracking.store import (
     TrackingError,
     UnusableStoreError,
     every,
+    has_registry_server,
     is_absent,
     reaching,
     registry_uri,
-    tracking_uri,
 )
 
 # isort: split
@@ -115,7 +115,7 @@ def add_version(record: Record) -> str:
     name, model_id = record.register, None
     if number := version_of(record):
         return number
-    if registry_uri().startswith("http") and registry_uri() != tracking_uri():
+    if has_registry_server():
         # That server would look for the model and its files in its own tracking store.
         source = f"runs:/{record.run_id}/{MODEL_NAME}"
     else:

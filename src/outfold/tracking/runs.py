@@ -14,7 +14,13 @@ from outfold.runtime.record import Record
 from outfold.tracking.experiments import experiment_id
 from outfold.tracking.registry import MODEL_NAME
 from outfold.tracking.run_comparison import GROUP_TAG, update_comparison
-from outfold.tracking.store import ForbiddenError, is_absent, reaching, shown_uri
+from outfold.tracking.store import (
+    ForbiddenError,
+    has_registry_server,
+    is_absent,
+    reaching,
+    shown_uri,
+)
 
 # isort: split
 from mlflow import MlflowClient
@@ -84,6 +90,9 @@ def log_model(record: Record, folder: Path) -> None:
             client.finalize_logged_model(model_id, "READY")
             client.log_outputs(record.run_id, [LoggedModelOutput(model_id, 0)])
             record.model_id = model_id
+        if record.register and has_registry_server():
+            # Its version will name the run, and MLflow's loader then needs the files there.
+            client.log_artifacts(record.run_id, str(folder), MODEL_NAME)
 
 
 def log_results(record: Record, *folders: Path) -> None:

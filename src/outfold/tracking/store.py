@@ -59,6 +59,11 @@ def registry_uri() -> str:
     return _separate_registry() or tracking_uri()
 
 
+def has_registry_server() -> bool:
+    """Whether the registry is on a server of its own, which knows nothing of our runs."""
+    return (_separate_registry() or "").startswith("http")
+
+
 def shown_uri(registry: bool = False) -> str:
     return without_secrets(registry_uri() if registry else tracking_uri())
 
