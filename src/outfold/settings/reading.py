@@ -36,6 +36,14 @@ class ReadSettings(Settings):
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
         default=None, description="how to read 03/04/2026 (default: as the whole column allows)"
     )
+    time_zone: str | None = Field(
+        default=None,
+        description="the zone of times written without one, such as Europe/Paris or UTC",
+    )
+    percentages: Literal["fractions", "points"] | None = Field(
+        default=None,
+        description="whether 12% is 0.12 or 12 where it is written without its sign",
+    )
     missing: tuple[str, ...] = Field(
         default=(), description="a further spelling of a missing value, such as -999"
     )
