@@ -26,8 +26,6 @@ from outfold.tracking.run_logging import log_run, register_model, run_location
 from outfold.tracking.store import TrackingError, UnusableStoreError
 from outfold_tasks.stage import stage
 
-# Without --out, results are kept in the workspace up to this size. MLflow keeps them all.
-_KEPT_BYTES = 2**30
 _STACK = ("prefect", "mlflow", "great-expectations")
 
 
@@ -112,10 +110,7 @@ def _log_and_deliver(run: Run) -> Path:
 
 
 def _deliver(run: Run) -> Path:
-    out = run.settings.out
-    if out is None:
-        out = workspace.folder("results") / f"{run.flow}-{run.folder.name[:8]}"
-        workspace.prune(out.parent, _KEPT_BYTES)
+    out = run.settings.out or workspace.results_folder(f"{run.flow}-{run.folder.name[:8]}")
     deliver(run.outputs, out)
     run.record.out = str(out.absolute())
     return out

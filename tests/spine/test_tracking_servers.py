@@ -18,6 +18,7 @@ from production.orders import orders
 from spine.test_stores import leave_waiting
 
 import outfold
+from outfold.runtime.output import deliver
 from outfold.runtime.record import Record
 from outfold.runtime.run import discard, unattended
 from outfold.tracking import registry, runs, store
@@ -27,6 +28,7 @@ from outfold.tracking.run_comparison import GROUP_TAG, STANDING_TAG
 from outfold.tracking.run_logging import log_waiting_runs
 from outfold.tracking.server import MlflowServer
 from outfold.tracking.store import TrackingError, connect
+from outfold_tasks.monitoring import history_keys
 
 QUICK = ["--target", "amount", "--models", "linear", "--folds", 3, "--cores", 1]
 DENIED = (403, b"Permission denied")
@@ -116,7 +118,6 @@ def summary_in(out):
 
 def fill_disk(monkeypatch, when=lambda: True):
     """Only for what is delivered: the workspace is on another disk."""
-    from outfold.runtime.output import deliver
 
     def full(results, out):
         if when():
@@ -162,7 +163,9 @@ def test_a_model_trained_without_mlflow_is_whole_and_sync_completes_its_folder(
     served = mlflow.pyfunc.load_model(str(out / "model")).predict(rows)
     assert served.equals(outfold.predict(out / "model", rows))
 
+    outfold.monitor(out / "model", orders(100, 2).drop(columns="amount"))
     assert "version 1 of 'offline'" in cli("sync").out
+    assert len(read_history(*history_keys(open_model("models:/offline/1"))).batches) == 1
     summary = summary_in(out)
     assert summary["registered"] == {"name": "offline", "version": 1}
     assert open_model(out / "model").run_id == open_model(summary["model_uri"]).run_id
@@ -228,6 +231,21 @@ def test_sync_adds_one_version_though_the_answer_was_lost(trained, team):
     team.after = lambda _: None
     (record,) = log_waiting_runs()
     assert (record.version, numbers("once")) == ("1", [1])
+
+
+def test_sync_leaves_a_folder_that_was_edited_or_has_gone_to_another_run(trained, team, tmp_path):
+    for _ in range(2):
+        leave_waiting(trained, None)
+    for (folder, record), name in zip(unattended(), ("edited", "taken"), strict=True):
+        record.out, record.tags["prefect.flow_run_id"] = str(tmp_path / name), "edited"
+        record.save(folder)
+        (folder / "outputs" / "summary.json").write_text(json.dumps({"prefect_run_id": name}))
+        deliver(folder / "outputs", tmp_path / name)
+    (tmp_path / "edited" / "model" / "contract.json").write_text("mine")
+    first, _ = log_waiting_runs()
+    assert (tmp_path / "edited" / "model" / "contract.json").read_text() == "mine"
+    assert summary_in(tmp_path / "edited")["run_id"] == first.run_id
+    assert summary_in(tmp_path / "taken") == {"prefect_run_id": "taken"}
 
 
 def test_promote_and_rollback_say_whether_the_alias_moved(cli, trained, team):

@@ -22,10 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: dict[str, Any]) -> int:
+    from outfold.credentials import without_secrets
     from outfold.runtime import prefect_server
     from outfold.runtime.children import free_port
     from outfold.runtime.environment import settle_environment
-    from outfold.runtime.faults import without_secrets
 
     settle_environment()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

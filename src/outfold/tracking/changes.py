@@ -22,13 +22,14 @@ def reporting_changes() -> Iterator[None]:
     token = _changes.set(changes)
     try:
         yield
-    except Exception as error:
+    except BaseException as error:
         if not changes:
             raise
         note = f"The registry has changed: {', and '.join(changes)}."
         if isinstance(error, OutfoldError):
             error.args = (f"{error} {note}",)
-        elif explained(error) is not error:  # whose message would say that nothing has changed
+        elif isinstance(error, Exception) and explained(error) is not error:
+            # That explanation would say that nothing has changed.
             cause = str(error).partition("\n")[0].rstrip(".")
             raise OutfoldError(f"The results could not be written: {cause}. {note}") from error
         else:

@@ -6,9 +6,9 @@ The order is the run and its model, then the output folder, and the registry las
 import json
 import shutil
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
+from outfold import ownership
 from outfold.errors import InputError
 from outfold.model.folder import MANIFEST
 from outfold.runtime.output import SUMMARY, deliver
@@ -78,8 +78,8 @@ def log_waiting_runs() -> list[Record]:
                 _deliver_again(record, *_models(folder / "outputs"), folder / "outputs" / SUMMARY)
                 register_model(record, folder)
                 runs.close_run(record, "FAILED" if record.failure else "FINISHED")
-            except TrackingError as error:
-                refusals.append(f"{error} To give that run up, delete {folder}.")
+            except (TrackingError, OSError) as error:
+                refusals.append(f"{str(error).rstrip('.')}. To give that run up, delete {folder}.")
             else:
                 discard(folder)
                 logged.append(record)
@@ -103,14 +103,11 @@ def _models(outputs: Path) -> list[Path]:
 
 def _locate_summary(record: Record, outputs: Path) -> None:
     summary = json.loads((outputs / SUMMARY).read_text(encoding="utf-8"))
-    # By a rename, so that a full disk leaves a waiting run its summary.
-    draft = outputs.with_name(SUMMARY)
-    draft.write_text(as_json(summary | run_location(record)), encoding="utf-8")
-    draft.replace(outputs / SUMMARY)
+    ownership.write_text(outputs / SUMMARY, as_json(summary | run_location(record)))
 
 
 def _deliver_again(record: Record, *results: Path) -> None:
-    """Unless the output folder has gone to another run since, or the user has edited them."""
+    """Unless the output folder has gone to another run since."""
     if record.out is None:
         return
     out = Path(record.out)
@@ -120,7 +117,11 @@ def _deliver_again(record: Record, *results: Path) -> None:
         return
     if owner != record.tags.get("prefect.flow_run_id"):
         return
-    with tempfile.TemporaryDirectory() as place, suppress(InputError):
-        for result in results:
+    for result in results:
+        with tempfile.TemporaryDirectory() as place:
             (shutil.copytree if result.is_dir() else shutil.copy)(result, Path(place, result.name))
-        deliver(Path(place), out)
+            try:
+                deliver(Path(place), out)
+            except InputError:
+                if record.state != "waiting":  # else the user has edited it while the run waited
+                    raise

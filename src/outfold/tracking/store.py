@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from outfold.credentials import without_secrets
 from outfold.errors import InputError, OutfoldError
+from outfold.libraries import load_mlflow
 from outfold.runtime import workspace
-from outfold.runtime.environment import settle_environment
-from outfold.runtime.faults import explained, without_secrets
+from outfold.runtime.faults import explained, is_damaged_database, is_disk_full
 from outfold.tracking.internals import relocate_artifacts, server_version
 
-settle_environment()
+load_mlflow()
 
 import mlflow  # noqa: E402
 import sqlalchemy  # noqa: E402
@@ -140,8 +141,10 @@ def _plain(error: Exception, uri: str) -> TrackingError:
             f"{where} needs a valid login. Set MLFLOW_TRACKING_USERNAME and "
             "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
         )
-    if "disk is full" in str(explained(error)):
+    if is_disk_full(error):
         return TrackingError("MLflow's disk is full.")
+    if isinstance(plain := explained(error), InputError) or is_damaged_database(error):
+        return TrackingError(f"{where} failed. {plain}")
     cause = without_secrets(str(error)).strip().partition("\n")[0]
     if re.search("Connection refused|timed out|timeout expired|NewConnectionError", cause):
         cause = "it does not answer"
