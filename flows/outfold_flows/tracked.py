@@ -16,11 +16,12 @@ from prefect import Flow, flow
 from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
+from outfold.credentials import without_secrets
 from outfold.errors import OutfoldError
 from outfold.process import quiet
 from outfold.report.wording import shorten
 from outfold.runtime.cancelling import can_return_cancelled, note_stop, polling_for_cancellation
-from outfold.runtime.faults import explained, without_secrets
+from outfold.runtime.faults import explained
 from outfold.runtime.record import Record
 from outfold.runtime.result import Result
 from outfold.runtime.run import asked_at, running

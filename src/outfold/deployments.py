@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from uuid import UUID
 from zoneinfo import available_timezones
 
+from outfold.credentials import without_secrets
 from outfold.errors import InputError, OutfoldError, suggestion
 from outfold.runtime import prefect_server, webhook, workspace
 from outfold.runtime.environment import settle_environment
-from outfold.runtime.faults import without_secrets
 from outfold.settings.config import read_config
 from outfold.settings.flows import flow_entry
-from outfold.tables.sources.address import check_source, is_url
+from outfold.tables.sources.address import check_source, is_url, refuse_secret
 
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment
@@ -143,6 +143,8 @@ def _job(flow: str, settings: Any, schedule: Mapping[str, Any], stem: str) -> Jo
     for source in (getattr(settings, key) for key in flow_entry(flow).tables):
         if source and is_url(source):
             check_source(source)  # Prefect would show a password to everyone
+    for key, value in settings:
+        refuse_secret(key, value)
     name, given = str(schedule.get("name") or stem), schedule.get("schedule") or []
     if re.search(r"[/%&><]", name):
         raise InputError(f"The name {name!r} cannot hold / % & < or >. Give another `name:`.")

@@ -3,11 +3,16 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from outfold.credentials import without_secrets
+
 
 class OutfoldError(Exception):
     """A failure whose message names the cause and the remedy, so it needs no traceback."""
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        return without_secrets(super().__str__())
 
 
 class InputError(OutfoldError, ValueError):

@@ -8,11 +8,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from outfold.credentials import without_secrets
 from outfold.deployments import Job, answering, drop_backlog, read_jobs
 from outfold.errors import OutfoldError
 from outfold.runtime import prefect_server, workspace
 from outfold.runtime.children import free_port
-from outfold.runtime.faults import without_secrets
 from outfold.runtime.terminal import printable
 from outfold.runtime.webhook import reporting_failure
 

@@ -4,7 +4,6 @@ import gc
 import itertools
 import os
 import pickle
-import shutil
 import signal
 import tempfile
 import threading
@@ -18,6 +17,7 @@ from typing import Any, Protocol, Self
 
 from threadpoolctl import ThreadpoolController
 
+from outfold import ownership
 from outfold.process import SharedContext
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -85,7 +85,7 @@ class LocalPool:
 
     def __init__(self, cores: int | None = None) -> None:
         self.size = cores or usable_cores()
-        self._folder = tempfile.TemporaryDirectory(prefix=f"outfold-{os.getpid()}-")
+        self._folder = tempfile.TemporaryDirectory(prefix=ownership.draft_prefix())
         self._numbers = itertools.count()
         self._unfinished: set[Future] = set()
         self._lock = threading.Lock()
@@ -156,8 +156,8 @@ def _start_worker(parent: int) -> None:
 def _end_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.2)
-    for folder in Path(tempfile.gettempdir()).glob(f"outfold-{parent}-*"):
-        shutil.rmtree(folder, ignore_errors=True)
+    for folder in Path(tempfile.gettempdir()).glob(f"{ownership.draft_prefix(parent)}*"):
+        ownership.remove(folder)
     os._exit(1)
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from outfold import ownership
+from outfold.credentials import without_secrets
 from outfold.errors import OutfoldError
 from outfold.process import SharedContext
 from outfold.runtime import workspace
 from outfold.runtime.children import ChildServer
-from outfold.runtime.faults import without_secrets
 
 # A server that takes longer than this over one row is in no state to record a run.
 _ANSWER_SECONDS = 10
@@ -147,20 +148,20 @@ def shared(server: PrefectServer) -> Iterator[None]:
     place = workspace.folder("prefect")
     url = server.url
     with FileLock(place / "shared.lock"):
-        (place / "shared.url").write_text(url)
+        ownership.write_text(place / "shared.url", url)
         try:
             yield
         finally:
-            (place / "shared.url").unlink(missing_ok=True)
+            ownership.remove(place / "shared.url")
 
 
 def shared_url() -> str | None:
     """The lock tells a live server from the note that a killed one left behind."""
-    place = workspace.home() / "prefect"
+    place = workspace.folder("prefect")
     try:
         url = (place / "shared.url").read_text()
         with FileLock(place / "shared.lock", blocking=False):
-            (place / "shared.url").unlink(missing_ok=True)
+            ownership.remove(place / "shared.url")
             return None
     except Timeout:
         return url
