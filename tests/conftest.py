@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,24 @@ def pytest_configure(config):
     settle_environment()
     config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
     config.add_cleanup(prefect_server.stop_servers)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"In CI it cannot be {_reason(report)}"
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each missing program, however many tests need it."""
+    for reason, count in Counter(map(_reason, terminalreporter.stats.get("skipped", ()))).items():
+        terminalreporter.write_line(f"{count} {reason}", yellow=True)
+
+
+def _reason(report):
+    return report.longrepr[2].replace("Skipped", "skipped", 1)
 
 
 @dataclass(frozen=True)

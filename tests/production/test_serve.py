@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import signal
 from contextlib import suppress
 
@@ -10,16 +9,14 @@ import psutil
 import pytest
 from production.orders import Site, champion, client, orders
 from production.processes import PATIENCE, ended, mlflow_run, runs_of, started, until
+from programs import chromium, find_chromium
 
 from outfold.runtime import workspace
 
 
 def trigger_in_browser(origin, deployment, old, new):
     """What an analyst does: open the form for a custom run, change a field, and submit."""
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with chromium() as browser:
         page = browser.new_page()
         page.set_default_timeout(PATIENCE * 500)
         page.route(lambda url: not url.startswith(origin), lambda route: route.abort())
@@ -74,7 +71,7 @@ def test_a_schedule_fires_twice_and_an_analyst_starts_a_run(cli, site, hook):
 
             deployment = prefect.read_deployment_by_name("score/scoring")
             files = [str(site.folder / name) for name in ("batch.csv", "broken.csv")]
-            if shutil.which("chromium"):
+            if find_chromium():
                 trigger_in_browser(origin, deployment, *files)
             else:
                 prefect.create_flow_run_from_deployment(

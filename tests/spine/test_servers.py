@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import pandas as pd
 import psutil
 import pytest
 from pandas.testing import assert_frame_equal
+from programs import chromium, require_chromium
 
 import outfold
 
@@ -50,12 +50,10 @@ def wait_until_listening(process, port):
     pytest.fail("the server ended")
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_the_report_can_be_read_inside_mlflow(trained, served):
-    from playwright.sync_api import sync_playwright
-
     from outfold.tracking.store import connect
 
+    require_chromium()
     run = connect().get_run(trained["run_id"]).info
     with started("outfold", "ui", "--port", unused_port(), stdout=subprocess.PIPE) as ui:
         start = ui.stdout.readline().split()[-1]
@@ -63,8 +61,8 @@ def test_the_report_can_be_read_inside_mlflow(trained, served):
         assert url.startswith("http://127.0.0.1:") and served.startswith(
             ui.stdout.readline().split()[-1]
         )
-        with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        with chromium() as browser:
+            page = browser.new_page()
             page.set_default_timeout(180_000)
             page.route(
                 lambda address: not address.startswith((url, "blob:")), lambda route: route.abort()
