@@ -90,12 +90,17 @@ def switches() -> dict[str, str]:
 
 @contextmanager
 def _changes() -> Iterator[None]:
+    import multiprocessing
+
     with _environment(), _warning_filters(), _random_state(), _autologging_exemption():
         cell_limit = csv.field_size_limit()
+        # Starting a worker fixes the default, after which the caller could not choose another.
+        start_method = multiprocessing.get_start_method(allow_none=True)
         try:
             yield
         finally:
             csv.field_size_limit(cell_limit)
+            multiprocessing.set_start_method(start_method, force=True)
 
 
 _PROCESS = SharedContext(_changes)

@@ -68,7 +68,16 @@ def test_quiet_hides_only_its_own_threads_warnings():
     assert [str(each.message) for each in seen] == ["shown", "shown later"]
 
 
-def test_calls_that_overlap_restore_the_process_when_the_last_ends(monkeypatch):
+@pytest.fixture
+def two_blas_threads():
+    limits = threadpool_limits(2)
+    with one_thread():  # which lets other threads set the limit too
+        pass
+    yield
+    limits.restore_original_limits()
+
+
+def test_calls_that_overlap_restore_the_process_when_the_last_ends(monkeypatch, two_blas_threads):
     @contextmanager
     def call():
         with preserved(), one_thread(), warnings.catch_warnings(action="ignore"):
@@ -76,14 +85,13 @@ def test_calls_that_overlap_restore_the_process_when_the_last_ends(monkeypatch):
 
     monkeypatch.delenv("DO_NOT_TRACK")
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "5")
-    with threadpool_limits(2):
-        before = snapshot()
-        with held_by_another_thread(call) as end_first, call():
-            end_first()
-            assert {p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"} == {1}
-            assert os.environ["DO_NOT_TRACK"] == "1"
-            assert os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] == "5"
-        assert_unchanged(before)
+    before = snapshot()
+    with held_by_another_thread(call) as end_first, call():
+        end_first()
+        assert {p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"} == {1}
+        assert os.environ["DO_NOT_TRACK"] == "1"
+        assert os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] == "5"
+    assert_unchanged(before)
 
 
 def test_stopping_one_pool_spares_another():

@@ -45,21 +45,43 @@ def usable_cores() -> int:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """A context in which numerical libraries do not spread out, which would vary their rounding."""
-    # The limit of BLAS holds for the whole process, and that of OpenMP for the calling thread.
-    with _ONE_BLAS_THREAD, _thread_controller().select(user_api="openmp").limit(limits=1):
+    with _ONE_THREAD_FOR_ALL, _libraries(process_wide=False).limit(limits=1):
         yield
 
 
-_ONE_BLAS_THREAD = SharedContext(
-    lambda: _thread_controller().select(user_api="blas").limit(limits=1)
-)
+@contextmanager
+def _limit_whole_process() -> Iterator[None]:
+    libraries = _libraries(process_wide=True).lib_controllers
+    before = [library.num_threads for library in libraries]
+
+    def set_limits(limits: list[int]) -> None:
+        for library, limit in zip(libraries, limits, strict=True):
+            library.set_num_threads(limit)
+            # Since threadpoolctl 3.8, other threads are ignored until this one lets go.
+            getattr(library, "clear_controlling_thread", lambda: None)()
+
+    set_limits([1] * len(libraries))
+    try:
+        yield
+    finally:
+        set_limits(before)
+
+
+_ONE_THREAD_FOR_ALL = SharedContext(_limit_whole_process)
 
 
 @cache
-def _thread_controller() -> ThreadpoolController:
+def _libraries(process_wide: bool) -> ThreadpoolController:
+    """A BLAS with a pool of its own has one limit. OpenMP and MKL have one for each thread."""
     import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be found)
 
-    return ThreadpoolController()
+    found = ThreadpoolController()
+    paths = [
+        each["filepath"]
+        for each in found.info()
+        if (each.get("threading_layer") == "pthreads") == process_wide
+    ]
+    return found.select(filepath=paths)
 
 
 class InlinePool:
