@@ -157,18 +157,18 @@ def check(data: Data, **settings: Any) -> Result:
 def promote(name: str, version: int) -> int:
     """Make a registered version the champion, and return its number."""
     load_mlflow()
-    from outfold.tracking import overruling
+    from outfold.tracking import manual_promotion
 
-    return overruling.promote(name, version)
+    return manual_promotion.promote(name, version)
 
 
 @preserved()
 def rollback(name: str, to: int | None = None) -> int:
     """Bring back the champion before this one, and return its number."""
     load_mlflow()
-    from outfold.tracking import overruling
+    from outfold.tracking import manual_promotion
 
-    return overruling.rollback(name, to)
+    return manual_promotion.rollback(name, to)
 
 
 def _watched(name: str, settings: RunSettings, frames: dict[str, pd.DataFrame]) -> Result:

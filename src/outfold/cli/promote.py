@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: dict[str, Any]) -> int:
-    from outfold.tracking.overruling import promote
+    from outfold.tracking.manual_promotion import promote
 
     version, name = promote(**arguments), arguments["name"]
     print(

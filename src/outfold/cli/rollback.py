@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: dict[str, Any]) -> int:
-    from outfold.tracking.overruling import rollback
+    from outfold.tracking.manual_promotion import rollback
 
     name = arguments["name"]
     print(printable(f"Version {rollback(name, arguments.get('to'))} of {name!r} is the champion."))
