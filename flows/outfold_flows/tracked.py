@@ -17,7 +17,7 @@ from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
 from outfold.credentials import without_secrets
-from outfold.errors import OutfoldError
+from outfold.errors import OutfoldError, with_notes
 from outfold.process import quiet
 from outfold.report.wording import shorten
 from outfold.runtime.cancelling import can_return_cancelled, note_stop, polling_for_cancellation
@@ -51,7 +51,9 @@ def tracked_flow(function: Callable[[S], Result]) -> Flow[[S], Result]:
                 close_tracking(run, "FINISHED")
             except Exception as error:
                 plain = explained(error)
-                run.record.failure = without_secrets(f"{type(plain).__name__}: {plain}")
+                run.record.failure = without_secrets(
+                    with_notes(f"{type(plain).__name__}: {plain}", error)
+                )
                 close_tracking(run, "FAILED")
                 if plain is error:
                     raise

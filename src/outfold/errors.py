@@ -21,6 +21,11 @@ class InputError(OutfoldError, ValueError):
     exit_code = 2
 
 
+def with_notes(message: str, error: BaseException) -> str:
+    """A note on an exception says what had already changed when it was raised."""
+    return " ".join([message, *getattr(error, "__notes__", ())])
+
+
 def suggestion(wrong: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or lists the choices when none is near."""
     by_folded = {choice.strip().casefold(): choice for choice in choices}

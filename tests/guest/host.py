@@ -53,6 +53,7 @@ def first_calls():
     assert_unchanged(before)
     result = train(register="guest")
     assert_unchanged(before)
+    train()
     outfold.load("models:/guest/1").predict("table.csv")
     outfold.check("table.csv", model=result)
     outfold.Regressor(models=("linear",), cores=1).fit(X, Y).predict(X)
@@ -83,13 +84,14 @@ def two_threads():
     executor = get_reusable_executor(reuse=True)
     before = snapshot()
     with ThreadPoolExecutor(2) as threads:
-        leaking = threads.submit(train, TABLE.assign(copy=Y), fail_on=["leak"])
+        failing = threads.submit(train, TABLE.assign(y=noise[:, 2]), fail_on=["no_signal"])
         passing = threads.submit(train, experiment="beside")
         while os.environ.get("DO_NOT_TRACK") is None and not passing.done():
             threading.Event().wait(0.01)
         Ridge().fit(X, Y)
         assert not passing.done()
-    assert isinstance(leaking.exception(), outfold.GateError)
+    with pytest.raises(outfold.GateError):
+        failing.result()
     assert "ShutdownExecutorError" not in passing.result().html
     assert_unchanged(before)
     assert executor.submit(int).result() == 0

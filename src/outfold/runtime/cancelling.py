@@ -14,6 +14,7 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import TerminationSignal
 from prefect.utilities.timeout import CancelledError
 
+from outfold.errors import with_notes
 from outfold.process import setting
 from outfold.runtime.progress import Progress, watched_by, watcher
 
@@ -32,6 +33,10 @@ def note_stop(stop: BaseException) -> str:
     if (stops := _stops.get()) is not None:
         stops.append(stop)
         stop = stops[0]
+    return with_notes(_cause(stop), stop)
+
+
+def _cause(stop: BaseException) -> str:
     if isinstance(stop, TerminationSignal):
         return "Cancelled by SIGTERM."
     if isinstance(stop, KeyboardInterrupt):
