@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from outfold.libraries import load_great_expectations, load_mlflow, load_prefect
-from outfold.process import preserved, setting
+from outfold.process import preserved, random_state_kept, setting
 from outfold.runtime import prefect_server
 from outfold.runtime.environment import importing
 from outfold.runtime.faults import explained
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 @preserved()
+@random_state_kept()
 def launch(
     name: str,
     settings: RunSettings,

@@ -92,7 +92,12 @@ def switches() -> dict[str, str]:
 def _changes() -> Iterator[None]:
     import multiprocessing
 
-    with _environment(), _warning_filters(), _random_state(), _autologging_exemption():
+    with (
+        _environment(),
+        _warning_filters(),
+        random_state_kept(only_after_imports=True),
+        _autologging_exemption(),
+    ):
         cell_limit = csv.field_size_limit()
         # Starting a worker fixes the default, after which the caller could not choose another.
         start_method = multiprocessing.get_start_method(allow_none=True)
@@ -141,14 +146,14 @@ def _warning_filters() -> Iterator[None]:
 
 
 @contextmanager
-def _random_state() -> Iterator[None]:
-    """Importing a library can draw from `random`, which would change a seeded program's output."""
+def random_state_kept(only_after_imports: bool = False) -> Iterator[None]:
+    """Prefect's event feed and some imports draw from `random`, which a program may have seeded."""
     state, modules, alone = random.getstate(), len(sys.modules), _is_only_thread()
     try:
         yield
     finally:
         # Another thread may have drawn numbers meanwhile, and must not be given them again.
-        if alone and len(sys.modules) != modules:
+        if alone and not (only_after_imports and len(sys.modules) == modules):
             random.setstate(state)
 
 

@@ -83,6 +83,7 @@ def two_threads():
     mlflow.sklearn.autolog(log_models=False, log_datasets=False, silent=True)
     executor = get_reusable_executor(reuse=True)
     before = snapshot()
+    del before["random"]  # with other threads about, no numbers are taken back
     with ThreadPoolExecutor(2) as threads:
         failing = threads.submit(train, TABLE.assign(y=noise[:, 2]), fail_on=["no_signal"])
         passing = threads.submit(train, experiment="beside")
