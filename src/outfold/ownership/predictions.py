@@ -46,7 +46,8 @@ def _header(path: Path) -> list[str]:
 
         with CalamineWorkbook.from_path(path) as book:
             (sheet,) = book.sheet_names  # a second sheet is someone's work
-            return list(map(str, book.get_sheet_by_name(sheet).to_python(nrows=1)[0]))
+            rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(nrows=1)
+            return list(map(str, rows[0]))
     with (gzip.open if name.endswith(".gz") else open)(path, "rt", encoding="utf-8") as file:
         lines = iter(lambda: file.readline(_HEADER_CHARACTERS), "")
         return next(csv.reader(lines, delimiter="\t" if ".tsv" in name[-7:] else ","))

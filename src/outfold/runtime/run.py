@@ -91,15 +91,12 @@ def _read_record(folder: Path) -> Record | None:
     except FileNotFoundError:
         return None
     except (ValueError, TypeError):
-        if not (folder / "outputs" / "summary.json").exists():
-            discard(folder)
-            return None
-    print(
-        f"outfold: {folder / 'record.json'} is damaged, so that run cannot be logged. Take its "
-        f"results from {folder / 'outputs'} or run it again, and then delete {folder}.",
-        file=sys.stderr,
-    )
-    return None
+        print(
+            f"outfold: {folder / 'record.json'} is damaged, so that run cannot be logged. Take any "
+            f"results from {folder / 'outputs'} or run it again, and then delete {folder}.",
+            file=sys.stderr,
+        )
+        return None
 
 
 @contextmanager
