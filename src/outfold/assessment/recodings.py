@@ -83,7 +83,9 @@ def _in_order(values: Floats, y: Floats, numeric: bool, odds: float) -> bool:
     codes = pd.factorize(values)[0]
     if numeric and (steps > 0).any() and (steps < 0).any():
         return False
-    return np.count_nonzero(steps) == codes.max() and _log_orderings(codes) >= odds
+    # Words have no order of their own, so any order of them would have matched as well.
+    any_order = 0.0 if numeric else gammaln(codes.max() + 2)
+    return np.count_nonzero(steps) == codes.max() and _log_orderings(codes) - any_order >= odds
 
 
 def _by_formula(values: Floats, y: Floats, odds: float) -> bool:

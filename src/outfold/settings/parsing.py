@@ -1,6 +1,7 @@
 """From flags, YAML or keywords to checked settings, with one plain message for what is wrong."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
@@ -21,7 +22,7 @@ def parse_settings(kind: type[S], values: Mapping[str, Any]) -> S:
         if key not in fields:
             raise InputError(f"There is no setting {key!r}. {suggestion(str(key), fields)}")
     given = {
-        key: _items(key, value) if holds(fields[key].annotation, tuple) else _text_keys(value)
+        key: _as_declared(key, value, fields[key].annotation)
         for key, value in values.items()
         if value is not None
     }
@@ -44,14 +45,24 @@ def holds(annotation: Any, kind: type) -> bool:
     return len(options) == 2 and options[1] is type(None) and holds(options[0], kind)
 
 
+def _as_declared(key: str, value: Any, annotation: Any) -> Any:
+    if holds(annotation, tuple):
+        return _items(key, value)
+    return _as_text(value) if holds(annotation, str) else _text_keys(value)
+
+
+def _as_text(value: Any) -> Any:
+    """A caller may give a frame's column label 2, or the missing value -999, as a number."""
+    return str(value) if isinstance(value, Real) and not isinstance(value, bool) else value
+
+
 def _items(key: str, value: Any) -> Any:
-    items = [value] if isinstance(value, str | int | float) else value
+    items = [value] if isinstance(value, str | Real) else value
     if isinstance(items, Mapping) or not hasattr(items, "__iter__"):
         return value
     if key in _COMMA_SEPARATED:
         return [part.strip() for item in items for part in str(item).split(",") if part.strip()]
-    # A caller may give the missing value -999 as a number.
-    return [str(item) if type(item) in (int, float) else item for item in items]
+    return [_as_text(item) for item in items]
 
 
 def _text_keys(value: Any) -> Any:

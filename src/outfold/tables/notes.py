@@ -40,6 +40,36 @@ _WORDING: dict[str, tuple[Status, str, str, str]] = {
         "read as numbers, though they may be a spreadsheet's dates",
         "If they are, pass --types COLUMN=datetime.",
     ),
+    "placeholder_dates": (
+        "warned",
+        "cell",
+        "read as missing for holding a placeholder date",
+        "",
+    ),
+    "two_digit_years": (
+        "warned",
+        "cell",
+        "with a two-digit year whose century had to be assumed",
+        "Write years with four digits.",
+    ),
+    "assumed_order": (
+        "warned",
+        "cell",
+        "read in the training table's date order, though the year could come first",
+        "If it does, pass --date-order ymd.",
+    ),
+    "assumed_utc": (
+        "warned",
+        "cell",
+        "without a time zone read as UTC, in a column that has zones elsewhere",
+        "If they are local times, pass --time-zone.",
+    ),
+    "missing_code": (
+        "warned",
+        "cell",
+        "read as numbers, though they look like a code for a missing value",
+        "If they are, name the code with --missing, as in --missing=-999.",
+    ),
     "all_missing": (
         "warned",
         "cell",

@@ -1,26 +1,27 @@
 """Read a table from any source, and type its columns."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pandas as pd
-import pyarrow as pa
 
 from outfold.errors import InputError
 from outfold.settings.reading import ReadSettings
-from outfold.tables.columns.convert import Converted, convert
-from outfold.tables.columns.style import table_style
-from outfold.tables.names import UNNAMED, find_column
+from outfold.settings.target import ColumnSettings
+from outfold.tables.columns.style import named_style
+from outfold.tables.judging import LARGE, BatchConverter
+from outfold.tables.names import UNNAMED, find_column, fold
 from outfold.tables.schema import ColumnFormat, Schema
 from outfold.tables.sources.batch import Batch, Request
 from outfold.tables.sources.opening import Source, describe_source, open_source
+from outfold.tables.spooling import Lookahead
 from outfold.tables.table import Table
 
-# Tables of more cells than this are typed on several threads, and are never copied.
-_LARGE = 2_000_000
-# The work on a shorter column is mostly Python's, for which threads only queue.
-_LONG = 20_000
+_UNSHOWN = (
+    "has cells that are ambiguous or do not fit its type. Settle them with --decimal, "
+    "--date-order, --time-zone, --percentages or --types."
+)
 _DEFAULTS = ReadSettings()
 
 
@@ -50,6 +51,7 @@ def read_batches(
 ) -> Iterator[Table]:
     """The table in order, in bounded memory. A guess made on one batch holds for the rest.
 
+    Spellings and thresholds are judged over the whole file, so any batch may bring a fault.
     Without `others`, only the schema's columns are typed. The rest are still there for `raw`.
     """
     return _tables(source, Request(settings, _known(schema), rows, aligned, others), schema)
@@ -60,27 +62,25 @@ def _known(schema: Schema | None) -> dict[str, ColumnFormat]:
 
 
 def _tables(source: Source, request: Request, schema: Schema | None) -> Iterator[Table]:
-    name, origin = describe_source(source)
-    guessed: dict[str, ColumnFormat] = {}
-    done = 0
-    for batch in open_source(source, request):
-        table = _typed(batch, request, schema, guessed, done, (name, origin))
-        done += len(table)
-        if request.rows:
-            unsettled = table.schema.columns.keys() - guessed.keys() - set(request.known)
-            filled = (key for key in unsettled if table.frame[key].notna().any())
-            guessed = {key: table.schema.columns[key] for key in filled} | guessed
-        yield table
-    if not done:
-        raise InputError(f"{name} has no rows of data. It needs a header and at least one row.")
+    origin, style = describe_source(source), named_style(request.settings, schema)
+    missing = tuple(dict.fromkeys(style.missing))
+    with ExitStack() as stack:
+        batches = Lookahead(open_source(source, request), stack)
+        converter = BatchConverter(batches, style, _known(schema), bool(request.rows))
+        while (batch := batches.take()) is not None:
+            yield _table(batch, converter, request, schema, missing, origin)
+    if not converter.rows:
+        raise InputError(
+            f"{origin[0]} has no rows of data. It needs a header and at least one row."
+        )
 
 
-def _typed(
+def _table(
     batch: Batch,
+    converter: BatchConverter,
     request: Request,
     schema: Schema | None,
-    guessed: dict[str, ColumnFormat],
-    rows_before: int,
+    missing: tuple[str, ...],
     origin: tuple[str, str],
 ) -> Table:
     cells, stored, settings, rows = batch.cells, _known(schema), request.settings, len(batch)
@@ -91,34 +91,45 @@ def _typed(
         settings.types if not schema else {k: t for k, t in settings.types.items() if k in cells}
     )
     wanted = {find_column(key, cells, "--types"): kind for key, kind in named.items()}
-    style = table_style(cells, batch.separator, settings, schema)
-    large = rows * len(cells) > _LARGE
-    long = large and rows >= _LONG
+    large = rows * len(cells) > LARGE
+    frees = large and not schema and not request.rows
     given = dict(cells) if schema or not large else {}
-
-    def one(key: str) -> Converted:
-        # Each column's cells are let go as soon as it is typed.
-        known = stored.get(key) or guessed.get(key)
-        result = convert(key, cells.pop(key), style, known, wanted.get(key))
-        if long and not given:
-            pa.default_memory_pool().release_unused()
-        return result
-
     keys = [key for key in cells if request.others or key in stored]
-    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-        columns = dict(zip(keys, (pool.map if long else map)(one, keys), strict=True))
-    faults = {key: column.fault for key, column in columns.items() if column.fault}
+    rows_before, dropped = converter.rows, _dropped(settings, keys)
+    columns = converter.typed(batch, keys, wanted, frees)
+    # A column that the model does not know may be one that was dropped to keep it private.
+    private = dropped | (columns.keys() - stored.keys() if schema else set())
+    unused = dropped - _named(getattr(settings, "structure", ()), keys)
+    faults = {
+        key: f"Column {key!r} {_UNSHOWN if key in private else column.fault}"
+        for key, column in columns.items()
+        if column.fault and key not in unused
+    }
     if faults and not schema and not rows_before:
         raise InputError(next(iter(faults.values())))
-    notes = [
-        replace(note, rows=tuple(row + rows_before for row in note.rows))
+    notes = [replace(note, examples=()) if dropped else note for note in batch.notes]
+    notes += [
+        replace(
+            note,
+            rows=tuple(row + rows_before for row in note.rows),
+            examples=() if key in private else note.examples,
+        )
         for key, column in columns.items()
         for note in column.notes
-        if key in stored or note.code not in ("unseen_level", "all_missing")
+        if key not in unused and (key in stored or note.code not in ("unseen_level", "all_missing"))
     ]
     # Copying gathers the columns into blocks, without which pandas is slow on wide frames.
     values = {key: column.values for key, column in columns.items()}
     frame = pd.DataFrame(values, pd.RangeIndex(rows), copy=len(keys) > 90 or not large)
     formats = {key: column.format for key, column in columns.items()}
-    missing = tuple(dict.fromkeys(style.missing))
-    return Table(frame, Schema(formats, missing), *origin, (*batch.notes, *notes), faults, given)
+    return Table(frame, Schema(formats, missing), *origin, tuple(notes), faults, given)
+
+
+def _dropped(settings: ReadSettings, columns: Collection[str]) -> set[str]:
+    return _named(settings.drop, columns) if isinstance(settings, ColumnSettings) else set()
+
+
+def _named(names: Collection[str], columns: Collection[str]) -> set[str]:
+    """The columns that these names mean. Whoever uses a name refuses one that means none."""
+    loose = {fold(name) for name in names if name not in columns}
+    return {key for key in columns if key in names or (loose and fold(key) in loose)}

@@ -1,9 +1,9 @@
 """What was decided about each column, so that later data is read in the same way."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from outfold.settings.reading import ColumnType
 from outfold.storage import storable
@@ -11,9 +11,25 @@ from outfold.storage import storable
 
 @storable
 @dataclass(frozen=True)
+class Spelling:
+    """How the training file wrote a column, which tells whether a later file is written alike."""
+
+    # The character between cells, or "" where the source was not delimited text.
+    separator: str = ""
+    # Whether the mark that was not the decimal mark set off thousands.
+    grouped: bool = False
+    # The layouts of dates that do not tell their own order, such as "/4" for 31/01/2024.
+    layouts: tuple[str, ...] = ()
+
+
+@storable
+@dataclass(frozen=True)
 class ColumnFormat:
+    """What a column means. A stored schema may lack any field from `spelling` on."""
+
     type: ColumnType
-    # How to read 1,234 and 03/04/2026. None where the column never had to say.
+    # How the training file wrote 1,234 and 03/04/2026, or None where it never had to say. These
+    # hold only for a file of the same `spelling`.
     decimal: str | None = None
     date_order: str | None = None
     # The currency, percent sign or unit that was written beside the numbers.
@@ -26,6 +42,19 @@ class ColumnFormat:
     given_as: str | None = None
     # Whether the numbers were percentages, and mostly over 1%.
     whole_percents: bool = False
+    spelling: Spelling | None = field(default=None, compare=False)
+    # Roughly how large the numbers get, to one digit.
+    size: float | None = field(default=None, compare=False)
+    # Whether numbers without a percent sign are "fractions" or "points", if that is known.
+    percentages: str | None = None
+    # Whether the values are dates alone, times on a local clock, or instants in UTC.
+    clock: Literal["dates", "local", "utc"] | None = None
+    # The zone of times that are written without one, if that is known.
+    zone: str | None = None
+    # The first and last year, which give a two-digit year its century.
+    years: tuple[int, int] | None = None
+    # Days such as 1900-01-01 that are usually placeholders, but are real dates in this column.
+    real_days: tuple[str, ...] = ()
 
 
 @storable

@@ -51,6 +51,12 @@ def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> Ints:
     return mask(pc.match_substring_regex(texts, pattern))
 
 
+def captured(texts: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """Each named group of the pattern, as "" where it did not match."""
+    found = pc.extract_regex(texts, pattern)
+    return {f.name: each.fill_null("") for f, each in zip(found.type, found.flatten(), strict=True)}
+
+
 def among(texts: pa.Array, words: Collection[str]) -> Ints:
     if not words:
         return np.zeros(len(texts), dtype=bool)
@@ -60,6 +66,10 @@ def among(texts: pa.Array, words: Collection[str]) -> Ints:
 def from_objects(values: Sequence[Any]) -> pa.Array:
     """Python objects in their own type where they share one, and otherwise as text."""
     kinds = {type(value) for value in values} - {type(None)}
+    if kinds & {datetime, pd.Timestamp}:
+        zoned = {each.tzinfo is not None for each in values if isinstance(each, datetime)}
+        if len(zoned) > 1:
+            return _spelled(values)
     # Arrow would read a mix of other kinds as its first one, cutting the time from a datetime.
     if (len(kinds) <= 1 and pd.Interval not in kinds) or kinds == {int, float}:
         try:
@@ -153,6 +163,7 @@ def _composed(text: str) -> str:
 class Distinct:
     """A column as its distinct spellings, so that the work on text is done once for each."""
 
+    name: str
     # Trimmed, with "" for a blank. Trimming can make two of them equal.
     texts: pa.Array
     counts: Ints
@@ -162,7 +173,7 @@ class Distinct:
     blank: Ints
 
     @classmethod
-    def of(cls, cells: pa.ChunkedArray, repeating: bool = True) -> Self:
+    def of(cls, name: str, cells: pa.ChunkedArray, repeating: bool = True) -> Self:
         """Where cells are not `repeating`, each stands for itself, which spares hashing them."""
         if repeating:
             chunks = pc.dictionary_encode(cells, null_encoding="encode").chunks
@@ -173,9 +184,8 @@ class Distinct:
         given = as_text(values).fill_null("")
         texts = beyond_ascii(restored(pc.utf8_trim(given, _PADDING)), _composed)
         counts = np.bincount(codes, minlength=len(texts))
-        return cls(
-            texts, counts, codes, mask(pc.not_equal(texts, given)), mask(pc.equal(texts, ""))
-        )
+        trimmed, blank = mask(pc.not_equal(texts, given)), mask(pc.equal(texts, ""))
+        return cls(name, texts, counts, codes, trimmed, blank)
 
     def cells(self, chosen: Ints) -> int:
         """How many rows have one of the chosen spellings."""

@@ -3,40 +3,41 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.arrays import Floats
+from outfold.arrays import Ints
 from outfold.settings.reading import ColumnType
-from outfold.tables.columns import times_of_day
+from outfold.tables.columns import durations, times_of_day
+from outfold.tables.columns.amounts import number_share, read_numbers
 from outfold.tables.columns.cells import (
+    GAP_MARKS,
     GAP_WORDS,
     Distinct,
-    is_numeric,
+    as_text,
     is_text,
     matches,
     simplified,
 )
-from outfold.tables.columns.dates import read_dates
-from outfold.tables.columns.numbers import EXACT_BELOW, number_share, parse_numbers, read_numbers
+from outfold.tables.columns.date_orders import read_dates
+from outfold.tables.columns.evidence import Evidence
+from outfold.tables.columns.numbers import parse_numbers
 from outfold.tables.columns.outcome import Converted, Outcome, Style, note_of
-from outfold.tables.columns.plain import has_fractions, plain_instants, plain_numbers
-from outfold.tables.columns.review import (
-    finite,
-    noticing_blank,
-    noticing_fractions,
-    numbered_dates,
-    sizing_percents,
-    type_lost,
-)
+from outfold.tables.columns.review import finite, measured, numbered_dates
+from outfold.tables.columns.short_cuts import quick_instants, quick_numbers
 from outfold.tables.columns.words import read_booleans, read_categories, read_strings, word_type
 from outfold.tables.limits import MOST_CELL_BYTES, oversized_cell
-from outfold.tables.notes import MOST_ROWS, Note
+from outfold.tables.notes import MOST_ROWS
 from outfold.tables.schema import ColumnFormat
 
 _CHUNK_ROWS = 8192
 _STRINGS = ("identifier", "text")
 _READERS = {"number": read_numbers, "datetime": read_dates, "boolean": read_booleans}
+_BY_UNIT = {
+    durations.UNIT: durations.read_durations,
+    times_of_day.UNIT: times_of_day.read_times_of_day,
+}
 
 
 def convert(
@@ -46,30 +47,97 @@ def convert(
     known: ColumnFormat | None = None,
     wanted: ColumnType | None = None,
 ) -> Converted:
-    kind = known.type if known else wanted
-    declared = pa.types.is_dictionary(cells.type)
+    """With a `known` format, no value depends on another cell, except through `style.settled`."""
+    kind, given = known.type if known else wanted, cells.type
+    declared = pa.types.is_dictionary(given)
+    given = given.value_type if declared else given
     cells = _in_long_chunks(simplified(cells))
     if kind is None and pa.types.is_boolean(cells.type):
         kind = "boolean"
     elif kind is None and declared:
         kind = "category"
-    result = _short_cut(name, cells, style, known, kind) or _by_spelling(
-        name, cells, style, known, kind
-    )
+    outcome, column = None, None
+    if kind in (None, "number"):
+        outcome = quick_numbers(cells, given, known, style, guessing=kind is None)
+    if kind in (None, "datetime"):
+        outcome = outcome or quick_instants(cells, given, known, style)
+    if not outcome:
+        outcome, column = _by_spelling(name, cells, style, known, kind)
+    result = _counted(name, cells, outcome, column)
     if result.format.type == "number":
         result = finite(name, result, style)
-        if kind is None:
-            result = numbered_dates(name, result)
-    elif result.format.levels and not is_text(cells):
-        result = replace(result, format=replace(result.format, given_as=_python_type(cells.type)))
-    if known:
-        result = noticing_fractions(name, cells, replace(result, format=known))
-        return noticing_blank(name, result, style)
-    result = sizing_percents(result)
+    result = replace(result, format=known) if known else _learnt(name, cells, result, kind)
+    _count_gaps(result, style)
+    return result
+
+
+def _learnt(
+    name: str, cells: pa.ChunkedArray, result: Converted, kind: ColumnType | None
+) -> Converted:
+    if result.format.type == "number" and kind is None and result.format.unit not in _BY_UNIT:
+        result = numbered_dates(name, result)
+    if result.format.type == "number":
+        result = measured(name, result)
+    form = result.format
     words = tuple(
         word for note in result.notes if note.code == "missing_words" for word in note.examples
     )
-    return replace(result, format=replace(result.format, gaps=result.format.gaps + words))
+    given_as = _python_type(cells.type) if form.levels else None
+    return replace(result, format=replace(form, gaps=form.gaps + words, given_as=given_as))
+
+
+def _counted(
+    name: str, cells: pa.ChunkedArray, outcome: Outcome, column: Distinct | None
+) -> Converted:
+    """From masks to notes and evidence. The masks cover the column's spellings, or else rows."""
+
+    def by_row(chosen: Ints) -> Ints:
+        return chosen[column.codes] if column else chosen
+
+    def texts(rows: Ints) -> list[str]:
+        if column:
+            return column.texts.take(column.codes[rows]).to_pylist()
+        return [_text(cells, row) for row in rows]
+
+    notes = []
+    for code, chosen in outcome.marks.items():
+        if chosen.any():
+            rows = np.flatnonzero(by_row(chosen))
+            shown = column.spellings(chosen, MOST_ROWS) if column else texts(rows[:MOST_ROWS])
+            notes += note_of(code, name, rows, shown)
+    evidence = Evidence()
+    evidence.counts["rows", ""] = len(cells)
+    filled = column.cells(~column.blank) if column else len(cells) - cells.null_count
+    evidence.counts["filled", ""] = filled
+    signs = dict(outcome.signs)
+    if "unreadable" in outcome.marks:
+        signs["unreadable", ""] = outcome.marks["unreadable"]
+    for key, chosen in signs.items():
+        if count := column.cells(chosen) if column else int(np.count_nonzero(chosen)):
+            evidence.counts[key] = count
+            if key[0] != "shows":
+                row = int(by_row(chosen).argmax())
+                evidence.examples[key] = texts(np.array([row]))[0], row
+    return Converted(outcome.values, outcome.format, tuple(notes), evidence, outcome.fault)
+
+
+def _text(cells: pa.ChunkedArray, row: int) -> str:
+    if is_text(cells):
+        return str(cells[row].as_py())
+    return str(as_text(cells.slice(row, 1).combine_chunks())[0].as_py())
+
+
+def _count_gaps(result: Converted, style: Style) -> None:
+    evidence = result.evidence
+    if not all(pd.isna(part).all() for part in (result.values[:8], result.values)):
+        evidence.counts["valued", ""] = 1
+        return
+    usual = result.format.gaps + style.missing
+    for note in result.notes:
+        for word in note.examples:
+            if word not in usual and word.lower() in GAP_WORDS - GAP_MARKS:
+                evidence.counts["new_gap", ""] = note.count
+                evidence.examples.setdefault(("new_gap", ""), (word, note.rows[0] - 1))
 
 
 def _in_long_chunks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -83,88 +151,28 @@ def _in_long_chunks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([cells.combine_chunks()]) if short else cells
 
 
-def _short_cut(
-    name: str,
-    cells: pa.ChunkedArray,
-    style: Style,
-    known: ColumnFormat | None,
-    kind: ColumnType | None,
-) -> Converted | None:
-    if kind in (None, "number"):
-        if is_numeric(cells) and (kind or not _has_long_integers(cells)):
-            return _numbers(_own(cells.cast(pa.float64(), safe=False).to_numpy()))
-        plain = is_text(cells) and not _points_in_doubt(cells, style, known)
-        if plain and (found := plain_numbers(cells, guessing=kind is None)):
-            values, gaps = found
-            words = [cells[row].as_py() for row in gaps[:MOST_ROWS]]
-            return _numbers(values, note_of("missing_words", name, gaps, words))
-    if kind in (None, "datetime"):
-        if pa.types.is_timestamp(cells.type) and not style.missing:
-            return Converted(_own(cells.to_numpy()), ColumnFormat("datetime"))
-        if is_text(cells) and not style.missing and (instants := plain_instants(cells)) is not None:
-            return Converted(_own(instants), ColumnFormat("datetime"))
-    return None
-
-
-def _numbers(values: Floats, notes: tuple[Note, ...] = ()) -> Converted:
-    decimal = "." if has_fractions(values) else None
-    return Converted(values, ColumnFormat("number", decimal=decimal), notes)
-
-
-def _own(values: Floats) -> Floats:
-    """Arrow lends its memory read-only, and that may be the caller's own DataFrame."""
-    return values if values.flags.writeable else values.copy()
-
-
-def _has_long_integers(cells: pa.ChunkedArray) -> bool:
-    if not pa.types.is_integer(cells.type):
-        return False
-    return any(abs(end or 0) >= EXACT_BELOW for end in pc.min_max(cells).as_py().values())
-
-
-def _points_in_doubt(cells: pa.ChunkedArray, style: Style, known: ColumnFormat | None) -> bool:
-    marks = (style.decimal, style.table_mark, known.decimal if known else None)
-    if style.decimal == "." or not ("," in marks or style.points_in_doubt):
-        return False
-    return bool(pc.any(pc.match_substring(cells, ".")).as_py())
-
-
 def _by_spelling(
     name: str,
     cells: pa.ChunkedArray,
     style: Style,
     known: ColumnFormat | None,
     kind: ColumnType | None,
-) -> Converted:
+) -> tuple[Outcome, Distinct]:
     if is_text(cells) and (pc.max(pc.binary_length(cells)).as_py() or 0) > MOST_CELL_BYTES:
         raise oversized_cell(f"Column {name!r}")
-    kind = kind or _evident_strings(cells, style)
-    column = Distinct.of(cells, repeating=kind not in _STRINGS)
-    outcome = _read_as(column, kind, known, style) if kind else _guess(column, style)
-    if not known:
-        outcome.marks.pop("new_unit", None)
-    fault = outcome.fault
-    if known and not fault and "unreadable" in outcome.marks:
-        fault = type_lost(column, outcome)
-    notes = tuple(
-        note
-        for code, chosen in outcome.marks.items()
-        if chosen.any()
-        for note in note_of(
-            code, name, np.flatnonzero(chosen[column.codes]), column.spellings(chosen, MOST_ROWS)
-        )
-    )
-    return Converted(outcome.values, outcome.format, notes, fault and f"Column {name!r} {fault}")
+    kind = kind or _evident_strings(name, cells, style)
+    column = Distinct.of(name, cells, repeating=kind not in _STRINGS)
+    return _read_as(column, kind, known, style) if kind else _guess(column, style), column
 
 
-def _evident_strings(cells: pa.ChunkedArray, style: Style) -> ColumnType | None:
+def _evident_strings(name: str, cells: pa.ChunkedArray, style: Style) -> ColumnType | None:
     """The type of a long column, if a sample shows that its words hardly ever repeat."""
     if len(cells) < 200_000 or pc.count_distinct(cells.slice(0, 100)).as_py() < 100:
         return None
     # If a twentieth of the rows were repeats, about twenty of them would meet in this many.
     size = int(20 * len(cells) ** 0.5)
     rows = np.sort(np.random.default_rng(0).choice(len(cells), size, replace=False))
-    sample = Distinct.of(cells.take(rows))
+    sample = Distinct.of(name, cells.take(rows))
     if len(sample.texts) < size:
         return None
     outcome = _guess(sample, style)
@@ -175,10 +183,12 @@ def _evident_strings(cells: pa.ChunkedArray, style: Style) -> ColumnType | None:
 def _read_as(
     column: Distinct, kind: ColumnType, known: ColumnFormat | None, style: Style
 ) -> Outcome:
-    reader = _READERS.get(kind)
-    may_be_times = known.unit == times_of_day.UNIT if known else kind == "number"
-    if may_be_times and times_of_day.is_time_of_day(column):
-        reader = times_of_day.read_times_of_day
+    reader = _BY_UNIT.get(known.unit) if known else None
+    if not known and kind == "number":
+        if outcome := durations.read_durations(column, None, style, guessing=False):
+            return outcome
+        reader = times_of_day.read_times_of_day if times_of_day.is_time_of_day(column) else None
+    reader = reader or _READERS.get(kind)
     if reader and (outcome := reader(column, known, style, guessing=False)):
         return outcome
     if kind == "category":
@@ -187,7 +197,7 @@ def _read_as(
 
 
 def _guess(column: Distinct, style: Style) -> Outcome:
-    for reader in (*_READERS.values(), times_of_day.read_times_of_day):
+    for reader in (durations.read_durations, *_READERS.values(), times_of_day.read_times_of_day):
         if outcome := reader(column, None, style, guessing=True):
             return outcome
     kind = word_type(column)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from outfold.arrays import Ints
+from outfold.tables.columns.evidence import Evidence, Key
 from outfold.tables.notes import MOST_EXAMPLES, MOST_ROWS, Note
 from outfold.tables.schema import ColumnFormat
 
@@ -17,12 +18,16 @@ class Style:
     # Set by the user.
     decimal: str | None = None
     date_order: str | None = None
-    # The decimal mark that the other columns show, and whether it is new since training.
+    time_zone: str | None = None
+    percentages: str | None = None
+    # The character between cells, or "" where the source is not delimited text.
+    separator: str = ""
+    # For a column that is guessed: the decimal mark that the other columns show, and whether
+    # 1.234 could mean over a thousand here.
     table_mark: str | None = None
-    mark_changed: bool = False
-    # Whether 1.234 could mean over a thousand here, and whether commas separate the cells.
     points_in_doubt: bool = False
-    comma_separated: bool = False
+    # For a column that is known: the decimal mark or date order that the whole file shows.
+    settled: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,9 +35,10 @@ class Outcome:
     # One for each row.
     values: Any
     format: ColumnFormat
-    # For each code of a note, the distinct spellings that it applies to.
+    # For each code of a note, and each kind of evidence, a mask of the spellings that it covers.
     marks: dict[str, Ints] = field(default_factory=dict)
-    # Why the values cannot be used, as the end of a sentence that starts with the column's name.
+    signs: dict[Key, Ints] = field(default_factory=dict)
+    # Why a guess could not be made, as the end of a sentence that starts with the column's name.
     fault: str | None = None
 
 
@@ -41,7 +47,7 @@ class Converted:
     values: Any
     format: ColumnFormat
     notes: tuple[Note, ...] = ()
-    # Why the values cannot be used, and what to do.
+    evidence: Evidence = field(default_factory=Evidence)
     fault: str | None = None
 
 

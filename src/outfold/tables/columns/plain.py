@@ -14,11 +14,11 @@ _PROBE = 32
 
 
 def plain_numbers(cells: pa.ChunkedArray, guessing: bool) -> tuple[Floats, Ints] | None:
-    """The values, and the positions of words that mark gaps."""
+    """The values, and a mask of the words that mark gaps."""
     if _cast(cells.slice(0, _PROBE), pa.float64()) is None:
         return None
     values = np.empty(len(cells))
-    gaps = [np.empty(0, dtype=np.int64)]
+    gaps = np.zeros(len(cells), dtype=bool)
     start, worded = 0, False
     for chunk in cells.chunks:
         if (cast := _cast(chunk, pa.float64(), worded)) is None:
@@ -26,21 +26,40 @@ def plain_numbers(cells: pa.ChunkedArray, guessing: bool) -> tuple[Floats, Ints]
         part = values[start : start + len(chunk)]
         part[:] = cast.to_numpy(zero_copy_only=False)
         if np.count_nonzero(absent := np.isnan(part)) > chunk.null_count:
-            gaps.append(start + np.flatnonzero(absent & mask(chunk.is_valid())))
+            gaps[start : start + len(chunk)] = absent & mask(chunk.is_valid())
         worded = cast.null_count > chunk.null_count
         start += len(chunk)
     if guessing and _may_be_codes(cells, values):
         return None
-    return values, np.concatenate(gaps)
+    return values, gaps
 
 
-def plain_instants(cells: pa.ChunkedArray) -> Floats | None:
-    """ISO 8601, either all with a zone or all without."""
+def points_in(cells: pa.ChunkedArray, values: Floats) -> tuple[Ints, Ints]:
+    """Among plain numbers, those that show a decimal point, and those written like 1.234."""
+    ambiguous = np.zeros(len(cells), dtype=bool)
+    start = 0
+    for chunk in cells.chunks:
+        _, offsets, data = chunk.buffers()
+        if len(chunk) and data and data.size:
+            # A regular expression would take longer than reading the numbers did.
+            kind = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
+            ends = np.frombuffer(offsets, kind, chunk.offset + len(chunk) + 1)[chunk.offset :]
+            pointed = np.frombuffer(data, np.uint8).take(ends[1:] - 4, mode="clip") == ord(".")
+            if pointed.any():
+                sizes = np.abs(values[start : start + len(chunk)])
+                pointed &= (np.diff(ends) > 4) & (sizes >= 1) & (sizes < 1000)
+                ambiguous[start : start + len(chunk)] = pointed
+        start += len(chunk)
+    return (np.floor(values) < values) & ~ambiguous, ambiguous
+
+
+def plain_instants(cells: pa.ChunkedArray) -> tuple[Floats, bool] | None:
+    """ISO 8601, either all with a zone or all without, and which of the two."""
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         try:
             # Arrow takes long to fail on many cells, so a few go first.
             cells.slice(0, _PROBE).cast(kind)
-            return cells.cast(kind).to_numpy()
+            return cells.cast(kind).to_numpy(), bool(kind.tz)
         except pa.ArrowInvalid:
             continue
     return None

@@ -4,8 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outfold.arrays import Floats
 from outfold.tables.columns.cells import GAP_WORDS, Distinct, matches
 from outfold.tables.columns.dates import parse_dates
+from outfold.tables.columns.numbers import parse_numbers
 from outfold.tables.columns.outcome import Outcome, Style
 from outfold.tables.schema import ColumnFormat
 
@@ -30,12 +32,14 @@ def read_times_of_day(
     gaps = column.gaps(GAP_WORDS, style.missing)
     filled = ~column.blank & ~gaps
     dated = pc.utf8_replace_slice(column.texts.cast(pa.string()), 0, 0, "1970-01-01 ")
-    instants = parse_dates(dated)[0]["ymd"]
+    instants = parse_dates(dated).by_order["ymd"]
     hours = np.where(
         filled, (instants - np.datetime64(0, "D")) / np.timedelta64(1, "h") % 24, np.nan
     )
     times = ~np.isnan(hours)
-    strays = filled & ~times
+    if known:
+        hours = np.where(filled & ~times, _hours(column.texts), hours)
+    strays = filled & np.isnan(hours)
     if guessing:
         slots = times.sum() <= _MOST_SLOTS and column.cells(times) >= 3 * times.sum()
         # Beside 45:10, 12:30 is a duration or a score.
@@ -44,3 +48,9 @@ def read_times_of_day(
             return None
     marks = {"missing_words": gaps, "times_of_day": times, "unreadable": strays}
     return Outcome(hours[column.codes], ColumnFormat("number", unit=UNIT), marks)
+
+
+def _hours(texts: pa.Array) -> Floats:
+    """Bare numbers. No count of hours reaches a thousand, so any mark is a decimal mark."""
+    parsed = parse_numbers(pc.replace_substring(texts, ",", "."))
+    return np.where(parsed.units == "", parsed.by_mark["."], np.nan)

@@ -1,0 +1,118 @@
+"""Parsed dates on the column's own clock, and without the placeholders that stand for none."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from outfold.arrays import Floats, Ints
+from outfold.tables.columns.dates import NOT_A_TIME, years_of
+from outfold.tables.columns.outcome import Outcome, Style
+from outfold.tables.schema import ColumnFormat
+
+# Dates outside these stand for "never" or "always", as 0001-01-01, 2999-12-31 and 9999-12-31 do.
+_EARLIEST, _LATEST = np.datetime64("0002-01-01", "us"), np.datetime64("2900-01-01", "us")
+# The ends of the ranges of Windows, pandas, SQL Server and Excel, and what people type for "never".
+_PLACEHOLDER_DAYS = np.array(
+    [
+        *("1000-01-01", "1601-01-01", "1677-09-21", "1753-01-01", "1800-01-01", "1899-12-30"),
+        *("1899-12-31", "1900-01-01", "2099-01-01", "2099-12-31", "2100-01-01", "2100-12-31"),
+        *("2199-12-31", "2200-01-01", "2262-04-11"),
+    ],
+    "datetime64[D]",
+)
+# No placeholder lies between these, which spares most columns a closer look.
+_ORDINARY = np.datetime64("1900-01-02", "us"), np.datetime64("2099-01-01", "us")
+# Such a day is real if another date is within a year of it, or within this many usual steps.
+_NEAR_STEPS = 3
+_YEAR = np.timedelta64(366, "D")
+
+_NO_ZONE = (
+    "which has no time zone, where the training table's times had one. Name its zone with "
+    "--time-zone, such as --time-zone America/New_York or --time-zone UTC."
+)
+_NEW_ZONE = (
+    "which has a time zone, where the training table's times had none. Name the zone that those "
+    "were in with --time-zone, such as --time-zone America/New_York or --time-zone UTC."
+)
+
+
+def as_instants(
+    values: Floats, offsets: Floats, known: ColumnFormat | None, style: Style
+) -> Outcome:
+    """`values` are in UTC where they have an offset. One offset may stand for all of them."""
+    ends = _ends(values)
+    real = known.real_days if known else ()
+    marks = {}
+    if not _ORDINARY[0] <= ends[0] <= ends[1] < _ORDINARY[1]:
+        real = real if known else _real_days(values)
+        # A schema that has no clock was stored by a version that learnt from these days.
+        listed = not known or bool(known.clock)
+        placeholders = (values < _EARLIEST) | (values >= _LATEST)
+        if listed:
+            days = np.setdiff1d(_PLACEHOLDER_DAYS, np.array(real, "datetime64[D]"))
+            placeholders |= np.isin(values.astype("datetime64[D]"), days)
+        values = np.where(placeholders, NOT_A_TIME, values)
+        marks["placeholder_dates"], ends = placeholders, _ends(values)
+    present, naive = ~np.isnat(values), np.isnan(offsets)
+    form = known or _learnt(values, present, offsets, style)
+    if not known and present.any():
+        first, last = years_of(ends).tolist()
+        form = replace(form, years=(first, last), real_days=real)
+    zone = style.time_zone or form.zone
+    odd = present & (naive if form.clock in ("utc", None) else ~naive)
+    if not odd.any() or not (form.clock or zone):
+        return Outcome(values, form, marks)
+    moved, reason = _on_clock(values[odd], np.broadcast_to(offsets, odd.shape)[odd], form, zone)
+    if form.clock == "utc" and zone == "UTC" and not style.time_zone:
+        marks["assumed_utc"] = odd
+    refused = odd.copy()
+    refused[odd] = np.isnat(moved)
+    values[odd] = moved
+    return Outcome(values, form, marks, {("refused", reason): refused})
+
+
+def _ends(values: Floats) -> Floats:
+    return np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+
+
+def _real_days(values: Floats) -> tuple[str, ...]:
+    """The usual placeholders that lie among the column's other dates, as in a long series."""
+    distinct = np.unique(values[(values >= _EARLIEST) & (values < _LATEST)])
+    ordinary = distinct[~np.isin(distinct, _PLACEHOLDER_DAYS)]
+    if not len(ordinary):
+        return ()
+    steps = np.sort(np.diff(ordinary))
+    near = max(_YEAR, _NEAR_STEPS * steps[len(steps) // 2]) if len(steps) > _NEAR_STEPS else _YEAR
+    return tuple(str(day) for day in _PLACEHOLDER_DAYS if np.abs(ordinary - day).min() <= near)
+
+
+def _learnt(values: Floats, present: Ints, offsets: Floats, style: Style) -> ColumnFormat:
+    naive = np.isnan(offsets)
+    if (present & ~naive).any():
+        # An offset does not tell when its zone changes the clocks, so only UTC's is remembered.
+        in_utc = (present & naive).any() or not (present & (offsets != 0)).any()
+        zone = style.time_zone or ("UTC" if in_utc else None)
+        return ColumnFormat("datetime", clock="utc", zone=zone)
+    timed = any((part > part.astype("datetime64[D]")).any() for part in (values[:100], values))
+    return ColumnFormat("datetime", clock="local" if timed else "dates", zone=style.time_zone)
+
+
+def _on_clock(
+    values: Floats, offsets: Floats, form: ColumnFormat, zone: str | None
+) -> tuple[Floats, str]:
+    """Times of the other kind than the column's, as NaT where they are refused, and why."""
+    if zone and form.clock in ("utc", None):
+        placed = pd.DatetimeIndex(values).tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+        reason = (
+            f"a time that the clocks of {zone} skipped or showed twice. Write it with its offset "
+            "from UTC."
+        )
+        return placed.tz_convert(None).to_numpy(), reason
+    if zone:
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy(), ""
+    if form.clock == "dates":
+        # Some programs write a date as its midnight in their own zone.
+        local = values + offsets.astype("timedelta64[m]")
+        return np.where(local == local.astype("datetime64[D]"), local, NOT_A_TIME), _NEW_ZONE
+    return np.full(len(values), NOT_A_TIME), _NO_ZONE if form.clock == "utc" else _NEW_ZONE
