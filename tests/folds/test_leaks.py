@@ -70,6 +70,13 @@ def test_a_recoded_number_is_left_out_unless_kept(recode):
     assert "other" in leaks_of(frame, keep=("other",)).problem.features
 
 
+@pytest.mark.parametrize("repeats", [0, 1])
+def test_distinct_sentences_are_no_recoding_of_distinct_numbers(repeats):
+    frame = plain().assign(note=lambda f: [f"the parcel came {at} days late" for at in f.index])
+    frame = pd.concat([frame, frame[:repeats]], ignore_index=True)
+    assert not leaks_of(frame).problem.dropped
+
+
 @pytest.mark.parametrize("names", [("no", "yes"), (7, 3), (None, "closed")])
 def test_renamed_classes_are_left_out(names):
     frame = plain().assign(y=lambda f: f.y > 0, other=lambda f: [names[y] for y in f.y])

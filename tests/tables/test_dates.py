@@ -50,7 +50,7 @@ def test_short_years_with_dashes_may_come_first(column):
 
 
 def test_mixed_orders_are_refused(column):
-    with pytest.raises(InputError, match="does not fit '04/13/2026' in row 3"):
+    with pytest.raises(InputError, match="'04/13/2026' in row 3, which does not fit"):
         column(["13/04/2026", "14/04/2026", "04/13/2026"])
 
 

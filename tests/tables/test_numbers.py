@@ -87,7 +87,10 @@ def test_thousands_in_a_comma_separated_file_are_announced(column):
 def test_the_mark_of_training_reads_a_later_row_that_cannot_tell(column):
     schema = column(["1.234,5", "7,25"]).schema
     assert values(column(["1.234"], schema)) == [1234]
-    assert values(column(["1234.5", "1.234"], schema)) == [1234.5, 1.234]
+    assert values(column(["1234.5", "7.25"], schema)) == [1234.5, 7.25]
+    # Another row may not turn that 1234 into 1.234.
+    assert "--decimal" in column(["1234.5", "1.234"], schema).faults["x"]
+    assert values(column(["1234.5", "1.234"], schema, decimal=".")) == [1234.5, 1.234]
 
 
 def test_another_unit_in_a_later_batch_is_refused(column):

@@ -92,6 +92,8 @@ class BatchConverter:
             return column
         if self._streaming and not fault and column.evidence.count("valued"):
             self._formats[key] = column.format
+            # The guess has allowed for these cells already.
+            del column.evidence.counts["unreadable", ""]
         return replace(column, fault=fault)
 
     def _judged(

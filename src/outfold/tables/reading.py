@@ -93,12 +93,13 @@ def _table(
     wanted = {find_column(key, cells, "--types"): kind for key, kind in named.items()}
     large = rows * len(cells) > LARGE
     frees = large and not schema and not request.rows
-    given = dict(cells) if schema or not large else {}
+    # A user's own expectations are about the cells as given.
+    given = dict(cells) if schema or not large or getattr(settings, "suite", None) else {}
     keys = [key for key in cells if request.others or key in stored]
     rows_before, dropped = converter.rows, _dropped(settings, keys)
     columns = converter.typed(batch, keys, wanted, frees)
     # A column that the model does not know may be one that was dropped to keep it private.
-    private = dropped | (columns.keys() - stored.keys() if schema else set())
+    private = dropped | (cells.keys() - stored.keys() if schema else set())
     unused = dropped - _named(getattr(settings, "structure", ()), keys)
     faults = {
         key: f"Column {key!r} {_UNSHOWN if key in private else column.fault}"
@@ -107,7 +108,7 @@ def _table(
     }
     if faults and not schema and not rows_before:
         raise InputError(next(iter(faults.values())))
-    notes = [replace(note, examples=()) if dropped else note for note in batch.notes]
+    notes = [replace(note, examples=()) if private else note for note in batch.notes]
     notes += [
         replace(
             note,

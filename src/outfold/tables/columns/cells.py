@@ -30,6 +30,7 @@ GAP_WORDS = GAP_MARKS | {"none", "nil", "missing", "unknown", "undefined", "not 
 LETTER = r"[^\x00-\x40\x5b-\x60\x7b-\x7f]"
 
 _PADDING = " \t\r\n\v\f\0\u200b\ufeff"
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]")
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -69,17 +70,17 @@ def from_objects(values: Sequence[Any]) -> pa.Array:
     if kinds & {datetime, pd.Timestamp}:
         zoned = {each.tzinfo is not None for each in values if isinstance(each, datetime)}
         if len(zoned) > 1:
-            return _spelled(values)
+            return spelled(values)
     # Arrow would read a mix of other kinds as its first one, cutting the time from a datetime.
     if (len(kinds) <= 1 and pd.Interval not in kinds) or kinds == {int, float}:
         try:
             return pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError, ValueError):
             pass
-    return _spelled(values)
+    return spelled(values)
 
 
-def _spelled(values: Sequence[Any]) -> pa.Array:
+def spelled(values: Sequence[Any]) -> pa.Array:
     return pa.array([_spell(value) for value in values], pa.large_string())
 
 
@@ -100,7 +101,9 @@ def _spell(value: Any) -> str | None:
         case datetime() | date():
             return value.isoformat()
         case bytes():
-            return value.decode(errors="backslashreplace")
+            # Packed keys are written as PostgreSQL writes them, so that trimming merges none.
+            text = value.decode(errors="replace")
+            return "\\x" + value.hex() if _NOT_TEXT.search(text) or text.isspace() else text
         case list() | dict():
             return json.dumps(value, ensure_ascii=False, default=str)
     return str(value)
@@ -125,7 +128,7 @@ def simplified(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.divide(cells, pa.scalar(1, pa.duration("s")))
     if is_text(cells) or is_numeric(cells) or types.is_boolean(kind):
         return cells
-    return pa.chunked_array([_spelled(cells.to_pylist())])
+    return pa.chunked_array([spelled(cells.to_pylist())])
 
 
 def as_text(cells: pa.Array) -> pa.Array:

@@ -121,7 +121,7 @@ def _as_known(
     instants, trained = parsed.by_order, known.date_order
     layouts = known.spelling.layouts if known.spelling else ()
     untold = ~among(parsed.layouts, [""])
-    alike = among(parsed.layouts, layouts) if layouts else untold & bool(trained)
+    alike = (among(parsed.layouts, layouts) if layouts else untold) & bool(trained)
     year_first = (among(parsed.layouts, [_DASHED]) | _likelier_year_first(parsed, known)) & ~alike
     likely = fits | {"ymd": fits["ymd"] & (year_first | (trained == "ymd"))}
     if trained in ("dmy", "mdy"):
@@ -133,7 +133,8 @@ def _as_known(
     expected = alike & fits[trained] if trained else np.zeros(len(own), dtype=bool)
     waiting = ambiguous & ~expected
     values = np.where(expected, instants[trained or "dmy"], own)
-    values = np.where(waiting, instants[settled] if settled else NOT_A_TIME, values)
+    if settled:
+        values = np.where(waiting, instants[settled], values)
     # A cell was read by an assumption if any order at all gives it another date.
     assumed = ~waiting & ~np.isnat(values) & _differs(values, instants, fits)
     signs: dict[Key, Ints] = {}

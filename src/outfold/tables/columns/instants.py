@@ -112,7 +112,8 @@ def _on_clock(
     if zone:
         return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy(), ""
     if form.clock == "dates":
-        # Some programs write a date as its midnight in their own zone.
-        local = values + offsets.astype("timedelta64[m]")
-        return np.where(local == local.astype("datetime64[D]"), local, NOT_A_TIME), _NEW_ZONE
+        # Some programs write a date as its midnight, in their own zone or in UTC.
+        clocks = [values + offsets.astype("timedelta64[m]"), values]
+        midnights = [each == each.astype("datetime64[D]") for each in clocks]
+        return np.select(midnights, clocks, NOT_A_TIME), _NEW_ZONE
     return np.full(len(values), NOT_A_TIME), _NO_ZONE if form.clock == "utc" else _NEW_ZONE
