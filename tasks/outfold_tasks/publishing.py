@@ -18,9 +18,10 @@ from outfold.runtime.gates import GateError, failed_gates, misspelt_gates
 from outfold.runtime.output import SUMMARY, deliver
 from outfold.runtime.result import Result
 from outfold.runtime.run import Run, current_run
-from outfold.runtime.summary import findings_of, summarise
+from outfold.runtime.summary import findings_of, summarise, tables_of
 from outfold.tracking.changes import reporting_changes
 from outfold.tracking.describing import Described, describe_tables, fill_record
+from outfold.tracking.internals import table_tags
 from outfold.tracking.locate import open_model
 from outfold.tracking.run_logging import log_run, register_model, run_location
 from outfold.tracking.store import TrackingError, UnusableStoreError
@@ -71,6 +72,7 @@ def write_and_log(
         write_model(model, tables[0].frame, run.outputs / model_name)
     html = render_page(_title(run.flow, tables, model), chapters)
     write_artifacts(run, chapters, html, summary | run_location(record))
+    record.tags |= table_tags(f"{name}.json" for name in tables_of(chapters))
 
     with reporting_changes():
         out = _log_and_deliver(run)

@@ -1,7 +1,8 @@
 """Opening a flow's MLflow run, and closing the runs that a killed process left open."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from prefect import get_client, get_run_logger
@@ -26,28 +27,13 @@ def open_tracking(run: Run) -> None:
 
     One that could never take the run does.
     """
-    began = time.perf_counter()
-    try:
-        (runs.open_run if run.settings.experiment else runs.open_own_run)(run.record)
-        run.record.save(run.folder)
+    with _unless_down():
+        _open_run(run)
         _close_killed_runs()
-    except ForbiddenError as error:
-        raise ForbiddenError(
-            f"{error} Ask for the right to edit the experiment {run.record.experiment!r}, or give "
-            "--experiment another."
-        ) from None
-    except UnusableStoreError:
-        raise
-    except TrackingError as error:
-        _go_on_without(error, began)
+        if run.record.register:  # the registry may be another server
+            registry.version_of(run.record)
+    if run.record.run_id is None:
         return
-    if run.record.register:
-        try:
-            registry.read_registry(run.record.register)
-        except UnusableStoreError:
-            raise
-        except TrackingError as error:
-            _go_on_without(error, began)
     get_run_logger().info("MLflow run %s at %s", run.record.run_id, shown_uri())
     with get_client(sync_client=True) as client:
         tags = [*flow_run.tags, f"mlflow:{run.record.run_id}"]
@@ -66,11 +52,29 @@ def close_tracking(run: Run, status: str) -> None:
             runs.close_run(run.record, status)
 
 
-def _go_on_without(error: TrackingError, began: float) -> None:
-    notice = f"{error} Going on without it"
-    get_run_logger().warning("%s.", notice)
-    progress.watcher().started(notice)
-    progress.watcher().finished(notice, time.perf_counter() - began)
+def _open_run(run: Run) -> None:
+    try:
+        (runs.open_run if run.settings.experiment else runs.open_own_run)(run.record)
+    except ForbiddenError as error:
+        raise ForbiddenError(
+            f"{error} Ask for the right to edit the experiment {run.record.experiment!r}, or give "
+            "--experiment another."
+        ) from None
+    run.record.save(run.folder)
+
+
+@contextmanager
+def _unless_down() -> Iterator[None]:
+    began = time.perf_counter()
+    try:
+        yield
+    except UnusableStoreError:
+        raise
+    except TrackingError as error:
+        notice = f"{error} Going on without it"
+        get_run_logger().warning("%s.", notice)
+        progress.watcher().started(notice)
+        progress.watcher().finished(notice, time.perf_counter() - began)
 
 
 def _close_killed_runs() -> None:

@@ -13,6 +13,7 @@ import mlflow
 
 from outfold.runtime import workspace
 from outfold.tracking import internals
+from outfold.tracking.store import connect
 
 
 def test_the_columns_that_we_rewrite_are_those_that_hold_the_workspaces_path(trained):
@@ -24,6 +25,16 @@ def test_the_columns_that_we_rewrite_are_those_that_hold_the_workspaces_path(tra
             if link.execute(query, [here]).fetchone():
                 found.add((table, column))
     assert found == set(internals.PATH_COLUMNS)
+
+
+def test_tables_are_tagged_as_mlflow_tags_them(trained):
+    client = connect()
+    run = client.create_run(client.get_run(trained["run_id"]).info.experiment_id).info.run_id
+    client.log_table(run, {"a": [1]}, "findings.json")
+    ((key, ours),) = internals.table_tags(["findings.json"]).items()
+    assert client.get_run(run).data.tags[key] == ours
+    assert ours[1:-1] in client.get_run(trained["run_id"]).data.tags[key]
+    client.delete_run(run)
 
 
 def test_the_ui_still_reads_the_keys_that_we_write():

@@ -21,7 +21,6 @@ from outfold.settings.runs import RunSettings
 from outfold.tracking import registry, runs
 from outfold.tracking.locate import open_model
 from outfold.tracking.run_logging import log_waiting_runs
-from outfold.tracking.server import MlflowServer
 from outfold.tracking.store import TrackingError, connect, tracking_uri
 
 
@@ -92,25 +91,6 @@ def test_results_outlive_an_artifact_store_that_lacks_its_driver(credit, tmp_pat
     for folder in workspace.folder("runs").iterdir():
         shutil.rmtree(folder, ignore_errors=True)
     connect().delete_experiment(experiment)
-
-
-def test_a_tracking_server_that_keeps_the_files_itself(trained, home, tmp_path, monkeypatch):
-    from mlflow.server import constants
-
-    monkeypatch.setenv(constants.SERVE_ARTIFACTS_ENV_VAR, "true")
-    monkeypatch.setenv(constants.ARTIFACTS_DESTINATION_ENV_VAR, str(tmp_path / "theirs"))
-    server = MlflowServer()
-    try:
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url)
-        connect().create_experiment("served", "mlflow-artifacts:/served")
-        leave_waiting(trained, "it's served", "served")
-        log_waiting_runs()
-        assert registry.promote("it's served", 1, None)
-        assert open_model("models:/it's served@champion").score == trained.model.score
-        assert [each.number for each in registry.read_versions("it's served")] == [1]
-        assert list((tmp_path / "theirs").rglob("model.zip"))
-    finally:
-        server.stop()
 
 
 def test_a_store_from_a_newer_mlflow_is_refused_and_left_alone(home):

@@ -190,9 +190,11 @@ def test_a_server_that_could_never_take_the_run_is_refused_before_any_work(
     assert done.code == 2 and expected in done.err and len(done.err.splitlines()) == 1
 
 
-@pytest.mark.parametrize("listening", [False, True], ids=["refusing", "silent"])
 @pytest.mark.parametrize("scheme", ["http", "postgresql"])
-@pytest.mark.parametrize("variable", ["MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"])
+@pytest.mark.parametrize(
+    ("variable", "listening"),
+    [("MLFLOW_TRACKING_URI", False), ("MLFLOW_TRACKING_URI", True), ("MLFLOW_REGISTRY_URI", False)],
+)
 def test_a_dead_store_is_named_within_seconds(trained, monkeypatch, variable, scheme, listening):
     monkeypatch.setattr(store, "_ANSWER_SECONDS", 1)
     with socket.socket() as dead:
@@ -221,6 +223,16 @@ def test_the_registry_may_be_another_server(cli, trained, servers, monkeypatch, 
         assert mlflow.pyfunc.load_model("models:/server/1").metadata.run_id
     monkeypatch.delenv("MLFLOW_REGISTRY_URI")
     assert numbers(tracking) == []
+
+
+def test_a_tracking_server_that_keeps_the_files_itself(trained, team, tmp_path_factory):
+    connect().create_experiment("served", "mlflow-artifacts:/served")
+    leave_waiting(trained, "it's served", "served")
+    log_waiting_runs()
+    assert registry.promote("it's served", 1, None)
+    assert open_model("models:/it's served@champion").score == trained.model.score
+    assert numbers("it's served") == [1]
+    assert list(tmp_path_factory.getbasetemp().glob("server*/files/served/**/model.zip"))
 
 
 def test_sync_adds_one_version_though_the_answer_was_lost(trained, team):

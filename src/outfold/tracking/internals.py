@@ -6,7 +6,7 @@ Each use has a test in tests/spine/test_mlflow_internals.py that fails when MLfl
 import json
 import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -72,6 +72,11 @@ def experiment_tags(widths: Mapping[str, int]) -> dict[str, str]:
     state = {"selectedColumns": list(widths), "columnOrder": list(widths), "columnWidths": widths}
     view = {"name": "Outfold", "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
     return {"mlflow.experimentKind": "custom_model_development", _VIEW_TAG: json.dumps(view)}
+
+
+def table_tags(files: Iterable[str]) -> dict[str, str]:
+    """By this the UI shows JSON artifacts as tables. `log_table` sets it too, but appends rows."""
+    return {"mlflow.loggedArtifacts": json.dumps([{"path": at, "type": "table"} for at in files])}
 
 
 def page_of(experiment: Any = None) -> str:

@@ -1,5 +1,6 @@
 """The connection to MLflow: the user's own server if they have named one, else the workspace's."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -110,14 +111,16 @@ def _separate_registry() -> str | None:
 
 def _check_store(uri: str) -> None:
     """One short attempt, so that a dead or outdated server is named at once."""
-    if uri in _last_answers and time.monotonic() - _last_answers[uri] < _TRUSTED_SECONDS:
+    if time.monotonic() - _last_answers.get(uri, -math.inf) < _TRUSTED_SECONDS:
         return
     version = ""
     try:
         if uri.startswith("http"):
             version = server_version(uri, _ANSWER_SECONDS)
         elif uri.startswith(DATABASE_SERVERS):
-            limit = {"timeout" if uri.startswith("mssql") else "connect_timeout": _ANSWER_SECONDS}
+            # The drivers disagree on its name.
+            key = "timeout" if re.match(r"mssql|\w+\+pg8000", uri) else "connect_timeout"
+            limit = {key: _ANSWER_SECONDS}
             engine = sqlalchemy.create_engine(
                 uri, poolclass=sqlalchemy.NullPool, connect_args=limit
             )
