@@ -34,6 +34,25 @@ CLEAN = HEADER + ROWS
         (CLEAN + "Prepared by the finance team,,\n", {"footer_rows": 1}),
         (CLEAN + ",15,100.5\n", {"footer_rows": 1}),
         (CLEAN + "TOTAL,15,100.5\n\nSource: the tax office\n", {"footer_rows": 2, "empty_rows": 1}),
+        (CLEAN + "Summe,15,100.5\nAverage,3.75,25.13\n", {"footer_rows": 2}),
+        (CLEAN + "All,15,100.5\n", {"footer_rows": 1}),
+        (CLEAN + "Total,,100.5\n", {"footer_rows": 1}),
+        (CLEAN + "Total,15\n", {"footer_rows": 1}),
+        (CLEAN + "Total,3.1,100.5\n", {"footer_rows": 1}),
+        (CLEAN + "Figures for the last year are provisional.,,\n", {"footer_rows": 1}),
+        (
+            CLEAN.replace("Oslo,4", "Subtotal,3,30.5\nOslo,4") + "Subtotal,12,70\nTotal,15,100.5\n",
+            {"subtotal_rows": 1, "footer_rows": 2},
+        ),
+        (CLEAN.replace("Rome,2", "Oslo Total,1,10.5\nRome,2"), {"subtotal_rows": 1}),
+        (CLEAN + "\ufeff" + HEADER, {"repeated_header": 1}),
+        ("# sales, by city, in full\n" + CLEAN, {"title_rows": 1}),
+        (HEADER + "name,(m2),(EUR)\n" + ROWS, {"units_row": 1}),
+        (HEADER + ",Response,Response\n" + ROWS, {"second_header": 1}),
+        (
+            HEADER + "A,B,C\n" + ",".join(['"{""ImportId"":1}"'] * 3) + "\n" + ROWS,
+            {"second_header": 2},
+        ),
         ("```csv\n" + CLEAN + "```\n", {"title_rows": 1, "footer_rows": 1}),
     ],
 )
@@ -51,6 +70,60 @@ def test_a_file_as_people_save_it_gives_the_clean_table(read, tmp_path, text, fo
 @pytest.mark.parametrize("last", ["Total,3,7", "Average,3,7", ",3,7", "Paris,,", "New York,,"])
 def test_a_last_row_of_data_is_kept(read, last):
     assert len(read(CLEAN + ROWS + last).frame) == 9
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        *(f"{label},16,90" for label in ("Total", "Sum", "All", "Average", "Gesamt", "Subtotal")),
+        *("Total,,", "Total,15,7", "Total Wine,8,40", ",16,90", "Printed circuit board,,"),
+        *("Democratic Republic of the Congo,,", "End of Days,,"),
+    ],
+)
+def test_a_row_is_a_total_only_if_it_adds_up(read, tmp_path, last):
+    assert len(read(CLEAN + last)) == 5
+    assert sum(map(len, read_batches(tmp_path / "table.csv", rows=2))) == 5
+
+
+def test_a_total_that_does_not_add_up_is_pointed_out(read):
+    assert counts(read(CLEAN + "Total,16,90")) == {"possible_total": 1}
+    assert counts(read("grade,x\nAverage,3\nPoor,1\nGood,5\nAverage,3\n")) == {}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "firm,land\nBP,UK\nEni,Italy\nTotal,France\n",
+        "firm,land\nBP,UK\nEni,Italy\nTotal,\n",
+        "firm,land,x\nBP,UK,1\nEni,Italy,2\nTotal,France,3\n",
+        "film,year\nGhost,1990\nTotal Recall,1990\nAlien,1979\n",
+        "text,x\nit came a day late,1\nall is as it should be,2\nNote: it broke at once,\n",
+        "0,1\n1,1\n0,1\n1,0\n",
+        "A,B\nB,B\nA,B\nA,A\n",
+        *(
+            f"town,x,y\n{first}\nLeek,1,2\nRye,3,4\n"
+            for first in ("Ashby,**,**", "Ashby,(D),(D)", "Ashby,tbd,closed", ",**,**", ",tbd,tbd")
+        ),
+        "town,x,,z\nAshby,**,*,x\nLeek,1,2,3\nRye,3,4,5\n",
+        "id,x,y\n,Maybe,Maybe\n1,Yes,No\n2,No,No\n",
+    ],
+)
+def test_no_guess_loses_a_row_that_may_be_data(read, text):
+    assert len(read(text)) == 3
+
+
+def test_a_second_header_line_adds_no_level(read):
+    table = read("id,x,y\n,Response,Response\n1,Yes,No\n2,No,Yes\n")
+    assert (table.schema.types["x"], counts(table)) == ("boolean", {"second_header": 1})
+
+
+def test_names_that_differ_only_in_case_are_two_columns(read):
+    trained = read("Skew.Maxis,Skew.maxis\n1,20\n2,30\n")
+    later = read("Skew.maxis,Skew.Maxis\n20,1\n", trained.schema)
+    assert (values(later, "Skew.Maxis"), values(later, "Skew.maxis")) == ([1], [20])
+    assert list(read("SKEW.MAXIS,z\n1,2\n", trained.schema).frame) == ["SKEW.MAXIS", "z"]
+    with pytest.raises(InputError, match="fits 'Skew.Maxis', 'Skew.maxis'"):
+        trained.find("skew.maxis", "--target")
 
 
 def test_each_guess_can_be_overridden(read):
@@ -90,8 +163,8 @@ def test_quoted_line_breaks_and_separators_stay_in_their_cell(read):
         ("x,y\n7,5,a\n8,25,b\n9,5,a\n", "Line 2 .* has 3 cells, but the header has 2"),
         (CLEAN + "Oslo,1", "Line 6 .* has 2 cells"),
         (CLEAN + 'Oslo,1,"5\n' + ROWS, "Line 6 .* quote"),
-        (CLEAN.replace("Oslo", "Köln").encode("cp1252"), "--encoding cp1252"),
-        (CLEAN.encode("utf-16"), "--encoding utf-16"),
+        (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),
+        (CLEAN.replace("Oslo", "Ťok").encode("cp1250"), "--encoding cp1250"),
     ],
 )
 def test_what_cannot_be_read_safely_is_refused_with_its_cause(read, content, message):
@@ -99,10 +172,28 @@ def test_what_cannot_be_read_safely_is_refused_with_its_cause(read, content, mes
         read(content)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-16-le"])
 def test_a_named_encoding(read, encoding):
-    table = read(CLEAN.replace("Oslo", "Köln").encode(encoding), encoding=encoding)
-    assert values(table, "city")[0] == "Köln"
+    table = read(CLEAN.replace("Oslo", "Łódź").encode(encoding), encoding=encoding)
+    assert (values(table, "city")[0], counts(table)) == ("Łódź", {})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("word", ["café", "é", "€§°±", "ÅÄÖ’s", "a–b", "charset=cp1252 ü"])
+def test_the_encoding_of_a_short_file_is_found(read, encoding, word):
+    for name, text in {"a.csv": f"x,y\n{word},1\n", "a.txt": f'{{"x": "{word}"}}'}.items():
+        table = read(text.encode(encoding), name=name)
+        assert values(table) == [word]
+        assert ("assumed_encoding" in counts(table)) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_one_late_accent_decides_the_encoding_wherever_a_block_ends(read, monkeypatch, encoding):
+    monkeypatch.setattr("outfold.tables.sources.text._BLOCK_BYTES", 16)
+    word = "é" if encoding == "cp1252" else "😀é"
+    for pad in range(1, 17):
+        text = "x,y\n" + f"{'a' * pad},1\n" + "b,2\n" * 50 + f"{word},3"
+        assert values(read(text.encode(encoding)))[-1] == word
 
 
 def test_no_row_is_lost_or_repeated_when_a_long_file_turns_irregular(tmp_path, monkeypatch):

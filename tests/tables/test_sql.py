@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from programs import require_postgres
 from reading_tools import values
 
 from outfold.errors import InputError
 from outfold.settings.reading import ReadSettings
 from outfold.tables.reading import read_batches, read_table
+from outfold.tables.sources.batch import Request
+from outfold.tables.sources.opening import open_source
 
 PASSWORD = "only-for-this-test"
 SALES = """
@@ -27,10 +30,7 @@ INSERT INTO sales VALUES (9007199254740993, 1.234, '50%: a', '2026-01-02'),
 def postgres():
     """A server of our own, on a socket in a private folder."""
     psycopg = pytest.importorskip("psycopg")
-    installed = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
-    if not any(installed):
-        pytest.skip("PostgreSQL is not installed")
-    programs = Path(next(filter(None, installed))).resolve().parent
+    programs = require_postgres()
     # PostgreSQL refuses to run as root.
     user = "nobody" if os.getuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder:
@@ -115,3 +115,24 @@ def test_a_password_in_the_url_is_refused_unseen(postgres):
         with pytest.raises(InputError, match="set the environment variable PGPASSWORD") as caught:
             read_table(url)
         assert PASSWORD not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["transaction", "order", 'my "50%" table'])
+def test_a_sole_table_may_have_any_name(tmp_path, name):
+    quoted = name.replace('"', '""')
+    with closing(sqlite3.connect(tmp_path / "a.db")) as connection:
+        connection.executescript(f'CREATE TABLE "{quoted}" AS SELECT 5 AS x')
+    assert values(read_table(tmp_path / "a.db")) == [5]
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+def test_dates_beyond_pythons_are_the_nearest_that_it_has(postgres, monkeypatch, kind):
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    monkeypatch.setenv("PGTZ", "UTC")
+    query = (
+        f"SELECT x::{kind}, '24:00'::time AS t, 'Infinity'::float AS f FROM unnest(ARRAY["
+        "'2026-01-02', 'infinity', '-infinity', '12000-01-01', '0044-03-15 BC']) AS x"
+    )
+    (batch,) = open_source(postgres, Request(ReadSettings(query=query), (), None))
+    assert [day.year for day in batch.cells["x"].to_pylist()] == [2026, 9999, 1, 9999, 1]
+    assert values(read_table(postgres, ReadSettings(query=query)))[0] == pd.Timestamp("2026-01-02")

@@ -16,7 +16,10 @@ class ReadSettings(Settings):
     sheet: str | None = Field(
         default=None, description="the Excel sheet to read (default: the only one with a table)"
     )
-    encoding: str = Field(default="utf-8", description="the encoding of a text file")
+    encoding: str | None = Field(
+        default=None,
+        description="the encoding of a text file (default: UTF-8, UTF-16 or Windows-1252)",
+    )
     separator: str | None = Field(
         default=None, description="the character between cells, or 'tab' (default: guessed)"
     )

@@ -28,9 +28,12 @@ def header_names(header: Sequence[str], known: Collection[str] = ()) -> list[str
         raise InputError(
             f"More than one column is named {listing(repeated)}. Give each column its own name."
         )
-    present = set(names)
-    absent = {fold(name): name for name in known if name not in present}
-    return [name if name in known else absent.pop(fold(name), name) for name in names]
+    if all(name in known for name in names):
+        return names
+    # Where two names on either side differ only in case, nothing says which one is meant.
+    ours, theirs = Counter(map(fold, names)), Counter(map(fold, known))
+    sole = {fold(name): name for name in known if ours[fold(name)] == theirs[fold(name)] == 1}
+    return [sole.get(fold(name), name) for name in names]
 
 
 def find_column(name: str, columns: Collection[str], setting: str) -> str:
@@ -40,4 +43,8 @@ def find_column(name: str, columns: Collection[str], setting: str) -> str:
     alike = [column for column in columns if fold(column) == fold(name)]
     if len(alike) == 1:
         return alike[0]
+    if alike:
+        raise InputError(
+            f"{setting} names {name!r}, which fits {listing(alike)}. Give one exactly."
+        )
     raise InputError(f"{setting} names {name!r}, which is no column. {suggestion(name, columns)}")

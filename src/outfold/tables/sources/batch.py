@@ -40,15 +40,20 @@ class Batch:
     separator: str | None = None
 
     @classmethod
-    def of(cls, table: pa.Table, request: Request) -> Self:
-        """Records within records become columns such as `address.city`."""
-        while any(pa.types.is_struct(kind) and kind.num_fields for kind in table.schema.types):
-            table = table.flatten()
+    def of(cls, table: pa.Table, request: Request, notes: tuple[Note, ...] = ()) -> Self:
+        table = flattened(table)
         names = header_names(table.column_names, request.known)
-        return cls(dict(zip(names, table.columns, strict=True)))
+        return cls(dict(zip(names, table.columns, strict=True)), notes)
 
     def __len__(self) -> int:
         return len(next(iter(self.cells.values()), ()))
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """Records within records become columns such as `address.city`."""
+    while any(pa.types.is_struct(kind) and kind.num_fields for kind in table.schema.types):
+        table = table.flatten()
+    return table
 
 
 def table_of_rows(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> pa.Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,27 +14,36 @@ from outfold.errors import InputError, listing
 from outfold.tables.limits import check_width
 from outfold.tables.names import header_names
 from outfold.tables.sources.batch import Batch, Request, resized
+from outfold.tables.sources.pandas_metadata import Restorer, register_pandas_types
 from outfold.tables.sources.unpacking import is_machines_fault
 
-_PANDAS_INDEX = "__index_level_"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def parquet_batches(files: Sequence[Path], root: Path, request: Request) -> Iterator[Batch]:
     with _refusing(root.name, "Parquet"):
+        register_pandas_types()
         yield from _batches(_parquet_pieces(files, root, request), request)
 
 
 def arrow_batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
-    with _refusing(name, "Arrow"), pa.OSFile(str(file)) as stream:
+    with _refusing(name, "Arrow"):
+        register_pandas_types()
+        restored = Restorer(lambda: sum(map(len, _arrow_pieces(file, name))))
+        yield from _batches(map(restored, _arrow_pieces(file, name)), request)
+
+
+def _arrow_pieces(file: Path, name: str) -> Iterator[pa.Table]:
+    with pa.OSFile(str(file)) as stream:
         is_file = stream.read(6) == b"ARROW1"
         stream.seek(0)
         if is_file:
             reader = pa.ipc.open_file(stream)
-            pieces = map(reader.get_batch, range(reader.num_record_batches))
-        else:
-            pieces = pa.ipc.open_stream(stream)
-        yield from _batches((pa.table(piece) for piece in pieces), request)
+            yield from (pa.table(reader.get_batch(at)) for at in range(reader.num_record_batches))
+            return
+        yield from map(pa.table, pa.ipc.open_stream(stream))
+        if stream.read(1):
+            raise InputError(f"{name} goes on after its Arrow stream ends. Write it as one stream.")
 
 
 @contextmanager
@@ -51,14 +61,18 @@ def _refusing(name: str, kind: str) -> Iterator[None]:
 
 def _batches(pieces: Iterator[pa.Table], request: Request) -> Iterator[Batch]:
     # `map` keeps no hold on a table, so its columns are freed one by one as they are typed.
-    return map(lambda table: _batch(table, request), resized(pieces, request))  # noqa: C417
+    return map(lambda table: Batch.of(table, request), resized(pieces, request))  # noqa: C417
 
 
-def _batch(table: pa.Table, request: Request) -> Batch:
-    # Arrow trusts a file's text and offsets, and would crash on damaged ones later.
-    table.validate(full=True)
-    kept = [at for at, name in enumerate(table.column_names) if not name.startswith(_PANDAS_INDEX)]
-    return Batch.of(table.select(kept), request)
+def _open(file: Path, streaming: bool = False) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        file,
+        pre_buffer=False,
+        # Without a buffer size, Arrow loads a whole row group, however few rows are asked for.
+        buffer_size=2**20 if streaming else 0,
+        # Nanoseconds overflow outside the years 1677 to 2262.
+        coerce_int96_timestamp_unit="us",
+    )
 
 
 def _parquet_pieces(files: Sequence[Path], root: Path, request: Request) -> Iterator[pa.Table]:
@@ -66,33 +80,35 @@ def _parquet_pieces(files: Sequence[Path], root: Path, request: Request) -> Iter
     keys = list(dict.fromkeys(key for file in files for key in _partitions(file, root)))
     keys = [key for key in keys if key not in schema.names]
     size = request.batch_rows(len(schema))
+
+    def complete(restored: Restorer, values: dict[str, str | None], piece: pa.Table) -> pa.Table:
+        piece = restored(piece).select(schema.names).cast(schema)
+        for key in keys:
+            same = pa.repeat(pa.scalar(values.get(key), pa.string()), len(piece))
+            piece = piece.append_column(key, same)
+        return piece
+
     for file in files:
-        values = _partitions(file, root)
-
-        def complete(piece: pa.Table, values: dict[str, str | None] = values) -> pa.Table:
-            piece = piece.select(schema.names).cast(schema)
-            for key in keys:
-                same = pa.repeat(pa.scalar(values.get(key), pa.string()), len(piece))
-                piece = piece.append_column(key, same)
-            return piece
-
-        # Without a buffer size, Arrow loads a whole row group, however few rows are asked for.
-        with pq.ParquetFile(file, pre_buffer=False, buffer_size=2**20 if size else 0) as parquet:
+        with _open(file, streaming=bool(size)) as parquet:
             if size:
-                yield from (complete(pa.table(piece)) for piece in parquet.iter_batches(size))
+                pieces = map(pa.table, parquet.iter_batches(size))
             else:
-                groups = range(parquet.num_row_groups)
-                yield from (complete(parquet.read_row_group(group)) for group in groups)
+                pieces = map(parquet.read_row_group, range(parquet.num_row_groups))
+            yield from map(partial(complete, _restorer(parquet), _partitions(file, root)), pieces)
+
+
+def _restorer(parquet: pq.ParquetFile) -> Restorer:
+    return Restorer(lambda: parquet.metadata.num_rows)
 
 
 def _shared_schema(files: Sequence[Path], request: Request) -> pa.Schema:
     schemas, rows = [], 0
     for file in files:
-        with pq.ParquetFile(file) as parquet:
-            schemas.append(parquet.schema_arrow.remove_metadata())
+        with _open(file) as parquet:
+            check_width(len(stored := parquet.schema_arrow))
+            header_names(stored.names)
+            schemas.append(_restorer(parquet)(pa.Table.from_batches([], stored)).schema)
             rows += parquet.metadata.num_rows
-        check_width(len(schemas[-1]))
-        header_names(schemas[-1].names)
         if odd := set(schemas[-1].names) ^ set(schemas[0].names):
             raise InputError(
                 f"{files[0].name} and {file.name} do not both have {listing(sorted(odd))}. "

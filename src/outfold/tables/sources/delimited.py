@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -16,9 +17,11 @@ from outfold.errors import InputError
 from outfold.tables.limits import MOST_CELL_BYTES, check_width, oversized_cell
 from outfold.tables.notes import Note, counted
 from outfold.tables.sources.batch import Batch, Request
-from outfold.tables.sources.body import MOST_FOOTER_ROWS, body_batches, is_footer
+from outfold.tables.sources.body import body_batches
+from outfold.tables.sources.footer import MOST_FOOTER_ROWS, is_remark
 from outfold.tables.sources.layout import HEAD_ROWS, find_layout, is_value
-from outfold.tables.sources.text import codec_name, open_text
+from outfold.tables.sources.text import open_text
+from outfold.tables.sources.totals import is_summary_label
 
 # In order of preference: a comma is the likeliest of them to be part of a cell.
 _SEPARATORS = "\t;|,"
@@ -32,12 +35,13 @@ _BLOCK_BYTES, _BYTES_A_COLUMN, _MOST_BLOCK_BYTES = 2**22, 2**13, 2**24
 class _Text:
     file: Path
     name: str
-    encoding: str
     separator: str
     width: int
     # The lines before the first row of data.
     skipped: int
     quoted: bool
+    # Whether spaces after a separator are skipped, as in `a, "b"`. Arrow cannot do that.
+    spaced: bool
     # Whether a line without even a separator is passed over, rather than read as empty cells.
     skips_blanks: bool
 
@@ -62,23 +66,18 @@ def batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
     padded = [(row + [""] * width)[:width] for row in head]
     layout = find_layout(padded, width, request)
     quoted, skips_blanks = '"' in "".join(lines), request.aligned and width > 1
-    text = _Text(
-        file, name, settings.encoding, separator, width, ends[layout.start], quoted, skips_blanks
-    )
+    spaced = separator == " " or f'{separator} "' in "".join(lines)
+    text = _Text(file, name, separator, width, ends[layout.start], quoted, spaced, skips_blanks)
     header = head[layout.start - 1] if layout.start else []
     unheaded = header and any(any(row[len(header) :]) for row in padded[layout.start :])
     if unheaded or any(header[width:]):
         raise _ragged(text, ends[layout.start] + 1, width, len(header))
-    # Arrow cannot skip the space in `a, "b"`, and would keep the quotes.
-    regular = codec_name(settings.encoding) == "utf-8" and f'{separator} "' not in "".join(lines)
-    notes = list(layout.notes)
-    pieces = _pieces(text, request, regular, notes)
-    yield from body_batches(pieces, layout.names, notes, request, separator)
+    yield from body_batches(partial(_pieces, text, request), layout, request, separator)
 
 
 def _head(file: Path, name: str, request: Request) -> list[str]:
     lines, size = [], 0
-    with open_text(file, request.settings.encoding) as text:
+    with open_text(file) as text:
         for _ in range(HEAD_ROWS + (request.settings.header_row or 0)):
             if size > _HEAD_CHARACTERS or not (line := text.readline(_HEAD_CHARACTERS)):
                 break
@@ -146,9 +145,9 @@ def _has_row_names(head: list[list[str]], width: int, lines: list[str]) -> bool:
     return (numbered or quoted) and any(row[-1] for row in rest)
 
 
-def _pieces(text: _Text, request: Request, regular: bool, notes: list[Note]) -> Iterator[pa.Table]:
+def _pieces(text: _Text, request: Request, notes: list[Note]) -> Iterator[pa.Table]:
     done = 0
-    if regular:
+    if not text.spaced:
         try:
             for piece in _arrow_pieces(text, streaming=bool(request.rows)):
                 if _swallows_rows(piece, text):
@@ -206,23 +205,29 @@ def _python_rows(text: _Text, request: Request, notes: list[Note]) -> Iterator[l
     """Rows of the table's width. A short one is accepted only if it is blank or a footer."""
     footer = request.settings.footer_rows
     short: list[tuple[int, list[str]]] = []
-    with open_text(text.file, text.encoding) as file:
+    with open_text(text.file) as file:
         lines = islice(file, text.skipped, None)
-        reader = csv.reader(lines, delimiter=text.separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(
+            lines, delimiter=text.separator, skipinitialspace=text.spaced, strict=True
+        )
         line = text.skipped + 1
         try:
             for row in reader:
                 blank = not any(cell.strip() for cell in row)
                 if any(cell.strip() for cell in row[text.width :]):
                     raise _ragged(text, line, len(row), text.width)
+                remark = False
                 if len(row) < text.width and not blank:
                     short.append((line, row))
-                    remark = footer or is_footer(row) or (len(row) == 1 and " " in row[0].strip())
-                    if not remark or len(short) > (MOST_FOOTER_ROWS if footer is None else footer):
+                    first = next(filter(None, map(str.strip, row)))
+                    total = is_summary_label(first)
+                    remark = is_remark(first) or (len(row) == 1 and (total or " " in first))
+                    most = MOST_FOOTER_ROWS if footer is None else footer
+                    if not (footer or remark or total) or len(short) > most:
                         raise _ragged(text, short[0][0], len(short[0][1]), text.width)
                 elif short and not blank:
                     raise _ragged(text, short[0][0], len(short[0][1]), text.width)
-                if short and not blank and footer is None:
+                if remark and footer is None:
                     notes.append(Note("footer_rows", 1, examples=(row[0].strip(),)))
                 elif not (text.skips_blanks and blank and len(row) <= 1):
                     yield (row + [""] * text.width)[: text.width] if len(row) != text.width else row

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from outfold.tables.columns.cells import from_objects
 from outfold.tables.limits import check_width
-from outfold.tables.sources.batch import Batch, Request
+from outfold.tables.sources.batch import Batch, Request, resized
+from outfold.tables.sources.views import without_views
 
 
 def batches(frame: pd.DataFrame, request: Request) -> Iterator[Batch]:
@@ -19,12 +20,10 @@ def batches(frame: pd.DataFrame, request: Request) -> Iterator[Batch]:
     if frame.empty:
         return
     names = [" ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in frame]
-    size = request.batch_rows(len(names)) or len(frame)
-    for start in range(0, len(frame), size):
-        part = frame.iloc[start : start + size]
-        yield Batch.of(
-            pa.table([column_cells(each) for _, each in part.items()], names=names), request
-        )
+    # Each column is converted whole, as the type of a column of objects depends on all of them.
+    table = pa.table([column_cells(each) for _, each in frame.items()], names=names)
+    for part in resized([without_views(table)], request):
+        yield Batch.of(part, request)
 
 
 def column_cells(column: pd.Series) -> pa.Array:

@@ -16,6 +16,16 @@ Row = Sequence[str]
 HEAD_ROWS = 120
 _MOST_TITLE_ROWS = 50
 _VALUE = re.compile(r"[-+−($€£ ]*[.,]?\d[\d\s.,:/'TZeE+-]*[%)€]?")
+_UNIT = re.compile(
+    r"[(\[].*[^\W\d].*[)\]]|[(\[]?(%|‰|[$€£¥]|°[CF]?)[)\]]?|\S*[^\W\d][23]?/[^\W\d]\S*|"
+    r"(in )?([kmcµμnd]?(m[23²³]?|g|l|s)|[kmg]?(wh?|pa|hz|b|j|v)|hpa|ma|k|t|h|hrs?|min|sec|ft|in|mi|"
+    r"lbs?|oz|ha|mph|rpm|psi|bar|ppm|ppb|kcal|deg ?[cf]?|pcs|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|"
+    r"(year|yr|month|week|day|hour|minute|second|unit|euro|dollar|degree|gram|tonne)s?|percent|"
+    r"count|met(er|re)s|y{2,4}[-/.]mm[-/.]dd.*|dd[-/.]mm[-/.]y+|mm[-/.]dd[-/.]y+|hh:mm.*)",
+    re.IGNORECASE,
+)
+# What survey tools write below each question.
+_ANSWER = re.compile(r"(open-ended )?(response|answer|antwort|réponse|respuesta|resposta)", re.I)
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,8 @@ class Layout:
     # The position of the first row of data.
     start: int
     notes: tuple[Note, ...]
+    # The header as written, if a row that repeats it cannot be data.
+    header: Row = ()
 
 
 def is_value(cell: str) -> bool:
@@ -40,16 +52,17 @@ def find_layout(head: Sequence[Row], width: int, request: Request) -> Layout:
         raise InputError(f"--header-row is {named}, but there are only {len(head)} rows.")
     filled = [row for row in head if any(row)]
     typed = _typed_columns(filled[max(1, len(filled) // 2) :], width)
-    at = named - 1 if named else _known_header(head, request)
+    at = named - 1 if named else known_header(head, request)
     if at is None:
         at = _guess_header(head, typed)
         _refuse_data_as_header(head[at], typed)
     notes = [Note("title_rows", at, examples=_first_cells(head[:at]))] if at else []
     start = at + 1
-    if not named and start + 1 < len(head) and _are_units(head[start], typed):
-        notes.append(Note("units_row", 1, examples=tuple(cell for cell in head[start] if cell)[:3]))
-        start += 1
-    return Layout(header_names(head[at], request.known), start, tuple(notes))
+    if not named and (note := _below_header(head[start:], typed)):
+        notes.append(note)
+        start += note.count
+    header = head[at] if _stands_out(head[at], head[start:], typed) else ()
+    return Layout(header_names(head[at], request.known), start, tuple(notes), header)
 
 
 def _first_cells(rows: Sequence[Row]) -> tuple[str, ...]:
@@ -57,7 +70,8 @@ def _first_cells(rows: Sequence[Row]) -> tuple[str, ...]:
 
 
 def _is_word(cell: str) -> bool:
-    return bool(cell) and not is_value(cell) and cell.lower() not in GAP_WORDS
+    # Marks such as ** stand for a figure that is withheld.
+    return bool(cell.strip("*-–—.?_ ")) and not is_value(cell) and cell.lower() not in GAP_WORDS
 
 
 def _typed_columns(body: Sequence[Row], width: int) -> list[int]:
@@ -70,7 +84,7 @@ def _typed_columns(body: Sequence[Row], width: int) -> list[int]:
     return typed
 
 
-def _known_header(head: Sequence[Row], request: Request) -> int | None:
+def known_header(head: Sequence[Row], request: Request) -> int | None:
     """The first row that has most of the names that a model expects."""
     known = {fold(name) for name in request.known}
     for at, row in enumerate(head[:_MOST_TITLE_ROWS] if known else ()):
@@ -102,7 +116,10 @@ def _guess_header(head: Sequence[Row], typed: list[int]) -> int:
     for at in range(first, min(first + 10, len(top) - 1)):
         set_off = at > first and not any(top[at - 1])
         if naming(top[at]) and (at == first or set_off or not complete(top[first])):
-            return at
+            return at + (top[at][0].startswith("# ") and naming(top[at + 1]))
+        # Nothing below a row of data is the header.
+        if at > first and all(top[at]) and all(is_value(top[at][each]) for each in typed):
+            break
     # A header with many unnamed columns is narrower than the data below it.
     above = first - 1
     if (
@@ -134,10 +151,42 @@ def _refuse_data_as_header(header: Row, typed: list[int]) -> None:
         )
 
 
-def _are_units(row: Row, typed: list[int]) -> bool:
-    """Words without digits above columns of numbers, and no number anywhere."""
-    words = sum(_is_word(row[at]) and not re.search(r"\d\d|^\d", row[at]) for at in typed)
-    others = sum(bool(cell) and cell != "-" for cell in row) - words
-    if not words or any(map(is_value, row)):
+def _stands_out(header: Row, body: Sequence[Row], typed: list[int]) -> bool:
+    """Whether some name could not be a value of its column, as 0 and 1, or A and B, could."""
+    others = [row for row in body if row != header]
+    return len(header) > 1 and any(
+        _is_word(name) and (at in typed or (len(name) > 2 and all(r[at] != name for r in others)))
+        for at, name in enumerate(header)
+    )
+
+
+def _below_header(rows: Sequence[Row], typed: list[int]) -> Note | None:
+    """The first rows below the header, if they belong to it."""
+    if len(rows) < 2 or any(map(is_value, rows[0])):
+        return None
+    row, body = rows[0], [each for each in rows[1:] if any(each)]
+    examples = tuple(dict.fromkeys(filter(None, row)))[:3]
+    # Qualtrics writes the questions, and then their codes.
+    if all(cell.startswith('{"ImportId":') for cell in rows[1]):
+        return Note("second_header", 2, examples=examples)
+    # A word that comes again in its column is one of its values.
+    new = [at for at, cell in enumerate(row) if _is_word(cell) and all(r[at] != cell for r in body)]
+    nameless = any(not cell and all(r[at] for r in body) for at, cell in enumerate(row))
+    answers = [at for at in new if _ANSWER.fullmatch(row[at])]
+    if answers and (nameless or len(answers) > 1):
+        return Note("second_header", 1, examples=examples)
+    if _are_units(row, new, typed):
+        return Note("units_row", 1, examples=examples)
+    return None
+
+
+def _are_units(row: Row, new: list[int], typed: list[int]) -> bool:
+    """Units above the columns of numbers. Any other word may be a remark in place of a number."""
+    words = [at for at in typed if _is_word(row[at])]
+    units = [at for at in words if _UNIT.fullmatch(row[at])]
+    if not units or not set(words) <= set(new):
         return False
-    return not others or (words >= 2 and words == len(typed))
+    if not any(_is_word(cell) for at, cell in enumerate(row) if at not in typed):
+        return 2 * len(units) >= len(words)
+    # Beside what may be a name, it takes several units that differ: "Ashby,(D),(D)" is data.
+    return units == words and len({row[at] for at in units}) > 1

@@ -1,17 +1,21 @@
 """Tell what kind of source has been named, and open it."""
 
-import glob
+import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
 
 from outfold.errors import InputError
+from outfold.tables.notes import Note
 from outfold.tables.sources import columnar, delimited, excel, frames, records, sql
 from outfold.tables.sources.address import check_source, is_url
 from outfold.tables.sources.batch import Batch, Request
+from outfold.tables.sources.folders import parquet_files, refuse_logged_table
+from outfold.tables.sources.text import as_utf8, codec_of, open_text
 from outfold.tables.sources.unpacking import plain_file
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -31,10 +35,9 @@ _SUFFIXES = {
     ".arrow": "arrow",
     ".feather": "arrow",
     ".xlsx": "excel",
-    ".jsonl": "json",
-    ".ndjson": "json",
-    ".json": "json",
 }
+_JSON = (".jsonl", ".ndjson", ".json")
+_RECORD = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
 def describe_source(source: Source) -> tuple[str, str]:
@@ -58,9 +61,10 @@ def open_source(source: Source, request: Request) -> Iterator[Batch]:
         try:
             yield from _open_path(path, request)
         except UnicodeError as error:
+            tried = request.settings.encoding or "UTF-8, UTF-16 or Windows-1252"
             raise InputError(
-                f"{path.name} is not {request.settings.encoding} text. Save it as UTF-8, or name "
-                "its encoding, such as --encoding cp1252 or --encoding utf-16."
+                f"{path.name} is not {tried} text throughout. Save it as UTF-8, or name its "
+                "encoding, such as --encoding cp1250 or --encoding utf-16-le."
             ) from error
         except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
             raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
@@ -68,12 +72,13 @@ def open_source(source: Source, request: Request) -> Iterator[Batch]:
 
 def _open_path(path: Path, request: Request) -> Iterator[Batch]:
     if path.is_dir() or not path.exists():
-        yield from columnar.parquet_batches(_parquet_files(path), path, request)
+        yield from columnar.parquet_batches(parquet_files(path), path, request)
         return
     with plain_file(path) as (file, name):
         kind = _kind(file, name)
         _check_settings(kind, name, request)
         if kind == "parquet":
+            refuse_logged_table(path, {path.parent})
             yield from columnar.parquet_batches([file], path, request)
         elif kind == "arrow":
             yield from columnar.arrow_batches(file, name, request)
@@ -81,26 +86,38 @@ def _open_path(path: Path, request: Request) -> Iterator[Batch]:
             yield from sql.sqlite_batches(file, request)
         elif kind == "excel":
             yield from excel.batches(file, name, request)
-        elif kind == "json":
-            yield from records.batches(file, name, request)
         else:
-            yield from delimited.batches(file, name, request)
+            yield from _text_batches(file, name, request)
+
+
+def _text_batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
+    named = request.settings.encoding
+    codec = codec_of(file, named)
+    # Any other code page decodes as Windows-1252 too, but to the wrong letters.
+    notes = (Note("assumed_encoding", 1),) if codec == "cp1252" and not named else ()
+    with as_utf8(file, codec) as utf8:
+        with open_text(utf8) as text:
+            is_json = Path(name).suffix.lower() in _JSON or _RECORD.match(text.read(100))
+        for batch in (records if is_json else delimited).batches(utf8, name, request):
+            yield replace(batch, notes=notes + batch.notes)
+            notes = ()
 
 
 def _kind(file: Path, name: str) -> str:
     with file.open("rb") as stream:
-        start = stream.read(16)
+        start = stream.read(263)
     if not start:
         raise InputError(f"{name} is empty. It needs a header and at least one row of data.")
+    if start[257:] in (b"ustar\0", b"ustar ") and b"\0" in start:
+        raise InputError(f"{name} is a tar archive. Unpack it, and name the file to read.")
     # A header may begin with any letters, but not with the bytes that follow these signatures.
-    binary = any(byte < 9 or 13 < byte < 32 for byte in start)
+    binary = any(byte < 9 or 13 < byte < 32 for byte in start[:16])
     for signature, kind in _SIGNATURES.items():
         if binary and start.startswith(signature):
             if signature.startswith(b"PK") and not zipfile.is_zipfile(file):
                 raise InputError(f"{name} is damaged or cut short. Save or copy it again.")
             return kind
-    by_content = "json" if start.lstrip().startswith(b'{"') else "text"
-    return _SUFFIXES.get(Path(name).suffix.lower(), by_content)
+    return _SUFFIXES.get(Path(name).suffix.lower(), "text")
 
 
 def _check_settings(kind: str, name: str, request: Request) -> None:
@@ -110,24 +127,3 @@ def _check_settings(kind: str, name: str, request: Request) -> None:
         raise InputError(f"--query needs a database, and {name} is none. Leave it out.")
     if settings.sheet and kind != "excel" and not request.known:
         raise InputError(f"--sheet needs a workbook, and {name} is none. Leave it out.")
-
-
-def _parquet_files(path: Path) -> list[Path]:
-    if path.is_dir():
-        # Spark and Hive keep their own records under names that start with . or _.
-        found = [
-            file
-            for file in path.rglob("*")
-            if not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-            and file.suffix.lower() in ("", ".parquet", ".pq")
-        ]
-    else:
-        found = [Path(file) for file in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    if files := sorted(file for file in found if file.is_file()):
-        if _kind(files[0], files[0].name) != "parquet":
-            raise InputError(
-                f"Several files make one table only as Parquet, and {files[0].name} is none. Save "
-                "them as Parquet, or join them into one file."
-            )
-        return files
-    raise InputError(f"There is no Parquet file at {path}. Name one file, or a folder of Parquet.")

@@ -7,30 +7,31 @@ from pathlib import Path
 from typing import IO, Any
 
 from outfold.errors import InputError
+from outfold.tables.columns.cells import from_objects
 from outfold.tables.limits import check_width
-from outfold.tables.notes import Note
-from outfold.tables.sources.batch import Batch, Request, table_of_rows
+from outfold.tables.notes import Note, add_up
+from outfold.tables.sources.batch import Batch, Request, drained
+from outfold.tables.sources.objects import BLOCK_CELLS, Block, uniform_tables
 from outfold.tables.sources.text import open_text
 
 _REMARKS = ("//", "#", "```")
+# The first record of a block may have far fewer keys than the others.
+_LEAST_WIDTH = 20
 
 
 def batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
     skipped: list[Note] = []
-    # A key that no record of a batch has is still a column, once an earlier batch has had it.
-    keys: dict[str, None] = {}
-    with open_text(file, request.settings.encoding) as text:
-        records = map(_flat, _records(text, name, skipped))
-        for first in records:
-            size = request.batch_rows(4 * max(len(keys), len(first)))
-            part = [first, *islice(records, size and size - 1)]
-            keys |= dict.fromkeys(chain.from_iterable(part))
-            check_width(len(keys))
-            if keys:
-                rows = [[record.get(key) for key in keys] for record in part]
-                cells = Batch.of(table_of_rows(rows, list(keys)), request).cells
-                yield Batch(cells, tuple(skipped))
-                skipped.clear()
+    with open_text(file) as text:
+        for table in uniform_tables(_blocks(map(_flat, _records(text, name, skipped))), request):
+            yield Batch.of(table, request, add_up(drained(skipped)))
+
+
+def _blocks(records: Iterator[dict[str, Any]]) -> Iterator[Block]:
+    for first in records:
+        part = [first, *islice(records, BLOCK_CELLS // max(len(first), _LEAST_WIDTH))]
+        keys = dict.fromkeys(chain.from_iterable(part))
+        check_width(len(keys))
+        yield len(part), {key: from_objects([record.get(key) for record in part]) for key in keys}
 
 
 def _records(text: IO[str], name: str, skipped: list[Note]) -> Iterator[dict[str, Any]]:

@@ -3,14 +3,18 @@
 import re
 import sqlite3
 from collections.abc import Iterator
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
 from outfold.errors import InputError, OutfoldError, listing
-from outfold.tables.sources.batch import Batch, Request, table_of_rows
+from outfold.tables.names import header_names
+from outfold.tables.sources.batch import Batch, Request, flattened, table_of_rows
+from outfold.tables.sources.objects import BLOCK_CELLS, Block, uniform_tables
 
 # PostgreSQL gives no code for a failed connection, so only its words tell a refusal from an outage.
 _REFUSED = re.compile("password|authentication|does not exist|pg_hba|invalid|permission denied")
+_BEYOND = re.compile(rb"(?P<early>^-infinity|^.* BC$|^0001-)|^infinity|^(\d{5,}|9999)-|^24:00")
 
 
 class DatabaseUnreachable(OutfoldError, ConnectionError):
@@ -36,9 +40,42 @@ def batches(url: str, request: Request) -> Iterator[Batch]:
         )
     except ImportError as error:
         raise InputError(
-            "Reading PostgreSQL needs an extra. In Outfold's folder: pip install '.[postgres]'"
+            "Reading PostgreSQL needs its driver: pip install 'psycopg[binary]'"
         ) from error
+    sa.event.listen(engine, "connect", _clamp_dates)
     return _query(engine, request)
+
+
+def _clamp_dates(connection: Any, _: Any) -> None:
+    """Read 'infinity', and any other date or time beyond Python's, as the nearest that it has."""
+    import psycopg
+
+    zone = connection.info.timezone
+    limits = {
+        "date": (date.min, date.max),
+        "timestamp": (datetime.min, datetime(9999, 12, 31)),
+        "timestamptz": (datetime.min.replace(tzinfo=zone), datetime(9999, 12, 31, tzinfo=zone)),
+        "time": (time.min, time.max),
+    }
+    adapters, text = connection.adapters, psycopg.pq.Format.TEXT
+    ends = {adapters.types[name].oid: pair for name, pair in limits.items()}
+    usual = {oid: adapters.get_loader(oid, text) for oid in ends}
+
+    class Clamping(psycopg.adapt.Loader):
+        def __init__(self, oid: int, context: Any = None) -> None:
+            super().__init__(oid, context)
+            self._load = usual[oid](oid, context).load
+
+        def load(self, data: Any) -> Any:
+            try:
+                return self._load(data)
+            except psycopg.DataError:
+                if not (beyond := _BEYOND.search(bytes(data))):
+                    raise
+                return ends[self.oid][0 if beyond["early"] else 1]
+
+    for oid in ends:
+        adapters.register_loader(oid, Clamping)
 
 
 def sqlite_batches(file: Path, request: Request) -> Iterator[Batch]:
@@ -64,10 +101,8 @@ def _query(engine: Any, request: Request) -> Iterator[Batch]:
             result = connection.exec_driver_sql(query, execution_options=options)
             if not result.returns_rows:
                 raise InputError("--query must be a SELECT: it returned no table.")
-            names = list(result.keys())
-            size = request.batch_rows(4 * len(names))
-            while rows := result.fetchmany(size) if size else result.fetchall():
-                yield Batch.of(table_of_rows(rows, names), request)
+            for table in uniform_tables(_blocks(result), request):
+                yield Batch.of(table, request)
     except sa.exc.DBAPIError as error:
         cause = " ".join(str(error.orig).split())[:300]
         state = getattr(error.orig, "sqlstate", None)
@@ -81,6 +116,13 @@ def _query(engine: Any, request: Request) -> Iterator[Batch]:
         raise InputError(f"The database refused the query: {cause}. Correct --query.") from None
 
 
+def _blocks(result: Any) -> Iterator[Block]:
+    names = header_names(list(result.keys()))
+    while rows := result.fetchmany(max(1, BLOCK_CELLS // len(names))):
+        table = flattened(table_of_rows(rows, names))
+        yield len(rows), dict(zip(header_names(table.column_names), table.columns, strict=True))
+
+
 def _only_table(connection: Any) -> str:
     import sqlalchemy as sa
 
@@ -90,4 +132,4 @@ def _only_table(connection: Any) -> str:
             f"The database holds {listing(tables, 20) or 'no table'}. Say what to read, as in "
             "--query 'SELECT * FROM name'."
         )
-    return str(sa.select(sa.text("*")).select_from(sa.table(tables[0])))
+    return 'SELECT * FROM "{}"'.format(tables[0].replace('"', '""'))

@@ -9,22 +9,27 @@ import pyarrow.compute as pc
 from outfold.arrays import Ints
 from outfold.tables.columns.cells import is_text, mask
 from outfold.tables.notes import Note
+from outfold.tables.sources.layout import Layout
+from outfold.tables.sources.totals import texts_of
+
+_BLANK = " \t\r\n\v\f\ufeff"
 
 
 class Strays:
     """Takes them out of a table's pieces. If `aligned`, empty rows go back in, save the last."""
 
-    def __init__(self, names: Sequence[str], notes: list[Note], aligned: bool) -> None:
-        self._names, self._notes, self._aligned = names, notes, aligned
+    def __init__(self, layout: Layout, notes: list[Note], aligned: bool) -> None:
+        self._header, self._notes = layout.header, notes
+        # In a table of one column, an empty row is a missing value.
+        self._single = len(layout.names) == 1
+        self._aligned = aligned or self._single
         self._rows_in = self._rows_out = 0
         # For each empty row, how many rows of data came before it.
         self._places = np.empty(0, dtype=np.int64)
 
     def take_out(self, table: pa.Table) -> pa.Table:
-        # In a table of one column, an empty row is a missing value.
-        if table.num_columns == 1:
-            return table
-        empty, headers = _rows_of(table, [""] * len(self._names)), _rows_of(table, self._names)
+        empty = _rows_of(table, [""] * table.num_columns)
+        headers = _rows_of(table, self._header) if self._header else empty[:0]
         kept = np.ones(len(table), dtype=bool)
         kept[empty] = kept[headers] = False
         if len(empty) and self._aligned:
@@ -37,25 +42,36 @@ class Strays:
         self._rows_in += count
         return table.slice(0, count) if kept[:count].all() else table.filter(kept)
 
-    def put_back(self, table: pa.Table) -> pa.Table:
-        start, self._rows_out = self._rows_out, self._rows_out + len(table)
+    def put_back(self, table: pa.Table, skipped: list[int], last: bool = False) -> pa.Table:
+        """The piece with its empty rows in place, and without the skipped ones."""
+        start, end = self._rows_out, len(table)
+        while last and skipped and skipped[-1] == end - 1:
+            skipped, end = skipped[:-1], end - 1
+        self._rows_out += end
         due = self._places < self._rows_out
-        if not due.any():
-            return table
-        rows = np.insert(np.arange(len(table)), self._places[due] - start, -1)
-        self._places = self._places[~due]
+        places, self._places = self._places[due] - start, self._places[~due]
+        if last and self._single and len(self._places):
+            self._notes.append(Note("empty_rows", len(self._places)))
+        if not len(places) and not skipped:
+            return table.slice(0, end)
+        rows = np.insert(np.arange(end), places, -1)
+        rows = rows[~np.isin(rows, skipped)]
         return table.take(pa.array(rows, mask=rows < 0))
 
 
 def _rows_of(table: pa.Table, wanted: Sequence[str]) -> Ints:
-    """The rows that hold just these cells. Nearly all are ruled out by the first column."""
+    """The rows that hold just these cells. Nearly all are ruled out by one column."""
     rows = None
-    for column, text in zip(table.columns, wanted, strict=True):
+    for column, text in reversed(list(zip(table.columns, wanted, strict=True))):
         cells = column if rows is None else column.take(rows)
         if is_text(cells):
-            same = mask(pc.equal(pc.ascii_trim_whitespace(cells), text).fill_null(not text))
+            # Files that were joined end to end each bring their byte order mark.
+            bare = pc.ascii_trim_whitespace(cells) if rows is None else pc.utf8_trim(cells, _BLANK)
+            same = mask(pc.equal(bare, text).fill_null(not text))
+        elif text:
+            same = mask(pc.equal(texts_of(cells), text))
         else:
-            same = mask(cells.is_null()) & (not text)
+            same = mask(cells.is_null())
         rows = np.flatnonzero(same) if rows is None else rows[same]
         if not len(rows):
             break

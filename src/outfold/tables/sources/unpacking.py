@@ -81,7 +81,7 @@ def _unpacked(path: Path, file: IO[bytes], stack: ExitStack) -> tuple[str, IO[by
         return path.name, file
     archive = stack.enter_context(zipfile.ZipFile(file))
     names = [name for name in archive.namelist() if not name.endswith("/")]
-    names = [name for name in names if not Path(name).name.startswith(".")]
+    names = [name for name in names if not Path(name).name.startswith(("._", ".DS_Store"))]
     if len(names) != 1:
         raise InputError(
             f"{path.name} should hold one table, but holds {listing(names) or 'nothing'}. "
