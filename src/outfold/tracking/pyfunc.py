@@ -10,9 +10,10 @@ import yaml
 
 from outfold.errors import InputError
 from outfold.model.folder import MANIFEST, RUN, read_model
+from outfold.tracking.payloads import as_source, keep_csv_payloads
 
 
-def write_flavor(folder: Path, run_id: str, experiment: str, model_id: str) -> None:
+def write_flavor(folder: Path, run_id: str | None, experiment: str, model_id: str | None) -> None:
     """Add the files by which MLflow knows the folder as a model. Nothing in them is pickled."""
     from mlflow import models, pyfunc, types
 
@@ -55,17 +56,16 @@ class _Served:
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         from mlflow.exceptions import MlflowException
 
-        if isinstance(data, dict) and not any(map(pd.api.types.is_list_like, data.values())):
-            data = [data]
         options = {name: value for name, value in (params or {}).items() if value}
         try:
-            predictions = self._model.predict(pd.DataFrame(data), **options)
+            with as_source(data) as source:
+                return self._model.predict(source, **options)
         except InputError as error:
             # MLflow's server answers this with 400 and the message.
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        return predictions
 
 
 def _load_pyfunc(path: str) -> _Served:
     """MLflow calls this by name."""
+    keep_csv_payloads()
     return _Served(Path(path))
