@@ -7,6 +7,7 @@ from outfold.assessment.bounds import assess_bounds
 from outfold.engine.pool import Pool
 from outfold.engine.trained import Trained
 from outfold.model.delivered import Model
+from outfold.model.ranges import training_ranges
 from outfold.problem import Problem
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.bounds import bounds_chapter
@@ -68,6 +69,7 @@ class Fitter:
             trained.score,
             conformal=None if ranks else calibrate_intervals(trained, settings),
             background=prepare_reasons(trained, settings),
+            ranges=training_ranges(problem.features),
         )
         chapters = [*score_chapters(found, combination, recheck), recipe_chapter(trained)]
         return Fitted(trained, model, chapters, sum(each.stages for each in found.panel.trials))

@@ -1,8 +1,10 @@
 """The engine as plain scikit-learn estimators, without Prefect or MLflow."""
 
 import time
+from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -16,17 +18,28 @@ from outfold.arrays import Floats
 from outfold.engine.pool import InlinePool, LocalPool
 from outfold.engine.run import train_model
 from outfold.errors import InputError
+from outfold.model.delivered import warn_of
+from outfold.model.inputs import InputCheck
+from outfold.model.ranges import Ranges, limited, training_ranges
 from outfold.problem import Problem, Target
 from outfold.resampling.plan import make_folds
 from outfold.settings.engine import EngineSettings
 from outfold.settings.folds import FoldSettings
+from outfold.settings.parsing import parse_settings
+from outfold.settings.reading import ReadSettings
 from outfold.settings.target import ColumnSettings
+from outfold.tables.names import header_names
 from outfold.tables.reading import read_table
 from outfold.tables.schema import Schema
+from outfold.tables.table import Table
 from outfold.tables.targets import usable_features
 
 
 class _Engine(BaseEstimator):
+    # An estimator that was pickled without these works as it did.
+    reading: dict[str, Any] | None = None
+    _ranges: Ranges = MappingProxyType({})
+
     def __init__(
         self,
         *,
@@ -36,6 +49,7 @@ class _Engine(BaseEstimator):
         folds: int | None = None,
         cores: int | None = None,
         random_state: int | None = 0,
+        reading: dict[str, Any] | None = None,
     ) -> None:
         self.metric = metric
         self.models = models
@@ -43,6 +57,7 @@ class _Engine(BaseEstimator):
         self.folds = folds
         self.cores = cores
         self.random_state = random_state
+        self.reading = reading
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -51,8 +66,7 @@ class _Engine(BaseEstimator):
 
     def _fit(self, X: Any, y: Floats, target: Target, sample_weight: Any) -> Self:
         deadline = None if self.budget is None else time.monotonic() + self.budget
-        self.schema_: Schema | None = None
-        features = self._features(X, reset=True)
+        features = self._training_features(X)
         check_consistent_length(features, y, sample_weight)
         problem = Problem.of(features, y, target)
         if sample_weight is not None:
@@ -73,26 +87,56 @@ class _Engine(BaseEstimator):
         with nullcontext(InlinePool()) if self.cores == 1 else LocalPool(self.cores) as pool:
             trained = train_model(problem, folds, settings, pool, deadline=deadline)
         self.ensemble_, self.score_ = trained.ensemble, trained.score
+        self._ranges = training_ranges(problem.features)
         return self
 
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self, "ensemble_")
-        return self.ensemble_.predict(self._features(X, reset=False))
+        columns = self.ensemble_.columns
+        if self.schema_ is None:
+            table = self._read_numbers(X, reset=False)
+        else:
+            validate_data(self, X, reset=False, skip_check_array=True)
+            frame = pd.DataFrame(X)
+            names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+            if not isinstance(X, pd.DataFrame) and frame.shape[1] == len(names):
+                frame.columns = names
+            table = self._read(frame, self.schema_.select(columns))
+        check = InputCheck(columns, self._ranges)
+        check.add(table)
+        warn_of(check.findings, stacklevel=3)
+        return self.ensemble_.predict(limited(self._ranges, table.frame[list(columns)]))
 
-    def _features(self, X: Any, reset: bool) -> pd.DataFrame:
-        """Plain numbers as they are; a frame with anything else is typed as any table is."""
-        is_mixed = isinstance(X, pd.DataFrame) and any(t.kind not in "fiub" for t in X.dtypes)
-        if not (is_mixed if reset else self.schema_ is not None):
-            numbers = validate_data(
-                self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"
-            )
-            return pd.DataFrame(numbers).rename(columns=str)
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        table = read_table(pd.DataFrame(X).rename(columns=str), schema=self.schema_)
-        if not reset:
-            return table.frame
+    def _training_features(self, X: Any) -> pd.DataFrame:
+        """Plain numbers are all features. Any other frame is treated as `train` treats it."""
+        self.schema_: Schema | None = None
+        if not isinstance(X, pd.DataFrame):
+            return self._read_numbers(X, reset=True).frame
+        validate_data(self, X, skip_check_array=True)
+        if all(dtype.kind in "fiub" for dtype in X.dtypes):
+            numbers = [str(name) for name, dtype in X.dtypes.items() if dtype.kind != "b"]
+            table = self._read(X.reset_index(drop=True), numbers=numbers)
+            features = table.frame
+        else:
+            table = self._read(X)
+            features = usable_features(table, ColumnSettings())[0]
         self.schema_ = table.schema
-        return usable_features(table, ColumnSettings())[0]
+        check = InputCheck(list(features), {})
+        check.add(table)
+        warn_of(check.findings, stacklevel=4)
+        return features
+
+    def _read_numbers(self, X: Any, reset: bool) -> Table:
+        """An array is held to scikit-learn's rules first."""
+        numbers = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+        return self._read(pd.DataFrame(numbers), numbers=map(str, range(numbers.shape[1])))
+
+    def _read(
+        self, frame: pd.DataFrame, schema: Schema | None = None, numbers: Iterable[str] = ()
+    ) -> Table:
+        settings = parse_settings(ReadSettings, self.reading or {})
+        types = dict.fromkeys(header_names(list(numbers)), "number") | settings.types
+        return read_table(frame, settings.model_copy(update={"types": types}), schema, aligned=True)
 
 
 class Classifier(ClassifierMixin, _Engine):

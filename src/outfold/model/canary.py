@@ -7,6 +7,7 @@ import pandas as pd
 
 from outfold.arrays import Floats
 from outfold.model.delivered import Model
+from outfold.model.ranges import LEAST_ROWS
 from outfold.storage import storable
 from outfold.tables.schema import ColumnFormat
 
@@ -16,7 +17,7 @@ _ROWS = 24
 @storable
 @dataclass(frozen=True)
 class Canary:
-    """The rows are drawn from each column's mean, spread or levels, and are nobody's own."""
+    """The rows are drawn from each column's mean, spread or common levels, and are nobody's own."""
 
     cells: dict[str, tuple]
     expected: Floats
@@ -42,11 +43,14 @@ def make_canary(model: Model, training: pd.DataFrame) -> Canary:
 def _made_up(column: ColumnFormat, training: pd.Series, random: np.random.Generator) -> tuple:
     if column.type == "number":
         some = training[:: 1 + len(training) // 10_000]
-        values = (some.mean() + some.std() * random.normal(size=_ROWS)).tolist()
+        spread = some.std() or abs(some.mean())
+        values = (some.mean() + spread * random.normal(size=_ROWS)).tolist()
     elif column.type == "datetime":
         values = random.integers(10**9, 2 * 10**9, _ROWS).tolist()
     else:
-        values = random.choice([*column.levels[:50], "the new one"], _ROWS).tolist()
+        counts = training.value_counts()
+        common = [level for level in column.levels[:50] if counts.get(level, 0) >= LEAST_ROWS]
+        values = random.choice([*common, "the new one"], _ROWS).tolist()
     values[random.integers(_ROWS)] = None
     return tuple(values)
 

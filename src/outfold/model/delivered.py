@@ -1,14 +1,16 @@
 """The model that a user gets: raw rows in, predictions out."""
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from outfold.errors import InputError
+from outfold.findings import Finding
+from outfold.model.ranges import TrainingRange
 from outfold.model.scoring import Scorer
 from outfold.problem import Target
 from outfold.settings.parsing import parse_settings
@@ -33,6 +35,11 @@ class DataWarning(UserWarning):
     """The rows were scored, but something in them deserves a look."""
 
 
+def warn_of(findings: Iterable[Finding], stacklevel: int) -> None:
+    for finding in findings:
+        warnings.warn(finding.message, DataWarning, stacklevel=stacklevel + 1)
+
+
 @storable
 @dataclass(frozen=True, repr=False)
 class Model:
@@ -49,6 +56,8 @@ class Model:
     others: tuple["Model", ...] = ()
     # Where this model is made for later rows: the training period, and the model for rows in it.
     same_period: tuple["Period", "Model"] | None = None
+    # Of the number and date columns. A model without them scores every value as it is.
+    ranges: dict[str, TrainingRange] = field(default_factory=dict)
     # These three have files of their own in the model's folder. The contract may be edited there.
     contract: dict[str, Any] | None = None
     run_id: str | None = None
@@ -73,6 +82,18 @@ class Model:
     def recipe(self) -> "Recipe":
         return self.predictor.recipe
 
+    @property
+    def all_ranges(self) -> dict[str, TrainingRange]:
+        """Those of every part. The main target's come first."""
+        parts = [*self.by_prefix.values(), *(self.same_period[1:] if self.same_period else ())]
+        return {name: each for part in reversed(parts) for name, each in part.ranges.items()}
+
+    def with_schema(self, schema: Schema) -> "Model":
+        """This model and each of its parts, which all hold a schema."""
+        others = tuple(each.with_schema(schema) for each in self.others)
+        period = self.same_period and (self.same_period[0], self.same_period[1].with_schema(schema))
+        return replace(self, schema=schema, others=others, same_period=period)
+
     def require_metric(self, named: str | None) -> None:
         """A user's metric is code, and a folder may come from anyone, so it must be named again."""
         own = [self.recipe.metric, *([self.reference.score.metric] if self.reference else [])]
@@ -91,8 +112,7 @@ class Model:
         chosen = parse_settings(PredictSettings, settings)
         scorer = self.scorer(chosen)
         frames = [scorer.score(table) for table in self.batches(data, chosen)]
-        for finding in scorer.findings:
-            warnings.warn(finding.message, DataWarning, stacklevel=2)
+        warn_of(scorer.findings, stacklevel=2)
         predictions = pd.concat(frames, ignore_index=True)
         if isinstance(data, pd.DataFrame) and len(data) == len(predictions):
             predictions.index = data.index

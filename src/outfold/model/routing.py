@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.arrays import Floats, Ints
+from outfold.model.ranges import limited
 
 if TYPE_CHECKING:
     from outfold.model.delivered import Model
@@ -36,5 +37,5 @@ class Routed:
         assert self.model.target
         predictions = np.empty((len(features), self.model.target.outputs))
         for part, rows in routes(self.model, features):
-            predictions[rows.index] = part.predictor.predict(rows)
+            predictions[rows.index] = part.predictor.predict(limited(part.ranges, rows))
         return predictions

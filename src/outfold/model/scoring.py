@@ -1,5 +1,6 @@
 """Typed rows to the columns that `predict` writes, a batch at a time."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,10 @@ import pandas as pd
 
 from outfold.errors import InputError
 from outfold.findings import Finding
-from outfold.model.routing import routes
+from outfold.model.inputs import InputCheck
+from outfold.model.ranges import limited
+from outfold.model.routing import Routed, routes
 from outfold.settings.predict import PredictSettings
-from outfold.tables.notes import Note, add_up, findings_of
 from outfold.tables.table import Table
 
 
@@ -27,16 +29,11 @@ class Scorer:
         self._model, self._settings = model, settings
         # A threshold speaks of the main target alone.
         self._further = settings.model_copy(update={"threshold": None})
-        self._notes: tuple[Note, ...] = ()
-        self.rows = 0
+        self._check = InputCheck(model.columns, model.all_ranges)
 
     def score(self, table: Table) -> pd.DataFrame:
-        needed = self._model.columns
         passed = table.find(self._settings.id, "--id") if self._settings.id else None
-        table.require(needed)
-        self.rows += len(table)
-        relevant = {None, *needed}
-        self._notes = add_up([*self._notes, *(n for n in table.notes if n.column in relevant)])
+        self._check.add(table)
         columns = {
             prefix + name: values
             for prefix, part in self._model.by_prefix.items()
@@ -50,9 +47,12 @@ class Scorer:
         return pd.DataFrame(identifiers | columns)
 
     @property
+    def rows(self) -> int:
+        return self._check.rows
+
+    @property
     def findings(self) -> list[Finding]:
-        """What reading changed in the columns that the model uses."""
-        return [finding for finding in findings_of(self._notes) if finding.raised]
+        return self._check.findings
 
 
 def _by_period(model: Any, frame: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
@@ -64,7 +64,8 @@ def _by_period(model: Any, frame: pd.DataFrame, settings: PredictSettings) -> di
 
 
 def _predicted(model: Any, frame: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
-    target, features = model.target, frame[list(model.predictor.columns)]
+    target, given = model.target, frame[list(model.predictor.columns)]
+    features = limited(model.ranges, given)
     if target is None:
         return {"cluster": model.predictor.assign(features)}
     predictions = model.predictor.predict(features)
@@ -85,7 +86,9 @@ def _predicted(model: Any, frame: pd.DataFrame, settings: PredictSettings) -> di
     if settings.reasons:
         from outfold.explanation.reasons import reason_columns
 
-        columns |= reason_columns(
-            model.predictor, model.background, features, target, settings.reasons
-        )
+        # A reason shows the value that was given, and the effect of the one that was scored.
+        predictor = model.predictor
+        if not features.equals(given):
+            predictor = Routed(replace(model, same_period=None))
+        columns |= reason_columns(predictor, model.background, given, target, settings.reasons)
     return columns

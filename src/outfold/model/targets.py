@@ -1,11 +1,13 @@
 """What a model is to learn from a table: its target, and any further ones."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from outfold.engine.targets import with_queries
 from outfold.errors import InputError
 from outfold.problem import Problem
 from outfold.settings.train import TrainSettings
+from outfold.tables.schema import Schema
 from outfold.tables.table import Table
 from outfold.tables.targets import build_problem
 
@@ -24,6 +26,18 @@ def build_problems(table: Table, settings: TrainSettings) -> list[Problem]:
         problem = with_queries(build_problem(table, own, own.reserved), own.group)
         problems.append(replace(problem, dropped=problem.dropped | dict.fromkeys(others, "target")))
     return problems
+
+
+def stored_schema(schema: Schema, used: Collection[str], dropped: Collection[str]) -> Schema:
+    """A column's format holds some of its values, so it is stored only for a column in use.
+
+    That of an identifier holds none, and lets a short batch be matched with its labels.
+    """
+    return schema.select(
+        name
+        for name, kind in schema.types.items()
+        if name in used or (kind == "identifier" and name not in dropped)
+    )
 
 
 def for_further_target(settings: TrainSettings, name: str) -> TrainSettings:

@@ -6,6 +6,7 @@ from outfold.engine.updating import Update, update
 from outfold.errors import InputError
 from outfold.metrics import get_metric
 from outfold.model.delivered import Model
+from outfold.model.ranges import limited, widened
 from outfold.model.routing import Routed, in_period
 from outfold.models.registry import FAMILIES
 from outfold.problem import Problem
@@ -23,15 +24,20 @@ def update_model(model: Model, batch: Table, metric: str | None, seed: int) -> t
     if not len(labelled):
         raise InputError(f"No row has a known value of {model.target.name!r} to learn from.")
     problem = Problem.of(batch.frame[list(model.columns)].take(labelled), y, model.target)
-    learnt = update(model.predictor, problem, seed)
-    updated = replace(model, predictor=learnt.ensemble)
+    updated, learnt = _taught(model, problem, seed)
     if model.same_period is None or not len(inside := in_period(model, problem.features)):
         return updated, learnt
 
     period, filler = model.same_period
     if any(FAMILIES[part.candidate.family].update for part in filler.recipe.ingredients):
-        filled = update(filler.predictor, problem.take(inside), seed)
-        filler = replace(filler, predictor=filled.ensemble)
+        filler = _taught(filler, problem.take(inside), seed)[0]
     judge = replace(get_metric(model.recipe.metric, model.target), payoff=model.recipe.payoff)
     score = judge.score(y, Routed(model).predict(problem.features))
     return replace(updated, same_period=(period, filler)), replace(learnt, score=score)
+
+
+def _taught(model: Model, problem: Problem, seed: int) -> tuple[Model, Update]:
+    ranges = widened(model.ranges, problem.features)
+    problem = replace(problem, features=limited(ranges, problem.features))
+    learnt = update(model.predictor, problem, seed)
+    return replace(model, predictor=learnt.ensemble, ranges=ranges), learnt
