@@ -14,6 +14,7 @@ from tables import TUNING
 
 from outfold.tables.reading import read_table
 from outfold.validation import contract
+from outfold.validation.learning import learn_contract
 
 TRAINING_ROWS = (100, 300, 2000)
 BATCH_ROWS = (10, 30, 100, 300, 1000)
@@ -45,7 +46,7 @@ def main(samples: int = 200) -> None:
         cut = min(int(random.choice(TRAINING_ROWS)), len(frame) // 2)
         batch = frame.iloc[order[cut:][: random.choice(BATCH_ROWS)]]
         table = read_table(frame.iloc[order[:cut]])
-        suite = contract.learn_contract(table, target)
+        suite = learn_contract(table, target)
         used = [name for name in table.frame if name != target]
 
         def held(rows, table=table, suite=suite, used=used):

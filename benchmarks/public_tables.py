@@ -22,7 +22,7 @@ from outfold.settings.engine import EngineSettings
 from outfold.settings.predict import CheckSettings
 from outfold.tables.reading import read_table
 from outfold.validation.checking import check_table
-from outfold.validation.contract import learn_contract
+from outfold.validation.learning import learn_contract
 
 MOST_ROWS = 1000
 

@@ -56,7 +56,8 @@ from outfold.tables.reading import read_table
 from outfold.tables.targets import build_problem, code_labels
 from outfold.tables.writing import write_table
 from outfold.validation.checking import check_table
-from outfold.validation.contract import hold_to, learn_contract
+from outfold.validation.contract import hold_to
+from outfold.validation.learning import learn_contract
 
 GROWTH = {
     "base": Shape(2_000, 16, (3, 8, 20, 50), classes=2),

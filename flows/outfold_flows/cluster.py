@@ -1,10 +1,15 @@
 """Read, cluster, and store a model that places new rows."""
 
+from dataclasses import replace
+
 from outfold.model.delivered import Model
+from outfold.model.ranges import training_ranges
 from outfold.report.chapters.clusters import cluster_chapters
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.runtime.result import Result
 from outfold.settings.mining import ClusterSettings
+from outfold.tables.usable import chosen_columns
+from outfold.validation.learning import without_values
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.mining import choose_columns, look_for_clusters
 from outfold_tasks.publishing import publish
@@ -18,8 +23,14 @@ def cluster(settings: ClusterSettings) -> Result:
     table = read(settings.data, settings)
     columns = choose_columns(table, settings)
     found = look_for_clusters(columns, settings)
-    contract = draw_up_contract(table, None)
-    assigner = found.assigner
-    model = Model(table.schema.select(assigner.columns), assigner, contract=contract.suite)
-    chapters = [*cluster_chapters(found, columns), data_chapter(table), contract_chapter(contract)]
+    dropped, assigner = chosen_columns(table, settings)[0], found.assigner
+    contract = draw_up_contract(table, None, dropped)
+    suite = without_values(contract.suite, set(table.frame) - set(assigner.columns))
+    schema, ranges = table.schema.select(assigner.columns), training_ranges(columns.frame)
+    model = Model(schema, assigner, ranges=ranges, contract=suite)
+    chapters = [
+        *cluster_chapters(found, columns),
+        data_chapter(table, hidden=dropped),
+        contract_chapter(replace(contract, suite=suite)),
+    ]
     return publish(chapters, tables=[table], model=model)

@@ -4,6 +4,7 @@ from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.rules import rules_chapter
 from outfold.runtime.result import Result
 from outfold.settings.mining import RulesSettings
+from outfold.tables.usable import chosen_columns
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.mining import fill_baskets, look_for_rules
 from outfold_tasks.publishing import publish
@@ -15,4 +16,5 @@ def rules(settings: RulesSettings) -> Result:
     """Find which items go together more often than chance allows."""
     table = read(settings.data, settings)
     found = look_for_rules(fill_baskets(table, settings), settings)
-    return publish([rules_chapter(found), data_chapter(table)], tables=[table])
+    data = data_chapter(table, hidden=chosen_columns(table, settings)[0])
+    return publish([rules_chapter(found), data], tables=[table])

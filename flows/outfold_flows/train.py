@@ -6,7 +6,7 @@ from outfold.assessment.dependence import FoldPlan
 from outfold.engine.pool import Pool
 from outfold.engine.targets import on_shared_folds
 from outfold.model.delivered import Model
-from outfold.model.targets import for_further_target
+from outfold.model.targets import for_further_target, stored_schema
 from outfold.problem import Problem
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.data import contract_chapter, data_chapter
@@ -17,6 +17,8 @@ from outfold.report.chapters.learning_curve import learning_curve_chapter
 from outfold.runtime.result import Result
 from outfold.runtime.workers import workers
 from outfold.settings.train import TrainSettings
+from outfold.tables.usable import chosen_columns
+from outfold.validation.learning import without_values
 from outfold_flows.fitting import Fitter, review
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.folds import check_leaks, choose_folds, measure_learning
@@ -47,7 +49,8 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     problem, *further = define_problems(table, settings)
     whole = problem
     earlier = load_model(settings.refit) if settings.refit else None
-    contract = draw_up_contract.submit(table, problem.target.name, settings.suite)
+    dropped = chosen_columns(table, settings)[0]
+    contract = draw_up_contract.submit(table, problem.target.name, dropped, settings.suite)
     if settings.suite and contract.result().broken:
         return publish([data_chapter(table, problem), contract_chapter(contract.result())], [table])
 
@@ -70,16 +73,21 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     others, other_chapters = _fit_further(fitter, further, plan, settings)
     if not ranks:
         fitted = review(fitted, table, batch, settings)
+    model = replace(fitted.model, others=others)
+    used = {*problem.features, *model.columns, *(each.target.name for each in (problem, *further))}
+    suite = without_values(contract.result().suite, set(table.frame) - used)
+    # A later batch is put in order by its time, even if that is no feature.
+    used |= {model.reference.sketch.time or ""} if model.reference else set()
+    model = replace(model, contract=suite).with_schema(stored_schema(table.schema, used, dropped))
     chapters = [
         *fitted.chapters,
         *other_chapters,
         data_chapter(table, problem),
         folds_chapter(plan),
         leaks_chapter(leaks),
-        contract_chapter(contract.result()),
+        contract_chapter(replace(contract.result(), suite=suite)),
         *([learning_curve_chapter(curve.result())] if curve else []),
     ]
-    model = replace(fitted.model, others=others, contract=contract.result().suite)
     if settings.register_as:
         note_training_rows(table, problem.target.name, model.predictor.columns)
     tables = [table] if batch is None else [table, batch]

@@ -21,7 +21,7 @@ def update(settings: UpdateSettings) -> Result:
     assert model.score is not None
     chapters = [
         update_chapter(learnt, model.score, model.predictor.rows),
-        data_chapter(batch, None),
+        data_chapter(batch, hidden=set(batch.frame) - set(model.schema.columns)),
         contract_chapter(validate(model.contract or {"expectations": []}, batch, model.columns)),
     ]
     return publish(chapters, [batch], updated)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from outfold.errors import listing
+from outfold.errors import InputError, listing
 from outfold.report.chapters.data import check_chapters
 from outfold.report.page import render_page
 from outfold.runtime.environment import importing, settle_environment
@@ -20,6 +20,11 @@ def run_check(data: str | Path | pd.DataFrame, settings: CheckSettings) -> Resul
     settle_environment()
     with importing():
         model = open_model(settings.model) if settings.model else None
+    if model and model.contract is None:
+        raise InputError(
+            f"The model at {settings.model} has no contract.json to check against. Restore it, or "
+            "train again."
+        )
     expected = (model.schema, model.contract, model.columns) if model else ()
     check = check_table(data, settings, *expected)
     chapters = check_chapters(check)

@@ -5,15 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from outfold.tables.table import Table
-from outfold.validation.contract import Validation, hold_to, learn_contract
+from outfold.validation.contract import Validation, hold_to
 from outfold.validation.expecting import Suite
+from outfold.validation.learning import learn_contract
 from outfold_tasks.stage import stage
 
 
 @stage("Learning the contract")
-def draw_up_contract(table: Table, target: str | None, suite: Path | None = None) -> Validation:
+def draw_up_contract(
+    table: Table, target: str | None, dropped: Collection[str], suite: Path | None = None
+) -> Validation:
     """The result's `suite`, the user's own expectations included, is what a model stores."""
-    validation = hold_to(learn_contract(table, target), table, table.frame.columns, suite)
+    validation = hold_to(learn_contract(table, target, dropped), table, table.frame.columns, suite)
     return replace(validation, is_training=True)
 
 

@@ -7,7 +7,8 @@ import pytest
 from outfold.errors import InputError
 from outfold.tables.reading import read_table
 from outfold.validation import contract
-from outfold.validation.contract import hold_to, learn_contract
+from outfold.validation.contract import hold_to
+from outfold.validation.learning import learn_contract
 
 
 def population(rows, seed):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import union_categoricals
 
 from outfold.arrays import Ints
@@ -85,7 +86,8 @@ def gather(
         for name in frame
     }
     schema = replace(parts[0].schema, columns=formats)
-    table = Table(frame, schema, parts[0].name, " + ".join(part.source for part in parts))
+    given = {name: cells.take(kept) for name, cells in _cells(parts).items() if name != target}
+    table = Table(frame, schema, parts[0].name, " + ".join(p.source for p in parts), given=given)
     return Gathered(table, kept >= start, late, tuple(sorted(counters)), keyed, unclear)
 
 
@@ -99,6 +101,15 @@ def with_own_levels(table: Table) -> Table:
             frame[name] = frame[name].cat.set_categories(levels)
             formats[name] = replace(form, levels=tuple(levels))
     return replace(table, frame=frame, schema=replace(table.schema, columns=formats))
+
+
+def _cells(parts: Sequence[Table]) -> dict[str, pa.ChunkedArray]:
+    """For a user's own expectations: the cells as given, where every part has them in one type."""
+    return {
+        name: pa.chunked_array([c for part in parts for c in part.given[name].chunks], cells.type)
+        for name, cells in parts[0].given.items()
+        if all(name in part.given and part.given[name].type == cells.type for part in parts)
+    }
 
 
 def _is_filled(table: Table, name: str) -> bool:

@@ -24,6 +24,8 @@ class Check:
     validation: Validation | None
     # Those of reading, of the target and of the contract, with the rows of the whole table.
     findings: tuple[Finding, ...]
+    # Columns that the model does not know. It may have been told to drop them.
+    hidden: frozenset[str] = frozenset()
 
 
 def check_table(
@@ -48,10 +50,11 @@ def check_table(
     elif schema is None:
         found = left_out_findings(unusable(table, table.frame, ()))
     found = profile.renumbered(found)
-    if contract or settings.suite or used:
+    if contract or settings.suite:
         held = table if whole is None else whole
         validation = hold_to(contract or {"expectations": []}, held, used, settings.suite)
         found += profile.renumbered(validation.findings) if whole is None else validation.findings
     told = {(each.code, column) for each in found for column in each.columns}
     reading = [each for each in table.findings if (each.code, *each.columns) not in told]
-    return Check(profile, problem, validation, (*reading, *found))
+    hidden = frozenset(table.frame.columns.difference(list(schema.columns)) if schema else ())
+    return Check(profile, problem, validation, (*reading, *found), hidden)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.arrays import Floats
+from outfold.model.ranges import LEAST_ROWS, moved_out, tail_lengths
 from outfold.settings.reading import ColumnType
 
 Clause = dict[str, Any]
@@ -17,15 +18,14 @@ UNIT_FACTOR = 10
 MOST_LEVELS = 200
 # The chance that a fresh batch breaks any one clause about shares, times the number of columns.
 _FALSE_ALARMS = 1e-3
-_DTYPES = {"number": "float64", "datetime": "datetime64"}
-
-
-def size_column(name: str) -> str:
-    """The name under which a suite sees the sizes of a column's values, zeros left out."""
-    return f"|{name}|"
+_NUMBERS = [
+    *("float64", "float32"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (64, 32, 16, 8)),
+]
 
 
 def sizes(column: pd.Series) -> pd.Series:
+    """What a change of unit is told by: the absolute values, with zeros left out."""
     values = column.to_numpy()
     return pd.Series(np.where(values != 0, np.abs(values), np.nan), column.index)
 
@@ -44,15 +44,18 @@ def column_clauses(
         yield clause("column_to_exist", "missing_column", "critical", {}, column=name)
     if filled.empty:
         return
-    if kind in _DTYPES:
+    if kind == "number":
+        of_type = "column_values_to_be_in_type_list"
+        yield clause(of_type, "wrong_type", "critical", {}, column=name, type_list=_NUMBERS)
+    elif kind == "datetime":
         of_type = "column_values_to_be_of_type"
-        yield clause(of_type, "wrong_type", "critical", {}, column=name, type_=_DTYPES[kind])
+        yield clause(of_type, "wrong_type", "critical", {}, column=name, type_="datetime64")
     if not is_target:
         yield from _gaps(name, len(filled), len(column), chance)
     if kind == "number":
         values = filled.to_numpy()
         yield from _unit(name, np.abs(_thinned(values[values != 0])), chance)
-        yield _range(name, values)
+        yield from _range(name, values)
     elif kind == "category":
         yield from _levels(name, filled)
 
@@ -98,14 +101,14 @@ def _unit(name: str, size: Floats, chance: float) -> Iterator[Clause]:
     """The median size, since ranges are wide and a mean follows a single wild value."""
     if len(size) < 5:
         return
-    below, median, above = np.quantile(size, [0.4, 0.5, 0.6])
-    low, high = _rounded(below / UNIT_FACTOR), _rounded(above * UNIT_FACTOR)
+    below, median, above = np.quantile(size, [0.4, 0.5, 0.6]).tolist()
+    # Two digits, since a quantile is some row's own value.
+    low, high = _rounded(below / UNIT_FACTOR, 2), _rounded(above * UNIT_FACTOR, 2)
     beyond = _cautious(int(max((size < low).sum(), (size > high).sum())), len(size), 1)
     if beyond >= 0.5 or not math.isfinite(high):
         return
     meta = {
-        "of": name,
-        "usual": _rounded(median),
+        "usual": _rounded(median, 2),
         "whole": bool((size == np.floor(size)).all() and size.min() < low),
         "rows_needed": max(5, rows_needed(beyond, 0.5, chance / 2)),
     }
@@ -114,27 +117,25 @@ def _unit(name: str, size: Floats, chance: float) -> Iterator[Clause]:
         "unit_change",
         "critical",
         meta,
-        column=size_column(name),
+        column=name,
         min_value=low,
         max_value=high,
     )
 
 
-def _range(name: str, values: Floats) -> Clause:
+def _range(name: str, values: Floats) -> Iterator[Clause]:
     """Each side gets room in proportion to its own tail, and more where few rows were seen."""
     least, most = float(values.min()), float(values.max())
-    middle, spread = float(np.median(_thinned(values))), most - least
+    below, above = tail_lengths(least, float(np.median(_thinned(values))), most)
     room = 2 + 100 / len(values)
-    low = least - room * max(middle - least, spread / 10)
-    high = most + room * max(most - middle, spread / 10)
+    low, high = moved_out(least, -room * below), moved_out(most, room * above)
     # Counts, and amounts that stop at zero, do not turn negative.
     if least >= 0 and len(values) >= 100 and (least == 0 or (values == np.floor(values)).all()):
         low = max(low, 0)
-    bounds = {"min_value": min(_rounded(low), least), "max_value": max(_rounded(high), most)}
-    finite = {key: value if math.isfinite(value) else None for key, value in bounds.items()}
-    return clause(
-        "column_values_to_be_between", "unusual_value", "warning", {}, column=name, **finite
-    )
+    ends = {"min_value": low, "max_value": high}
+    if bounds := {key: end for key, end in ends.items() if math.isfinite(end)}:
+        between = "column_values_to_be_between"
+        yield clause(between, "unusual_value", "warning", {}, column=name, **bounds)
 
 
 def _levels(name: str, filled: pd.Series) -> Iterator[Clause]:
@@ -143,14 +144,17 @@ def _levels(name: str, filled: pd.Series) -> Iterator[Clause]:
     # The share of levels seen once estimates the share of new rows with a new level (Good-Turing).
     once = int((counts == 1).sum())
     allowed = 3 * (once + 1) / len(filled) + 0.01 * bool(once)
+    # A rare level may be someone's name, so it is allowed for without being listed.
+    rare = counts < LEAST_ROWS
+    allowed += counts[rare].sum() / len(filled)
     if len(counts) <= MOST_LEVELS and allowed < 0.5:
         yield clause(
             "column_values_to_be_in_set",
             "unusual_level",
             "warning",
-            {},
+            {"unlisted_levels": int(rare.sum())},
             column=name,
-            value_set=sorted(counts.index),
+            value_set=sorted(counts.index[~rare]),
             mostly=math.floor(1000 * (1 - allowed)) / 1000,
         )
 
@@ -160,5 +164,5 @@ def _thinned(values: Floats) -> Floats:
     return values if len(values) <= 10**5 else np.random.default_rng(0).choice(values, 10**5)
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")
+def _rounded(value: float, digits: int = 4) -> float:
+    return float(f"{value:.{digits}g}")

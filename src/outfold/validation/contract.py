@@ -1,4 +1,4 @@
-"""The contract: a Great Expectations suite learnt from a training table, and its enforcement."""
+"""Hold a table to a contract, and to a user's own Great Expectations suite."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -12,15 +12,24 @@ from outfold.errors import listing
 from outfold.findings import Finding
 from outfold.tables.notes import counted
 from outfold.tables.table import Table
-from outfold.validation.clauses import Clause, column_clauses, sizes
-from outfold.validation.expecting import Suite, read_suite, run_clauses
+from outfold.validation.clauses import Clause, sizes
+from outfold.validation.expecting import (
+    AFTER_PARSING,
+    Suite,
+    clauses_of,
+    read_suite,
+    run_clauses,
+    run_on_columns,
+)
 from outfold.validation.screening import plainly_met
 from outfold.validation.verdicts import breach_findings, breach_of, check_of, subject_of
+from outfold.validation.views import as_loaded, as_parsed
 
 # Great Expectations takes some milliseconds for each expectation, and copies columns. Beyond
 # these, it is given only the learnt expectations that a quick look does not show to be met.
 _MOST_CLAUSES = 200
 _MOST_CELLS = 5_000_000
+_COUNTS = ("element_count", "unexpected_count", "partial_unexpected_index_list")
 _TYPE_OF_CHECK = {"unit_change": "number", "unusual_value": "number", "unusual_level": "category"}
 
 
@@ -38,21 +47,9 @@ class Validation:
         return any(finding.status == "failed" for finding in self.findings)
 
 
-def learn_contract(table: Table, target_name: str | None = None) -> Suite:
-    """A suite that fresh rows of the same population meet. The target need not be in them."""
-    types = table.schema.types
-    clauses = [
-        each
-        for name, column in table.frame.items()
-        for each in column_clauses(name, column, types[name], len(types), name == target_name)
-    ]
-    meta = {"rows": len(table), "columns": list(types)}
-    return {"name": "contract", "expectations": clauses, "meta": meta}
-
-
 def needs_every_row(contract: Suite | None, extra_suite: object) -> bool:
     """A sample answers the learnt expectations, but not a user's own, such as one of uniqueness."""
-    clauses = (contract or {}).get("expectations", ())
+    clauses = clauses_of(contract) if contract else ()
     return bool(extra_suite) or any(check_of(each) == "expectation" for each in clauses)
 
 
@@ -61,31 +58,36 @@ def hold_to(
 ) -> Validation:
     """Validate a table. A learnt expectation can fail it only through a column that is `used`."""
     suite, used = read_suite(suite), set(used)
-    own = read_suite(extra_suite)["expectations"] if extra_suite else []
+    extra = read_suite(extra_suite or {"expectations": []})
+    own, meta = extra["expectations"], suite.get("meta") or {}
     # The target is the one column that need not be present.
-    inputs = {subject_of(c) for c in suite["expectations"] if check_of(c) == "missing_column"}
+    inputs = {subject_of(c) for c in clauses_of(suite) if check_of(c) == "missing_column"}
     unused = inputs - used
     judged: list[Clause] = []
     waiting: list[Clause] = []
-    for each in suite["expectations"]:
+    for each in clauses_of(suite):
         if _applies(each, table) and not _is_idle(each, unused):
             (judged if _has_rows_enough(each, table) else waiting).append(each)
     doubted = judged
     if len(judged) > _MOST_CLAUSES or table.frame.size > _MOST_CELLS:
         doubted = [each for each in judged if not plainly_met(each, _seen(each, table))]
     learnt = [each for each in doubted if check_of(each) != "expectation"]
-    added = [each for each in doubted if check_of(each) == "expectation"] + own
-    seen = {each["kwargs"]["column"]: _seen(each, table) for each in learnt}
-    frame = pd.DataFrame(
-        {name: each for name, each in seen.items() if each is not None}, copy=False
-    )
-    results = run_clauses(learnt, frame)
-    if added:
-        results += run_clauses(added, _as_given(table))
+    results = run_on_columns(learnt, [_seen(each, table) for each in learnt])
+    parameters = suite.get("suite_parameters") or {}
+    if stored := [each for each in doubted if check_of(each) == "expectation"]:
+        # In a contract without this key, users wrote their expectations for the parsed table.
+        view = as_loaded if AFTER_PARSING in meta else as_parsed
+        results += run_clauses(stored, view(table), parameters)
+    if own:
+        parameters = parameters | (extra.get("suite_parameters") or {})
+        results += run_clauses(own, as_loaded(table), parameters)
+    results = [_without_cells(result, meta.get("dropped") or ()) for result in results]
     breaches = [breach_of(result, table, used) for result in results if not result["success"]]
     total = len(judged) + len(own)
     findings = [*breach_findings(breaches), *_new_columns(suite, table), *_untested(waiting, used)]
-    if not breaches:
+    if not total:
+        findings.append(Finding("contract", "not_run", "No expectation applies to the table."))
+    elif not breaches:
         message = f"The table meets all {counted(total, 'expectation')} that apply to it."
         findings.append(Finding("contract", "passed", message, value=total))
     statistics = {
@@ -94,20 +96,23 @@ def hold_to(
         "unsuccessful_expectations": len(breaches),
     }
     result = {"success": not breaches, "statistics": statistics, "results": results}
-    return Validation(
-        tuple(findings), {**suite, "expectations": suite["expectations"] + own}, result
-    )
+    joined = suite | {"expectations": suite["expectations"] + own}
+    if parameters:
+        joined["suite_parameters"] = parameters
+    return Validation(tuple(findings), joined, result)
 
 
-def _as_given(table: Table) -> pd.DataFrame:
-    """The table as a user's own expectations see it, with plain values in place of levels."""
-    frame = table.frame.copy(deep=False)
-    for name, form in table.schema.columns.items():
-        if form.type == "boolean":
-            frame[name] = frame[name].cat.rename_categories([False, True]).astype(object)
-        elif form.type == "category":
-            frame[name] = frame[name].astype("str")
-    return frame
+def _without_cells(result: dict[str, Any], dropped: Collection[str]) -> dict[str, Any]:
+    """A user's expectation may be about a dropped column, whose values are never shown."""
+    arguments = result["expectation_config"]["kwargs"]
+    named = [arguments.get(key) for key in ("column", "column_A", "column_B")]
+    named = [
+        str(name).casefold() for name in (*named, *(arguments.get("column_list") or ())) if name
+    ]
+    if not any(name.casefold() in named for name in dropped):
+        return result
+    counts = {key: value for key, value in (result.get("result") or {}).items() if key in _COUNTS}
+    return result | {"result": counts, "exception_info": {}}
 
 
 def _seen(clause: Clause, table: Table) -> pd.Series | None:
@@ -118,7 +123,15 @@ def _seen(clause: Clause, table: Table) -> pd.Series | None:
     column = table.frame[name]
     if name in table.faults:
         return column.astype("str")
-    return sizes(column) if check_of(clause) == "unit_change" else column
+    if check_of(clause) == "unit_change":
+        return sizes(column)
+    unlisted = (clause.get("meta") or {}).get("unlisted_levels")
+    listed = clause["kwargs"].get("value_set")
+    if isinstance(unlisted, int) and unlisted > 0 and listed:
+        # The schema knows the rare levels, which come last in it. They are not new.
+        rare = table.schema.columns[name].levels[-unlisted:]
+        return column.astype("str").mask(column.isin(rare), listed[0])
+    return column
 
 
 def _applies(clause: Clause, table: Table) -> bool:

@@ -14,6 +14,9 @@ from outfold.validation.clauses import Clause
 
 Suite = dict[str, Any]
 
+# Where, in its `meta`, a learnt suite keeps the expectations that hold only of parsed values.
+AFTER_PARSING = "expectations_after_parsing"
+
 # Great Expectations takes more than twice as long over twice as many, so they go in parts.
 _AT_ONCE = 60
 _ONE_CONTEXT = threading.Lock()
@@ -27,13 +30,26 @@ def read_suite(source: str | Path | Suite) -> Suite:
             suite = json.loads(Path(source).read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             raise InputError(f"The suite {source} cannot be read as JSON: {error}.") from error
-    clauses = suite.get("expectations") if isinstance(suite, dict) else None
-    if not isinstance(clauses, list | tuple) or not all(map(_is_clause, clauses)):
+    if not _is_suite(suite):
         raise InputError(
             'A suite needs "expectations": a list of objects, each with a "type" and "kwargs". '
             "Save one with json.dump(suite.to_json_dict(), file)."
         )
     return dict(json.loads(json.dumps(suite)))
+
+
+def clauses_of(suite: Suite) -> list[Clause]:
+    return [*suite["expectations"], *(suite.get("meta") or {}).get(AFTER_PARSING, ())]
+
+
+def _is_suite(suite: object) -> bool:
+    if not isinstance(suite, dict):
+        return False
+    meta, parameters = suite.get("meta") or {}, suite.get("suite_parameters") or {}
+    if not (isinstance(meta, dict) and isinstance(parameters, dict)):
+        return False
+    lists = suite.get("expectations"), meta.get(AFTER_PARSING, ())
+    return all(isinstance(each, list | tuple) and all(map(_is_clause, each)) for each in lists)
 
 
 def _is_clause(entry: object) -> bool:
@@ -45,7 +61,9 @@ def _is_clause(entry: object) -> bool:
     )
 
 
-def run_clauses(clauses: Sequence[Clause], frame: pd.DataFrame) -> list[dict[str, Any]]:
+def run_clauses(
+    clauses: Sequence[Clause], frame: pd.DataFrame, parameters: dict[str, Any] | None = None
+) -> list[dict[str, Any]]:
     """Great Expectations' result for each clause, in order, as JSON."""
     if not clauses:
         return []
@@ -59,7 +77,14 @@ def run_clauses(clauses: Sequence[Clause], frame: pd.DataFrame) -> list[dict[str
             part = clauses[start : start + _AT_ONCE]
             expectations = [_expectation(each, at) for at, each in enumerate(part, start)]
             batch = whole.get_batch({"dataframe": _needed(frame, part)})
-            outcome = batch.validate(gx.ExpectationSuite("contract", expectations))
+            suite = gx.ExpectationSuite("contract", expectations)
+            try:
+                # Validating a batch passes over the suite's own `suite_parameters`.
+                outcome = batch.validate(suite, expectation_parameters=parameters)
+            except gx.exceptions.SuiteParameterError as error:
+                raise InputError(
+                    f'The suite lacks a parameter: {error} Add it to its "suite_parameters".'
+                ) from error
             # Results do not come back in the order given.
             for result in outcome.to_json_dict()["results"]:
                 at = result["expectation_config"]["meta"]["position"]
@@ -88,6 +113,20 @@ def _own_context() -> Iterator[Any]:
             yield gx.get_context(project_config=config, mode="ephemeral")
         finally:
             project_manager.set_project(users)
+
+
+def run_on_columns(
+    clauses: Sequence[Clause], columns: Sequence[pd.Series | None]
+) -> list[dict[str, Any]]:
+    """Each clause on its own column, under a number: Great Expectations ignores a name's case."""
+    numbered = [
+        each | {"kwargs": each["kwargs"] | {"column": str(at)}} for at, each in enumerate(clauses)
+    ]
+    named = {str(at): column for at, column in enumerate(columns) if column is not None}
+    results = run_clauses(numbered, pd.DataFrame(named, copy=False))
+    return [
+        result | {"expectation_config": each} for result, each in zip(results, clauses, strict=True)
+    ]
 
 
 def _needed(frame: pd.DataFrame, clauses: Sequence[Clause]) -> pd.DataFrame:

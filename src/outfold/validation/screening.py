@@ -15,8 +15,8 @@ def plainly_met(clause: Clause, column: pd.Series | None) -> bool:
         return False
     if kind == "to_exist":
         return not bounds
-    if kind == "values_to_be_of_type":
-        return bounds == {"type_": column.dtype.type.__name__}
+    if kind in ("values_to_be_of_type", "values_to_be_in_type_list") and len(bounds) == 1:
+        return column.dtype.type.__name__ in bounds.get("type_list", [bounds.get("type_")])
     if kind == "values_to_be_in_set" and bounds.keys() == {"value_set", "mostly"}:
         return set(column.dropna().unique()) <= set(bounds["value_set"])
     low, high = bounds.pop("min_value", -np.inf), bounds.pop("max_value", np.inf)

@@ -80,10 +80,10 @@ def _detail(result: dict[str, Any], table: Table) -> str:
         examples = list(dict.fromkeys(map(_shown, found.get("partial_unexpected_list", ()))))[:3]
         subject = subject if check == "expectation" else repr(name)
         rows = counted(found["unexpected_count"], "such row")
-        return f"{subject} has {rows} ({', '.join(examples)})"
+        return f"{subject} has {rows}" + (f" ({', '.join(examples)})" if examples else "")
     if cause := _exception(result.get("exception_info")):
         return f"{subject} could not run ({cause[:200]})"
-    return f"{subject} found {str(observed)[:200]}"
+    return f"{subject} found {str(observed)[:200]}" if "observed_value" in found else subject
 
 
 def _shown(value: object) -> str:

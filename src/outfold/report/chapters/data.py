@@ -1,6 +1,7 @@
 """The table as it was read, its target, and its contract."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +13,10 @@ from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
 from outfold.report.wording import cell_text, shorten
 from outfold.tables.notes import counted
 from outfold.tables.table import Table
+from outfold.tables.usable import DROPPED
 from outfold.validation.checking import Check
 from outfold.validation.contract import Validation
+from outfold.validation.expecting import clauses_of
 from outfold.validation.profile import ColumnProfile, Profile, profile_table
 
 _MOST_BARS = 20
@@ -22,8 +25,13 @@ _MOST_LISTED = 100
 _LEAST_SHARE = 0.005
 
 
-def data_chapter(table: Table, problem: Problem | None = None) -> Chapter:
-    chapter = _profile_chapter(profile_table(table), problem)
+def data_chapter(
+    table: Table, problem: Problem | None = None, hidden: Collection[str] = ()
+) -> Chapter:
+    """No value is shown of a `hidden` column, nor of one that the user dropped from the problem."""
+    if problem:
+        hidden = [*hidden, *(name for name, why in problem.dropped.items() if why == DROPPED)]
+    chapter = _profile_chapter(profile_table(table), problem, hidden)
     return replace(chapter, findings=(*table.findings, *(problem.findings if problem else ())))
 
 
@@ -35,7 +43,7 @@ def contract_chapter(validation: Validation) -> Chapter:
         "type, has gone blank or has changed its unit. Unusual values only warn."
     )
     if validation.is_training:
-        size = counted(len(validation.suite["expectations"]), "expectation")
+        size = counted(len(clauses_of(validation.suite)), "expectation")
         text = f"A contract of {size} was learnt from this table and stored with the model. {text}"
     return Chapter(
         "data",
@@ -50,7 +58,7 @@ def contract_chapter(validation: Validation) -> Chapter:
 def check_chapters(check: Check) -> list[Chapter]:
     """The first chapter's grid lists the columns, and it carries every finding."""
     profile = check.profile
-    chapter = _profile_chapter(profile, check.problem)
+    chapter = _profile_chapter(profile, check.problem, check.hidden)
     columns = {
         name: {"type": column.type, "missing": column.missing, "distinct": column.distinct}
         for name, column in profile.columns.items()
@@ -64,14 +72,16 @@ def check_chapters(check: Check) -> list[Chapter]:
         }
     chapters = [replace(chapter, findings=check.findings, verdict=verdict, summary=summary)]
     if check.validation:
-        held = "breaks" if check.validation.broken else "keeps"
         contract = contract_chapter(check.validation)
-        chapters.append(replace(contract, findings=(), verdict=[f"It {held} the contract."]))
+        said = f"It {'breaks' if check.validation.broken else 'keeps'} the contract."
+        if not contract.metrics["expectations"]:
+            said = "Nothing was checked: no expectation applies to it."
+        chapters.append(replace(contract, findings=(), verdict=[said]))
     return chapters
 
 
-def _profile_chapter(profile: Profile, problem: Problem | None) -> Chapter:
-    columns = _columns(profile, problem)
+def _profile_chapter(profile: Profile, problem: Problem | None, hidden: Collection[str]) -> Chapter:
+    columns = _columns(profile, problem, hidden)
     sampled = len(profile.sample) < profile.rows
     caption = f"Distinct values, medians and shares are from {len(profile.sample):,} random rows."
     blocks: list[Block] = [_size(profile), Grid("Columns", columns, caption if sampled else "")]
@@ -107,10 +117,16 @@ def _task(problem: Problem) -> str:
     return f"The target, {target.name!r}, holds {kind}."
 
 
-def _columns(profile: Profile, problem: Problem | None) -> pd.DataFrame:
+def _columns(profile: Profile, problem: Problem | None, hidden: Collection[str]) -> pd.DataFrame:
     frame = pd.DataFrame(
         [
-            (name, column.type, column.missing, column.distinct, _values(column))
+            (
+                name,
+                column.type,
+                column.missing,
+                column.distinct,
+                "" if name in hidden else _values(column),
+            )
             for name, column in profile.columns.items()
         ],
         columns=["column", "type", "missing", "distinct", "values"],
