@@ -11,7 +11,7 @@ from contextvars import ContextVar
 
 import httpx
 from prefect.context import FlowRunContext
-from prefect.exceptions import TerminationSignal
+from prefect.exceptions import ObjectNotFound, TerminationSignal
 from prefect.utilities.timeout import CancelledError
 
 from outfold.errors import with_notes
@@ -103,7 +103,7 @@ class _Polling(Progress):
     def _poll(self) -> None:
         if time.monotonic() < self._due:
             return
-        with suppress(httpx.HTTPError):
+        with suppress(httpx.HTTPError, ObjectNotFound):
             state = self._client.read_flow_run(self._id).state
             if state and (state.is_cancelling() or state.is_cancelled()):
                 raise Cancelled("Cancelled in Prefect.")
