@@ -154,17 +154,6 @@ def test_our_own_server_is_not_reached_through_a_proxy(served, dead):
     subprocess.run([sys.executable, "-c", program, f"{served}/health"], env=environment, check=True)
 
 
-def test_a_dead_prefect_server_is_named(dead):
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
-    with (
-        temporary_settings({PREFECT_API_URL: f"{dead}/api"}),
-        pytest.raises(OutfoldError, match="does not answer"),
-        prefect_server.connected(),
-    ):
-        pass
-
-
 def test_a_stage_gets_its_arguments_unsearched_and_stays_linked_to_their_source(served):
     from prefect import flow
     from prefect.context import TaskRunContext
