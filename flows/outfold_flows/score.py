@@ -23,4 +23,9 @@ def score(settings: ScoreSettings) -> Result:
     judged = judge_batch(model, batch, history, settings, labels)
     checks = [*judged.chapters, show_history(model, history, judged.entry), contract]
     released = release(withheld, checks, settings)
-    return publish([released, *checks], [batch] if labels is None else [batch, labels])
+    try:
+        return publish([released, *checks], [batch] if labels is None else [batch, labels])
+    except BaseException as error:
+        if settings.predictions and released.summary["predictions"]["published"]:
+            error.add_note(f"The predictions were written to {settings.predictions}.")
+        raise

@@ -46,30 +46,37 @@ def dump(value: object, path: Path) -> None:
 
 def load(path: Path) -> Any:
     """Read what `dump` wrote. Lists come back as tuples."""
+    verify(path)
     try:
-        _verify(path)
         with zipfile.ZipFile(path) as archive:
             return _decode(json.loads(archive.read("object.json")), archive)
-    except (zipfile.BadZipFile, KeyError, FileNotFoundError, IsADirectoryError) as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it, or train again.") from error
+    except (zipfile.BadZipFile, KeyError) as error:
+        raise _damaged(path, error) from error
 
 
-def _verify(path: Path) -> None:
+def verify(path: Path) -> None:
+    """Refuse an archive that is not as `dump` wrote it."""
+    if not path.is_file():
+        raise _damaged(path, "it is missing")
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _CHECKSUM_BYTES))
         end = file.read()
     if not end[-_END_BYTES:].startswith(_END_RECORD):
         if end != _checksum(path):
-            raise zipfile.BadZipFile("its checksum does not match")
+            raise _damaged(path, "its checksum does not match")
         return
     # An archive from before the checksum has only those of its members.
     try:
         with zipfile.ZipFile(path) as archive:
             member = archive.testzip()
     except Exception as error:  # a wrong byte in a header fails in many ways
-        raise zipfile.BadZipFile(str(error) or "it is cut short") from error
+        raise _damaged(path, str(error) or "it is cut short") from error
     if member is not None:
-        raise zipfile.BadZipFile(f"the checksum of its part {member!r} does not match")
+        raise _damaged(path, f"the checksum of its part {member!r} does not match")
+
+
+def _damaged(path: Path, cause: object) -> InputError:
+    return InputError(f"{path} is damaged ({cause}). Restore it, or train again.")
 
 
 def _checksum(path: Path) -> bytes:

@@ -134,6 +134,18 @@ def test_a_full_disk_is_named_and_the_earlier_output_stays(cli, credit, tmp_path
     assert json.loads((tmp_path / "summary.json").read_text()) == before
 
 
+def test_a_full_disk_after_the_predictions_says_that_they_changed(
+    cli, credit, trained, tmp_path, monkeypatch
+):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("outfold.ownership.changes.move_in", full)
+    done = cli("score", trained.model_path, credit, "--predictions", tmp_path / "p.csv")
+    assert done.code == 1 and "disk is full" in done.err and "untouched" not in done.err
+    assert f"were written to {tmp_path / 'p.csv'}" in done.err and (tmp_path / "p.csv").exists()
+
+
 @pytest.mark.parametrize(("error", "tries"), [(ConnectionResetError, 4), (outfold.InputError, 1)])
 def test_only_a_transient_failure_is_tried_again(monkeypatch, served, error, tries):
     monkeypatch.setattr(stages, "_RETRY_DELAYS", [0, 0, 0])

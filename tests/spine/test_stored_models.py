@@ -73,8 +73,9 @@ def test_the_remedy_never_fetches_outfold_from_an_index(folder):
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("")])
 def test_a_model_that_lacks_a_part_is_refused(cli, credit, folder, name, damage):
     damage(folder / name)
-    done = cli("check", credit, "--model", folder)
-    assert done.code == 2 and name in done.err and "restore it" in done.err.lower()
+    for words in (("check", credit, "--model", folder), ("monitor", folder, credit)):
+        done = cli(*words)
+        assert done.code == 2 and name in done.err and "restore it" in done.err.lower()
 
 
 def test_an_older_model_that_was_logged_had_a_contract(tmp_path):

@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 
 import outfold
 from outfold.credentials import without_secrets
-from outfold.errors import InputError, OutfoldError, suggestion
+from outfold.errors import InputError, OutfoldError, suggestion, with_notes
+from outfold.runtime.environment import settle_environment
 from outfold.runtime.terminal import printable
 from outfold.settings.flows import FLOWS
 
@@ -35,6 +36,7 @@ Exit codes: 0 done, 1 a fault of the program or its services, 2 bad input, 3 a g
 
 
 def main() -> int:
+    settle_environment()
     # Libraries allocate millions of lasting objects. By default Python keeps rescanning them,
     # and does so once more on its way out.
     gc.set_threshold(100_000)
@@ -65,14 +67,14 @@ def execute(words: list[str]) -> int:
     try:
         return _dispatch(words)
     except KeyboardInterrupt as stop:
-        print("outfold:", str(stop) or "Cancelled.", file=sys.stderr)
+        print("outfold:", with_notes(str(stop) or "Cancelled.", stop), file=sys.stderr)
         return 128 + next((s for s in signal.Signals if s.name in str(stop)), signal.SIGINT)
     except Exception as error:
         from outfold.runtime.faults import explained
 
         if not isinstance(plain := explained(error), OutfoldError):
             raise
-        print(f"outfold: {printable(without_secrets(str(plain)))}", file=sys.stderr)
+        print(f"outfold: {printable(with_notes(str(plain), plain))}", file=sys.stderr)
         return plain.exit_code
 
 

@@ -62,16 +62,16 @@ def check_model_folder(folder: Path) -> Path:
     )
 
 
+def check_intact(folder: Path) -> None:
+    """Refuse a damaged model without loading it, which takes seconds of imports."""
+    _read_contract(folder, _read_manifest(folder))
+    storage.verify(folder / ARCHIVE)
+
+
 def read_model(folder: Path) -> Model:
     folder = check_model_folder(folder)
-    manifest = _read_json(folder / MANIFEST)
-    if manifest.get("format") != FORMAT:
-        raise _needs_versions(
-            folder, manifest, f"its format is {manifest.get('format')}, not {FORMAT}"
-        )
-    # An older manifest does not say, but every model that a run logged had a contract.
-    if manifest.get("contract", (folder / RUN).exists()) and not (folder / CONTRACT).is_file():
-        raise _lacks(folder, CONTRACT)
+    manifest = _read_manifest(folder)
+    contract = _read_contract(folder, manifest)
     if manifest.get("versions") == installed_versions():
         try:
             model, _ = _load(folder, manifest)
@@ -80,14 +80,30 @@ def read_model(folder: Path) -> Model:
     else:
         model = _load_and_replay(folder, manifest)
     origin = _read_json(folder / RUN) if (folder / RUN).exists() else {}
-    contract = _read_json(folder / CONTRACT) if (folder / CONTRACT).exists() else None
-    if contract is not None and not isinstance(contract.get("expectations"), list):
-        raise InputError(
-            f"{folder / CONTRACT} is damaged: it lists no expectations. Mend it, or restore it."
-        )
     return dataclasses.replace(
         model, contract=contract, run_id=origin.get("run_id"), experiment=origin.get("experiment")
     )
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    manifest = _read_json(folder / MANIFEST)
+    if manifest.get("format") != FORMAT:
+        raise _needs_versions(
+            folder, manifest, f"its format is {manifest.get('format')}, not {FORMAT}"
+        )
+    return manifest
+
+
+def _read_contract(folder: Path, manifest: dict[str, Any]) -> dict[str, Any] | None:
+    if not (path := folder / CONTRACT).is_file():
+        # An older manifest does not say, but every model that a run logged had a contract.
+        if manifest.get("contract", (folder / RUN).exists()):
+            raise _lacks(folder, CONTRACT)
+        return None
+    contract = _read_json(path)
+    if not isinstance(contract.get("expectations"), list):
+        raise InputError(f"{path} is damaged: it lists no expectations. Mend it, or restore it.")
+    return contract
 
 
 def _load(folder: Path, manifest: dict[str, Any]) -> Any:

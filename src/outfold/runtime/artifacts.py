@@ -1,6 +1,5 @@
 """A run's chapters as files: for the output folder, and for MLflow alone."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,9 +20,5 @@ def write_artifacts(
             write_table([frame], run.outputs / name)
         for name, document in chapter.documents.items():
             (run.extras / f"{name}.json").write_text(as_json(document), encoding="utf-8")
-    tables = {f"{name}.json": frame for name, frame in tables_of(chapters).items()}
-    for name, frame in tables.items():
-        frame.to_json(run.extras / name, orient="split", index=False, date_format="iso")
-    # By this tag MLflow's UI knows to show these files as tables.
-    logged = [{"path": name, "type": "table"} for name in tables]
-    run.record.tags["mlflow.loggedArtifacts"] = json.dumps(logged)
+    for name, frame in tables_of(chapters).items():
+        frame.to_json(run.extras / f"{name}.json", orient="split", index=False, date_format="iso")

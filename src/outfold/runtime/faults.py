@@ -3,7 +3,6 @@
 import errno
 from collections.abc import Iterator
 
-from outfold.credentials import without_secrets
 from outfold.errors import InputError, OutfoldError
 
 _PASSING_ERRNOS = (errno.EIO, errno.EAGAIN, errno.EBUSY, errno.ESTALE, errno.EHOSTUNREACH)
@@ -37,20 +36,26 @@ def is_damaged_database(error: BaseException) -> bool:
 
 def explained(error: Exception) -> Exception:
     """The error itself, unless it comes down to the state of a disk or a file."""
-    if isinstance(error, OutfoldError):
+    if isinstance(error, OutfoldError) or not (plain := _explanation(error)):
         return error
+    for note in getattr(error, "__notes__", ()):
+        plain.add_note(note)
+    return plain
+
+
+def _explanation(error: Exception) -> OutfoldError | None:
     files = [cause for cause in _causes(error) if isinstance(cause, OSError) and cause.filename]
-    place = without_secrets(str(files[0].filename2 or files[0].filename)) if files else ""
+    place = files[0].filename2 or files[0].filename if files else None
     at = f" at {place}" if place else ""
+    # A note says what had already changed.
+    kept = "" if hasattr(error, "__notes__") else " Earlier results are untouched."
     again = "run the same command again: a training run goes on from its finished fits."
     if is_disk_full(error):
-        return OutfoldError(
-            f"The disk is full{at}. Earlier results are untouched. Free some space and {again}"
-        )
+        return OutfoldError(f"The disk is full{at}.{kept} Free some space and {again}")
     if _says(error, ("File too large",)):
         return OutfoldError(
-            f"A file is larger than the disk or `ulimit -f` allows{at}. Earlier results are "
-            f"untouched. Raise the limit or use another disk, and {again}"
+            f"A file is larger than the disk or `ulimit -f` allows{at}.{kept} Raise the limit or "
+            f"use another disk, and {again}"
         )
     if is_damaged_database(error):
         return OutfoldError(
@@ -67,7 +72,7 @@ def explained(error: Exception) -> Exception:
             f"{place} cannot be used: {files[0].strerror}. Change its permissions, or name "
             "another place."
         )
-    return error
+    return None
 
 
 def _says(error: BaseException, phrases: tuple[str, ...]) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from outfold.model.folder import check_intact
 from outfold.runtime import workspace
 from outfold.runtime.inputs import Held
 from outfold.runtime.output import (
@@ -35,6 +36,8 @@ def check_locations(entry: FlowEntry, settings: RunSettings, held: Held) -> None
     for key in (*MODEL_KEYS, "dask"):
         refuse_secret(key, getattr(settings, key, None))
     models = model_folders(*(getattr(settings, key, None) for key in MODEL_KEYS))
+    for model in models:
+        check_intact(model)
     names = [SUMMARY, REPORT, *entry.outputs]
     if predictions := getattr(settings, "predictions", None):
         check_predictions_file(predictions, [*inputs, *models], clusters=False)

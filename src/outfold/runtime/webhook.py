@@ -17,7 +17,7 @@ from urllib.error import HTTPError
 from urllib.parse import unquote, urlsplit
 
 from outfold.credentials import without_secrets
-from outfold.errors import InputError, OutfoldError
+from outfold.errors import InputError, OutfoldError, with_notes
 from outfold.runtime.faults import explained
 from outfold.runtime.gates import GateError
 
@@ -38,7 +38,7 @@ def reporting_failure(flow: str, **details: Any) -> Iterator[None]:
         plain = explained(error)
         if not isinstance(plain, GateError):
             known = isinstance(plain, OutfoldError)
-            message = str(plain) if known else f"{type(plain).__name__}: {plain}"
+            message = with_notes(str(plain) if known else f"{type(plain).__name__}: {plain}", plain)
             notify("failed", flow, message, exit_code=getattr(plain, "exit_code", 1), **details)
             raise
         summary = plain.result.summary if plain.result else {}
