@@ -5,9 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from outfold.errors import InputError, listing
+from outfold.process import quiet
 from outfold.report.chapters.data import check_chapters
 from outfold.report.page import render_page
-from outfold.runtime.environment import importing, settle_environment
+from outfold.runtime.environment import importing
 from outfold.runtime.gates import GateError, failed_gates
 from outfold.runtime.result import Result
 from outfold.runtime.summary import summarise
@@ -16,8 +17,8 @@ from outfold.tracking.locate import open_model
 from outfold.validation.checking import check_table
 
 
+@quiet()
 def run_check(data: str | Path | pd.DataFrame, settings: CheckSettings) -> Result:
-    settle_environment()
     with importing():
         model = open_model(settings.model) if settings.model else None
     if model and model.contract is None:

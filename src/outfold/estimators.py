@@ -22,6 +22,7 @@ from outfold.model.delivered import warn_of
 from outfold.model.inputs import InputCheck
 from outfold.model.ranges import Ranges, limited, training_ranges
 from outfold.problem import Problem, Target
+from outfold.process import preserved
 from outfold.resampling.plan import make_folds
 from outfold.settings.engine import EngineSettings
 from outfold.settings.folds import FoldSettings
@@ -64,6 +65,7 @@ class _Engine(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    @preserved()
     def _fit(self, X: Any, y: Floats, target: Target, sample_weight: Any) -> Self:
         deadline = None if self.budget is None else time.monotonic() + self.budget
         features = self._training_features(X)
@@ -90,6 +92,7 @@ class _Engine(BaseEstimator):
         self._ranges = training_ranges(problem.features)
         return self
 
+    @preserved()
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self, "ensemble_")
         columns = self.ensemble_.columns
@@ -104,7 +107,7 @@ class _Engine(BaseEstimator):
             table = self._read(frame, self.schema_.select(columns))
         check = InputCheck(columns, self._ranges)
         check.add(table)
-        warn_of(check.findings, stacklevel=3)
+        warn_of(check.findings, stacklevel=4)
         return self.ensemble_.predict(limited(self._ranges, table.frame[list(columns)]))
 
     def _training_features(self, X: Any) -> pd.DataFrame:
@@ -123,7 +126,7 @@ class _Engine(BaseEstimator):
         self.schema_ = table.schema
         check = InputCheck(list(features), {})
         check.add(table)
-        warn_of(check.findings, stacklevel=4)
+        warn_of(check.findings, stacklevel=5)
         return features
 
     def _read_numbers(self, X: Any, reset: bool) -> Table:

@@ -112,6 +112,12 @@ def test_an_earlier_contract_has_size_columns_and_its_user_saw_parsed_values():
         assert hold_to(suite, batch, ["x"]).broken == (factor == 100)
 
 
+def test_a_boolean_that_predict_would_refuse_breaks_the_contract():
+    table = read_table(pd.DataFrame({"ok": ["yes", "no"] * 20}))
+    batch = read_table(pd.DataFrame({"ok": ["yes", "maybe"] * 20}), schema=table.schema)
+    assert hold_to(learn_contract(table), batch, ["ok"]).broken
+
+
 def test_an_empty_contract_is_not_said_to_be_kept():
     frame = pd.DataFrame({"x": [1.5, 2.5]})
     check = check_table(frame, CheckSettings(), None, {"expectations": []}, ["x"])

@@ -13,6 +13,7 @@ from outfold.findings import Finding
 from outfold.model.ranges import TrainingRange
 from outfold.model.scoring import Scorer
 from outfold.problem import Target
+from outfold.process import preserved
 from outfold.settings.parsing import parse_settings
 from outfold.settings.predict import PredictSettings
 from outfold.storage import storable
@@ -111,7 +112,8 @@ class Model:
         """One row for each row, in order. The settings are those of `outfold predict`."""
         chosen = parse_settings(PredictSettings, settings)
         scorer = self.scorer(chosen)
-        frames = [scorer.score(table) for table in self.batches(data, chosen)]
+        with preserved():
+            frames = [scorer.score(table) for table in self.batches(data, chosen)]
         warn_of(scorer.findings, stacklevel=2)
         predictions = pd.concat(frames, ignore_index=True)
         if isinstance(data, pd.DataFrame) and len(data) == len(predictions):

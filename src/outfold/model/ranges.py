@@ -112,7 +112,7 @@ def _range_of(values: Floats, is_date: bool) -> TrainingRange:
     least, first, lower, middle, upper, last, most = values[
         [0, inner, count // 10, count // 2, -1 - count // 10, -1 - inner, -1]
     ].tolist()
-    least_room = _LEAST_DAYS if is_date else _LEAST_STEPS * bool((values % 1 == 0).all())
+    least_room = _LEAST_DAYS if is_date else _LEAST_STEPS * bool((values == np.floor(values)).all())
 
     def room(tail: float, body: float) -> float:
         stretch = min(math.sqrt(tail / body), _MOST_STRETCH) if body > 0 else 1

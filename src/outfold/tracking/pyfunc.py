@@ -10,7 +10,11 @@ import yaml
 
 from outfold.errors import InputError
 from outfold.model.folder import MANIFEST, RUN, read_model
+from outfold.process import preserved
 from outfold.tracking.payloads import as_source, keep_csv_payloads
+
+# The settings that a refusal of ambiguous cells may ask for.
+_SPELLING = ("decimal", "date_order", "time_zone", "percentages")
 
 
 def write_flavor(folder: Path, run_id: str | None, experiment: str, model_id: str | None) -> None:
@@ -20,6 +24,7 @@ def write_flavor(folder: Path, run_id: str | None, experiment: str, model_id: st
     manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
     options = [("id", "string", ""), ("reasons", "long", 0)]
     options += [("interval", "double", 0.0), ("threshold", "double", 0.0)]
+    options += [(name, "string", "") for name in _SPELLING]
     # No input schema: MLflow would enforce it, and refuse rows that `predict` reads correctly.
     signature = models.ModelSignature(
         outputs=types.Schema(
@@ -65,6 +70,7 @@ class _Served:
             raise MlflowException.invalid_parameter_value(str(error)) from error
 
 
+@preserved()
 def _load_pyfunc(path: str) -> _Served:
     """MLflow calls this by name."""
     keep_csv_payloads()

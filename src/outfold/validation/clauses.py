@@ -18,6 +18,7 @@ UNIT_FACTOR = 10
 MOST_LEVELS = 200
 # The chance that a fresh batch breaks any one clause about shares, times the number of columns.
 _FALSE_ALARMS = 1e-3
+_DTYPES = {"datetime": "datetime64", "boolean": "bool"}
 _NUMBERS = [
     *("float64", "float32"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (64, 32, 16, 8)),
@@ -47,9 +48,9 @@ def column_clauses(
     if kind == "number":
         of_type = "column_values_to_be_in_type_list"
         yield clause(of_type, "wrong_type", "critical", {}, column=name, type_list=_NUMBERS)
-    elif kind == "datetime":
+    elif kind in _DTYPES:
         of_type = "column_values_to_be_of_type"
-        yield clause(of_type, "wrong_type", "critical", {}, column=name, type_="datetime64")
+        yield clause(of_type, "wrong_type", "critical", {}, column=name, type_=_DTYPES[kind])
     if not is_target:
         yield from _gaps(name, len(filled), len(column), chance)
     if kind == "number":

@@ -125,6 +125,8 @@ def _seen(clause: Clause, table: Table) -> pd.Series | None:
         return column.astype("str")
     if check_of(clause) == "unit_change":
         return sizes(column)
+    if check_of(clause) == "wrong_type" and table.schema.types[name] == "boolean":
+        return column.cat.codes > 0
     unlisted = (clause.get("meta") or {}).get("unlisted_levels")
     listed = clause["kwargs"].get("value_set")
     if isinstance(unlisted, int) and unlisted > 0 and listed:

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from outfold.errors import InputError
+from outfold.libraries import load_great_expectations
 from outfold.validation.clauses import Clause
 
 Suite = dict[str, Any]
@@ -67,6 +68,7 @@ def run_clauses(
     """Great Expectations' result for each clause, in order, as JSON."""
     if not clauses:
         return []
+    load_great_expectations()
     import great_expectations as gx
 
     results: list[dict[str, Any]] = [{}] * len(clauses)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from outfold.tables.judging import LARGE
 from outfold.tables.names import UNNAMED
 from outfold.tables.table import Table
 from outfold.validation.clauses import Clause, column_clauses
@@ -23,7 +24,7 @@ def learn_contract(
     "$1,200", goes into the suite's `meta`, where Great Expectations passes over it.
     """
     types = table.schema.types
-    loaded = as_loaded(table) if table.given else None
+    loaded = as_loaded(table) if table.given and table.frame.size <= LARGE else None
     # Of columns whose names differ only in case, Great Expectations always takes the first.
     names = Counter(name.casefold() for name in types)
     plain: list[Clause] = []
@@ -36,6 +37,8 @@ def learn_contract(
             if check_of(each) == "unit_change":
                 # Its median is that of the sizes, which are the values only if all are positive.
                 is_plain = is_plain and not (column <= 0).any()
+            elif check_of(each) == "wrong_type" and types[name] == "boolean":
+                is_plain = is_plain and loaded is not None and loaded[name].dtype == bool
             (plain if is_plain else parsed).append(each)
     meta = {"rows": len(table), "columns": list(types), "dropped": list(dropped)}
     suite = {"name": "contract", "expectations": plain, "meta": meta | {AFTER_PARSING: parsed}}
@@ -61,7 +64,7 @@ def _is_unchanged(table: Table, name: str, loaded: pd.DataFrame | None) -> bool:
     """Whether pandas alone reads the column as Outfold did."""
     column, form = table.frame[name], table.schema.columns[name]
     if loaded is None:
-        # A large table has let go of its cells, so only what reading noted can tell.
+        # A large table is not read twice, so only what reading noted can tell.
         reworded = any(note.column == name for note in table.notes)
         return form.type == "number" and not (reworded or form.unit or form.decimal == ",")
     given = loaded[name]
