@@ -85,6 +85,19 @@ def test_a_row_is_a_total_only_if_it_adds_up(read, tmp_path, last):
     assert sum(map(len, read_batches(tmp_path / "table.csv", rows=2))) == 5
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a;x\nA;1.200,50\nB;2.300,25\nC;10\nSumme;3.510,75\n",
+        "a,x\nA,1200 kg\nB,2300 kg\nC,10 kg\nTotal,3510 kg\n",
+        "a,x\nA,33.3%\nB,33.3%\nC,33.35%\nTotal,100%\n",
+        "t,x,y\nTime,Volt,Ampere\n1,2,3\n2,3,4\n3,5,8\n",
+    ],
+)
+def test_totals_and_units_are_found_however_they_are_written(read, text):
+    assert len(read(text)) == 3
+
+
 def test_a_total_that_does_not_add_up_is_pointed_out(read):
     assert counts(read(CLEAN + "Total,16,90")) == {"possible_total": 1}
     assert counts(read("grade,x\nAverage,3\nPoor,1\nGood,5\nAverage,3\n")) == {}
@@ -95,6 +108,8 @@ def test_a_total_that_does_not_add_up_is_pointed_out(read):
     [
         "firm,land\nBP,UK\nEni,Italy\nTotal,France\n",
         "firm,land\nBP,UK\nEni,Italy\nTotal,\n",
+        "firm,x,y\nBP,1,3\nEni,2,3\nTotal,3,3\n",
+        "name,x,y,z\nA,1,2,3\nB,3,4,5\n* C,5,,\n",
         "firm,land,x\nBP,UK,1\nEni,Italy,2\nTotal,France,3\n",
         "film,year\nGhost,1990\nTotal Recall,1990\nAlien,1979\n",
         "text,x\nit came a day late,1\nall is as it should be,2\nNote: it broke at once,\n",

@@ -16,6 +16,7 @@ import pytest
 from reading_tools import counts, values
 
 from outfold.errors import InputError
+from outfold.settings.reading import ReadSettings
 from outfold.tables import limits
 from outfold.tables.notes import findings_of
 from outfold.tables.reading import read_batches, read_table
@@ -91,7 +92,8 @@ ARRIVALS = {
 @pytest.mark.parametrize("rows", [slice(None), slice(2, 3)])
 def test_a_frame_gives_the_same_values_whatever_its_dtypes(arrival, rows):
     trained = read_table(FRAME)
-    table = read_table(ARRIVALS[arrival](FRAME[rows]), schema=trained.schema)
+    settings = ReadSettings(time_zone="UTC" if arrival == "zoned" else None)
+    table = read_table(ARRIVALS[arrival](FRAME[rows]), settings, trained.schema)
     assert not table.faults
     pd.testing.assert_frame_equal(table.frame, trained.frame[rows].reset_index(drop=True))
 

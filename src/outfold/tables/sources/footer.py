@@ -11,7 +11,7 @@ from outfold.arrays import Ints
 from outfold.tables.columns.cells import GAP_WORDS, is_text, matches
 from outfold.tables.notes import Note
 from outfold.tables.sources.layout import is_value
-from outfold.tables.sources.totals import SUBTOTAL, Totals, is_summary_label, numbers_of, texts_of
+from outfold.tables.sources.totals import SUBTOTAL, Totals, is_figure, is_summary_label, numbers_of, texts_of
 
 MOST_FOOTER_ROWS = 20
 # A row at the end is compared with this many above it.
@@ -83,7 +83,7 @@ class Footer:
             self._notes.append(Note("footer_rows", len(skipped), examples=starts))
         for at, label in enumerate(labels[:end]):
             row = row_of(tail, at)
-            if label and at not in totals and any(map(is_value, row)) and _is_new(row, recent):
+            if label and at not in totals and any(map(is_figure, row)) and _is_new(row, recent):
                 self._notes.append(Note("possible_total", 1, examples=(label,)))
         return found + [start + at for at in skipped]
 
@@ -162,7 +162,8 @@ def _is_note(row: list[str], recent: pa.Table) -> bool:
     if median(words) >= _TEXT_WORDS or any(map(is_remark, cells)) or text in cells:
         return False
     if is_remark(text):
-        return True
+        # A name may start with a mark such as *, and then has its figures beside it.
+        return text[0].isalpha() or not any(map(is_value, row))
     if filled != [0] or is_value(text) or text.lower() in GAP_WORDS:
         return False
     among_values = sum(map(is_value, cells)) > 0.9 * len(cells)

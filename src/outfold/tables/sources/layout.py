@@ -184,9 +184,10 @@ def _are_units(row: Row, new: list[int], typed: list[int]) -> bool:
     """Units above the columns of numbers. Any other word may be a remark in place of a number."""
     words = [at for at in typed if _is_word(row[at])]
     units = [at for at in words if _UNIT.fullmatch(row[at])]
-    if not units or not set(words) <= set(new):
+    if not words or not set(words) <= set(new):
         return False
     if not any(_is_word(cell) for at, cell in enumerate(row) if at not in typed):
-        return 2 * len(units) >= len(words)
+        all_differ = len({row[at] for at in words}) == len(typed) > 2
+        return all_differ or 2 * len(units) >= len(words)
     # Beside what may be a name, it takes several units that differ: "Ashby,(D),(D)" is data.
     return units == words and len({row[at] for at in units}) > 1

@@ -42,6 +42,13 @@ def is_summary_label(cell: str) -> bool:
     return bool(_SUMMARY.fullmatch(cell) or re.match(SUBTOTAL, cell))
 
 
+def is_figure(cell: str) -> bool:
+    """Whether a cell is a number or a date, with or without a unit."""
+    if is_value(cell) or not re.search(r"\d", cell):
+        return is_value(cell)
+    return bool(parse_numbers(pa.array([cell])).readable[0])
+
+
 def texts_of(column: pa.ChunkedArray) -> pa.Array:
     return as_text(simplified(column).combine_chunks()).fill_null("")
 
@@ -74,10 +81,10 @@ class Totals:
 
     def adds_up(self, position: int, row: Sequence[str], above: Sequence[str], label: str) -> bool:
         """Whether the row at this position is a total of the rows above. The label may be empty."""
-        figures = [at for at, cell in enumerate(row) if is_value(cell)]
+        figures = [at for at, cell in enumerate(row) if is_figure(cell)]
         # Beside its label, a total may repeat the name of its group, but has no words of its own.
         own = (cell for cell, over in zip(row, above, strict=True) if cell not in ("", label, over))
-        if not figures or not all(is_value(cell) or cell.lower() in GAP_WORDS for cell in own):
+        if not figures or not all(is_figure(cell) or cell.lower() in GAP_WORDS for cell in own):
             return False
         if self._blocks is None:
             self._start(figures[-_MOST_COLUMNS:])
@@ -143,7 +150,10 @@ def _matches(figures: Floats, groups: Floats, repeats: Floats, label: str, least
     summary = _SUMMARY.fullmatch(label)
     evidence = is_sum & (parts >= least)
     strong = evidence & sum_precise & (parts > 1)
-    if summary and summary["mean"]:
+    if not (summary and summary["mean"]):
+        # A total may average a rate, or repeat the number of its group. A firm's 3 is neither.
+        is_mean &= mean_precise | (least == 1)
+    else:
         averaged = is_mean & (parts >= 3) & ~repeats[:, None]
         evidence, strong = evidence | averaged, strong | (averaged & mean_precise)
     every = (is_sum | is_mean | ~given).all(axis=1) & evidence.any(axis=1)
