@@ -60,6 +60,12 @@ def test_periods_are_read_by_a_process_that_has_written_none(tmp_path):
     assert shown.startswith("2020-01-01")
 
 
+def test_what_pandas_cannot_read_back_is_refused(tmp_path):
+    pd.DataFrame({"x": pd.cut([1, 5], [0, 2, 9])}).to_feather(tmp_path / "a.feather")
+    with pytest.raises(InputError, match="pandas.cut"):
+        read_table(tmp_path / "a.feather")
+
+
 def test_int96_holds_any_year(tmp_path):
     days = [dt.datetime(9999, 12, 31), dt.datetime(1500, 1, 2), dt.datetime(2026, 1, 2, 3)]
     path = tmp_path / "a.parquet"

@@ -37,11 +37,17 @@ def _arrow_pieces(file: Path, name: str) -> Iterator[pa.Table]:
     with pa.OSFile(str(file)) as stream:
         is_file = stream.read(6) == b"ARROW1"
         stream.seek(0)
+        try:
+            reader = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
+        except TypeError as error:
+            raise InputError(
+                f"{name} has a column whose type pandas cannot restore, as from pandas.cut. Save "
+                "that column as text."
+            ) from error
         if is_file:
-            reader = pa.ipc.open_file(stream)
             yield from (pa.table(reader.get_batch(at)) for at in range(reader.num_record_batches))
             return
-        yield from map(pa.table, pa.ipc.open_stream(stream))
+        yield from map(pa.table, reader)
         if stream.read(1):
             raise InputError(f"{name} goes on after its Arrow stream ends. Write it as one stream.")
 

@@ -11,7 +11,14 @@ from outfold.arrays import Ints
 from outfold.tables.columns.cells import GAP_WORDS, is_text, matches
 from outfold.tables.notes import Note
 from outfold.tables.sources.layout import is_value
-from outfold.tables.sources.totals import SUBTOTAL, Totals, is_figure, is_summary_label, numbers_of, texts_of
+from outfold.tables.sources.totals import (
+    SUBTOTAL,
+    Totals,
+    is_figure,
+    is_summary_label,
+    numbers_of,
+    texts_of,
+)
 
 MOST_FOOTER_ROWS = 20
 # A row at the end is compared with this many above it.

@@ -12,6 +12,7 @@ from outfold.tables.notes import Note
 from outfold.tables.sources.layout import Layout
 from outfold.tables.sources.totals import texts_of
 
+# Files that were joined end to end each bring their byte order mark.
 _BLANK = " \t\r\n\v\f\ufeff"
 
 
@@ -60,20 +61,19 @@ class Strays:
 
 
 def _rows_of(table: pa.Table, wanted: Sequence[str]) -> Ints:
-    """The rows that hold just these cells. Nearly all are ruled out by one column."""
-    rows = None
-    for column, text in reversed(list(zip(table.columns, wanted, strict=True))):
-        cells = column if rows is None else column.take(rows)
-        if is_text(cells):
-            # Files that were joined end to end each bring their byte order mark.
-            bare = pc.ascii_trim_whitespace(cells) if rows is None else pc.utf8_trim(cells, _BLANK)
-            same = mask(pc.equal(bare, text).fill_null(not text))
-        elif text:
-            same = mask(pc.equal(texts_of(cells), text))
-        else:
-            same = mask(cells.is_null())
-        rows = np.flatnonzero(same) if rows is None else rows[same]
+    """The rows that hold just these cells. Nearly all are ruled out by the last column."""
+    rows = np.flatnonzero(_may_hold(table.columns[-1], wanted[-1]))
+    for column, text in zip(table.columns, wanted, strict=True):
         if not len(rows):
             break
-    assert rows is not None
+        rows = rows[mask(pc.equal(pc.utf8_trim(texts_of(column.take(rows)), _BLANK), text))]
     return rows
+
+
+def _may_hold(cells: pa.ChunkedArray, text: str) -> Ints:
+    """A test of how each cell starts, which is quicker than trimming them all."""
+    if not is_text(cells):
+        return mask(cells.is_valid() if text else cells.is_null())
+    # Only an empty text, or one that starts with white space, sorts before "!".
+    blank = pc.less(cells, "!")
+    return mask(pc.or_(blank, pc.starts_with(cells, text)) if text else blank.fill_null(True))
