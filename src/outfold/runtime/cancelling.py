@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 import httpx
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound, TerminationSignal
 from prefect.utilities.timeout import CancelledError
@@ -86,6 +87,7 @@ class _Polling(Progress):
     def __init__(self, shown: Progress) -> None:
         context = FlowRunContext.get()
         assert context and context.flow_run
+        assert isinstance(context.client, SyncPrefectClient)
         self._shown, self._client, self._id = shown, context.client, context.flow_run.id
         self._due = time.monotonic() + _POLL_SECONDS
 

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -70,7 +71,7 @@ def connected() -> Iterator[None]:
         yield
         return
     url = configured_url() or shared_url() or own_server().url
-    untracked = {settings.PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: False}
+    untracked: dict[Any, bool] = {settings.PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: False}
     with settings.temporary_settings({settings.PREFECT_API_URL: url}, untracked), _RECORDING:
         yield
 
@@ -82,7 +83,7 @@ def check_configured() -> None:
 
     if FlowRunContext.get() or not (url := configured_url()):
         return
-    at_once = {
+    at_once: dict[Any, int] = {
         settings.PREFECT_CLIENT_MAX_RETRIES: 0,
         settings.PREFECT_API_REQUEST_TIMEOUT: _ANSWER_SECONDS,
     }
