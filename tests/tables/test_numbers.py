@@ -46,6 +46,7 @@ def test_a_stray_word_and_an_infinity_are_missing_and_warned_of(column):
         ["0", "1", "2", "0", "1", "2", "0", "1", "2", "0"] * 4 + ["3+"] * 3,
         ["1 bedroom", "2 bedroom"] * 5,
         ["A1", "B2", "A1", "B2"],
+        ["01 02 03 04", "06 07 08 09"] * 2,
         ["1.2.10", "1.3.11", "1.2.10"],
     ],
 )

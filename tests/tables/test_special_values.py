@@ -11,7 +11,8 @@ from outfold.errors import InputError
 from outfold.settings.parsing import parse_settings
 from outfold.settings.reading import ReadSettings
 from outfold.settings.train import TrainSettings
-from outfold.tables.reading import read_table
+from outfold.tables.notes import findings_of
+from outfold.tables.reading import read_batches, read_table
 from outfold.tables.targets import build_problem
 
 WAITS = pd.DataFrame({"x": pd.to_timedelta(["1 days 02:03:04.5", "-1h", "0s", None]), "n": 1})
@@ -82,6 +83,14 @@ def test_a_placeholder_date_is_missing_and_counted(spell, placeholder):
     assert counts(table) == counts(later) == {"placeholder_dates": 1}
 
 
+@pytest.mark.parametrize("numbers", [[20240131, 99991231], [20240131, 19000101], [45322, 2958465]])
+def test_a_placeholder_among_dates_written_as_numbers(numbers):
+    frame = pd.DataFrame({"end_date": numbers})
+    for table in (learnt := read_table(frame), read_table(frame, schema=learnt.schema)):
+        assert values(table, "end_date") == [pd.Timestamp("2024-01-31"), None]
+        assert counts(table)["placeholder_dates"] == 1
+
+
 def test_the_first_day_of_1900_is_real_in_a_long_series(column):
     table = column([f"{year}-01-01" for year in range(1900, 2000, 10)])
     assert not table.findings
@@ -99,6 +108,8 @@ def test_a_code_among_numbers_suggests_the_setting(code):
     (finding,) = read_table(frame).findings
     assert (finding.code, finding.value, finding.rows[0]) == ("missing_code", 10, 91)
     assert "--missing" in finding.message and f"'{code}'" in finding.message
+    batches = read_batches(frame[::-1], rows=50)
+    assert findings_of(note for table in batches for note in table.notes)[0].value == 10
     assert counts(read_table(frame, ReadSettings(missing=(str(code),)))) == {"missing_words": 10}
 
 

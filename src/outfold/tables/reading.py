@@ -22,6 +22,8 @@ _UNSHOWN = (
     "has cells that are ambiguous or do not fit its type. Settle them with --decimal, "
     "--date-order, --time-zone, --percentages or --types."
 )
+# Notes that only concern columns that a schema has, and those that only concern the others.
+_OF_STORED, _OF_GUESSED = ("unseen_level", "all_missing"), ("missing_code",)
 _DEFAULTS = ReadSettings()
 
 
@@ -117,7 +119,7 @@ def _table(
         )
         for key, column in columns.items()
         for note in column.notes
-        if key not in unused and (key in stored or note.code not in ("unseen_level", "all_missing"))
+        if key not in unused and note.code not in (_OF_GUESSED if key in stored else _OF_STORED)
     ]
     # Copying gathers the columns into blocks, without which pandas is slow on wide frames.
     values = {key: column.values for key, column in columns.items()}

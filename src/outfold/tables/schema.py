@@ -45,9 +45,11 @@ class ColumnFormat:
     spelling: Spelling | None = field(default=None, compare=False)
     # Roughly how large the numbers get, to one digit.
     size: float | None = field(default=None, compare=False)
+    # Numbers such as -999 that look like codes for a gap, though nobody named them as such.
+    codes: tuple[float, ...] = ()
     # Whether numbers without a percent sign are "fractions" or "points", if that is known.
     percentages: str | None = None
-    # Whether the values are dates alone, times on a local clock, or instants in UTC.
+    # Whether the values are dates alone, times on a local clock, or instants in UTC, if known.
     clock: Literal["dates", "local", "utc"] | None = None
     # The zone of times that are written without one, if that is known.
     zone: str | None = None

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Self
@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.arrays import Ints
+from outfold.arrays import Floats, Ints
 from outfold.tables.formulas import restored
 
 # Words that can only be gaps beside true and false. Among words they may be real values.
@@ -30,6 +30,7 @@ GAP_WORDS = GAP_MARKS | {"none", "nil", "missing", "unknown", "undefined", "not 
 LETTER = r"[^\x00-\x40\x5b-\x60\x7b-\x7f]"
 
 _PADDING = " \t\r\n\v\f\0\u200b\ufeff"
+_PART = 2**14
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]")
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
@@ -50,6 +51,11 @@ def mask(condition: pa.Array | pa.ChunkedArray) -> Ints:
 
 def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> Ints:
     return mask(pc.match_substring_regex(texts, pattern))
+
+
+def in_parts(values: Floats) -> Iterator[Floats]:
+    """For a search that may end early. A part fits in the processor's cache."""
+    return (values[start : start + _PART] for start in range(0, len(values), _PART))
 
 
 def captured(texts: pa.Array, pattern: str) -> dict[str, pa.Array]:

@@ -24,7 +24,7 @@ from outfold.tables.columns.date_orders import read_dates
 from outfold.tables.columns.evidence import Evidence
 from outfold.tables.columns.numbers import parse_numbers
 from outfold.tables.columns.outcome import Converted, Outcome, Style, note_of
-from outfold.tables.columns.review import finite, measured, numbered_dates
+from outfold.tables.columns.review import finite, measured, noticing_codes, numbered_dates
 from outfold.tables.columns.short_cuts import quick_instants, quick_numbers
 from outfold.tables.columns.words import read_booleans, read_categories, read_strings, word_type
 from outfold.tables.limits import MOST_CELL_BYTES, oversized_cell
@@ -68,7 +68,7 @@ def convert(
         result = finite(name, result, style)
     result = replace(result, format=known) if known else _learnt(name, cells, result, kind)
     _count_gaps(result, style)
-    return result
+    return noticing_codes(name, result)
 
 
 def _learnt(
@@ -77,7 +77,7 @@ def _learnt(
     if result.format.type == "number" and kind is None and result.format.unit not in _BY_UNIT:
         result = numbered_dates(name, result)
     if result.format.type == "number":
-        result = measured(name, result)
+        result = measured(result)
     form = result.format
     words = tuple(
         word for note in result.notes if note.code == "missing_words" for word in note.examples

@@ -59,7 +59,8 @@ def read_dates(
     marks = {"missing_words": gaps, **read.marks}
     short = parsed.short_year & ~np.isnat(values)
     trained = known.years if known else None
-    marks["two_digit_years"] = short & centuries.in_doubt(column.name, years_of(values), trained)
+    short[short] = centuries.in_doubt(column.name, years_of(values[short]), trained)
+    marks["two_digit_years"] = short
     if not guessing and strays.any():
         numbers = parse_numbers(column.texts.filter(strays)).by_mark["."]
         values[strays] = dates_from_numbers(numbers)

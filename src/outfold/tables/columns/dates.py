@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.arrays import Floats, Ints
-from outfold.tables.columns.cells import captured, compatible, mask, matches
+from outfold.tables.columns.cells import among, captured, compatible, mask, matches
 
 _MONTHS = [
     "jan january januar janvier janv enero ene",
@@ -34,18 +34,19 @@ _REWRITES = [
     (rf"^({_NAME}|\d\d)[-/ ]((?:19|20)\d\d)$", r"\2-\1-01"),
     (rf"^(\d\d?)({_NAME})(\d{{4}}|\d\d)\b", r"\1 \2 \3"),
     (r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", r"\1-\2-\3 \4:\5:\6"),
-    (r"^(\d{4}-\d\d-\d\d[t ]\d\d)(z|[-+]\d\d(?::?\d\d)?|)$", r"\1:00\2"),
     (rf"^({_NAME} +\d\d?) (\d\d:\d\d:\d\d) (\d{{4}})$", r"\1 \3 \2"),
 ]
 _WRITTEN = (
     rf"^(?P<a>\d{{1,4}}|{_NAME})(?P<joint>[-/., ]+)(?P<b>\d\d?|{_NAME})[-/., ]+(?P<c>\d{{1,4}})\.?"
-    r"(?:(?:t|,? +|:| at )(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-6]\d)(?:[.,](?P<fraction>\d{1,9}))?)? ?(?P<half>[ap]m)? ?"
+    r"(?:(?:t|,? +|:| at )(?P<hour>\d\d?)(?::(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-6]\d)(?:[.,](?P<fraction>\d{1,9}))?)?)? ?(?P<half>[ap]m)? ?"
     r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 NOT_A_TIME = np.datetime64("NaT", "us")
 # Two digits stand for 1969 to 2068 in POSIX.
 POSIX_LAST_YEAR = 2068
+# The day number of 9999-12-31 in a spreadsheet.
+_LAST_SERIAL = 2_958_465
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,11 @@ def parse_dates(texts: pa.Array, last_year: int = POSIX_LAST_YEAR) -> ParsedDate
     # 1.2.10 is the number of a version.
     version = matches(part["joint"], r"^\.$") & (c_width <= 2) & (a_width + b_width < 4) & ~tells
     offsets = _offsets(part)
-    time = np.where(version, np.timedelta64("NaT", "us"), _time_of_day(part, offsets))
+    # An hour needs no minutes in ISO 8601, or before am or pm. Elsewhere it is just a number.
+    lone = ~among(part["hour"], [""]) & among(part["minute"], [""]) & among(part["half"], [""])
+    time = np.where(
+        version | (lone & ~told["ymd"]), np.timedelta64("NaT", "us"), _time_of_day(part, offsets)
+    )
     instants = {order: np.where(tells, own, day) + time for order, day in days.items()}
     joint = pc.utf8_slice_codeunits(part["joint"], 0, 1).cast(pa.string())
     layouts = pc.binary_join_element_wise(joint, pc.if_else(c_width > 2, "4", "2"), "")
@@ -136,11 +141,12 @@ def dates_from_numbers(number: Floats) -> Floats:
     """Dates as 20260403, a spreadsheet's day numbers, or seconds or milliseconds since 1970."""
     number = np.where(abs(number) < 1e13, number, 0)
     whole = number.astype(np.int64)
+    serial = ((number >= 1e4) & (number < 1e5)) | (whole == _LAST_SERIAL)
     millis = np.select(
-        [(number >= 1e4) & (number < 1e5), (number >= 1e8) & (number < 1e10), abs(number) >= 1e10],
+        [serial, (number >= 1e8) & (number < 1e10), abs(number) >= 1e10],
         [np.round((number - 25569) * 86400) * 1000, number * 1000, number],
         np.nan,
     )
     compact = _day(whole // 10_000, whole // 100 % 100, whole % 100)
     counted = np.round(millis).astype("datetime64[ms]").astype("datetime64[us]")
-    return np.where((number >= 1e7) & (number < 3e7), compact, counted)
+    return np.where(((number >= 1e7) & (number < 3e7)) | (whole == 99991231), compact, counted)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outfold.arrays import Floats, Ints
+from outfold.arrays import Floats
+from outfold.tables.columns.cells import in_parts
 from outfold.tables.columns.dates import NOT_A_TIME, years_of
 from outfold.tables.columns.outcome import Outcome, Style
 from outfold.tables.schema import ColumnFormat
@@ -25,6 +26,7 @@ _PLACEHOLDER_DAYS = np.array(
 _ORDINARY = np.datetime64("1900-01-02", "us"), np.datetime64("2099-01-01", "us")
 # Such a day is real if another date is within a year of it, or within this many usual steps.
 _NEAR_STEPS = 3
+_DAY_TICKS = 86_400 * 10**6
 _YEAR = np.timedelta64(366, "D")
 
 _NO_ZONE = (
@@ -46,22 +48,21 @@ def as_instants(
     marks = {}
     if not _ORDINARY[0] <= ends[0] <= ends[1] < _ORDINARY[1]:
         real = real if known else _real_days(values)
-        # A schema that has no clock was stored by a version that learnt from these days.
-        listed = not known or bool(known.clock)
         placeholders = (values < _EARLIEST) | (values >= _LATEST)
-        if listed:
+        # A schema without years was stored by a version that learnt from these days.
+        if not known or known.years:
             days = np.setdiff1d(_PLACEHOLDER_DAYS, np.array(real, "datetime64[D]"))
             placeholders |= np.isin(values.astype("datetime64[D]"), days)
         values = np.where(placeholders, NOT_A_TIME, values)
         marks["placeholder_dates"], ends = placeholders, _ends(values)
-    present, naive = ~np.isnat(values), np.isnan(offsets)
-    form = known or _learnt(values, present, offsets, style)
-    if not known and present.any():
+    naive = np.isnan(offsets)
+    form = known or _learnt(values, offsets, style)
+    if not known and not np.isnat(ends[0]):
         first, last = years_of(ends).tolist()
         form = replace(form, years=(first, last), real_days=real)
     zone = style.time_zone or form.zone
-    odd = present & (naive if form.clock in ("utc", None) else ~naive)
-    if not odd.any() or not (form.clock or zone):
+    odd = naive if form.clock in ("utc", None) else ~naive
+    if not (form.clock or zone) or not odd.any() or not (odd := odd & ~np.isnat(values)).any():
         return Outcome(values, form, marks)
     moved, reason = _on_clock(values[odd], np.broadcast_to(offsets, odd.shape)[odd], form, zone)
     if form.clock == "utc" and zone == "UTC" and not style.time_zone:
@@ -73,7 +74,12 @@ def as_instants(
 
 
 def _ends(values: Floats) -> Floats:
-    return np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    """The first and the last, found among integers, which is faster. NaT is the least of them."""
+    ticks = values.view(np.int64)
+    ends = np.array([ticks.min(), ticks.max()]).view(values.dtype)
+    if np.isnat(ends[0]):
+        ends[0] = np.fmin.reduce(values)
+    return ends
 
 
 def _real_days(values: Floats) -> tuple[str, ...]:
@@ -87,15 +93,20 @@ def _real_days(values: Floats) -> tuple[str, ...]:
     return tuple(str(day) for day in _PLACEHOLDER_DAYS if np.abs(ordinary - day).min() <= near)
 
 
-def _learnt(values: Floats, present: Ints, offsets: Floats, style: Style) -> ColumnFormat:
+def _learnt(values: Floats, offsets: Floats, style: Style) -> ColumnFormat:
     naive = np.isnan(offsets)
-    if (present & ~naive).any():
+    if not naive.all() and ((present := ~np.isnat(values)) & ~naive).any():
         # An offset does not tell when its zone changes the clocks, so only UTC's is remembered.
         in_utc = (present & naive).any() or not (present & (offsets != 0)).any()
         zone = style.time_zone or ("UTC" if in_utc else None)
         return ColumnFormat("datetime", clock="utc", zone=zone)
-    timed = any((part > part.astype("datetime64[D]")).any() for part in (values[:100], values))
+    timed = any(map(_has_times, in_parts(values)))
     return ColumnFormat("datetime", clock="local" if timed else "dates", zone=style.time_zone)
+
+
+def _has_times(values: Floats) -> bool:
+    ticks = values.view(np.int64)
+    return bool(((ticks // _DAY_TICKS * _DAY_TICKS != ticks) & ~np.isnat(values)).any())
 
 
 def _on_clock(

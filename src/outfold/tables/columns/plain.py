@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.arrays import Floats, Ints
-from outfold.tables.columns.cells import GAP_WORDS, mask
+from outfold.tables.columns.cells import GAP_WORDS, in_parts, mask
 from outfold.tables.columns.numbers import EXACT_BELOW
 
 _GAPS = sorted({spell(word) for word in GAP_WORDS for spell in (str, str.upper, str.title)})
@@ -36,21 +36,25 @@ def plain_numbers(cells: pa.ChunkedArray, guessing: bool) -> tuple[Floats, Ints]
 
 def points_in(cells: pa.ChunkedArray, values: Floats) -> tuple[Ints, Ints]:
     """Among plain numbers, those that show a decimal point, and those written like 1.234."""
-    ambiguous = np.zeros(len(cells), dtype=bool)
+    shown, ambiguous = np.zeros((2, len(cells)), dtype=bool)
     start = 0
     for chunk in cells.chunks:
+        rows = slice(start, start := start + len(chunk))
         _, offsets, data = chunk.buffers()
-        if len(chunk) and data and data.size:
-            # A regular expression would take longer than reading the numbers did.
-            kind = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
-            ends = np.frombuffer(offsets, kind, chunk.offset + len(chunk) + 1)[chunk.offset :]
-            pointed = np.frombuffer(data, np.uint8).take(ends[1:] - 4, mode="clip") == ord(".")
-            if pointed.any():
-                sizes = np.abs(values[start : start + len(chunk)])
-                pointed &= (np.diff(ends) > 4) & (sizes >= 1) & (sizes < 1000)
-                ambiguous[start : start + len(chunk)] = pointed
-        start += len(chunk)
-    return (np.floor(values) < values) & ~ambiguous, ambiguous
+        if not len(chunk) or not data:
+            continue
+        # A regular expression would take longer than reading the numbers did.
+        kind = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
+        ends = np.frombuffer(offsets, kind, chunk.offset + len(chunk) + 1)[chunk.offset :]
+        points = np.frombuffer(data, np.uint8)[: ends[-1]][ends[0] :] == ord(".")
+        if points.any():
+            part, fourth_last = values[rows], ends[1:] - (ends[0] + 4)
+            like = points.take(fourth_last, mode="clip") & (fourth_last > ends[:-1] - ends[0])
+            if like.any():
+                sizes = np.abs(part)
+                ambiguous[rows] = like & (sizes >= 1) & (sizes < 1000)
+            shown[rows] = (np.floor(part) < part) & ~ambiguous[rows]
+    return shown, ambiguous
 
 
 def plain_instants(cells: pa.ChunkedArray) -> tuple[Floats, bool] | None:
@@ -66,7 +70,7 @@ def plain_instants(cells: pa.ChunkedArray) -> tuple[Floats, bool] | None:
 
 
 def has_fractions(values: Floats) -> bool:
-    return any(bool((np.floor(part) < part).any()) for part in (values[:1000], values))
+    return any(bool((np.floor(part) < part).any()) for part in in_parts(values))
 
 
 def _cast(cells: pa.Array, kind: pa.DataType, worded: bool = False) -> pa.Array | None:

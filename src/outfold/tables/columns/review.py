@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from outfold.arrays import Floats
+from outfold.arrays import Floats, Ints
 from outfold.tables.columns.dates import dates_from_numbers, years_of
+from outfold.tables.columns.instants import as_instants
 from outfold.tables.columns.numbers import named_numbers
 from outfold.tables.columns.outcome import Converted, Style, note_of
-from outfold.tables.notes import MOST_ROWS
-from outfold.tables.schema import ColumnFormat
+from outfold.tables.notes import MOST_ROWS, Note
 
 _DATE_NAME = re.compile(
     r"(?i:(^|[\W_])(date|datum|fecha|datetime|timestamp)($|[\W_])|ed_(at|on)$)|[a-z]Date$"
@@ -32,23 +32,29 @@ def finite(name: str, result: Converted, style: Style) -> Converted:
         blanked["missing_words"] = np.isin(values, named_numbers(style.missing))
     for code, chosen in blanked.items():
         if len(rows := np.flatnonzero(chosen)):
-            notes += note_of(code, name, rows, [f"{value:g}" for value in values[rows[:MOST_ROWS]]])
+            notes += _note_of_numbers(code, name, rows, values)
             values[rows] = np.nan
     return replace(result, notes=notes)
 
 
-def measured(name: str, result: Converted) -> Converted:
-    """With the size of a training column's numbers, and a note of any codes among them."""
-    values, notes = result.values, result.notes
+def measured(result: Converted) -> Converted:
+    """With the size of a training column's numbers, and any codes among them."""
+    values = result.values
     if codes := _missing_codes(values):
-        coded = np.isin(values, codes)
-        notes += note_of("missing_code", name, np.flatnonzero(coded), [f"{c:.15g}" for c in codes])
-        values = values[~coded]
+        values = values[~np.isin(values, codes)]
     sizes = _sizes(values[:: 1 + len(values) // _SAMPLE])
     sizes = sizes if len(sizes) else _sizes(values)
     # A high quantile, since the largest value may be a mistake.
     size = float(f"{sizes[int(0.95 * len(sizes))]:.1g}") if len(sizes) else 0.0
-    return replace(result, format=replace(result.format, size=size), notes=notes)
+    return replace(result, format=replace(result.format, size=size, codes=tuple(codes)))
+
+
+def noticing_codes(name: str, result: Converted) -> Converted:
+    if not result.format.codes:
+        return result
+    rows = np.flatnonzero(np.isin(result.values, result.format.codes))
+    notes = _note_of_numbers("missing_code", name, rows, result.values)
+    return replace(result, notes=result.notes + notes)
 
 
 def _sizes(values: Floats) -> Floats:
@@ -58,8 +64,7 @@ def _sizes(values: Floats) -> Floats:
 
 def _missing_codes(values: Floats) -> list[float]:
     """Repeated values that look like codes, and stand apart from the rest of the column."""
-    ends = (np.fmin.reduce(values), np.fmax.reduce(values))
-    if not any(map(_is_code, ends)):
+    if not any(map(_is_code, (np.fmin.reduce(values), np.fmax.reduce(values)))):
         return []
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     at_ends = (distinct[:_MOST_CODES], distinct[-_MOST_CODES:])
@@ -84,18 +89,25 @@ def numbered_dates(name: str, result: Converted) -> Converted:
     values, named = result.values, bool(_DATE_NAME.search(name))
     if not named and not all(_like_day_numbers(part) for part in (values[:100], values)):
         return result
-    rows = np.flatnonzero(~np.isnan(values))
-    instants = dates_from_numbers(values)
-    years = years_of(instants[rows])
+    dates = as_instants(dates_from_numbers(values), np.float64(np.nan), None, Style())
+    placeholders = np.flatnonzero(dates.marks.get("placeholder_dates", False))
+    rows = np.setdiff1d(np.flatnonzero(~np.isnan(values)), placeholders, assume_unique=True)
+    years = years_of(dates.values[rows])
     if not len(rows) or years.min() < 1970 or years.max() > 2070:
         return result
     code = "numeric_dates" if named else "possible_dates"
-    notes = result.notes + note_of(code, name, rows, [f"{values[rows[0]]:.15g}"])
-    return (
-        replace(result, values=instants, format=ColumnFormat("datetime"), notes=notes)
-        if named
-        else replace(result, notes=notes)
+    notes = result.notes + _note_of_numbers(code, name, rows, values)
+    if not named:
+        return replace(result, notes=notes)
+    notes += _note_of_numbers("placeholder_dates", name, placeholders, values)
+    # Numbers do not tell which clock they were read from.
+    return replace(
+        result, values=dates.values, format=replace(dates.format, clock=None), notes=notes
     )
+
+
+def _note_of_numbers(code: str, name: str, rows: Ints, values: Floats) -> tuple[Note, ...]:
+    return note_of(code, name, rows, [f"{value:.15g}" for value in values[rows[:MOST_ROWS]]])
 
 
 def _like_day_numbers(values: Floats) -> bool:

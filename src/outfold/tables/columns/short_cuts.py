@@ -32,8 +32,9 @@ def quick_numbers(
     if pa.types.is_duration(given):
         return _durations(_own(cells.to_numpy()), known)
     if is_numeric(cells) and not (guessing and _has_long_integers(cells)):
-        values = _own(cells.cast(pa.float64(), safe=False).to_numpy())
-        outcome = Outcome(values, known or _format(has_fractions(values), style))
+        values = _floats(cells)
+        pointed = not known and pa.types.is_floating(cells.type) and has_fractions(values)
+        outcome = Outcome(values, known or _format(pointed, style))
     elif not is_text(cells) or not (outcome := _written_numbers(cells, known, style, guessing)):
         return None
     if not known or known.unit not in (durations.UNIT, "%"):
@@ -116,6 +117,12 @@ def _all_in_utc(cells: pa.ChunkedArray) -> bool:
         all(pc.all(pc.ends_with(part, ending)).as_py() is not False for part in (cells[:9], cells))
         for ending in endings
     )
+
+
+def _floats(cells: pa.ChunkedArray) -> Floats:
+    """Copied once, where a cast followed by taking ownership would copy twice."""
+    parts = [chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks]
+    return np.concatenate(parts, dtype=np.float64)
 
 
 def _own(values: Floats) -> Floats:
