@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from reading_tools import counts, values
 
+from outfold.diagnostics.terms import numbers_of
 from outfold.errors import InputError
 from outfold.settings.parsing import parse_settings
 from outfold.settings.reading import ReadSettings
@@ -142,3 +143,8 @@ def test_integer_labels_name_columns():
     settings = parse_settings(TrainSettings, given)
     problem = build_problem(read_table(frame), settings, settings.reserved)
     assert (problem.target.name, list(problem.features)) == ("2", ["1", "4"])
+
+
+def test_a_mistyped_year_does_not_stop_the_diagnostics(column):
+    years = numbers_of(column(["0224-03-01", "2500-01-01"]).frame.x)
+    assert years == pytest.approx([224.2, 2500], abs=0.1)

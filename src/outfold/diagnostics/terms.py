@@ -27,7 +27,9 @@ class Term:
 def numbers_of(column: pd.Series) -> Floats | None:
     """A column of numbers as they are, and one of instants in years. None for any other."""
     if column.dtype.kind == "M":
-        return ((column - pd.Timestamp(0)) / pd.Timedelta(days=365.25)).to_numpy(float) + 1970
+        return ((column - pd.Timestamp(0, unit="s")) / pd.Timedelta(days=365.25)).to_numpy(
+            float
+        ) + 1970
     return np.ascontiguousarray(column, float) if column.dtype.kind in "fiub" else None
 
 

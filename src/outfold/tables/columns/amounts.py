@@ -76,15 +76,18 @@ def _as_known(column: Distinct, known: ColumnFormat, style: Style) -> Outcome:
     filled = ~column.blank & ~gaps
     parsed = parse_numbers(column.texts)
     # A currency may be formatting that the training file left out. A word may change the amount.
-    new = filled & (parsed.units != "") & (not known.unit)
-    new[new] = is_symbol(parsed.units[new])
-    numbers = filled & parsed.readable & ((parsed.units == "") | (parsed.units == known.unit) | new)
+    units = pa.array(parsed.units, pa.string()).dictionary_encode()
+    names, at = np.array(units.dictionary.to_pylist(), dtype=object), units.indices.to_numpy()
+    symbols = is_symbol(names) & (not known.unit)
+    new = filled & symbols[at]
+    numbers = filled & parsed.readable & (symbols | (names == "") | (names == known.unit))[at]
     ambiguous = numbers & parsed.ambiguous
     signs = _shown(parsed, numbers)
-    signs |= {("unit", unit): new & (parsed.units == unit) for unit in set(parsed.units[new])}
+    signs |= {("unit", unit): new & (names == unit)[at] for unit in names[symbols]}
     by_comma = np.zeros(len(numbers), dtype=bool)
-    for written in OTHER_MARK:
-        cells = ambiguous & _has(column, written)
+    # An ambiguous cell has one mark, and is the larger number where that is not the decimal mark.
+    has_comma = ambiguous & (np.abs(parsed.by_mark["."]) > np.abs(parsed.by_mark[","]))
+    for written, cells in ((".", ambiguous & ~has_comma), (",", has_comma)):
         mark = style.decimal or assumed_mark(written, known, style)
         if not style.decimal:
             key: Key = ("assumed", mark) if mark else ("open", "")
@@ -92,9 +95,9 @@ def _as_known(column: Distinct, known: ColumnFormat, style: Style) -> Outcome:
         by_comma |= cells & ((mark or style.settled) == ",")
     values = np.where(numbers, parsed.read(by_comma), np.nan)
     values = _with_durations(values, column, filled, known.unit)
-    values, scale = on_one_scale(values, parsed.units == "%", known, style)
+    values, scale = on_one_scale(values, (names == "%")[at], known, style)
     told = style.decimal or (known.spelling.grouped if known.spelling else known.decimal)
-    thousands = signs.get(("assumed", "."), False) & _has(column, ",") & (not told)
+    thousands = signs.get(("assumed", "."), False) & has_comma & (not told)
     marks = {
         "missing_words": gaps,
         "formatted_numbers": numbers & (~parsed.plain | by_comma),
