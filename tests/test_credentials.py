@@ -12,6 +12,7 @@ import pytest
 
 import outfold
 from outfold.credentials import without_secrets
+from outfold.settings.train import TrainSettings
 from outfold.tracking.store import connect
 
 FORMS = [
@@ -86,6 +87,13 @@ def test_an_address_with_a_secret_is_refused_before_any_run(cli, credit, form, m
     with pytest.raises(outfold.InputError) as caught:
         outfold.drift(credit, form)
     assert "SEC" not in str(caught.value)
+
+
+def test_masking_adds_no_default_to_the_settings_given():
+    settings = TrainSettings(data="a.db", target="y", query="pwd=SECRET")
+    given = settings.model_dump(mode="json", exclude_defaults=True)
+    assert given == {"data": "a.db", "target": "y", "query": "pwd=***"}
+    assert settings.query == "pwd=SECRET"
 
 
 def test_a_secret_in_a_query_is_recorded_nowhere(credit, served, tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, field_serializer
+from pydantic import Field, model_serializer
 
 from outfold.credentials import without_secrets
 from outfold.settings.base import SeedSettings
@@ -24,8 +24,10 @@ class RunSettings(SeedSettings):
         default=(), description="a finding's code, or a drift verdict, that ends with exit 3"
     )
 
-    @field_serializer("*", mode="wrap", when_used="json")
-    def _masked(self, value: Any, serialize: Callable[[Any], Any]) -> Any:
+    @model_serializer(mode="wrap", when_used="json")
+    def _masked(self, serialize: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
         """MLflow, Prefect and the report all get the settings as JSON."""
-        plain = serialize(value)
-        return without_secrets(plain) if isinstance(plain, str) else plain
+        return {
+            key: without_secrets(value) if isinstance(value, str) else value
+            for key, value in serialize(self).items()
+        }
