@@ -66,6 +66,15 @@ def test_what_pandas_cannot_read_back_is_refused(tmp_path):
         read_table(tmp_path / "a.feather")
 
 
+def test_a_damaged_length_is_not_blamed_on_the_machine(tmp_path):
+    path = tmp_path / "a.feather"
+    pd.DataFrame({"x": [1.5] * 1001}).to_feather(path, compression="lz4")
+    length, absurd = ((size).to_bytes(8, "little") + b"\x04\x22" for size in (8008, 2**60))
+    path.write_bytes(path.read_bytes().replace(length, absurd))
+    with pytest.raises(InputError, match="could not be read as Arrow"):
+        read_table(path)
+
+
 def test_int96_holds_any_year(tmp_path):
     days = [dt.datetime(9999, 12, 31), dt.datetime(1500, 1, 2), dt.datetime(2026, 1, 2, 3)]
     path = tmp_path / "a.parquet"

@@ -2,6 +2,7 @@
 
 import errno
 import lzma
+import re
 import tempfile
 import zipfile
 import zlib
@@ -32,7 +33,10 @@ DAMAGED = (
 def is_machines_fault(error: Exception) -> bool:
     """Whether the disk, the network or the memory failed, so that the file is not to blame."""
     codes = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOMEM, errno.ENOSPC)
-    return isinstance(error, MemoryError) or getattr(error, "errno", None) in codes
+    if isinstance(error, MemoryError):
+        # Only a damaged length asks for a hundred terabytes.
+        return not re.search(r"size \d{15}", str(error))
+    return getattr(error, "errno", None) in codes
 
 
 @contextmanager
