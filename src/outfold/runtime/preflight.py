@@ -11,6 +11,7 @@ from outfold.runtime.output import (
     check_apart,
     check_output,
     check_predictions_file,
+    check_writable,
     model_folders,
 )
 from outfold.settings.flows import MODEL_KEYS, FlowEntry
@@ -20,7 +21,7 @@ from outfold.settings.runs import RunSettings
 from outfold.settings.target import TargetSettings
 from outfold.settings.train import TrainSettings
 from outfold.tables.reading import read_table
-from outfold.tables.sources.address import check_source, is_url, refuse_secret
+from outfold.tables.sources.address import check_source, is_url, real_path, refuse_secret
 from outfold.tables.table import Table
 from outfold.tables.targets import build_problem
 
@@ -43,6 +44,7 @@ def check_locations(entry: FlowEntry, settings: RunSettings, held: Held) -> None
         check_predictions_file(predictions, [*inputs, *models], clusters=False)
         names.remove("predictions.csv")
     if settings.out:
+        check_writable(real_path(settings.out))
         # A model may take the place of the one that it was made from.
         check_apart(settings.out / SUMMARY, models)
         for name in names:
