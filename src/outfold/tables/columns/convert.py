@@ -28,7 +28,7 @@ from outfold.tables.columns.review import finite, measured, noticing_codes, numb
 from outfold.tables.columns.short_cuts import quick_instants, quick_numbers
 from outfold.tables.columns.words import read_booleans, read_categories, read_strings, word_type
 from outfold.tables.limits import MOST_CELL_BYTES, oversized_cell
-from outfold.tables.notes import MOST_ROWS
+from outfold.tables.notes import MOST_ROWS, Note
 from outfold.tables.schema import ColumnFormat
 
 _CHUNK_ROWS = 8192
@@ -99,7 +99,7 @@ def _counted(
             return column.texts.take(column.codes[rows]).to_pylist()
         return [_text(cells, row) for row in rows]
 
-    notes = []
+    notes: list[Note] = []
     for code, chosen in outcome.marks.items():
         if chosen.any():
             rows = np.flatnonzero(by_row(chosen))

@@ -24,7 +24,8 @@ def on_one_scale(
     odd = (~signed if form.unit == "%" else signed) & (np.abs(values) > 0)
     if not odd.any():
         return values, {}
-    scale, signs = style.percentages or form.percentages, {}
+    scale = style.percentages or form.percentages
+    signs: dict[Key, Ints] = {}
     if not scale:
         scale, sure = _likely_scale(np.abs(values), odd, form)
         signs = {("either_scale", ""): odd & ~sure, ("one_scale", ""): odd & sure}

@@ -89,7 +89,7 @@ def numbered_dates(name: str, result: Converted) -> Converted:
     values, named = result.values, bool(_DATE_NAME.search(name))
     if not named and not all(_like_day_numbers(part) for part in (values[:100], values)):
         return result
-    dates = as_instants(dates_from_numbers(values), np.float64(np.nan), None, Style())
+    dates = as_instants(dates_from_numbers(values), np.array(np.nan), None, Style())
     placeholders = np.flatnonzero(dates.marks.get("placeholder_dates", False))
     rows = np.setdiff1d(np.flatnonzero(~np.isnan(values)), placeholders, assume_unique=True)
     years = years_of(dates.values[rows])

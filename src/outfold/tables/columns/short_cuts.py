@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.arrays import Floats
+from outfold.arrays import Floats, Ints
 from outfold.tables.columns import durations
 from outfold.tables.columns.cells import is_numeric, is_text
 from outfold.tables.columns.dates import NOT_A_TIME, parse_dates
+from outfold.tables.columns.evidence import Key
 from outfold.tables.columns.instants import as_instants
 from outfold.tables.columns.marks import assumed_mark
 from outfold.tables.columns.numbers import EXACT_BELOW, named_numbers
@@ -35,14 +36,16 @@ def quick_numbers(
         values = _floats(cells)
         pointed = not known and pa.types.is_floating(cells.type) and has_fractions(values)
         outcome = Outcome(values, known or _format(pointed, style))
-    elif not is_text(cells) or not (outcome := _written_numbers(cells, known, style, guessing)):
+    elif is_text(cells) and (written := _written_numbers(cells, known, style, guessing)):
+        outcome = written
+    else:
         return None
     if not known or known.unit not in (durations.UNIT, "%"):
         return outcome
     named = np.isin(outcome.values, named_numbers(style.missing))
     values = np.where(named, np.nan, outcome.values)
     if known.unit == "%":
-        values, signs = on_one_scale(values, np.False_, known, style)
+        values, signs = on_one_scale(values, np.array(False), known, style)
     else:
         signs = {("refused", durations.NO_UNIT): np.abs(values) > 0}
     return Outcome(
@@ -65,8 +68,8 @@ def _written_numbers(
     shown, ambiguous = points_in(cells, values)
     if (style.decimal or assumed_mark(".", known, style)) != "." and ambiguous.any():
         return None
-    signs = {} if style.decimal else {("shows", "."): shown, ("assumed", "."): ambiguous}
-    return Outcome(values, known, {"missing_words": gaps}, signs)
+    signs: dict[Key, Ints] = {("shows", "."): shown, ("assumed", "."): ambiguous}
+    return Outcome(values, known, {"missing_words": gaps}, {} if style.decimal else signs)
 
 
 def _format(pointed: bool, style: Style) -> ColumnFormat:
@@ -89,17 +92,17 @@ def quick_instants(
     """Its masks cover rows. `given` is the type of the cells before they were simplified."""
     if pa.types.is_timestamp(cells.type):
         values, zone = _own(cells.to_numpy()), getattr(given, "tz", None)
-        offsets = np.float64(0 if zone else np.nan)
+        offsets = np.array(0.0 if zone else np.nan)
         if zone and zone not in _UTC_NAMES and (not known or known.clock == "dates"):
             local = pc.local_timestamp(cells.cast(pa.timestamp("us", zone))).to_numpy()
             offsets = np.nan_to_num((local - values) / np.timedelta64(1, "m"))
     elif is_text(cells) and (found := plain_instants(cells)):
-        values, offsets = _own(found[0]), np.float64(0 if found[1] else np.nan)
+        values, offsets = _own(found[0]), np.array(0.0 if found[1] else np.nan)
         if found[1] and known and known.clock == "dates":
             return None
         # Training only asks whether there is any offset but zero.
         if found[1] and not known and not _all_in_utc(cells):
-            offsets = np.float64(1)
+            offsets = np.array(1.0)
     else:
         return None
     marks = {}
