@@ -84,8 +84,8 @@ def main(samples: int = 200) -> None:
 
 
 def only(suite: dict, name: str) -> dict:
-    about = [each for each in suite["expectations"] if contract.subject_of(each) == name]
-    return {**suite, "expectations": about}
+    about = [each for each in contract.clauses_of(suite) if contract.subject_of(each) == name]
+    return {"expectations": about}
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def test_a_long_batch_is_predicted_whole_and_a_late_fault_withholds_it(
     pd.testing.assert_frame_equal(pd.read_csv(file), expected, check_dtype=False)
 
     file.unlink()
-    spoilt = frame.assign(size=frame["size"].astype(str).mask(frame.index >= 3000, "large"))
+    spoilt = frame.assign(size=frame["size"].astype(str).mask(frame.index >= 2500, "large"))
     with pytest.raises(outfold.GateError, match="wrong_type"):
         outfold.score(MODEL, spoilt, predictions=file)
     assert not file.exists()

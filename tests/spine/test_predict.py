@@ -113,3 +113,9 @@ def test_check_profiles_a_table_and_holds_it_to_a_model(trained, cli, tmp_path):
     in_cents.to_csv(tmp_path / "cents.csv", index=False)
     outcome = cli("check", tmp_path / "cents.csv", "--model", trained.model_path)
     assert outcome.code == 3 and "Amount" in outcome.out
+
+
+def test_check_refuses_a_model_that_has_no_contract(cli):
+    stored = Path(__file__).parents[1] / "fixtures" / "format-1"
+    outcome = cli("check", stored / "rows.csv", "--model", stored / "Status")
+    assert outcome.code == 2 and "contract.json" in outcome.err

@@ -118,7 +118,7 @@ def _without_cells(result: dict[str, Any], dropped: Collection[str]) -> dict[str
 def _seen(clause: Clause, table: Table) -> pd.Series | None:
     """The column as a learnt expectation sees it. One that has lost its type is text."""
     name = subject_of(clause)
-    if name not in table.frame:
+    if name is None or name not in table.frame:
         return None
     column = table.frame[name]
     if name in table.faults:
