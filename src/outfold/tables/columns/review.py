@@ -64,7 +64,13 @@ def _sizes(values: Floats) -> Floats:
 
 def _missing_codes(values: Floats) -> list[float]:
     """Repeated values that look like codes, and stand apart from the rest of the column."""
-    if not any(map(_is_code, (np.fmin.reduce(values), np.fmax.reduce(values)))):
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not (_is_code(low) or _is_code(high)):
+        return []
+    # A sample shows that most such columns run evenly to their ends, which spares sorting them.
+    sample = values[:: 1 + len(values) // _SAMPLE]
+    inner = np.unique(sample[~np.isnan(sample)])[_MOST_CODES:-_MOST_CODES]
+    if low >= 0 and len(inner) and max(inner[0] - low, high - inner[-1]) <= inner[-1] - inner[0]:
         return []
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     at_ends = (distinct[:_MOST_CODES], distinct[-_MOST_CODES:])
