@@ -48,7 +48,7 @@ def load_great_expectations() -> None:
             return
         capture = logging.captureWarnings
         with quiet():
-            logging.captureWarnings = lambda on: None if in_call() else capture(on)  # type: ignore[assignment,misc]
+            logging.captureWarnings = lambda on: None if in_call() else capture(on)  # type: ignore[assignment]
             try:
                 import_module("great_expectations")
             finally:
