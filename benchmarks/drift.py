@@ -1,13 +1,13 @@
 """False alarms, power, verdicts and label-free estimates of the drift checks.
 
-    python benchmarks/drift.py quiet | dependent | power | verdicts | estimate [COUNT]
+    python benchmarks/drift.py quiet | dependent | power | monitored | verdicts | estimate [COUNT]
 
 `quiet` and `estimate` leave their cases in benchmarks/.cache for benchmarks/drift_peers.py.
 """
 
 import sys
 from collections import Counter
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from outfold.metrics import get_metric, row_losses
 from outfold.problem import Problem, Target
 from outfold.resampling.plan import make_folds
 from outfold.settings.engine import EngineSettings
+from outfold.settings.folds import FoldSettings
 from outfold.settings.target import TargetSettings
 from outfold.tables.reading import read_table
 from outfold.tables.targets import build_problem
@@ -72,8 +73,8 @@ def normal(generator, rows, columns=30):
     return pd.DataFrame(generator.normal(size=(rows, columns))).add_prefix("x")
 
 
-def dependent(count=40):
-    """No drift, and no hint of the dependence."""
+def dependent_tables():
+    """Makers of tables with no drift, and no hint of the dependence."""
 
     def series(memory):
         def make(generator, rows, _):
@@ -91,7 +92,11 @@ def dependent(count=40):
         return normal(generator, rows // 8, 10).take(generator.permutation(rows) // 8)
 
     kinds = {"AR(1) 0.5": series(0.5), "AR(1) 0.9": series(0.9), "AR(1) 0.99": series(0.99)}
-    for name, make in (kinds | {"panel": panel, "copies": copies}).items():
+    return kinds | {"panel": panel, "copies": copies}
+
+
+def dependent(count=40):
+    for name, make in dependent_tables().items():
         generators = map(np.random.default_rng, range(count))
         verdicts = [
             compare_tables(make(g, 2000, 0), make(g, 600, 5000)).verdict for g in generators
@@ -99,7 +104,7 @@ def dependent(count=40):
         print(f"{name}: {verdicts.count('shifted')} of {count} raise an alarm")
 
 
-def power(count=50):
+def power(count=50, drifted=lambda source, batch: compare_tables(source, batch).comparison.drifted):
     """1,000 rows on each side, in 29 numbers and a category."""
 
     def make(generator):
@@ -120,9 +125,51 @@ def power(count=50):
     for name, (column, change) in changes.items():
         found = 0
         for generator in map(np.random.default_rng, range(count)):
-            drift = compare_tables(make(generator), change(make(generator), generator))
-            found += column in drift.comparison.drifted
+            found += column in drifted(make(generator), change(make(generator), generator))
         print(f"{name}: the column is named in {found} of {count}")
+
+
+def monitored(count=10):
+    """`quiet`, `dependent` and `power` against the reference of a linear model, as in `monitor`."""
+
+    def judge(problem, **folds):
+        settings = EngineSettings(models=("linear",), cores=1)
+        trained = train_model(problem, make_folds(problem, FoldSettings(**folds)), settings)
+        reference = build_reference(trained, {})
+        return partial(monitor_batch, reference, trained.ensemble, problem.target)
+
+    def alarms(found):
+        return Counter(batches=1, drift=found.comparison.shifted, verdict=found.verdict != "none")
+
+    for name in QUIET_TABLES:
+        task = "regression" if BY_NAME[name].regression else None
+        problem = build_problem(typed(name), TargetSettings(target=BY_NAME[name].target, task=task))
+        half, tally = min(len(problem) // 2, 4000), Counter()
+        monitor = judge(problem.take(np.arange(half)))
+        for seed in range(count):
+            order = np.random.default_rng(seed).permutation(np.arange(half, len(problem)))
+            batch = problem.take(order[: BATCH_SIZES[seed % len(BATCH_SIZES)]])
+            tally.update(alarms(monitor(batch.features, (np.arange(len(batch)), batch.y))))
+        print(f"{name}: {dict(tally)}")
+
+    def labelled(frame):
+        """The noise is the last column, so it is as dependent as the others."""
+        features = frame.drop(columns="x9").reset_index(drop=True)
+        return Problem.of(
+            features, (frame["x0"] + frame["x9"]).to_numpy(), Target("y", "regression")
+        )
+
+    for name, make in dependent_tables().items():
+        tally = Counter()
+        for generator in map(np.random.default_rng, range(count)):
+            source, batch = labelled(make(generator, 2000, 0)), labelled(make(generator, 600, 5000))
+            if name == "panel":
+                monitor = judge(source.without({"person": "group"}), group="person")
+            else:
+                monitor = judge(source)
+            tally.update(alarms(monitor(batch.features, (np.arange(len(batch)), batch.y))))
+        print(f"{name}: {dict(tally)}")
+    power(count, lambda source, batch: judge(labelled(source))(batch).comparison.drifted)
 
 
 def fit(problem):
@@ -232,5 +279,5 @@ def _exported(problem, predictions, batch):
 
 
 if __name__ == "__main__":
-    studies = {f.__name__: f for f in (quiet, dependent, power, verdicts, estimate)}
+    studies = {f.__name__: f for f in (quiet, dependent, power, monitored, verdicts, estimate)}
     studies[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -183,19 +183,18 @@ def _separate(
         return Separation(0.5, 1.0, ())
     shares = gains / gains.sum()
     least = Inflation(shares @ inflation.factor, 1 / (shares @ (1 / inflation.freedom)))
-    auc, p_value = separation_test(odds, n, second_half, dependence, least)
+    chance = source.distortion.auc
+    auc, p_value = separation_test(odds, n, second_half, dependence, least, chance)
     leading = [at for at in np.argsort(-gains)[:5] if gains[at] > gains.max() / 3]
     names = tuple(list(source.rulers)[at] for at in leading)
-    return Separation(auc, min(p_value / _BUDGET["classifier"], 1), names)
+    return Separation(auc, min(p_value / _BUDGET["classifier"], 1), names, chance)
 
 
 def _pairs(source: Sketch, codes: Ints, factors: Floats, seed: int) -> list[PairChange]:
-    ordered = np.flatnonzero(
-        [isinstance(ruler, Scale) or len(ruler.names) == 2 for ruler in source.rulers.values()]
-    )
-    names = np.array(list(source.rulers), dtype=object)[ordered].tolist()
+    names = source.ordered
+    ordered, corrections = source.positions(names), source.distortion.corrections(names)
     sides = [rank_scores(side[:, ordered]) for side in np.split(codes, [len(source)])]
     return [
         replace(pair, p_value=min(pair.p_value / _BUDGET["pairs"], 1))
-        for pair in pair_changes(names, sides[0], sides[1], factors[ordered], seed)
+        for pair in pair_changes(names, sides[0], sides[1], factors[ordered], corrections, seed)
     ]

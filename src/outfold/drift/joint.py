@@ -20,6 +20,8 @@ class Separation:
     p_value: float
     # The columns that it leaned on, the most first.
     columns: tuple[str, ...]
+    # The AUC to expect with no drift, which is above 0.5 if the source's rows are synthetic.
+    chance: float = 0.5
 
     @property
     def size(self) -> float:
@@ -27,7 +29,8 @@ class Separation:
 
         Half, because many shifts that are each too small to matter add up here.
         """
-        return float(special.ndtri(np.clip(self.auc, 0.5, 1 - 1e-6)) / np.sqrt(2))
+        found, expected = special.ndtri(np.clip([self.auc, self.chance], self.chance, 1 - 1e-6))
+        return float((found - expected) / np.sqrt(2))
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,14 @@ class PairChange:
 
 
 def separation_test(
-    odds: Floats, sources: int, second_half: Ints, dependence: RowDependence, least: Inflation
+    odds: Floats,
+    sources: int,
+    second_half: Ints,
+    dependence: RowDependence,
+    least: Inflation,
+    chance: float = 0.5,
 ) -> tuple[float, float]:
-    """The AUC of cross-fitted scores, and its p-value.
+    """The AUC of cross-fitted scores, and the p-value of its excess over `chance`.
 
     Each half gives a valid rank test. Their mean is valid too, however they are correlated.
     The scores are taken to be no less dependent than `least`, that of the columns behind them.
@@ -64,16 +72,17 @@ def separation_test(
     inflation = max(inflation, least, key=lambda each: float(each.factor))
     deviation = max(np.mean(deviations) * np.sqrt(inflation.factor), 1e-12)
     auc = float(np.mean(areas))
-    return auc, float(special.stdtr(inflation.freedom, (0.5 - auc) / deviation))
+    return auc, float(special.stdtr(inflation.freedom, (chance - auc) / deviation))
 
 
 def pair_changes(
-    names: list[str], source: Floats, batch: Floats, factors: Floats, seed: int
+    names: list[str], source: Floats, batch: Floats, factors: Floats, corrections: Floats, seed: int
 ) -> list[PairChange]:
     """The correlations that changed most surely, from each table's own rank scores.
 
     Trees find a changed correlation among many columns only by luck. The p-values are Bernstein's
     bound, which holds however skewed the scores are, and allow for the number of pairs.
+    `corrections` are added to the source's correlations.
     """
     sides = [side[sample_positions(len(side), _MOST_ROWS, seed)] for side in (source, batch)]
     varies = np.flatnonzero((sides[0].std(axis=0) > 0.5) & (sides[1].std(axis=0) > 0.5))
@@ -82,6 +91,7 @@ def pair_changes(
     sides = [side[:, varies] / side[:, varies].std(axis=0) for side in sides]
     n, m = map(len, sides)
     before, after = (side.T @ side / len(side) for side in sides)
+    before = np.clip(before + corrections[np.ix_(varies, varies)], -1, 1)
     squares = np.vstack(sides) ** 2
     pooled = (n * before + m * after) / (n + m)
     # A product of two series is no more dependent than the less dependent of them.

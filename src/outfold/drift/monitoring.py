@@ -182,13 +182,12 @@ def _dependence(
     units, names = reference.units, list(sketch.rulers)
     if reference.group is not None and reference.group in batch:
         groups = group_numbers(batch[reference.group][:0], batch[reference.group])
-    elif reference.grouped and units.max() + 1 < len(units):
-        return RowDependence(units, None, longer)
     else:
         copies = find_copies(batch[names][:0], batch[names], sketch.codes) if names else None
-        if copies is None:
-            return RowDependence(longer=longer)
-        units, groups = np.arange(len(units)), copies
+        clustered = reference.grouped and units.max() + 1 < len(units)
+        if copies is None or (clustered and reference.group is not None):
+            return RowDependence(units if clustered else None, None, longer)
+        units, groups = units if clustered else np.arange(len(units)), copies
     return RowDependence(units, groups + units.max() + 1, longer)
 
 

@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from outfold.arrays import Floats, Ints
-from outfold.drift.clocks import time_order
+from outfold.disclosure import FEWEST_ROWS, secret_generator
+from outfold.drift.clocks import is_sorted, time_order
+from outfold.drift.distortion import measure_distortion
 from outfold.drift.sampling import sample_positions
 from outfold.drift.sketch import Sketch
+from outfold.drift.synthetic import sorted_columns, synthesise
+from outfold.drift.synthetic_targets import draw_targets
 from outfold.metrics import Metric, Score, get_metric
 from outfold.problem import Target
 from outfold.storage import storable
@@ -17,15 +22,13 @@ from outfold.storage import storable
 if TYPE_CHECKING:
     from outfold.engine.trained import Trained
 
-# A level that fewer rows hold could be someone's name.
-_LEAST_ROWS_TO_NAME = 5
 _MOST_CELLS = 600_000
 
 
 @storable
 @dataclass(frozen=True)
 class Reference:
-    """A sample of the training rows as coarse codes, with no identifier, text or rare level."""
+    """Synthetic records that are distributed as the training rows are, in coarse codes."""
 
     sketch: Sketch
     # How many training rows the sample stands for.
@@ -35,7 +38,7 @@ class Reference:
     # Whether the units are groups, areas or copies, rather than stretches of time.
     grouped: bool
     group: str | None
-    # The sketch's rows that have a held-out prediction, and for those alone:
+    # The records that have a held-out prediction, and for those alone a drawn target and that.
     scored: Ints
     y: Floats
     held_out: Floats
@@ -67,7 +70,14 @@ def build_reference(
         times = (problem.features if time in problem.features else problem.context)[time]
         order, duration = time_order(times.take(rows))
         rows = rows[order]
-    sketch = Sketch.of(problem.features[names].take(rows), _LEAST_ROWS_TO_NAME)
+    sketch = Sketch.of(problem.features[names].take(rows), FEWEST_ROWS)
+    generator = secret_generator(seed, problem.y[rows], sketch.codes)
+    if time is None and _sorted_by_target(sketch, problem.y[rows], problem.target):
+        # A record's place in the file would tell the target of the rows that it stands for.
+        order = generator.permutation(len(rows))
+        rows, sketch = rows[order], replace(sketch, codes=sketch.codes[order])
+    grouped = folds.kind != "time"
+    units = pd.factorize(folds.units[rows] if grouped else rows)[0].astype(np.int32)
 
     among_scored = np.searchsorted(trained.scored, rows).clip(max=len(trained.scored) - 1)
     scored = np.flatnonzero(trained.scored[among_scored] == rows)
@@ -76,19 +86,40 @@ def build_reference(
     reliance /= max(get_metric(None, problem.target).score(y, held_out), 1e-300)
     if not importance:
         reliance = np.isin(names, trained.ensemble.columns) * 1.0
+
+    synthetic = synthesise(sketch, units, scored, held_out, generator)
+    distortion = measure_distortion(sketch, synthetic.sketch, units, scored, held_out, generator)
+    drawn = draw_targets(
+        problem.target,
+        y,
+        list(sketch.rulers.values()),
+        np.vstack([sketch.codes[scored], synthetic.sketch.codes[scored]]),
+        np.vstack([held_out, synthetic.predictions]),
+        units[scored],
+        generator,
+    )
+    if ":" in trained.metric.name:
+        # A user's metric may take a logarithm. Others are spared the clip, which lowers the loss.
+        drawn = drawn.clip(y.min(), y.max())
     return Reference(
-        sketch=replace(sketch, time=time, duration=duration),
+        sketch=replace(synthetic.sketch, time=time, duration=duration, distortion=distortion),
         rows=len(problem),
-        units=np.unique(folds.units[rows], return_inverse=True)[1].astype(np.int32),
-        grouped=folds.kind != "time",
+        units=units,
+        grouped=grouped,
         group=group,
         scored=scored.astype(np.int32),
-        y=y,
-        held_out=held_out,
+        y=drawn,
+        held_out=synthetic.predictions,
         importance=dict(zip(names, reliance.tolist(), strict=True)),
         score=_unweighted_score(trained),
         payoff=trained.metric.payoff,
         costs=trained.metric.costs,
+    )
+
+
+def _sorted_by_target(sketch: Sketch, y: Floats, target: Target) -> bool:
+    return (
+        is_sorted(pd.factorize(y)[0] if target.classes else y) and not sorted_columns(sketch).any()
     )
 
 

@@ -1,7 +1,7 @@
 """A table reduced to one byte a cell: all that a comparison needs of its source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -116,6 +116,27 @@ Ruler = Scale | Levels
 
 @storable
 @dataclass(frozen=True)
+class Distortion:
+    """How synthetic records differ from their rows, so that the joint tests can allow for it."""
+
+    # The AUC at which a classifier tells them from real rows.
+    auc: float = 0.5
+    # Pairs of positions in `columns`, and the rows' rank correlation less the records' for each.
+    columns: tuple[str, ...] = ()
+    pairs: Ints = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    gaps: Floats = field(default_factory=lambda: np.empty(0))
+
+    def corrections(self, names: Sequence[str]) -> Floats:
+        """What to add to the records' matrix of correlations among these columns."""
+        places = pd.Index(names, dtype=str).get_indexer(list(self.columns))[self.pairs]
+        known = (places >= 0).all(axis=1)
+        matrix = np.zeros((len(names), len(names)), np.float32)
+        matrix[tuple(places[known].T)] = self.gaps[known]
+        return matrix + matrix.T
+
+
+@storable
+@dataclass(frozen=True)
 class Sketch:
     rulers: dict[str, Ruler]
     # One row for each row, and one column for each ruler.
@@ -123,6 +144,7 @@ class Sketch:
     # The column by which the rows are in order of time, if any, and how long they took.
     time: str | None = None
     duration: float = 0.0
+    distortion: Distortion = field(default_factory=Distortion)
 
     @classmethod
     def of(cls, frame: pd.DataFrame, floor: int = 1) -> Self:
@@ -140,6 +162,15 @@ class Sketch:
 
     def positions(self, names: Sequence[str]) -> Ints:
         return pd.Index(list(self.rulers), dtype=str).get_indexer(list(names))
+
+    @property
+    def ordered(self) -> list[str]:
+        """The columns that have a rank correlation."""
+        return [
+            name
+            for name, ruler in self.rulers.items()
+            if isinstance(ruler, Scale) or len(ruler.names) == 2
+        ]
 
     def select(self, names: Sequence[str]) -> Self:
         rulers = {name: self.rulers[name] for name in names}

@@ -150,7 +150,8 @@ def _alarm_text(column: ColumnDrift) -> str:
 def _joint_finding(comparison: Comparison, moved: set[str]) -> Finding:
     separation = comparison.separation
     told = (
-        f"A classifier tells the tables apart with AUC {separation.auc:.2f}, where 0.5 is chance."
+        f"A classifier tells the tables apart with AUC {separation.auc:.2f}, where "
+        f"{separation.chance:.2g} is chance."
     )
     if pairs := [pair for pair in comparison.pairs if not moved & {*pair.columns}]:
         texts = [
