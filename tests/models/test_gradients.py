@@ -4,8 +4,7 @@ import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-from outfold.models.families.gaussian_process import _gradient, fit_gaussian_process
-from outfold.models.family import Rows
+from outfold.models.families.gaussian_process import _gradient
 
 
 def test_marginal_likelihood_gradient_agrees_with_scikit_learn():
@@ -16,14 +15,3 @@ def test_marginal_likelihood_gradient_agrees_with_scikit_learn():
     signs = np.array([-1, -1, -1, 1, 1])
     _, gradient = theirs.log_marginal_likelihood(signs * point, eval_gradient=True)
     np.testing.assert_allclose(_gradient(x, y, point), -signs * gradient, rtol=1e-5)
-
-
-def test_kriging_variance_covers_new_points_and_grows_away_from_the_data():
-    random = np.random.default_rng(0)
-    x = random.uniform(-2, 2, size=(1150, 1))
-    y = np.sin(2 * x[:, 0]) + random.normal(0, 0.3, 1150)
-    y /= y.std()
-    model = list(fit_gaussian_process(Rows(x[:150], y[:150], 0, np.ones(150))))[2]
-    errors = (y[150:] - model.predict(x[150:])[:, 0]) / np.sqrt(model.variance(x[150:]))
-    assert 0.9 < np.mean(np.abs(errors) < 1.96) < 0.99
-    assert model.variance(np.array([[9.0]])) > 3 * model.variance(np.array([[0.0]]))

@@ -1,9 +1,10 @@
 """The winner beside its two rivals, no model and a simple one, and what the search left out."""
 
 from outfold.engine.correction import Corrected
-from outfold.engine.run import Search
+from outfold.engine.run import Combination, Search
 from outfold.errors import listing
 from outfold.findings import Finding
+from outfold.models.registry import FAMILIES
 
 
 def signal_finding(corrected: Corrected) -> Finding:
@@ -31,6 +32,18 @@ def simple_model_finding(corrected: Corrected) -> Finding:
             f"that can be read, pass --models {name.partition('+')[0].partition(':')[0]}."
         )
     return Finding("simple_model", "passed", message, value=float(value))
+
+
+def stored_rows_findings(found: Search, combination: Combination) -> list[Finding]:
+    weights = combination.choice.weights
+    used = [t.candidate for t, weight in zip(found.panel.trials, weights, strict=True) if weight]
+    names = list(dict.fromkeys(each.family for each in used if FAMILIES[each.family].holds_rows))
+    message = (
+        f"The model folder holds training rows and their targets, because {listing(names)} cannot "
+        "predict without them. Share it only with those who may see the data, or leave that "
+        "family out of --models."
+    )
+    return [Finding("holds_rows", "warned", message)] if names else []
 
 
 def search_findings(found: Search) -> list[Finding]:

@@ -6,6 +6,14 @@ import numpy as np
 import pandas as pd
 
 from outfold.arrays import Floats, Ints
+from outfold.disclosure import (
+    FEWEST_ROWS,
+    POOL_ROWS,
+    consecutive_pools,
+    donors,
+    rotated,
+    secret_generator,
+)
 from outfold.engine.trained import Trained
 from outfold.explanation.effort import affordable
 from outfold.explanation.sampling import at_most, is_text
@@ -17,8 +25,6 @@ _SECONDS_A_PASS, _FEWEST_ROWS, _MOST_ROWS = 0.006, 16, 128
 _SCOUTS = 12
 _MOST_CELLS = 2_000_000
 _MOST_CANDIDATES = 150
-# A level on fewer rows than this could name a person.
-_FEWEST_OF_A_LEVEL = 5
 _FEWEST_IN_A_SLICE = 3
 
 
@@ -55,9 +61,10 @@ class Background:
 def background_of(trained: Trained, seed: int = 0) -> Background:
     """Rows whose columns rise and fall together as in real rows, but hold other values.
 
-    Real rows, one from each stratum of the predictions, give only ranks. Each column is then cut
-    into slices in the order of those ranks, and each slice gives one typical value. So every column
-    is represented almost exactly, which a random sample of this size is far from.
+    Values are shuffled among rows with similar predictions. One such record from each stratum of
+    the predictions gives only ranks. Each column is then cut into slices in the order of those
+    ranks, and each slice gives one typical value. So every column is represented almost exactly,
+    which a random sample of this size is far from.
     """
     rng = np.random.default_rng(seed)
     read = list(trained.ensemble.columns)
@@ -65,13 +72,33 @@ def background_of(trained: Trained, seed: int = 0) -> Background:
     kept = at_most(len(trained.scored), most, rng)
     features = trained.problem.features.take(trained.scored[kept])[read]
     size = affordable(trained.ensemble, _SECONDS_A_PASS, _FEWEST_ROWS, _MOST_ROWS)
-    main, scouts = (_strata(trained.held_out[kept], count) for count in (size, _SCOUTS))
+    predictions = trained.held_out[kept]
+    keys = (predictions.max(axis=1), predictions.argmax(axis=1))
+    order = np.lexsort(keys if predictions.shape[1] > 2 else predictions.T)
+    features = _shuffled(features.take(order), secret_generator(seed, predictions))
+    main, scouts = (_strata(predictions[order], count) for count in (size, _SCOUTS))
     return Background(
         {name: _stand_ins(column, (main, scouts), rng) for name, column in features.items()},
         tuple(shortlist(trained, _MOST_CANDIDATES, seed)),
         main.sizes / len(kept),
         scouts.sizes / len(kept),
         seed,
+    )
+
+
+def _shuffled(features: pd.DataFrame, generator: np.random.Generator) -> pd.DataFrame:
+    """Each column dealt out again among neighbouring rows, keeping how the columns correlate."""
+    ranks = np.zeros(features.shape)
+    for at, (_, column) in enumerate(features.items()):
+        if not is_text(column.dtype):
+            ranks[:, at] = pd.factorize(column, sort=True)[0]
+    pools = consecutive_pools(len(features), POOL_ROWS)
+    keys = rotated(ranks, pools, generator)
+    return pd.DataFrame(
+        {
+            name: column.array.take(donors(ranks[:, at], keys[:, at], pools))
+            for at, (name, column) in enumerate(features.items())
+        }
     )
 
 
@@ -83,17 +110,15 @@ class _Strata:
 
 
 def _strata(predictions: Floats, count: int) -> _Strata:
-    """Finer where predictions are unusual: those few rows decide most of a contribution."""
-    keys = (predictions.max(axis=1), predictions.argmax(axis=1))
-    order = np.lexsort(keys if predictions.shape[1] > 2 else predictions.T)
-    oddness = np.abs(predictions - np.median(predictions, axis=0)).sum(axis=1)[order]
+    """Of sorted predictions, and finer where unusual: those rows decide most of a contribution."""
+    oddness = np.abs(predictions - np.median(predictions, axis=0)).sum(axis=1)
     # Cuts fall only between packets of a few rows, so that no value stands for just one.
-    packets = np.arange(max(len(order) // _FEWEST_IN_A_SLICE, 1)) * _FEWEST_IN_A_SLICE
+    packets = np.arange(max(len(oddness) // _FEWEST_IN_A_SLICE, 1)) * _FEWEST_IN_A_SLICE
     need = np.add.reduceat(oddness + (oddness.mean() / 2 or 1), packets)
     stratum = (count * (np.cumsum(need) - need / 2) / need.sum()).astype(int)
     firsts = packets[np.unique(stratum, return_index=True)[1]]
-    sizes = np.diff(firsts, append=len(order))
-    return _Strata(order[firsts + sizes // 2], sizes)
+    sizes = np.diff(firsts, append=len(oddness))
+    return _Strata(firsts + sizes // 2, sizes)
 
 
 def _stand_ins(
@@ -110,7 +135,7 @@ def _stand_ins(
     typical = np.concatenate(parts)
     if not is_category:
         return typical
-    common = np.bincount(values.astype(int) + 1)[typical.astype(int) + 1] >= _FEWEST_OF_A_LEVEL
+    common = np.bincount(values.astype(int) + 1)[typical.astype(int) + 1] >= FEWEST_ROWS
     levels = [*column.cat.categories, None]
     return tuple(levels[code] for code in np.where(common, typical, -1))
 

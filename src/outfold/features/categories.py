@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.arrays import Floats, Ints
+from outfold.disclosure import FEWEST_TARGETS
 from outfold.features.supervision import cross_fitted
 from outfold.storage import storable
 
@@ -19,7 +20,7 @@ MANY_LEVELS = 16
 @dataclass(frozen=True)
 class CategoryCoder:
     levels: tuple[str, ...]
-    # A row for each level, and a last one for a gap or a new level. The first column is the code.
+    # A row for each level, and a last one for a gap or a new or rare level. The code is first.
     table: Floats
 
     @property
@@ -47,10 +48,12 @@ def fit_categories(
     positions = given.codes.astype(np.intp) % (count + 1)
     frequency = np.bincount(positions, minlength=count + 1)
     means = None if targets is None else _shrunk_means(positions, targets, count + 1)
+    # A rare level counts as a new one: its name and its mean target would describe one person.
+    common = frequency >= FEWEST_TARGETS
+    read = np.where(common[positions], positions, count)
 
     coded = np.argsort(-frequency[:count], kind="stable")[:MOST_CODES]
-    if count > MANY_LEVELS:
-        coded = coded[frequency[coded] >= 3]
+    coded = coded[common[coded]]
     if means is not None:
         # In the order of the target, one cut of a tree separates high levels from low.
         coded = coded[np.argsort(means[coded, 0], kind="stable")]
@@ -58,18 +61,17 @@ def fit_categories(
     table[coded, 0] = np.arange(len(coded))
     if count > MANY_LEVELS:
         table = np.column_stack([table, np.log(np.maximum(frequency, 1) / len(positions))])
-    values = table[positions]
+    values = table[read]
     if count > MANY_LEVELS and targets is not None and means is not None:
-        table = np.column_stack([table, means])
+        table = np.column_stack([table, means * common[:, None]])
         unseen = cross_fitted(
             targets,
             seed,
-            lambda fit, rest: _shrunk_means(positions[fit], targets[fit], count + 1)[
-                positions[rest]
-            ],
+            lambda fit, rest: _shrunk_means(positions[fit], targets[fit], count + 1)[read[rest]],
         )
         values = np.column_stack([values, unseen])
-    return CategoryCoder(tuple(given.categories.tolist()), table), values
+    kept = np.flatnonzero(common[:count])
+    return CategoryCoder(tuple(given.categories[kept].tolist()), table[[*kept, count]]), values
 
 
 def _shrunk_means(positions: Ints, targets: Floats, count: int) -> Floats:

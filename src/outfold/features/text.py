@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.arrays import Floats, Ints
+from outfold.disclosure import FEWEST_ROWS
 from outfold.features.supervision import cross_fitted
 from outfold.storage import storable
 
@@ -19,7 +20,7 @@ _MOST_ROWS = 50_000
 @storable
 @dataclass(frozen=True)
 class TextCoder:
-    """Words and pairs of words are hashed, so the model holds none of them."""
+    """Words and pairs of words are hashed, and those that few rows hold are left out."""
 
     terms: Ints
     rarity: Floats
@@ -41,7 +42,9 @@ def fit_text(column: pd.Series, targets: Floats | None, seed: int) -> tuple[Text
     sample = np.sort(np.random.default_rng(seed).permutation(len(column))[:_MOST_ROWS])
     counts = _counts(column.iloc[sample])
     terms, rows_with = np.unique(counts.indices, return_counts=True)
-    kept = np.argsort(-rows_with, kind="stable")[: min(_MOST_TERMS, np.sum(rows_with > 1))]
+    kept = np.argsort(-rows_with, kind="stable")[
+        : min(_MOST_TERMS, np.sum(rows_with >= FEWEST_ROWS))
+    ]
     terms, rarity = terms[kept], 1 + np.log(len(sample) / rows_with[kept])
     if not len(terms):
         coder = TextCoder(terms, rarity, np.zeros((0, 0)))

@@ -77,6 +77,8 @@ class Family:
     most_rows: int = 200_000
     # Whether a person can read the fitted model.
     simple: bool = False
+    # Whether the fitted model is the training rows. Such a family is tried only when it is named.
+    holds_rows: bool = False
     # Whether later stages cost so much that they are fitted only while they help.
     stops_early: bool = False
     # The most stages worth trying on a table of these rows, columns and classes.

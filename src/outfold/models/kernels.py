@@ -1,4 +1,4 @@
-"""Similarity to chosen rows, for the families that are linear in it."""
+"""Similarity to a set of centres, for the families that are linear in it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,13 @@ from scipy.linalg import cholesky, solve_triangular
 
 from outfold.arrays import Floats
 from outfold.models.affine import Affine
+from outfold.models.family import Rows
 from outfold.storage import storable
+
+# The variance that a fit may lose: in log odds, or as a share of the squared error. Either costs
+# about a quarter of a percent of the loss.
+_SPARE_LOG_ODDS, _SPARE_ERROR = 0.01, 0.005
+_ROWS_FOR_AXES = 4000
 
 
 def squared_distances(rows: Floats, centres: Floats) -> Floats:
@@ -66,11 +72,23 @@ class Nystrom:
         self.root = cholesky(among + 1e-6 * np.eye(len(among)), lower=True)
         self.features = solve_triangular(self.root, kernel(x).T, lower=True, check_finite=False).T
 
-    def machines(self, path: Iterator[Affine]) -> Iterator[KernelMachine]:
+    def machines(self, path: Iterator[Affine], rows: Rows) -> Iterator[KernelMachine]:
+        """Each fit without its last principal components, as many as barely move a prediction.
+
+        They are the finest detail, in which a centre's weight is the error of the rows nearest it.
+        """
+        some = self.features[:: 1 + len(self.features) // _ROWS_FOR_AXES]
+        centre = some.mean(axis=0)
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(some.T, bias=True)))
         for fitted in path:
-            slopes = solve_triangular(self.root.T, fitted.slopes, check_finite=False)
-            yield KernelMachine(self.kernel, Affine(slopes, fitted.intercepts, fitted.classes))
-
-
-def some_rows(x: Floats, count: int, seed: int) -> Floats:
-    return x[np.random.default_rng(seed).permutation(len(x))[:count]]
+            along = axes.T @ fitted.slopes
+            allowed = _SPARE_LOG_ODDS
+            if not rows.classes:
+                allowed = _SPARE_ERROR * np.mean(
+                    (fitted.predict(self.features) - rows.y_matrix) ** 2
+                )
+            spare = np.cumsum(variances * (along**2).mean(axis=1)) < allowed
+            dropped = axes[:, spare] @ along[spare]
+            slopes = solve_triangular(self.root.T, fitted.slopes - dropped, check_finite=False)
+            intercepts = fitted.intercepts + centre @ dropped
+            yield KernelMachine(self.kernel, Affine(slopes, intercepts, fitted.classes))

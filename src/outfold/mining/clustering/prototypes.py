@@ -1,6 +1,5 @@
 """Clusters as the rows nearest to a prototype: k-means and k-medians."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from outfold.arrays import Floats, Ints
 from outfold.mining.clustering.space import Points
+from outfold.process import quiet
 from outfold.storage import storable
 
 
@@ -30,11 +30,10 @@ def kmeans(
     values: Floats, k: int, seed: int, starts: int, weights: Floats | None = None
 ) -> Prototypes:
     from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
 
     search = KMeans(k, n_init=starts, max_iter=50, tol=1e-3, random_state=seed)
     # It warns when there are fewer distinct rows than clusters, which the caller sees anyway.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with quiet():
         return Prototypes(search.fit(values, sample_weight=weights).cluster_centers_, np.arange(k))
 
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from outfold.arrays import Floats, Ints
+from outfold.disclosure import FEWEST_ROWS
+from outfold.engine.pool import one_thread
 from outfold.errors import InputError, listing
 from outfold.findings import Finding
 from outfold.mining.clustering import search as searching
@@ -49,7 +50,7 @@ def find_clusters(frame: pd.DataFrame, settings: ClusterSearchSettings) -> Clust
         space, points = fit_space(frame.take(sample), settings.seed)
     _require_enough(points, settings.k)
     # The fits are so small that threads would cost more than they save.
-    with threadpool_limits(1):
+    with one_thread():
         chosen, trials = searching.search(points, settings)
 
     count = chosen.k if chosen else 1
@@ -66,7 +67,11 @@ def find_clusters(frame: pd.DataFrame, settings: ClusterSearchSettings) -> Clust
         sample,
         *flat_map(points),
         _grid(chosen.model, points, numbers) if chosen and chosen.method == "som" else None,
-        (_verdict(chosen, trials, settings, clusters), *_omissions(frame, space.columns, strays)),
+        (
+            _verdict(chosen, trials, settings, clusters),
+            *_omissions(frame, space.columns, strays),
+            *_tiny_clusters(clusters[sample]),
+        ),
     )
 
 
@@ -106,6 +111,15 @@ def _require_enough(points: Points, k: int | None) -> None:
         )
     if k and k > (distinct := len(np.unique(points.values, axis=0))):
         raise InputError(f"{distinct:,} distinct rows cannot make {k} clusters. Give a lower --k.")
+
+
+def _tiny_clusters(clusters: Ints) -> list[Finding]:
+    smallest = int(np.unique(clusters, return_counts=True)[1].min())
+    message = (
+        f"The model folder holds each cluster's centre, and one cluster has only {smallest} of "
+        "the rows. Share the folder only with those who may see the data, or give a lower --k."
+    )
+    return [Finding("holds_rows", "warned", message)] if smallest < FEWEST_ROWS else []
 
 
 def _grid(model: object, points: Points, numbers: Ints) -> tuple[Ints, Ints]:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from outfold.disclosure import FEWEST_ROWS
 from outfold.mining.clustering.prototypes import Prototypes, kmeans
 from outfold.mining.clustering.space import Points
 
@@ -24,7 +25,10 @@ def fit_som(points: Points, k: int, seed: int) -> Prototypes:
     for reach in np.geomspace(side / 3, 0.5, _PASSES):
         winners = ((cells**2).sum(axis=1) - 2 * values @ cells.T).argmin(axis=1)
         pull = (np.exp(-apart / (2 * reach**2)) + 1e-12)[winners]
-        cells = pull.T @ values / pull.sum(axis=0)[:, None]
+        pull /= pull.sum(axis=0)
+        # A cell stops narrowing before it comes to rest on a row or two.
+        shared = (pull**2).sum(axis=0) <= 1 / FEWEST_ROWS
+        cells[shared] = (pull.T @ values)[shared]
 
     hits = np.bincount(winners, minlength=len(cells))
     groups = kmeans(cells, k, seed, starts=4, weights=hits + 1e-6)

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.linalg import lapack
 
 from outfold.arrays import Floats
-from outfold.models.affine import Affine, ridge_path
+from outfold.disclosure import synthetic_points
+from outfold.models.affine import ridge_path
 from outfold.models.family import Family, Fitted, Rows
-from outfold.models.kernels import Kernel, KernelMachine, Nystrom, some_rows, squared_distances
+from outfold.models.kernels import Kernel, KernelMachine, Nystrom, squared_distances
 from outfold.storage import storable
 
-_EXACT_ROWS = 2500
 # The stages, since the likelihood of a batch only roughly knows the noise of the whole table.
 _NOISE_MULTIPLES = (9, 3, 1, 1 / 3, 1 / 9)
 
@@ -20,20 +20,14 @@ _NOISE_MULTIPLES = (9, 3, 1, 1 / 3, 1 / 9)
 @storable
 @dataclass(frozen=True)
 class Kriging:
+    """The exact fit, whose centres are rows. Stored models may hold one; none is fitted now."""
+
     machine: KernelMachine
     signal: float
-    # Each training row's noise variance, as a share of the signal's.
     noise: Floats
 
     def predict(self, x: Floats) -> Floats:
         return self.machine.predict(x)
-
-    def variance(self, x: Floats) -> Floats:
-        """The predictive variance of a new observation, in units of the target's variance."""
-        kernel = self.machine.kernel
-        similar = kernel(x).T
-        known = cho_solve(cho_factor(kernel.among_centres() + np.diag(self.noise)), similar)
-        return self.signal * (1 - (similar * known).sum(axis=0) + np.median(self.noise))
 
 
 def fit_gaussian_process(
@@ -44,24 +38,15 @@ def fit_gaussian_process(
     centres: int = 500,
     local: bool = False,
 ) -> Iterator[Fitted]:
-    """Exact for numbers on short tables; otherwise through the similarity to a sample of rows."""
+    """Through the similarity to inducing points, none of which is a row."""
     scales, signal, noise = _learn_kernel(rows, steps, batch, prior, local)
-    if rows.classes or len(rows.y) > _EXACT_ROWS:
-        # Numbers carry less noise than classes, so they repay more centres.
-        sample = some_rows(rows.x, centres * (1 if rows.classes else 2), rows.seed)
-        basis = Nystrom(Kernel(scales, sample * scales, rough=True), rows.x)
-        # Log odds vary about eight times as much as a standardised indicator.
-        ratio = 1 / (8 * signal) if rows.classes else noise / signal
-        penalties = [ratio * multiple for multiple in _NOISE_MULTIPLES]
-        yield from basis.machines(ridge_path(basis.features, rows, penalties))
-        return
-    kernel = Kernel(scales, rows.x * scales, rough=True)
-    among = kernel.among_centres()
-    for multiple in _NOISE_MULTIPLES:
-        each = multiple * noise / signal / rows.weights + 1e-8
-        factor = cho_factor(among + np.diag(each), overwrite_a=True, check_finite=False)
-        slopes = cho_solve(factor, rows.y_matrix - rows.mean, check_finite=False)
-        yield Kriging(KernelMachine(kernel, Affine(slopes, rows.mean, 0)), signal, each)
+    # Numbers carry less noise than classes, so they repay more centres.
+    points = synthetic_points(rows.x * scales, centres * (1 if rows.classes else 2), rows.seed)
+    basis = Nystrom(Kernel(scales, points, rough=True), rows.x)
+    # Log odds vary about eight times as much as a standardised indicator.
+    ratio = 1 / (8 * signal) if rows.classes else noise / signal
+    penalties = [ratio * multiple for multiple in _NOISE_MULTIPLES]
+    return basis.machines(ridge_path(basis.features, rows, penalties), rows)
 
 
 def _learn_kernel(

@@ -38,4 +38,4 @@ def fit_knn(rows: Rows) -> Iterator[Nearest]:
         yield Nearest(points, targets, rows.weights, rows.mean, min(count, len(points)))
 
 
-KNN = Family("knn", "evened", fit_knn, cost=3.0, most_rows=30_000)
+KNN = Family("knn", "evened", fit_knn, cost=3.0, most_rows=30_000, holds_rows=True)

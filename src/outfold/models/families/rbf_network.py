@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from outfold.arrays import Floats
+from outfold.disclosure import synthetic_points
 from outfold.models.affine import Affine, ridge_path
 from outfold.models.family import Family, Rows
-from outfold.models.kernels import Kernel, some_rows, squared_distances
+from outfold.models.kernels import Kernel, squared_distances
 from outfold.storage import storable
 
 # Bumps vary far less than standardised columns do, and share one penalty with them.
@@ -32,7 +33,8 @@ def _hidden(bumps: Kernel, x: Floats) -> Floats:
 def fit_rbf_network(rows: Rows, units: int = 150, reach: float = 1.0) -> Iterator[RadialNetwork]:
     from sklearn.cluster import KMeans
 
-    sample = np.unique(some_rows(rows.x, 5000, rows.seed), axis=0)
+    # k-means on the rows themselves would give a stray row a centre of its own.
+    sample = np.unique(synthetic_points(rows.x, 5000, rows.seed), axis=0)
     count = max(1, min(units, len(sample) // 3))
     search = KMeans(count, init="random", n_init=1, max_iter=15, random_state=rows.seed)
     centres = search.fit(sample).cluster_centers_

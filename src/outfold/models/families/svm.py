@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from outfold.arrays import Floats
+from outfold.disclosure import synthetic_points
 from outfold.models.affine import Affine, affine_of, ridge_path
 from outfold.models.family import Family, Fitted, Rows
-from outfold.models.kernels import Kernel, Nystrom, some_rows
+from outfold.models.kernels import Kernel, Nystrom
 
 
 def fit_svm(rows: Rows, width: float | None = None) -> Iterator[Fitted]:
@@ -15,8 +16,10 @@ def fit_svm(rows: Rows, width: float | None = None) -> Iterator[Fitted]:
     if width is None:
         return _hinge_path(rows.x, rows, (0.001, 0.01, 0.1, 1.0))
     scales = np.full(rows.x.shape[1], 1 / (width * np.sqrt(rows.x.var(axis=0).sum() + 1e-12)))
-    basis = Nystrom(Kernel(scales, some_rows(rows.x, 400, rows.seed) * scales, False), rows.x)
-    return basis.machines(_hinge_path(basis.features, rows, (0.3, 1.0, 4.0, 16.0)))
+    basis = Nystrom(
+        Kernel(scales, synthetic_points(rows.x * scales, 400, rows.seed), False), rows.x
+    )
+    return basis.machines(_hinge_path(basis.features, rows, (0.3, 1.0, 4.0, 16.0)), rows)
 
 
 def _hinge_path(x: Floats, rows: Rows, costs: Sequence[float]) -> Iterator[Affine]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from outfold.disclosure import FEWEST_TARGETS
 from outfold.models.family import Family, Rows
 from outfold.models.trees import Forest, forest_of
 
@@ -32,7 +33,7 @@ def fit_tree(rows: Rows, by_description_length: bool = False) -> Iterator[Forest
             tree = DecisionTreeClassifier(criterion="entropy", ccp_alpha=cost)
         else:
             tree = DecisionTreeRegressor(ccp_alpha=multiple * nats / count)
-        tree.set_params(min_samples_leaf=2 + count // 2000)
+        tree.set_params(min_samples_leaf=max(FEWEST_TARGETS, 2 + count // 2000))
         yield _grow(tree, rows, doubt=0.01 + 2 / (count + 2))
 
 
@@ -40,7 +41,7 @@ def fit_forest(
     rows: Rows,
     randomised: bool = False,
     trees: int = 200,
-    leaf: int = 1,
+    leaf: int = FEWEST_TARGETS,
     share: float | None = None,
 ) -> Iterator[Forest]:
     from sklearn import ensemble
@@ -49,7 +50,7 @@ def fit_forest(
     kind = "ExtraTrees" if randomised else "RandomForest"
     forest = getattr(ensemble, kind + ("Classifier" if rows.classes else "Regressor"))(
         n_estimators=trees,
-        min_samples_leaf=leaf + count // 2000,
+        min_samples_leaf=max(leaf, 1 + count // 2000),
         max_features=share
         or (min(0.5, 3 / width**0.5) if randomised or not rows.classes else width**-0.5),
     )
@@ -71,6 +72,6 @@ FOREST = Family(
     fit_forest,
     cost=5.0,
     candidates={"": {}, "random": {"randomised": True, "trees": 80}},
-    tuning={"randomised": (False, True), "leaf": (1, 3, 8), "share": (0.2, 0.5, 0.9)},
+    tuning={"randomised": (False, True), "leaf": (FEWEST_TARGETS, 5, 8), "share": (0.2, 0.5, 0.9)},
     most_rows=50_000,
 )

@@ -5,7 +5,12 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from outfold.assessment.baselines import search_findings, signal_finding, simple_model_finding
+from outfold.assessment.baselines import (
+    search_findings,
+    signal_finding,
+    simple_model_finding,
+    stored_rows_findings,
+)
 from outfold.assessment.leaderboard import Selection, leaderboard, selection_of
 from outfold.engine.decisions import threshold_of
 from outfold.engine.run import Combination, Search
@@ -120,7 +125,7 @@ def _candidates_chapter(found: Search, combination: Combination) -> Chapter:
         "models",
         "Candidates",
         blocks,
-        search_findings(found),
+        search_findings(found) + stored_rows_findings(found, combination),
         summary={"leaderboard": rows, "left_out": left_out, "replay": found.replay},
         tables={"leaderboard": table},
     )
