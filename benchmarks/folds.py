@@ -16,7 +16,7 @@ from outfold.assessment.leaks import find_leaks
 from outfold.engine.run import train_model
 from outfold.engine.trained import Trained
 from outfold.resampling.folds import Folds, splits_of
-from outfold.resampling.stratified import stratified_folds
+from outfold.resampling.kfold import stratified_folds
 from outfold.settings.engine import EngineSettings
 from outfold.settings.folds import FoldSettings
 from outfold.settings.target import TargetSettings

@@ -4,10 +4,11 @@ import pytest
 from folds.simulated import finding, panel, plain, problem_of, series
 
 from outfold.assessment.dependence import plan_folds
-from outfold.assessment.probe import MOST_ROWS, whole_units
+from outfold.assessment.probe import MOST_ROWS
 from outfold.report.chapters.folds import folds_chapter
 from outfold.report.page import render_page
 from outfold.settings.folds import FoldSettings
+from outfold.structure.groups import sample_groups
 
 
 def plan_of(frame, keep=(), classes=False, **named):
@@ -21,7 +22,7 @@ def test_a_panel_headlines_new_entities_and_names_the_switch():
     assert "--time year" in found.message
     assert set(plan.problem.dropped) == {"v", "nr"}
     new, later = plan.comparisons
-    assert new.honoured > 1.3 * max(new.random, later.honoured)
+    assert new.blocked > 1.3 * max(new.random, later.blocked)
     chapter = folds_chapter(plan)
     assert chapter.summary["split"] == {"kind": "group", "column": plan.folds.column}
     assert "Do random folds flatter?" in render_page("", [chapter])
@@ -134,7 +135,7 @@ def test_ten_rows_are_not_tested():
 @pytest.mark.parametrize(("units", "size", "least"), [(50_000, 4, 4), (10, 20_000, 300)])
 def test_samples_keep_units_whole_or_thin_huge_ones(units, size, least):
     codes = np.repeat(np.arange(units), size)
-    taken = codes[whole_units(codes, MOST_ROWS, 0)]
+    taken = codes[sample_groups(codes, MOST_ROWS, 0)]
     assert len(taken) == pytest.approx(MOST_ROWS, rel=0.1)
     assert np.unique(taken, return_counts=True)[1].min() >= least
 

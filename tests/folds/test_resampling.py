@@ -8,11 +8,10 @@ from pydantic import ValidationError
 from scipy.spatial import cKDTree
 
 from outfold.errors import InputError
-from outfold.resampling.grouped import grouped_folds
+from outfold.resampling.kfold import grouped_folds, stratified_folds
 from outfold.resampling.plan import make_folds
-from outfold.resampling.stratified import stratified_folds
-from outfold.resampling.times import as_times
 from outfold.settings.folds import FoldSettings
+from outfold.structure.times import as_times
 
 KINDS = {
     "random": {},

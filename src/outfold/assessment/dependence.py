@@ -1,37 +1,39 @@
-"""Choose the folds: as the settings say or, where they are silent, as trials on the data show."""
+"""Choose the cross-validation scheme: as the settings say, or by testing for dependent rows.
+
+Each entity or time column that the table's structure suggests is tested with a probe model. Group
+k-fold wins over forward chaining, and stratified k-fold is used where neither scores worse.
+"""
 
 import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from outfold.assessment.entity_columns import aliases, find_entities
-from outfold.assessment.probe import (
-    eligible_rows,
-    figure,
-    score_name,
-)
-from outfold.assessment.recodings import find_recodings
-from outfold.assessment.time_columns import find_clocks
-from outfold.assessment.trials import (
+import numpy as np
+
+from outfold.assessment.dependence_tests import (
     FEWEST_ROWS,
     WORSE_BY,
-    Comparison,
-    misleads,
-    try_clock,
-    try_entity,
-    with_levels,
+    DependenceTest,
+    group_dependence,
+    time_dependence,
+    time_misleads,
+    with_category,
 )
+from outfold.assessment.probe import eligible_rows, figure, score_name
+from outfold.assessment.recodings import find_recodings
 from outfold.errors import listing
 from outfold.findings import Finding
 from outfold.problem import Problem
 from outfold.resampling.folds import Folds
-from outfold.resampling.grouped import group_codes
 from outfold.resampling.period import Period
 from outfold.resampling.plan import DEFAULT_FOLDS, column_of, make_folds, time_folds
 from outfold.settings.folds import FoldSettings
+from outfold.structure.analysis import find_structure
+from outfold.structure.entity_columns import aliases
+from outfold.structure.groups import group_codes
 
 CODE = "dependent_rows"
-MOST_TRIED = 2
+MOST_TESTED = 2  # columns of each kind, as each costs several fits and may raise a false alarm
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class FoldPlan:
     problem: Problem
     folds: Folds
     findings: tuple[Finding, ...]
-    comparisons: tuple[Comparison, ...] = ()
+    comparisons: tuple[DependenceTest, ...] = ()
     # Where time was found unasked: the user may as well want rows from this period as later ones.
     period: Period | None = None
 
@@ -55,36 +57,38 @@ def plan_folds(problem: Problem, settings: FoldSettings, keep: Collection[str] =
         finding = Finding(CODE, "not_run", f"Rows were not tested for dependence: {reason}.")
         return _plan(problem, make_folds(problem, settings), finding, keep, settings.seed)
 
-    clocks = find_clocks(problem, MOST_TRIED)
-    entities = find_entities(problem, clocks, MOST_TRIED)
-    tried = problem
-    if entities or not all(clock.cyclic for clock in clocks):
-        # A copy of the target would give every trial a perfect score.
-        spared = {*keep, *(clock.name for clock in clocks)}
-        tried = problem.without(dict.fromkeys(find_recodings(problem, spared), ""))
-    by_group = [try_entity(tried, entity, settings.seed) for entity in entities]
-    group = _worst(by_group)
-    keys: tuple[str, ...] = ()
-    if group is not None:
+    structure = find_structure(problem, MOST_TESTED)
+    times, entities = structure.time_columns, structure.entity_columns
+    probed = problem
+    if entities or not all(time.cyclic for time in times.values()):
+        # A copy of the target would give a perfect score on any folds.
+        probed = problem.without(dict.fromkeys(find_recodings(problem, {*keep, *times}), ""))
+    by_group = [group_dependence(probed, entity, settings.seed) for entity in entities.values()]
+    panel_times: tuple[str, ...] = ()
+    if group := _worst(by_group):
         # Later rows of known entities are scored by a model that can tell them apart.
-        known = next(entity for entity in entities if entity.name == group.column)
-        tried = with_levels(tried, known.name, known.groups)
-        keys = known.clocks
-    clocks = [clock for clock in clocks if not clock.cyclic or clock.name in keys]
-    by_time = [try_clock(tried, clock, settings.seed) for clock in clocks]
-    time = _worst(by_time)
+        probed = with_category(probed, group.column, entities[group.column].groups)
+        panel_times = entities[group.column].panel_times
+    by_time = [
+        time_dependence(probed, time, settings.seed)
+        for time in times.values()
+        if not time.cyclic or time.name in panel_times
+    ]
+    later = _worst(by_time)
     comparisons = tuple(filter(None, by_group + by_time))
 
     period = None
     if group is not None:
         folds = make_folds(problem, settings.model_copy(update={"group": group.column}))
-        finding = _group_finding(problem, group, time or next(filter(None, by_time), None))
-    elif time is not None:
-        clock = next(clock for clock in clocks if clock.name == time.column)
-        folds = time_folds(problem, time.column, clock.times, settings.folds or DEFAULT_FOLDS)
-        finding, period = _time_finding(problem, time), clock.period
+        finding = _group_finding(problem, group, later or next(filter(None, by_time), None))
+    elif later is not None:
+        time, finding = times[later.column], _time_finding(problem, later)
+        folds = time_folds(problem, time.name, time.times, settings.folds or DEFAULT_FOLDS)
+        if time.period_columns:
+            first, last = float(np.nanmin(time.times)), float(np.nanmax(time.times))
+            period = Period(time.period_columns, first, last)
     else:
-        folds, finding = make_folds(problem, settings), _quiet_finding(comparisons)
+        folds, finding = make_folds(problem, settings), _passed_finding(comparisons)
     plan = _plan(problem, folds, finding, keep, settings.seed)
     return replace(plan, comparisons=comparisons, period=period)
 
@@ -92,54 +96,55 @@ def plan_folds(problem: Problem, settings: FoldSettings, keep: Collection[str] =
 def _plan(
     problem: Problem, folds: Folds, finding: Finding, keep: Collection[str], seed: int
 ) -> FoldPlan:
+    """Set aside the features that cannot help on such folds."""
     reasons: dict[str, str] = {}
-    if folds.kind in ("group", "group_time") and folds.column is not None:
-        names = aliases(problem, folds.column, group_codes(column_of(problem, folds.column)))
+    group, time = folds.group_column, folds.time_column
+    if group is not None:
+        names = aliases(problem, group, group_codes(column_of(problem, group)))
         reasons |= dict.fromkeys(names, "names the groups that are held out")
-    clock = {"time": folds.column, "group_time": folds.second_column}.get(folds.kind)
-    if clock is not None and clock in problem.features and clock not in keep:
-        if problem.features[clock].dtype.kind not in "fM":
-            reasons[clock] = "names periods that will not come again"
-        elif problem.features.shape[1] > 1 and misleads(problem, folds, clock, seed):
-            reasons[clock] = "later rows are predicted better without it"
+    if time is not None and time in problem.features and time not in keep:
+        if problem.features[time].dtype.kind not in "fM":
+            reasons[time] = "names periods that will not come again"
+        elif problem.features.shape[1] > 1 and time_misleads(problem, folds, time, seed):
+            reasons[time] = "later rows are predicted better without it"
     reasons = {name: reason for name, reason in reasons.items() if name not in keep}
     if 0 < len(reasons) < problem.features.shape[1]:
         problem = problem.without(reasons)
     return FoldPlan(problem, folds, (finding, *folds.findings))
 
 
-def _worst(comparisons: list[Comparison | None]) -> Comparison | None:
+def _worst(comparisons: list[DependenceTest | None]) -> DependenceTest | None:
     worse = [found for found in comparisons if found is not None and found.worse]
     return max(worse, key=lambda found: found.ratio, default=None)
 
 
-def _group_finding(problem: Problem, group: Comparison, time: Comparison | None) -> Finding:
+def _group_finding(problem: Problem, group: DependenceTest, time: DependenceTest | None) -> Finding:
     message = (
         f"Rows share a {group.column!r}, so random folds would flatter: a quick model's "
         f"{score_name(problem.target)} is {figure(group.random)} on them, but "
-        f"{figure(group.honoured)} for a new {group.column!r}. The score is for new ones. "
+        f"{figure(group.blocked)} for a new {group.column!r}. The score is for new ones. "
     )
     if time is None:
         message += "If you will only predict for those in this table, pass --independent."
     else:
         message += (
-            f"For later rows of those in this table it is {figure(time.honoured)}: if that is what "
+            f"For later rows of those in this table it is {figure(time.blocked)}: if that is what "
             f"you will predict, pass --time {shlex.quote(time.column)}."
         )
     return Finding(CODE, "warned", message, (group.column,), value=group.ratio, threshold=WORSE_BY)
 
 
-def _time_finding(problem: Problem, time: Comparison) -> Finding:
+def _time_finding(problem: Problem, time: DependenceTest) -> Finding:
     message = (
         f"Rows close in {time.column!r} are alike, so random folds would flatter: a quick model's "
         f"{score_name(problem.target)} is {figure(time.random)} on them, but "
-        f"{figure(time.honoured)} when it predicts later rows from earlier ones. The score is for "
+        f"{figure(time.blocked)} when it predicts later rows from earlier ones. The score is for "
         "later rows. If you will only fill in the same period, pass --independent."
     )
     return Finding(CODE, "warned", message, (time.column,), value=time.ratio, threshold=WORSE_BY)
 
 
-def _quiet_finding(comparisons: tuple[Comparison, ...]) -> Finding:
+def _passed_finding(comparisons: tuple[DependenceTest, ...]) -> Finding:
     if not comparisons:
         return Finding(CODE, "passed", "No column looks like a repeated entity or like time.")
     names = tuple(found.column for found in comparisons)

@@ -9,20 +9,22 @@ import pandas as pd
 from outfold.arrays import Floats
 from outfold.assessment.probe import (
     MOST_COLUMNS,
-    Trial,
+    ProbeLosses,
     figure,
-    run_trial,
-    sampled,
+    probe_losses,
     score_name,
     splits_within,
+    stratified_sample,
     with_features,
 )
 from outfold.assessment.recodings import ROUNDING, find_recodings
-from outfold.assessment.solo import centred_target, numbers_of, share_by_level, solo_shares
+from outfold.assessment.solo import centred_target, share_by_level, solo_shares
 from outfold.errors import listing
 from outfold.findings import Finding
 from outfold.problem import Problem
 from outfold.resampling.folds import Folds
+from outfold.stats import correlation
+from outfold.structure.columns import numbers_of
 
 FEWEST_ROWS = 20
 # The share of the target's variance that makes one column suspect. A flag, or a value that is
@@ -62,7 +64,7 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
         problem = problem.without(dict.fromkeys(recoded, "recoding of the target"))
         findings, recoded = (_recoded_finding(recoded),), []
 
-    positions, sample = sampled(problem, seed)
+    positions, sample = stratified_sample(problem, seed)
     splits = splits_within(folds.splits, positions, len(problem))[-3:]
     if len(sample) < FEWEST_ROWS or not splits or np.ptp(sample.y) == 0:
         reason = "Too few rows to tell a leak from luck."
@@ -87,8 +89,8 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
     if not suspects or len(set(alone)) > MOST_SUSPECTS or not (rest or recoded or terms):
         return quiet
 
-    full = run_trial(with_features(sample, suspects + rest), splits, seed)
-    reduced = run_trial(with_features(sample, rest), splits, seed)
+    full = probe_losses(with_features(sample, suspects + rest), splits, seed)
+    reduced = probe_losses(with_features(sample, rest), splits, seed)
     exact = any(name in suspects for name in recoded + terms)
     if not exact and not _stands_out(full, reduced, shares[suspects], shares[rest].max()):
         return quiet
@@ -113,8 +115,7 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
 def _correlation(first: Floats, second: Floats, ranks: bool = False) -> float:
     """Squared, over the rows that have both."""
     step = max(len(first) // 20_000, 1)
-    pair = pd.DataFrame({"first": first[::step], "second": second[::step]})
-    return float(np.nan_to_num(pair.corr("spearman" if ranks else "pearson").to_numpy()[0, 1]) ** 2)
+    return correlation(first[::step], second[::step], ranks) ** 2
 
 
 def _shares(sample: Problem) -> pd.Series:
@@ -170,7 +171,9 @@ def _terms(sample: Problem) -> list[str]:
     return []
 
 
-def _stands_out(full: Trial, reduced: Trial, suspects: pd.Series, next_best: float) -> bool:
+def _stands_out(
+    full: ProbeLosses, reduced: ProbeLosses, suspects: pd.Series, next_best: float
+) -> bool:
     """Whether the other features fall far short, so that the task is not simply an easy one."""
     sample, rows, best = full.problem, full.scored, suspects.max()
     if not sample.target.classes:

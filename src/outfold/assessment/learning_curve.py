@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from scipy import stats
 from scipy.special import softmax
 
 from outfold.arrays import Floats, Ints
@@ -13,16 +11,17 @@ from outfold.assessment.probe import (
     as_score,
     eligible_rows,
     figure,
-    sampled,
     score_name,
+    stratified_sample,
     with_features,
+    with_strongest_features,
 )
-from outfold.assessment.solo import solo_shares
 from outfold.findings import Finding
 from outfold.metrics import SMALLEST_PROBABILITY, row_losses
 from outfold.models.quick import fit_quick
 from outfold.problem import Problem, Target
 from outfold.resampling.folds import Folds
+from outfold.stats import clustered_margin
 
 CODE = "more_rows"
 # Each size is half the next, so that two models can be fitted on rows that do not overlap.
@@ -86,7 +85,7 @@ def learning_curve(problem: Problem, folds: Folds, seed: int = 0) -> LearningCur
     weights = weights / weights.sum()
 
     gains = (losses[-2] - losses[-1]) * weights
-    margin = _margin(gains, weights, pd.factorize(folds.units[scored])[0])
+    margin = clustered_margin(gains - weights * gains.sum(), folds.units[scored], 0.95)
     curve = losses @ weights
     finding = _finding(problem.target, sizes, curve, margin, capped=largest == most)
     return LearningCurve(problem.target, finding, np.array(sizes), curve, variances @ weights)
@@ -95,7 +94,8 @@ def learning_curve(problem: Problem, folds: Folds, seed: int = 0) -> LearningCur
 def _measure(pool: Problem, test: Problem, sizes: list[int], seed: int) -> Floats:
     """Each test row's loss and variance at each size, as (2, sizes, rows)."""
     if pool.features.shape[1] > MOST_COLUMNS:
-        pool = with_features(pool, solo_shares(sampled(pool, seed)[1]).index[:MOST_COLUMNS])
+        _, sample = stratified_sample(pool, seed)
+        pool = with_features(pool, with_strongest_features(sample).features)
     measured = np.full((2, len(sizes), len(test)), np.nan)
     for step, size in enumerate(sizes):
         draws = [np.arange(start, start + size) for start in (0, size) if start + size <= len(pool)]
@@ -117,14 +117,6 @@ def split_loss(y: Floats, guesses: Floats, target: Target) -> tuple[Floats, Floa
     if target.classes:
         centre = softmax(np.log(np.maximum(guesses, SMALLEST_PROBABILITY)).mean(axis=0), axis=1)
     return loss, (loss - row_losses(y, centre, target)) * len(guesses) / (len(guesses) - 1)
-
-
-def _margin(gains: Floats, weights: Floats, units: Ints) -> float:
-    """A one-sided 95% margin for the summed gains, taking each unit whole."""
-    deviations = np.bincount(units, weights=gains - weights * gains.sum())
-    if (count := len(deviations)) < 2:
-        return np.inf
-    return stats.t.ppf(0.95, count - 1) * np.sqrt(deviations @ deviations * count / (count - 1))
 
 
 def _finding(

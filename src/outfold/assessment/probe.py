@@ -1,4 +1,4 @@
-"""Cheap trials with the quick model, on a part of the table whose size is bounded."""
+"""Cross-validate the probe model, a small booster, on a sample of bounded size."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,16 +11,15 @@ from outfold.metrics import row_losses
 from outfold.models.quick import quick_predictions
 from outfold.problem import Problem, Target
 from outfold.resampling.folds import Split
+from outfold.structure.groups import sample_groups
 
-MOST_ROWS = 4_000
-MOST_COLUMNS = 40
-# A booster grows a tree for each class, so the trials keep to the commonest.
-MOST_CLASSES = 8
-ROWS_OF_RARE_CLASS = 150
+MOST_ROWS, MOST_COLUMNS = 4_000, 40  # enough to show a large gap, in a fraction of a second
+MOST_CLASSES = 8  # a booster grows a tree for each class, so only the commonest take part
+ROWS_OF_RARE_CLASS = 150  # a class with fewer in the sample is oversampled, to be learnt at all
 
 
 @dataclass(frozen=True)
-class Trial:
+class ProbeLosses:
     """Each row's held-out loss, or NaN where the row was not scored."""
 
     problem: Problem
@@ -50,7 +49,7 @@ def figure(score: float) -> str:
     return np.format_float_positional(score, precision=3, fractional=False, trim="-")
 
 
-def run_trial(problem: Problem, splits: Iterable[Split], seed: int) -> Trial:
+def probe_losses(problem: Problem, splits: Iterable[Split], seed: int) -> ProbeLosses:
     classes = problem.target.outputs
     if classes == 1:
         positions, predictions = quick_predictions(problem, splits, seed)
@@ -63,14 +62,14 @@ def run_trial(problem: Problem, splits: Iterable[Split], seed: int) -> Trial:
         predictions /= predictions.sum(axis=1, keepdims=True)
     losses = np.full(len(problem), np.nan)
     losses[positions] = row_losses(problem.y[positions], predictions, problem.target)
-    return Trial(problem, losses)
+    return ProbeLosses(problem, losses)
 
 
-def narrowed(problem: Problem, most: int = MOST_COLUMNS) -> Problem:
-    """The same rows, with only the features that say most alone."""
-    if problem.features.shape[1] <= most:
+def with_strongest_features(problem: Problem) -> Problem:
+    """The same rows, with only the features that predict best alone."""
+    if problem.features.shape[1] <= MOST_COLUMNS:
         return problem
-    return with_features(problem, solo_shares(problem).index[:most])
+    return with_features(problem, solo_shares(problem).index[:MOST_COLUMNS])
 
 
 def with_features(problem: Problem, names: Iterable[str]) -> Problem:
@@ -85,7 +84,7 @@ def eligible_rows(problem: Problem) -> Ints:
     return np.flatnonzero(np.isin(problem.y, commonest))
 
 
-def sampled(problem: Problem, seed: int) -> tuple[Ints, Problem]:
+def stratified_sample(problem: Problem, seed: int) -> tuple[Ints, Problem]:
     """Random rows and their positions. Rare classes get more than their share, at less weight."""
     rows = eligible_rows(problem)
     if len(rows) <= MOST_ROWS:
@@ -100,39 +99,13 @@ def sampled(problem: Problem, seed: int) -> tuple[Ints, Problem]:
     return rows[drawn], replace(sample, weights=weights / weights.mean())
 
 
-def rare_rows(problem: Problem, rows: Ints) -> Ints:
-    """Positions, among `rows`, of the classes that a plain sample would hold too few of."""
-    if not problem.target.classes:
-        return rows[:0]
-    y = problem.y[rows]
-    return np.flatnonzero((np.bincount(y) * MOST_ROWS < ROWS_OF_RARE_CLASS * len(y))[y])
-
-
-def whole_units(units: Ints, most: int, seed: int, wanted: Ints | None = None) -> Ints:
-    """Positions of about `most` rows, taken a unit at a time so that their likeness survives.
-
-    Up to half of them come from the units that hold `wanted` positions.
-    """
-    if len(units) <= most:
-        return np.arange(len(units))
-    rng = np.random.default_rng(seed)
-    sizes = np.bincount(units)
-    # Large units are thinned, so that enough of them fit.
-    taken = np.minimum(sizes, max(most // 40, most // int(np.count_nonzero(sizes))))
-    order = rng.permutation(len(sizes))
-    if wanted is not None:
-        holds = np.isin(order, units[wanted])
-        early = holds & (np.cumsum(taken[order] * holds) <= most / 2)
-        order = np.concatenate([order[early], order[~early]])
-    chosen = order[np.cumsum(taken[order]) <= most]
-    chance = np.zeros(len(sizes))
-    chance[chosen] = taken[chosen] / np.maximum(sizes[chosen], 1)
-    chance = chance[units]
-    if wanted is not None:
-        # They are spared the thinning, as far as they fit.
-        inside = wanted[chance[wanted] > 0]
-        chance[inside] = np.maximum(chance[inside], most / 10 / max(len(inside), 1))
-    return np.flatnonzero(rng.random(len(units)) < chance)
+def sample_by_group(problem: Problem, rows: Ints, groups: Ints, seed: int) -> Ints:
+    """Whole groups of `rows`, preferring those that hold a rare class."""
+    rare = None
+    if problem.target.classes:
+        y = problem.y[rows]
+        rare = np.flatnonzero((np.bincount(y) * MOST_ROWS < ROWS_OF_RARE_CLASS * len(y))[y])
+    return rows[sample_groups(groups, MOST_ROWS, seed, rare)]
 
 
 def splits_within(splits: Iterable[Split], positions: Ints, rows: int) -> list[Split]:

@@ -5,14 +5,7 @@ import pandas as pd
 
 from outfold.arrays import Floats, Ints
 from outfold.problem import Problem
-
-
-def numbers_of(column: pd.Series) -> Floats:
-    """Numbers and instants as they are, anything else as arbitrary codes. A blank is NaN."""
-    if column.dtype.kind in "fiub":
-        return column.to_numpy(dtype=float)
-    codes = pd.factorize(column, sort=column.dtype.kind == "M")[0]
-    return np.where(codes < 0, np.nan, codes)
+from outfold.structure.columns import numbers_of
 
 
 def centred_target(problem: Problem) -> Floats:

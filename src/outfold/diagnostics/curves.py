@@ -7,6 +7,7 @@ from scipy.special import chdtrc
 
 from outfold.arrays import Floats, Ints
 from outfold.diagnostics.fits import Fit, whitener_of
+from outfold.stats import group_sums
 
 _LEVEL = 0.01
 # The least share of the residual variance that a curve must hold to be worth a warning.
@@ -45,11 +46,6 @@ def find_curves(
     return first, *sorted(rest, key=lambda curve: (not curve.real, -curve.share))
 
 
-def sum_by(units: Ints, values: Floats) -> Floats:
-    inverse = np.unique(units, return_inverse=True)[1]
-    return np.column_stack([np.bincount(inverse, column) for column in values.T])
-
-
 def _curve(
     column: str | None, x: Floats, whitened: Floats, fit: Fit, units: Ints | None, tried: int
 ) -> Curve:
@@ -65,7 +61,7 @@ def _curve(
         scores = bends * fit.residuals[:, None]
         total = scores.sum(axis=0)
         if units is not None and len(np.unique(units)) >= _FEWEST_UNITS:
-            scores = sum_by(units, scores)
+            scores = group_sums(scores, units)[1]
         statistic = np.sum((total @ whitener_of(scores.T @ scores)) ** 2)
         p_value = min(tried * chdtrc(bends.shape[1], statistic), 1.0)
         share = np.sum((total @ whitener_of(bends.T @ bends)) ** 2) / fit.deviance

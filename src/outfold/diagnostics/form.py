@@ -9,7 +9,7 @@ from outfold.diagnostics.curves import Curve, find_curves
 from outfold.diagnostics.design import Design
 from outfold.diagnostics.fits import Fit, fit_model
 from outfold.diagnostics.flags import figure
-from outfold.diagnostics.transformations import Trial, try_transformation
+from outfold.diagnostics.transformations import TransformationResult, try_transformation
 from outfold.findings import Finding
 from outfold.problem import Problem
 
@@ -38,7 +38,7 @@ class Form:
     rounds: tuple[Round, ...]
     # What was tried, in words, and how it went.
     proposal: str
-    trial: Trial | None
+    trial: TransformationResult | None
     finding: Finding
 
 
@@ -86,7 +86,7 @@ def explained(y: Floats, weights: Floats, fit: Fit) -> float:
 
 def _finding(
     rounds: list[Round],
-    trial: Trial | None,
+    trial: TransformationResult | None,
     logistic: bool,
     logged: tuple[str, ...],
     how_far: str,

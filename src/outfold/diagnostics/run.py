@@ -16,8 +16,9 @@ from outfold.diagnostics.reference import Depth, Reference, Structure, fit_refer
 from outfold.findings import Finding
 from outfold.problem import Problem, Target
 from outfold.resampling.folds import Folds
-from outfold.resampling.times import as_times
 from outfold.settings.diagnostics import InferenceSettings
+from outfold.stats import sample_positions
+from outfold.structure.times import as_times
 
 _QUICK = Depth(terms=80, cells=2_000_000, form_rows=3_000, imputations=5, contrasts=1)
 _THOROUGH = Depth(terms=300, cells=32_000_000, form_rows=20_000, imputations=20, contrasts=4)
@@ -122,14 +123,12 @@ def _rows_to_search(problem: Problem, depth: Depth, seed: int) -> Ints:
     )
     most = depth.cells // max(min(width, depth.terms), problem.features.shape[1] // 4, 10)
     positions = np.flatnonzero(problem.weights > 0)
-    if len(positions) <= most:
-        return positions
-    return np.sort(np.random.default_rng(seed).choice(positions, most, replace=False))
+    return positions[sample_positions(len(positions), most, seed)]
 
 
 def _structure(problem: Problem, folds: Folds) -> Structure:
     units = None if folds.kind == "random" else folds.units
-    name = {"time": folds.column, "group_time": folds.second_column}.get(folds.kind)
+    name = folds.time_column
     for frame in (problem.features, problem.context):
         if name in frame.columns and (times := as_times(frame[name])) is not None:
             if folds.kind == "group_time":

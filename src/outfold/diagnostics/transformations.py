@@ -8,6 +8,7 @@ from outfold.arrays import Floats, Ints
 from outfold.diagnostics.design import Design, deal
 from outfold.diagnostics.fits import Fit, fit_model, log_losses
 from outfold.models.transform import NumberCoding
+from outfold.stats import skewness
 
 _POWERS = (1.0, 0.5, 0.0)
 _MOST_LOGS = 10
@@ -42,7 +43,7 @@ class Transformation:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TransformationResult:
     """A proposal, judged by proposing afresh in each fold."""
 
     transformation: Transformation
@@ -59,7 +60,7 @@ class Trial:
 
 def try_transformation(
     design: Design, y: Floats, weights: Floats, fit: Fit, units: Ints, seed: int
-) -> Trial | None:
+) -> TransformationResult | None:
     """None if nothing is worth trying."""
     X, logs = design.X, _loggable(design)
     powers = _POWERS if not fit.logistic and y.min() > 0 else _POWERS[:1]
@@ -79,7 +80,8 @@ def try_transformation(
         ):
             losses[side, test], errors[side, test] = _held_out(form, fitted, y, test, training)
     before, after = np.average(errors, axis=1, weights=weights) ** (1 if fit.logistic else 0.5)
-    return Trial(proposal, np.average(losses[0] - losses[1], weights=weights), before, after)
+    gain = np.average(losses[0] - losses[1], weights=weights)
+    return TransformationResult(proposal, gain, before, after)
 
 
 def _loggable(design: Design) -> dict[int, Floats]:
@@ -92,8 +94,7 @@ def _loggable(design: Design) -> dict[int, Floats]:
         values[np.abs(values) < 1e-12 * term.scale] = 0
         if values.min() >= 0 and values.max() > 3 * values.min() and len(np.unique(values)) > 4:
             logs[column] = np.log(values + (0 if values.min() else values[values > 0].min()))
-            standard = (values - values.mean()) / values.std()
-            skews[column] = np.mean(standard * standard * standard)
+            skews[column] = skewness(values)
     return {column: logs[column] for column in sorted(logs, key=lambda c: -skews[c])[:_MOST_LOGS]}
 
 

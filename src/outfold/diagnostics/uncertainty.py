@@ -3,8 +3,8 @@
 import numpy as np
 
 from outfold.arrays import Floats, Ints
-from outfold.diagnostics.curves import sum_by
 from outfold.diagnostics.fits import Fit, fit_model, gram_of, leverage_of
+from outfold.stats import group_sums
 
 _FEW_CLUSTERS = 50
 _NORMAL = 1.959964
@@ -20,7 +20,7 @@ def robust_covariance(X: Floats, fit: Fit) -> Floats:
 def cluster_covariance(X: Floats, fit: Fit, units: Ints) -> Floats:
     """The cluster sandwich or, as that runs narrow with few clusters, the cluster jackknife."""
     whitened = X * fit.roots[:, None] @ fit.whitener
-    scores = sum_by(units, whitened * fit.residuals[:, None])
+    scores = group_sums(whitened * fit.residuals[:, None], units)[1]
     count = len(scores)
     factor = count / (count - 1) * (len(X) - 1) / fit.freedom
     if count <= _FEW_CLUSTERS:

@@ -1,29 +1,27 @@
-"""Columns that tell the time. They move on with every batch, and that is no drift."""
-
-import re
+"""The time columns of a batch. They move on with every batch, and that is no drift."""
 
 import numpy as np
 import pandas as pd
 
-from outfold.arrays import Floats, Ints
+from outfold.arrays import Ints
 from outfold.drift.sketch import MISSING, Scale, Sketch, as_numbers, kind_of
-
-_CALENDAR = re.compile(
-    r"(.*[\W_])?(year|yr|quarter|month|mnth|week|weekday|date|timestamp|period)"
-    r"|t|time|day|hour|season|wave|dow|day.?of.?(week|month|year)"
-)
+from outfold.structure.time_columns import TimeColumn, is_calendar_in_runs, time_advances
+from outfold.structure.times import is_sorted
 
 
-def find_clocks(source: Sketch, batch: pd.DataFrame) -> tuple[str, ...]:
-    """The columns that show when the rows were made, dates first."""
-    clocks = [
-        name
-        for (name, ruler), codes in zip(source.rulers.items(), source.codes.T, strict=True)
-        if name == source.time
-        or (isinstance(ruler, Scale) and _moves_on(name, ruler, codes, as_numbers(batch[name])))
-        or (_is_calendar(name) and _comes_in_runs(as_numbers(batch[name])))
-    ]
-    return tuple(sorted(clocks, key=lambda name: source.rulers[name].kind != "datetime"))
+def find_clocks(source: Sketch, batch: pd.DataFrame) -> dict[str, TimeColumn]:
+    """The columns that show when the rows were recorded, dates first, with the batch's times."""
+    found = []
+    for (name, ruler), codes in zip(source.rulers.items(), source.codes.T, strict=True):
+        times = as_numbers(batch[name])
+        advances = False
+        if isinstance(ruler, Scale) and ruler.kind != "text":
+            in_order, dated = is_sorted(codes[codes != MISSING]), ruler.kind == "datetime"
+            advances = time_advances(name, times, ruler.percentiles, in_order, dated)
+        if name == source.time or advances or is_calendar_in_runs(name, times):
+            found.append(TimeColumn(name, times))
+    found.sort(key=lambda time: source.rulers[time.name].kind != "datetime")
+    return {time.name: time for time in found}
 
 
 def time_order(column: pd.Series) -> tuple[Ints, float]:
@@ -36,39 +34,3 @@ def time_order(column: pd.Series) -> tuple[Ints, float]:
     moments = np.unique(times[~np.isnan(times)])
     duration = np.ptp(moments) + np.diff(moments).min() if len(moments) > 1 else 0.0
     return np.argsort(times, kind="stable"), float(duration)
-
-
-def is_sorted(values: Floats) -> bool:
-    steps = np.diff(values.astype(float))
-    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
-
-
-def _moves_on(name: str, scale: Scale, codes: Ints, values: Floats) -> bool:
-    values = values[~np.isnan(values)]
-    if scale.kind == "text" or not len(values) or not len(scale.percentiles):
-        return False
-    first, last = scale.percentiles[[0, -1]]
-    in_order = is_sorted(codes[codes != MISSING])
-    if scale.kind == "datetime":
-        outside = np.mean(scale.excess(values) > 0) > 0.1
-        return bool(in_order or outside or np.ptp(values) < (last - first) / 2)
-    if _is_calendar(name):
-        return bool(np.median(values) >= last and values.min() >= np.median(scale.percentiles))
-    counts_up = len(values) > 2 and np.allclose(np.diff(values), values[1] - values[0])
-    # Seconds or milliseconds since 1970, from 2001 to 2096.
-    stamps = any(unit <= first and values.max() < 4 * unit for unit in (1e9, 1e12))
-    return bool(in_order and is_sorted(values) and (counts_up or stamps))
-
-
-def _is_calendar(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.strip()).lower()
-    return _CALENDAR.fullmatch(words) is not None
-
-
-def _comes_in_runs(values: Floats) -> bool:
-    """Whether the value changes from row to row far less often than it would if shuffled."""
-    values = values[~np.isnan(values)]
-    if not len(values):
-        return False
-    shares = np.unique(values, return_counts=True)[1] / len(values)
-    return bool(np.count_nonzero(np.diff(values)) <= len(values) * (1 - shares @ shares) / 4)

@@ -1,20 +1,29 @@
-"""How much less than their number dependent rows can tell: the design effect of a comparison."""
+"""The design effect: how much dependent rows inflate the variance of a difference in means.
+
+For groups it follows from the intraclass correlation, by one-way analysis of variance. For a time
+series it follows from the long-run variance, by the equal-weighted cosine estimator.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft, sparse, special
+from scipy import fft, special
 
 from outfold.arrays import Floats, Ints
+from outfold.stats import group_sums
 from outfold.storage import storable
 
-_FEWEST_WAVES = 8
-_CERTAIN = 1e9
+_FEWEST_COSINES = 8  # they are the degrees of freedom of a long-run variance
+_CERTAIN = 1e9  # degrees of freedom at which Student's t is the normal distribution
+# False findings of autocorrelation cost the drift tests power, so these levels are strict: for any
+# column of a table, for one column, and for a step in the spectrum.
+_TABLE_LEVEL, _COLUMN_LEVEL, _FLAT_QUANTILE = 0.002, 0.001, 0.995
+_MOST_SEEN_EFFECT = 3  # tables that differ by more do not share their slow movements after all
 
 
 @dataclass(frozen=True)
 class Inflation:
-    """For each column, the factor on the variance of a difference, and how well it is known."""
+    """For each column, the design effect and its degrees of freedom."""
 
     factor: Floats
     freedom: Floats
@@ -37,12 +46,12 @@ class RowDependence:
     longer: float | None = None
 
     def inflation(self, source: Floats, batch: Floats) -> Inflation:
-        """The effect on the difference between the means of each column of scores."""
+        """The design effect on the difference between the means of each column of scores."""
         factor, freedom = np.ones(source.shape[1]), np.full(source.shape[1], _CERTAIN)
         effects = []
         if self.source_groups is not None:
             effects.append(_group_effect(source, batch, self.source_groups, self.batch_groups))
-        if self.longer is not None and len(source) >= 2 * _FEWEST_WAVES:
+        if self.longer is not None and len(source) >= 2 * _FEWEST_COSINES:
             effects.append(_time_effect(source, batch, self.longer))
         for effect in effects:
             # Groups that stand together in the file also look like a series: count them once.
@@ -78,19 +87,12 @@ class RowDependence:
         return np.concatenate(sides)
 
 
-def group_sums(scores: Floats, groups: Ints) -> tuple[Floats, Floats]:
-    """The size of each group that has rows, in order of number, and its column sums."""
-    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    members = sparse.csr_array((np.ones(len(groups)), (numbers, np.arange(len(groups)))))
-    return sizes.astype(float), members @ scores
-
-
 def wanders(scores: Floats) -> bool:
-    """Whether neighbouring rows resemble each other in any column, beyond chance."""
-    if len(scores) < 2 * _FEWEST_WAVES or not scores.shape[1]:
+    """Whether any column is significantly autocorrelated, with Bonferroni's correction."""
+    if len(scores) < 2 * _FEWEST_COSINES or not scores.shape[1]:
         return False
-    factor, waves = _long_run_variance(_slow_waves(scores) ** 2 / _variance(scores))
-    return bool(special.chdtrc(waves, factor * waves).min() < 0.002 / scores.shape[1])
+    factor, cosines = _long_run_variance(_low_frequencies(scores) ** 2 / _variance(scores))
+    return bool(special.chdtrc(cosines, factor * cosines).min() < _TABLE_LEVEL / scores.shape[1])
 
 
 def _variance(scores: Floats) -> Floats:
@@ -98,7 +100,7 @@ def _variance(scores: Floats) -> Floats:
 
 
 def _group_effect(source: Floats, batch: Floats, ours: Ints, theirs: Ints | None) -> Inflation:
-    """From the share of the variance that lies between groups, by analysis of variance."""
+    """Kish's design effect, for groups of unequal size that both tables may share."""
     between, within, groups, rows, scale = np.zeros(source.shape[1]), 0.0, 0, 0, 0.0
     for scores, numbers in ((source, ours), (batch, theirs)):
         if numbers is not None:
@@ -110,58 +112,60 @@ def _group_effect(source: Floats, batch: Floats, ours: Ints, theirs: Ints | None
             scale += len(scores) - sizes @ sizes / len(scores)
     noise = np.maximum(within, 0) / max(rows, 1)
     signal = np.maximum(between - groups * noise, 0) / max(scale, 1) * (rows > 0)
-    share = signal / np.maximum(signal + noise, 1e-12)
+    icc = signal / np.maximum(signal + noise, 1e-12)
 
     n, m = len(source), len(batch)
     if theirs is None:
         typical = float(np.mean(np.bincount(ours)[ours]))
-        clumping = typical / n + min(typical, m) / m
+        concentration = typical / n + min(typical, m) / m
     else:
         size = max(ours.max(), theirs.max()) + 1
         gaps = np.bincount(ours, minlength=size) / n - np.bincount(theirs, minlength=size) / m
-        clumping = float(gaps @ gaps)
-    factor = np.maximum(1 - share + share * clumping / (1 / n + 1 / m), 1)
+        concentration = float(gaps @ gaps)
+    factor = np.maximum(1 - icc + icc * concentration / (1 / n + 1 / m), 1)
     # Satterthwaite: only the part of the factor above 1 rests on the number of groups.
     return Inflation(factor, max(groups, 1) / np.maximum((1 - 1 / factor) ** 2, 1 / _CERTAIN))
 
 
 def _time_effect(source: Floats, batch: Floats, longer: float) -> Inflation:
-    """From the source's slowest cosine waves, which vary as much as its mean does."""
+    """From the source's slowest cosines, which vary as much as its mean does."""
     n, m = len(source), len(batch)
-    ours, variance = _slow_waves(source), _variance(source)
-    long_run, waves = _long_run_variance(ours**2 / variance)
-    real = special.chdtrc(waves, long_run * waves) < 0.001
-    of_source = np.where(real, long_run - 1, 0) / n
+    ours, variance = _low_frequencies(source), _variance(source)
+    long_run, cosines = _long_run_variance(ours**2 / variance)
+    significant = special.chdtrc(cosines, long_run * cosines) < _COLUMN_LEVEL
+    of_source = np.where(significant, long_run - 1, 0) / n
     # However short the batch, it strays by no more than all the variance that wanders.
     wandering = np.minimum(np.maximum((ours**2).sum(axis=0) / variance - len(ours), 0) / n * 2, 1)
     of_batch = np.minimum(of_source * longer, np.maximum(wandering, of_source))
     factor = 1 + (of_source + of_batch) / (1 / n + 1 / m)
-    if m >= 4 * _FEWEST_WAVES:
+    if m >= 4 * _FEWEST_COSINES:
         # Tables that rise and fall together, such as two samples of one period, differ by less.
-        first, second = ours[:_FEWEST_WAVES] / n**0.5, _slow_waves(batch)[:_FEWEST_WAVES] / m**0.5
+        first = ours[:_FEWEST_COSINES] / n**0.5
+        second = _low_frequencies(batch)[:_FEWEST_COSINES] / m**0.5
         apart, together = ((first - second) ** 2).mean(axis=0), (first * second).mean(axis=0)
         seen = apart / variance / (1 / n + 1 / m)
-        alike = real @ (together / variance) > 2 * real @ (apart / variance)
-        factor = np.where(alike & (seen < 3), np.clip(seen, 1, factor), factor)
-    return Inflation(factor, waves / np.maximum((1 - 1 / factor) ** 2, 1 / _CERTAIN))
+        alike = significant @ (together / variance) > 2 * significant @ (apart / variance)
+        factor = np.where(alike & (seen < _MOST_SEEN_EFFECT), np.clip(seen, 1, factor), factor)
+    return Inflation(factor, cosines / np.maximum((1 - 1 / factor) ** 2, 1 / _CERTAIN))
 
 
-def _slow_waves(scores: Floats) -> Floats:
-    return fft.dct(scores, axis=0, norm="ortho")[1 : max(len(scores) // 4, _FEWEST_WAVES) + 1]
+def _low_frequencies(scores: Floats) -> Floats:
+    """The lowest frequencies of the discrete cosine transform, without the mean."""
+    return fft.dct(scores, axis=0, norm="ortho")[1 : max(len(scores) // 4, _FEWEST_COSINES) + 1]
 
 
 def _long_run_variance(power: Floats) -> tuple[Floats, Floats]:
-    """The mean power of as many of the slowest waves as are alike, and how many those are."""
+    """The mean power of the low frequencies over which the spectrum is flat, and their number."""
     total = np.cumsum(power, axis=0, dtype=float)
-    counts = _FEWEST_WAVES * 2 ** np.arange(int(np.log2(len(power) / _FEWEST_WAVES)) + 1)
+    counts = _FEWEST_COSINES * 2 ** np.arange(int(np.log2(len(power) / _FEWEST_COSINES)) + 1)
     chosen = np.zeros(power.shape[1], dtype=int)
     going = np.ones(power.shape[1], dtype=bool)
     for count in counts[:-1]:
         end = min(4 * count, len(power))
         slow, faster = total[count - 1] / count, (total[end - 1] - total[count - 1]) / (end - count)
-        going &= slow <= special.fdtri(count, end - count, 0.995) * faster
-        # Waves that hold over a third of all the variance reach past the flat part of the spectrum.
+        going &= slow <= special.fdtri(count, end - count, _FLAT_QUANTILE) * faster
+        # Cosines with over a third of all the variance reach past the flat part of the spectrum.
         going &= total[2 * count - 1] <= 4 * len(power) / 3
         chosen += going
-    waves = counts[chosen]
-    return total[waves - 1, np.arange(len(waves))] / waves, waves.astype(float)
+    cosines = counts[chosen]
+    return total[cosines - 1, np.arange(len(cosines))] / cosines, cosines.astype(float)

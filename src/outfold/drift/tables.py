@@ -1,20 +1,22 @@
-"""Compare two tables with no model, after finding what tells the time and which rows are alike."""
+"""Test two tables for drift without a model, allowing for time, entities and duplicate rows."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
-from outfold.arrays import Ints
 from outfold.drift.clocks import find_clocks, time_order
 from outfold.drift.comparison import Comparison, compare, order_matters
 from outfold.drift.dependence import RowDependence
-from outfold.drift.grouping import find_copies, find_group, group_numbers, is_label
-from outfold.drift.sampling import enough_rows, sample_positions
+from outfold.drift.sampling import enough_rows
 from outfold.drift.sketch import Sketch, kind_of, rank_scores
 from outfold.errors import InputError, listing, suggestion
 from outfold.settings.drift import ComparisonSettings
+from outfold.stats import sample_positions
+from outfold.structure.analysis import TableStructure
+from outfold.structure.duplicates import stacked_duplicate_sets
+from outfold.structure.entity_columns import EntityColumn, find_new_entities
+from outfold.structure.groups import is_label, stacked_group_codes
 from outfold.tables.table import Table
 from outfold.tables.usable import is_key_name, is_row_counter
 
@@ -65,21 +67,24 @@ def compare_tables(
     )
 
     sketch = replace(Sketch.of(source[names]), time=settings.time)
-    clocks = find_clocks(sketch, batch)
-    dates = [name for name in clocks if kind_of(source[name]) == "datetime"]
-    time, longer = settings.time or next(iter(dates), None), sizes[0] / sizes[1]
+    dates = (name for name in find_clocks(sketch, batch) if kind_of(source[name]) == "datetime")
+    time, longer = settings.time or next(dates, None), sizes[0] / sizes[1]
     if time is not None:
         (ours, lasted), (theirs, lasts) = time_order(source[time]), time_order(batch[time])
         source, batch = source.take(ours), batch.take(theirs)
         sketch = replace(sketch, codes=sketch.codes[ours], time=time)
-        clocks = find_clocks(sketch, batch)
         longer = lasted / lasts if lasted and lasts else longer
 
-    group, groups, in_order = None, None, False
+    structure = _find_structure(source, batch, sketch, settings)
+    group, groups, in_order = next(iter(structure.entity_columns), None), None, False
     if not settings.independent:
-        others = sketch.select([name for name in names if name not in clocks])
-        group, groups = _groups(source, batch, others, clocks, settings.group)
+        steady = [name for name in names if name not in structure.time_columns]
+        others = sketch.select(steady)
         in_order = time is not None or order_matters(others, batch)
+        if group is not None:
+            groups = structure.entity_columns[group].groups
+        else:
+            groups = stacked_duplicate_sets(source[steady], batch[steady], others.codes)
     dependence = RowDependence(
         None if groups is None else groups[: len(source)],
         None if groups is None else groups[len(source) :],
@@ -89,7 +94,8 @@ def compare_tables(
     if group in names and is_label(source[group]):
         left_out[group] = "identifier"
     sketch = sketch.select([name for name in names if name not in left_out])
-    comparison = compare(sketch, batch, dependence, clocks, settings, settings.false_alarms)
+    times = structure.time_columns
+    comparison = compare(sketch, batch, dependence, times, settings, settings.false_alarms)
     comparison = replace(comparison, skipped=left_out | comparison.skipped)
     return TableDrift(comparison, unmatched, group, time, dependence, sizes)
 
@@ -127,17 +133,16 @@ def _require_something(source: pd.DataFrame, batch: pd.DataFrame, names: list[st
         )
 
 
-def _groups(
-    source: pd.DataFrame,
-    batch: pd.DataFrame,
-    sketch: Sketch,
-    clocks: Collection[str],
-    named: str | None,
-) -> tuple[str | None, Ints | None]:
-    """The column that groups the rows, and a group number for each row of both tables."""
-    names = list(sketch.rulers)
-    candidates = [name for name in source if name not in clocks]
-    group = named or find_group(source[candidates], batch, rank_scores(sketch.codes), names)
-    if group is not None:
-        return group, np.asarray(group_numbers(source[group], batch[group]))
-    return None, find_copies(source[names], batch[names], sketch.codes)
+def _find_structure(
+    source: pd.DataFrame, batch: pd.DataFrame, sketch: Sketch, settings: ComparisonSettings
+) -> TableStructure:
+    """The time columns, and at most one entity column, numbered over both tables' rows."""
+    times, group = find_clocks(sketch, batch), settings.group
+    if group is None and not settings.independent:
+        steady = [name for name in sketch.rulers if name not in times]
+        scores = rank_scores(sketch.select(steady).codes)
+        group = find_new_entities(source.drop(columns=list(times)), batch, scores, steady)
+    if group is None:
+        return TableStructure(times, {})
+    entity = EntityColumn(group, stacked_group_codes(source[group], batch[group]))
+    return TableStructure(times, {group: entity})

@@ -14,6 +14,7 @@ from outfold.engine.panel import Choice, Panel
 from outfold.metrics import Metric, Score, get_metric, metric_names
 from outfold.models.affine import link
 from outfold.models.registry import FAMILIES
+from outfold.stats import wilson_interval
 
 # A mean over the rows that a resample leaves out varies this much more than one over all rows.
 _OUT_OF_BAG_SPREAD = np.sqrt(np.expm1(1))
@@ -140,9 +141,7 @@ def _score(metric: Metric, value: float, spread: float, baseline: float, units: 
         low, high = value * np.exp(np.clip([-reach / value, reach / value], -5, 5))
     elif (metric.lowest, metric.highest) == (0, 1):
         # Wilson's interval, since no resample of a faultless sample shows a fault.
-        z = 1.96**2 / units
-        half = np.sqrt(z * value * (1 - value) + z**2 / 4)
-        low = np.fmin(low, (value + z / 2 - half) / (1 + z))
-        high = np.fmax(high, (value + z / 2 + half) / (1 + z))
+        least, most = wilson_interval(value, units)
+        low, high = np.fmin(low, least), np.fmax(high, most)
     low, high = np.clip([low, high], metric.lowest, metric.highest)
     return Score(metric.name, float(value), float(low), float(high), float(baseline))

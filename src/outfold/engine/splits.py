@@ -5,6 +5,7 @@ import numpy as np
 from outfold.arrays import Ints
 from outfold.problem import Problem
 from outfold.resampling.folds import Folds, Split, splits_of
+from outfold.stats import sample_positions
 
 # Held-out rows enough to tell candidates apart and to give a narrow interval.
 _ENOUGH_ROWS = 15_000
@@ -73,7 +74,7 @@ def _at_most(
     if len(rows) <= count:
         return rows
     if queries is None:
-        return np.sort(random.choice(rows, count, replace=False))
+        return rows[sample_positions(len(rows), count, random)]
     # A query is scored whole or not at all.
     distinct = random.permutation(np.unique(queries[rows]))
     return rows[np.isin(queries[rows], distinct[: 1 + len(distinct) * count // len(rows)])]

@@ -8,8 +8,8 @@ from outfold.engine.splits import restricted
 from outfold.errors import InputError
 from outfold.problem import Problem
 from outfold.resampling.folds import Folds
-from outfold.resampling.grouped import group_codes
 from outfold.resampling.plan import column_of
+from outfold.structure.groups import group_codes
 
 
 def with_queries(problem: Problem, group: str | None) -> Problem:

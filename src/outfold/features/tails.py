@@ -3,6 +3,7 @@
 import numpy as np
 
 from outfold.arrays import Floats, Ints
+from outfold.stats import skewness
 
 
 def compress(numbers: Floats, floor: Floats, knee: Floats) -> Floats:
@@ -20,12 +21,3 @@ def long_tails(numbers: Floats, least_skew: float = 0.75) -> tuple[Ints, Floats,
     left = np.abs([skewness(compress(numbers, floor, knee)) for knee in knees])
     gentlest = (left <= left.min(axis=0) + 0.25).argmax(axis=0)
     return skewed, floor, knees[gentlest, np.arange(len(skewed))]
-
-
-def skewness(numbers: Floats) -> Floats:
-    """Of each column, over the values that it has. A constant one has none."""
-    seen = np.maximum((~np.isnan(numbers)).sum(axis=0), 1)
-    centred = np.nan_to_num(numbers - np.nansum(numbers, axis=0) / seen)
-    squares = centred * centred
-    variances = np.maximum(squares.sum(axis=0) / seen, 1e-200)
-    return (squares * centred).sum(axis=0) / seen / variances**1.5

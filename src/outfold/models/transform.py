@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from outfold.arrays import Floats, Ints
-from outfold.features.tails import skewness
 from outfold.models.family import Rows
 from outfold.problem import Target
+from outfold.stats import skewness
 from outfold.storage import storable
 
 _SMEAR_POINTS = 32

@@ -10,7 +10,7 @@ from outfold.model.delivered import Model
 from outfold.production.arrival import Arrival
 from outfold.production.gathering import with_own_levels
 from outfold.production.rows import RowSet, take_rows
-from outfold.production.trial import Trial, in_window, plan_trial
+from outfold.production.trial import HoldOut, in_window, plan_trial
 from outfold.settings.production import LifecycleSettings
 from outfold.settings.train import TrainSettings
 from outfold.tables.table import Table
@@ -22,7 +22,7 @@ class Plan:
     window: Table | None = None
     new_labels: int = 0
     # None if there is too little to retrain on.
-    trial: Trial | None = None
+    trial: HoldOut | None = None
     # Whether the champion's training rows are on record.
     traced: bool = True
 
@@ -59,7 +59,7 @@ def plan_of(
     window = take_rows(table, rows)
     if champion is None:
         everything, nothing = np.arange(len(rows)), rows[:0]
-        return Plan(window, len(rows), Trial(everything, nothing, nothing, from_batch=False))
+        return Plan(window, len(rows), HoldOut(everything, nothing, nothing, from_batch=False))
 
     recent = (gathered.in_batch | gathered.late)[labelled]
     new = recent if trained is None else ~trained.holds(table.frame)

@@ -11,6 +11,7 @@ from outfold.metrics import Metric, get_metric
 from outfold.model.delivered import Model
 from outfold.model.routing import Routed
 from outfold.problem import Target
+from outfold.stats import jackknife_error
 from outfold.tables.classes import class_positions
 
 # The jackknife leaves out one of at most this many parts at a time.
@@ -92,7 +93,7 @@ def compare(
 
     found = gain(weights)
     without = np.array([gain(weights * (units % parts != part)) for part in range(parts)])
-    error = max(float(np.sqrt((parts - 1) * without.var())), 1e-300)
+    error = max(jackknife_error(without), 1e-300)
     reach = float(special.stdtrit(parts - 1, 0.975)) * error
     old, new = (e.metric.score(y, e.predictions, weights) for e in (champion, challenger))
     least = -margin * abs(metric.highest - old if metric.higher_is_better else old)

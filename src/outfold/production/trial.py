@@ -9,8 +9,8 @@ from outfold.arrays import Floats, Ints
 from outfold.drift.labels import FEWEST_LABELS
 from outfold.errors import InputError
 from outfold.production.rows import Mask
-from outfold.resampling.duplicates import copy_sets
-from outfold.resampling.times import as_times
+from outfold.structure.duplicates import duplicate_sets
+from outfold.structure.times import as_times
 
 # Half to compare on, and half to learn something new from.
 FEWEST_NEW = 2 * FEWEST_LABELS
@@ -20,7 +20,7 @@ _FEWEST_GROUPS = 10
 
 
 @dataclass(frozen=True)
-class Trial:
+class HoldOut:
     """Positions among the rows that were given."""
 
     training: Ints
@@ -66,10 +66,10 @@ def plan_trial(
     time: pd.Series | None = None,
     group: pd.Series | None = None,
     seed: int = 0,
-) -> Trial | None:
+) -> HoldOut | None:
     """None if too few rows are new. The batch is most like what comes next, so it goes first."""
     rows = np.arange(len(features))
-    copies = copy_sets(features, pd.factorize(labels)[0])
+    copies = duplicate_sets(features, pd.factorize(labels)[0])
     copies = rows if copies is None else copies
     new = new & ~np.isin(copies, copies[~new])
     from_batch = len(np.unique(copies[new & in_batch])) >= FEWEST_NEW
@@ -93,4 +93,4 @@ def plan_trial(
         blocks = int(np.clip(np.sqrt(len(held)) / 2, _FEWEST_GROUPS, 20))
         units = np.zeros(len(rows), dtype=int)
         units[held] = np.arange(len(held)) * blocks // len(held)
-    return Trial(rows[~np.isin(copies, copies[held])], held, units[held], from_batch)
+    return HoldOut(rows[~np.isin(copies, copies[held])], held, units[held], from_batch)

@@ -1,1 +1,1 @@
-"""Ways to hold rows out: at random, by group, forward in time, and by area."""
+"""Cross-validation: stratified k-fold, group k-fold, forward chaining and spatial blocks."""

@@ -1,4 +1,4 @@
-"""What every way of holding rows out yields."""
+"""The train and test splits that every cross-validation scheme yields."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,13 +20,21 @@ class Folds:
     column: str | None
     # No row is scored twice. Forward in time, the earliest rows are never scored.
     splits: tuple[Split, ...]
-    # For each row, the group, block or set of copies that a bootstrap takes whole: 0, 1, 2...
+    # For each row, the group, block or set of duplicates that a bootstrap takes whole: 0, 1, 2...
     units: Ints
     # The time column of "group_time", or the second coordinate.
     second_column: str | None = None
     findings: tuple[Finding, ...] = ()
     # Each row's time, for the kind "time".
     times: Floats | None = None
+
+    @property
+    def group_column(self) -> str | None:
+        return self.column if self.kind in ("group", "group_time") else None
+
+    @property
+    def time_column(self) -> str | None:
+        return {"time": self.column, "group_time": self.second_column}.get(self.kind)
 
 
 def splits_of(fold_of_row: Ints) -> tuple[Split, ...]:

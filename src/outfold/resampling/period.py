@@ -1,22 +1,13 @@
 """The stretch of time that a table covers."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from outfold.arrays import Floats
-from outfold.resampling.times import as_times
 from outfold.storage import storable
-
-
-def calendar_times(columns: Mapping[str, pd.Series], names: Sequence[str]) -> Floats:
-    """One number for each row from columns such as year, month and day, in that order."""
-    times = np.zeros(len(columns[names[0]]))
-    for name in names:
-        times = times * 100 + columns[name].to_numpy()
-    return times
+from outfold.structure.times import as_times, calendar_times
 
 
 @storable

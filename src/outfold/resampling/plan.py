@@ -1,4 +1,4 @@
-"""The folds that the settings ask for."""
+"""Build the cross-validation folds that the settings ask for."""
 
 import numpy as np
 import pandas as pd
@@ -9,22 +9,25 @@ from outfold.arrays import Floats, Ints
 from outfold.errors import InputError, suggestion
 from outfold.findings import Finding
 from outfold.problem import Problem
-from outfold.resampling.duplicates import copy_sets
 from outfold.resampling.folds import Folds, Split, splits_of
-from outfold.resampling.forward import forward_group_splits, forward_splits, time_units
-from outfold.resampling.grouped import group_codes, grouped_folds
+from outfold.resampling.forward_chaining import forward_group_splits, forward_splits, time_units
+from outfold.resampling.kfold import grouped_folds, stratified_folds
 from outfold.resampling.spatial import spatial_blocks
-from outfold.resampling.stratified import stratified_folds
-from outfold.resampling.times import as_times
 from outfold.settings.folds import FoldSettings
+from outfold.structure.duplicates import duplicate_sets
+from outfold.structure.groups import group_codes
+from outfold.structure.times import as_times
 
-DEFAULT_FOLDS = 5
-AREAS_PER_FOLD = 3
+DEFAULT_FOLDS = 5  # the usual trade between the score's bias and the cost of fitting
+AREAS_PER_FOLD = 3  # several, so that folds can be balanced and a bootstrap has enough to draw
+MANY_DUPLICATES = 0.05  # of the rows; a few are common in clean data, and warrant no warning
+LARGEST_MERGED = 0.1  # of the rows: half a fold
+MOST_LISTED = 100  # rows in a finding, which people read
 DEFAULTS = FoldSettings()
 
 
 def make_folds(problem: Problem, settings: FoldSettings = DEFAULTS) -> Folds:
-    """Folds as the settings say, random if they name no column. Copied rows share a fold."""
+    """Folds as the settings say, random if they name no column. Duplicate rows share a fold."""
     count = settings.folds or DEFAULT_FOLDS
     if settings.time is not None:
         times = _times(problem, settings.time)
@@ -34,16 +37,16 @@ def make_folds(problem: Problem, settings: FoldSettings = DEFAULTS) -> Folds:
     if settings.coordinates:
         return _spatial_folds(problem, settings, count)
 
-    copies = copy_sets(problem.features, problem.y)
-    findings = () if copies is None else (_copies_finding(problem, copies),)
+    duplicates = duplicate_sets(problem.features, problem.y)
+    findings = () if duplicates is None else (_duplicates_finding(problem, duplicates),)
     if settings.group is not None:
         groups = _groups(problem, settings.group)
-        units = groups if copies is None else _joined(groups, copies)
+        units = groups if duplicates is None else _merged(groups, duplicates)
         splits = splits_of(grouped_folds(units, problem.y, count, settings.seed))
         return Folds("group", settings.group, splits, units, findings=findings)
-    if copies is not None:
-        splits = splits_of(grouped_folds(copies, problem.y, count, settings.seed))
-        return Folds("random", None, splits, copies, findings=findings)
+    if duplicates is not None:
+        splits = splits_of(grouped_folds(duplicates, problem.y, count, settings.seed))
+        return Folds("random", None, splits, duplicates, findings=findings)
     splits = splits_of(stratified_folds(problem.y, count, settings.seed))
     return Folds("random", None, splits, np.arange(len(problem)))
 
@@ -129,29 +132,30 @@ def _spatial_folds(problem: Problem, settings: FoldSettings, count: int) -> Fold
     return Folds("spatial", first, splits, blocks, second)
 
 
-def _joined(groups: Ints, copies: Ints) -> Ints:
-    """Groups, merged where one holds a copy of another's row."""
+def _merged(groups: Ints, duplicates: Ints) -> Ints:
+    """Groups, merged where one holds a duplicate of another's row."""
     count = groups.max() + 1
-    nodes = count + copies.max() + 1
-    links = coo_array((np.ones(len(groups), bool), (groups, count + copies)), shape=(nodes, nodes))
-    joined = pd.factorize(connected_components(links, directed=False)[1][groups])[0]
+    nodes = count + duplicates.max() + 1
+    edges = groups, count + duplicates
+    links = coo_array((np.ones(len(groups), bool), edges), shape=(nodes, nodes))
+    merged = pd.factorize(connected_components(links, directed=False)[1][groups])[0]
     # Rows that are common to many groups would chain them into one, and leave nothing to hold out.
-    chained = np.bincount(joined).max() > max(len(groups) / 10, 2 * np.bincount(groups).max())
-    return groups if chained or joined.max() == 0 else joined
+    largest = max(LARGEST_MERGED * len(groups), 2 * np.bincount(groups).max())
+    return groups if np.bincount(merged).max() > largest or merged.max() == 0 else merged
 
 
-def _copies_finding(problem: Problem, copies: Ints) -> Finding:
-    repeats = problem.rows[pd.Series(copies).duplicated().to_numpy()]
+def _duplicates_finding(problem: Problem, duplicates: Ints) -> Finding:
+    repeats = problem.rows[pd.Series(duplicates).duplicated().to_numpy()]
     share = len(repeats) / len(problem)
     return Finding(
         "copied_rows",
-        "warned" if share >= 0.05 else "passed",
+        "warned" if share >= MANY_DUPLICATES else "passed",
         f"Rows that repeat an earlier one where chance cannot explain it: {len(repeats):,} of "
         f"{len(problem):,}. Each shares a fold with its original, so the score is not flattered. "
         "If they are mistakes, remove them.",
-        rows=tuple(repeats[:100].tolist()),
+        rows=tuple(repeats[:MOST_LISTED].tolist()),
         value=share,
-        threshold=0.05,
+        threshold=MANY_DUPLICATES,
     )
 
 
@@ -163,4 +167,5 @@ def _undated(problem: Problem, name: str, times: Floats) -> tuple[Finding, ...]:
         f"{name!r} is blank in {len(rows):,} of {len(problem):,} rows. The delivered model learns "
         "from them, but they are in no fold. Fill it in to have them scored."
     )
-    return (Finding("undated_rows", "warned", message, (name,), tuple(rows[:100].tolist())),)
+    listed = tuple(rows[:MOST_LISTED].tolist())
+    return (Finding("undated_rows", "warned", message, (name,), listed),)

@@ -1,4 +1,4 @@
-"""Compact areas of a map, to be held out whole."""
+"""Spatial block cross-validation: compact areas, cut as in a k-d tree, are held out whole."""
 
 import numpy as np
 

@@ -26,7 +26,7 @@ def folds_chapter(plan: FoldPlan) -> Chapter:
     summary: dict[str, object] = {"split": split}
     if plan.comparisons:
         summary["dependence"] = [
-            {"kind": c.kind, "column": c.column, "random": c.random, "honoured": c.honoured}
+            {"kind": c.kind, "column": c.column, "random": c.random, "honoured": c.blocked}
             for c in plan.comparisons
         ]
     return Chapter(
@@ -63,7 +63,7 @@ def _comparison_plot(plan: FoldPlan) -> Plot:
         "",
         [
             Bars(names, np.array([trial.random for trial in trials]), "random folds"),
-            Bars(names, np.array([trial.honoured for trial in trials]), "held out by the column"),
+            Bars(names, np.array([trial.blocked for trial in trials]), "held out by the column"),
         ],
         " ".join(["Each pair is scored on the same rows; shorter is better.", *clues]),
     )

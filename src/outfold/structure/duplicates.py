@@ -1,7 +1,7 @@
-"""Tell copied rows from rows that are alike by chance.
+"""Detect duplicate rows, as opposed to rows that are equal by chance.
 
-Copies must share a fold, or each is scored by a model that has seen it. Chance repeats must not:
-the next batch will repeat them too, and holding them out together would spoil the model.
+Duplicates must share a fold, or each is scored by a model that has seen it. Chance repeats must
+not: the next batch will repeat them too, and holding them out together would spoil the model.
 """
 
 import numpy as np
@@ -9,19 +9,19 @@ import pandas as pd
 
 from outfold.arrays import Floats, Ints
 
-# With fewer distinct rows than this, the table is a tally of a few cases.
-FEWEST_DISTINCT = 12
-# Repeats are copies when chance would give under this share of them.
-CHANCE_SHARE = 0.1
-# Copies share their target. This is the least agreement, from 0 (chance) to 1 (always).
-LEAST_AGREEMENT = 0.7
-# Where targets seldom agree by chance, agreeing this many times as often is enough.
-TELLING = 50
+FEWEST_DISTINCT = 12  # with fewer distinct rows, the table is a tally of a few cases
+CHANCE_SHARE = 0.1  # repeats are duplicates when chance would give under this share of them
+# Duplicates share their target. This is the least agreement, from 0 (chance) to 1 (always).
+LEAST_KAPPA = 0.7
+LEAST_LIFT = 50  # where targets seldom agree by chance, this many times as often is enough
+# With no target to confirm them, rows must hardly ever match by chance, and enough of them must
+# repeat to matter to a design effect.
+MOST_CHANCE_MATCHES, LEAST_REPEATED = 0.05, 0.02
 
 
-def copy_sets(features: pd.DataFrame, y: Floats) -> Ints | None:
-    """A number for each row, the same for copies of one row. None if there are no copies."""
-    alike = _alike(features)
+def duplicate_sets(features: pd.DataFrame, y: Floats) -> Ints | None:
+    """A number for each row, which its duplicates share. None if there are none."""
+    alike = _equal_features(features)
     if alike is None:
         return None
     target = pd.factorize(y)[0]
@@ -42,7 +42,19 @@ def copy_sets(features: pd.DataFrame, y: Floats) -> Ints | None:
     return pd.factorize(np.where(copied[alike], -1 - alike, _refine(same, turn // pasted)))[0]
 
 
+def stacked_duplicate_sets(source: pd.DataFrame, batch: pd.DataFrame, codes: Ints) -> Ints | None:
+    """The same for two tables without a target. `codes` are the source's cells, binned."""
+    agreement = [np.sum((np.bincount(column) / len(codes)) ** 2) for column in codes.T]
+    if not agreement or np.prod(agreement) * len(codes) > MOST_CHANCE_MATCHES:
+        return None
+    hashes = [pd.util.hash_pandas_object(side, index=False).to_numpy() for side in (source, batch)]
+    sets = pd.factorize(np.concatenate(hashes))[0]
+    repeated = sum(len(side) - len(np.unique(side)) for side in hashes)
+    return sets if repeated > LEAST_REPEATED * len(sets) else None
+
+
 def _refine(sets: Ints, codes: Ints) -> Ints:
+    """Split each set by these codes."""
     return pd.factorize(sets * (codes.max() + 1) + codes)[0]
 
 
@@ -50,7 +62,7 @@ def _codes(column: pd.Series) -> Ints:
     return pd.factorize(column)[0] + 1
 
 
-def _alike(features: pd.DataFrame) -> Ints | None:
+def _equal_features(features: pd.DataFrame) -> Ints | None:
     """Sets of rows with equal features. Rows drop out as they prove unique, so most tables are
     settled by their first few columns."""
     rows = np.arange(len(features))
@@ -71,21 +83,21 @@ def _beyond_chance(
 ) -> Ints:
     """Those of `rows` that repeat far more than independent columns would make them."""
     alike, target, same = alike[rows], target[rows], same[rows]
-    twins = np.bincount(alike)[alike] - 1
-    exact_twins = np.bincount(same)[same] - 1
+    matches = np.bincount(alike)[alike] - 1
+    exact_matches = np.bincount(same)[same] - 1
     expected = np.full(len(rows), float(len(rows)))
     for _, column in features.items():
         codes = _codes(column.take(rows))
         expected *= np.bincount(codes)[codes] / len(rows)
         if expected.max() < CHANCE_SHARE:
             break
-    surprising = (twins > 0) & (expected < CHANCE_SHARE * twins)
+    surprising = (matches > 0) & (expected < CHANCE_SHARE * matches)
     if not surprising.any():
         return rows[:0]
 
     # Related columns repeat more than independent ones would, but then targets often differ.
-    agreement = np.mean(exact_twins[surprising] / twins[surprising])
+    agreement = np.mean(exact_matches[surprising] / matches[surprising])
     by_chance = np.mean(np.bincount(target)[target[surprising]] - 1) / (len(rows) - 1)
-    if agreement < min(by_chance + LEAST_AGREEMENT * (1 - by_chance), TELLING * by_chance):
+    if agreement < min(by_chance + LEAST_KAPPA * (1 - by_chance), LEAST_LIFT * by_chance):
         return rows[:0]
-    return rows[surprising & (exact_twins > 0)]
+    return rows[surprising & (exact_matches > 0)]

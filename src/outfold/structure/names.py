@@ -1,4 +1,4 @@
-"""What a column's name hints at. A hint only nominates a column: a trial on the data decides."""
+"""What a column's name hints at. A hint only nominates a column: its values decide."""
 
 import re
 
@@ -35,6 +35,11 @@ ATTRIBUTES = _words(
     "birth birthdate birthday born dob yob built build construction remod renovated founded "
     "established manufacture manufactured model expiry expiration hire hired joined"
 )
+# Stricter than TIMES: such a column is left out of drift tests, with no model to confirm it.
+_CALENDAR_NAME = re.compile(
+    r"(.*[\W_])?(year|yr|quarter|month|mnth|week|weekday|date|timestamp|period)"
+    r"|t|time|day|hour|season|wave|dow|day.?of.?(week|month|year)"
+)
 
 
 def words_of(name: str) -> list[str]:
@@ -45,34 +50,40 @@ def words_of(name: str) -> list[str]:
     return words
 
 
-def names_entity(name: str) -> bool:
+def is_entity(name: str) -> bool:
     """Such as `patient` or `store_no`, but neither `customer_age` nor `number_of_child`."""
     words = [word for word in words_of(name) if word not in KEYS]
     return len(words) == 1 and words[0] in ENTITIES and words_of(name)[0] not in KEYS - {"id"}
 
 
-def names_key(name: str) -> bool:
+def is_key(name: str) -> bool:
     words = words_of(name)
     return bool({"id", "uuid", "guid"} & set(words)) or words[-1:] in (["nr"], ["key"])
 
 
-def names_category(name: str) -> bool:
+def is_category(name: str) -> bool:
     return not CATEGORIES.isdisjoint(words_of(name))
 
 
-def names_time(name: str) -> bool:
+def is_time(name: str) -> bool:
     words = set(words_of(name))
     return not TIMES.isdisjoint(words) and words.isdisjoint({"per", "since", "of"})
 
 
-def names_only_time(name: str) -> bool:
+def is_only_time(name: str) -> bool:
     """Such as `day` or `time_index`, but not `tenure_months` or `wait_time`."""
-    return names_time(name) and set(words_of(name)) <= TIMES | KEYS | {"index", "idx"}
+    return is_time(name) and set(words_of(name)) <= TIMES | KEYS | {"index", "idx"}
 
 
-def names_stage(name: str) -> bool:
+def is_calendar(name: str) -> bool:
+    """Such as `orderDate` or `day_of_week`, but not `wait_time` or `age`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.strip()).lower()
+    return _CALENDAR_NAME.fullmatch(words) is not None
+
+
+def is_stage(name: str) -> bool:
     return not STAGES.isdisjoint(words_of(name))
 
 
-def names_attribute(name: str) -> bool:
+def is_attribute(name: str) -> bool:
     return not ATTRIBUTES.isdisjoint(words_of(name))

@@ -1,21 +1,31 @@
-"""Folds that keep each group whole."""
+"""Stratified k-fold and stratified group k-fold, each as a fold number for every row.
+
+scikit-learn's splitters do not stratify a numeric target, and refuse or warn of rare classes.
+"""
 
 import numpy as np
-import pandas as pd
 
 from outfold.arrays import Floats, Ints
-from outfold.resampling.stratified import stratified_folds
 
-# Beyond this many groups, dealing the smaller ones out evens the folds well enough.
+# Only the largest groups are placed greedily. Dealing out the rest evens the folds well enough.
 PLACED_ONE_BY_ONE = 1_000
 
 
-def group_codes(column: pd.Series) -> Ints:
-    """Groups numbered from 0. A row with a blank is a group of its own."""
-    codes, levels = pd.factorize(column)
-    blank = codes < 0
-    codes[blank] = len(levels) + np.arange(blank.sum())
-    return codes
+def stratified_folds(y: Floats, count: int, seed: int) -> Ints:
+    """A fold for each row. Each run of `count` rows, in order of target, is dealt at random.
+
+    One rule serves classes and numbers, and a class smaller than `count` needs no special case.
+    """
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(len(y))
+    order = shuffled[np.argsort(y[shuffled], kind="stable")]
+    rounds = np.tile(np.arange(count, dtype=np.int8), (-(-len(y) // count), 1))
+    # Classes are dealt in strict rotation, so that two rows of a rare one never share a fold.
+    if y.dtype.kind == "f":
+        rounds = rng.permuted(rounds, axis=1)
+    folds = np.empty(len(y), dtype=np.int8)
+    folds[order] = rounds.ravel()[: len(y)]
+    return folds
 
 
 def grouped_folds(groups: Ints, y: Floats, count: int, seed: int) -> Ints:

@@ -1,13 +1,14 @@
-"""Folds that train on the past and score on what came next."""
+"""Forward chaining (rolling origin, expanding window): train on the past, score what is next."""
 
 import numpy as np
 
 from outfold.arrays import Floats, Ints
 from outfold.resampling.folds import Split
 
-# Errors run in spells, so a bootstrap needs long blocks, yet enough of them to vary.
+# Errors are autocorrelated, so a block bootstrap needs long blocks, yet enough of them to vary.
 BLOCKS = 18
-GAP_SHARE = 0.01
+GAP_SHARE = 0.01  # of the distinct times: the next batch does not follow on at once either
+LEAST_TRAINING = 0.25  # rows for each one scored; a model of fewer is unlike the delivered one
 
 
 def time_blocks(times: Floats, count: int) -> Ints:
@@ -39,8 +40,7 @@ def forward_splits(times: Floats, count: int, gap: float | None) -> tuple[Split,
         else:
             end = start - gap
         train = np.flatnonzero(times < end)
-        # A model of a sliver of the past says nothing of the one that is delivered.
-        if len(train) >= max(2, len(test) / 4):
+        if len(train) >= max(2, LEAST_TRAINING * len(test)):
             splits.append((train, test))
     return tuple(splits)
 
@@ -60,5 +60,6 @@ def forward_group_splits(times: Floats, fold_of_row: Ints, gap: float | None) ->
 
 
 def time_units(times: Floats) -> Ints:
+    """The blocks that a bootstrap resamples. Rows without a time form one more."""
     blocks = time_blocks(times, BLOCKS)
     return np.where(blocks < 0, blocks.max() + 1, blocks)

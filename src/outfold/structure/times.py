@@ -1,6 +1,7 @@
 """A column of dates, periods or numbers, as numbers that run in the order of time."""
 
 import re
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,20 @@ def as_times(column: pd.Series) -> Floats | None:
         if read(labels[:5]) is not None and (times := read(labels)) is not None:
             return np.append(times, np.nan)[codes]
     return None
+
+
+def calendar_times(columns: Mapping[str, pd.Series], names: Sequence[str]) -> Floats:
+    """One number for each row from columns such as year, month and day, in that order."""
+    times = np.zeros(len(columns[names[0]]))
+    for name in names:
+        times = times * 100 + columns[name].to_numpy()
+    return times
+
+
+def is_sorted(values: Floats) -> bool:
+    """Whether they rise throughout or fall throughout, ties aside. A constant does neither."""
+    steps = np.diff(values.astype(float))
+    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
 
 
 def _days(dates: pd.Series) -> Floats:
