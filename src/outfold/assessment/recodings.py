@@ -7,9 +7,8 @@ import pandas as pd
 from scipy.special import gammaln
 
 from outfold.arrays import Floats
-from outfold.assessment.solo import numbers_of
-from outfold.assessment.time_columns import glance
 from outfold.problem import Problem
+from outfold.structure.columns import inspected_rows, numbers_of
 
 FIRST_LOOK = 200
 LEAST_FILLED = 0.5
@@ -25,7 +24,7 @@ def find_recodings(problem: Problem, spared: Collection[str], by_order: bool = T
 
     `by_order` is for switching off where the target only ever rises with time, as much else may.
     """
-    rows = glance(len(problem))
+    rows = inspected_rows(len(problem))
     few = np.random.default_rng(0).permutation(rows)[:FIRST_LOOK]
     # The log of the odds against a match by luck, among this many features.
     needed = np.log(1_000 * max(problem.features.shape[1], 1))

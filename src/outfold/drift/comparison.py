@@ -8,7 +8,6 @@ import pandas as pd
 
 from outfold.arrays import Floats, Ints
 from outfold.drift import columns
-from outfold.drift.clocks import is_sorted
 from outfold.drift.columns import Change
 from outfold.drift.dependence import Inflation, RowDependence, wanders
 from outfold.drift.joint import PairChange, Separation, pair_changes, separation_test
@@ -27,6 +26,7 @@ from outfold.drift.sketch import (
     tally,
 )
 from outfold.settings.drift import AlarmSettings
+from outfold.structure.times import is_sorted
 
 # How the chance of a false alarm is shared out. The columns split their shares evenly.
 _BUDGET = {"values": 0.45, "missing": 0.1, "new": 0.15, "classifier": 0.15, "pairs": 0.15}

@@ -17,11 +17,11 @@ from outfold.drift.harm import Yardstick
 from outfold.drift.learners import batch_log_odds, fit_trees, tree_matrix
 from outfold.drift.reference import Reference
 from outfold.drift.reliance import added_loss
-from outfold.drift.sampling import sample_positions
 from outfold.drift.sketch import Ruler, Scale
 from outfold.drift.weights import balance, effective_rows, moved_scores
 from outfold.metrics import Score, row_losses
 from outfold.problem import Target
+from outfold.stats import sample_positions
 from outfold.storage import storable
 
 _MOST_ROWS_TO_LEARN = 5_000

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from outfold.arrays import Floats, Ints
-from outfold.drift.sampling import sample_positions
 from outfold.metrics import Metric, Score
+from outfold.stats import sample_positions
 
 _DRAWS = 60
 _MOST_CELLS = 20_000

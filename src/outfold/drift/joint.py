@@ -7,7 +7,7 @@ from scipy import special, stats
 
 from outfold.arrays import Floats, Ints
 from outfold.drift.dependence import Inflation, RowDependence
-from outfold.drift.sampling import sample_positions
+from outfold.stats import sample_positions
 
 _MOST_ROWS = 4_000
 

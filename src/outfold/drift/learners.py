@@ -6,8 +6,8 @@ import lightgbm
 import numpy as np
 
 from outfold.arrays import Floats, Ints
-from outfold.drift.sampling import sample_positions
 from outfold.drift.sketch import MISSING, UNNAMED, Levels, Ruler, tally
+from outfold.stats import sample_positions
 
 _ROUNDS = 40
 _MOST_ROWS = 8_000

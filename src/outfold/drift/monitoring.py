@@ -12,16 +12,18 @@ from outfold.drift.clocks import find_clocks, time_order
 from outfold.drift.comparison import ColumnDrift, Comparison, compare, order_matters
 from outfold.drift.dependence import RowDependence
 from outfold.drift.estimation import Estimate, ScoredBatch, estimate_score
-from outfold.drift.grouping import find_copies, group_numbers
 from outfold.drift.labels import Outcome, judge_labels
 from outfold.drift.reference import Reference
 from outfold.drift.reliance import relevant_columns, restore
-from outfold.drift.sampling import enough_rows, sample_positions
+from outfold.drift.sampling import enough_rows
 from outfold.drift.sketch import UNNAMED, Scale, Sketch, as_numbers, code_frame
 from outfold.errors import InputError
 from outfold.metrics import Score
 from outfold.problem import Predictor, Target
 from outfold.settings.drift import HarmSettings
+from outfold.stats import sample_positions
+from outfold.structure.duplicates import stacked_duplicate_sets
+from outfold.structure.groups import stacked_group_codes
 
 Verdict = Literal["none", "harmless", "harmful", "unknown"]
 
@@ -181,9 +183,11 @@ def _dependence(
     """The reference holds no group's name, so the batch's groups are taken to be new."""
     units, names = reference.units, list(sketch.rulers)
     if reference.group is not None and reference.group in batch:
-        groups = group_numbers(batch[reference.group][:0], batch[reference.group])
+        groups = stacked_group_codes(batch[reference.group][:0], batch[reference.group])
     else:
-        copies = find_copies(batch[names][:0], batch[names], sketch.codes) if names else None
+        copies = (
+            stacked_duplicate_sets(batch[names][:0], batch[names], sketch.codes) if names else None
+        )
         clustered = reference.grouped and units.max() + 1 < len(units)
         if copies is None or (clustered and reference.group is not None):
             return RowDependence(units if clustered else None, None, longer)

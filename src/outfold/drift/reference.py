@@ -9,15 +9,16 @@ import pandas as pd
 
 from outfold.arrays import Floats, Ints
 from outfold.disclosure import FEWEST_ROWS, secret_generator
-from outfold.drift.clocks import is_sorted, time_order
+from outfold.drift.clocks import time_order
 from outfold.drift.distortion import measure_distortion
-from outfold.drift.sampling import sample_positions
 from outfold.drift.sketch import Sketch
 from outfold.drift.synthetic import sorted_columns, synthesise
 from outfold.drift.synthetic_targets import draw_targets
 from outfold.metrics import Metric, Score, get_metric
 from outfold.problem import Target
+from outfold.stats import sample_positions
 from outfold.storage import storable
+from outfold.structure.times import is_sorted
 
 if TYPE_CHECKING:
     from outfold.engine.trained import Trained

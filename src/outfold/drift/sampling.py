@@ -10,13 +10,6 @@ def enough_rows(columns: int) -> int:
     return int(np.clip(2_000_000 // max(columns, 1), 4_000, 50_000))
 
 
-def sample_positions(count: int, most: int, seed: int) -> Ints:
-    """At most `most` of `count` positions, in order."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
-
-
 def halves(units: Ints, seed: int) -> Ints:
     """True for the rows of every other unit, taken in a random order."""
     _, numbers = np.unique(units, return_inverse=True)

@@ -7,9 +7,10 @@ import numpy as np
 
 from outfold.arrays import Floats, Ints
 from outfold.drift.harm import Yardstick
-from outfold.drift.sampling import halves, sample_positions
+from outfold.drift.sampling import halves
 from outfold.drift.sketch import MISSING, Levels, Ruler, Sketch, tally
 from outfold.metrics import Score, row_losses
+from outfold.stats import sample_positions
 
 if TYPE_CHECKING:
     from outfold.engine.trained import Trained

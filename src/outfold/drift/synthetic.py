@@ -20,9 +20,9 @@ from outfold.disclosure import (
     rotated,
     similar_pools,
 )
-from outfold.drift.clocks import is_sorted
 from outfold.drift.dependence import group_sums, wanders
 from outfold.drift.sketch import MISSING, Levels, Sketch, rank_scores, tally
+from outfold.structure.times import is_sorted
 
 # A category's commonest levels decide which rows are alike.
 _LEVELS_TO_POOL_BY = 8

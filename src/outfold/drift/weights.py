@@ -6,7 +6,7 @@ import pandas as pd
 from outfold.arrays import Floats, Ints
 from outfold.drift.clocks import find_clocks
 from outfold.drift.learners import batch_log_odds, fit_trees, tree_matrix
-from outfold.drift.sampling import enough_rows, halves, sample_positions
+from outfold.drift.sampling import enough_rows, halves
 from outfold.drift.sketch import (
     MISSING,
     UNNAMED,
@@ -17,6 +17,7 @@ from outfold.drift.sketch import (
     code_frame,
     tally,
 )
+from outfold.stats import sample_positions
 
 # Training on fewer effective rows than this share costs more than matching the batch gains.
 _LEAST_EFFECTIVE_SHARE = 0.25

@@ -16,8 +16,9 @@ from outfold.disclosure import (
 )
 from outfold.engine.trained import Trained
 from outfold.explanation.effort import affordable
-from outfold.explanation.sampling import at_most, is_text
+from outfold.explanation.sampling import is_text
 from outfold.explanation.shortlist import shortlist
+from outfold.stats import sample_positions
 from outfold.storage import storable
 
 # A light model affords more rows. Explaining one row takes about 16 passes over them.
@@ -69,7 +70,7 @@ def background_of(trained: Trained, seed: int = 0) -> Background:
     rng = np.random.default_rng(seed)
     read = list(trained.ensemble.columns)
     most = int(np.clip(_MOST_CELLS // max(len(read), 1), 2000, 50_000))
-    kept = at_most(len(trained.scored), most, rng)
+    kept = sample_positions(len(trained.scored), most, rng)
     features = trained.problem.features.take(trained.scored[kept])[read]
     size = affordable(trained.ensemble, _SECONDS_A_PASS, _FEWEST_ROWS, _MOST_ROWS)
     predictions = trained.held_out[kept]

@@ -8,9 +8,10 @@ import pandas as pd
 from outfold.arrays import Floats, Ints
 from outfold.engine.trained import Trained
 from outfold.explanation.conformal import Conformal, Coverage
-from outfold.explanation.sampling import among, at_most, is_text, scored_splits
+from outfold.explanation.sampling import among, is_text, scored_splits
 from outfold.explanation.shortlist import shortlist
 from outfold.explanation.spread import fit_spread
+from outfold.stats import sample_positions
 
 REPORTED_LEVEL = 0.9
 _MOST_ROWS = 20_000
@@ -26,7 +27,7 @@ def calibrate(trained: Trained, seed: int = 0) -> Conformal:
     random = np.random.default_rng(seed)
     if target.classes:
         return _for_classes(trained, random)
-    kept = at_most(len(trained.scored), _MOST_ROWS, random)
+    kept = sample_positions(len(trained.scored), _MOST_ROWS, random)
     return _for_numbers(trained, trained.scored[kept], trained.held_out[kept, 0], seed)
 
 
@@ -35,7 +36,7 @@ def _for_classes(trained: Trained, random: np.random.Generator) -> Conformal:
     target, truth = trained.problem.target, trained.problem.y[trained.scored]
     most = max(_MOST_ROWS // target.outputs, _ROWS_OF_A_CLASS)
     by_class = pd.Series(truth).groupby(truth).indices.values()
-    kept = np.concatenate([rows[at_most(len(rows), most, random)] for rows in by_class])
+    kept = np.concatenate([rows[sample_positions(len(rows), most, random)] for rows in by_class])
     y, probabilities = truth[kept], trained.held_out[kept]
     own = (np.arange(len(y)), y)
     order = np.argsort(-probabilities[own], kind="stable")

@@ -8,9 +8,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from outfold.arrays import Floats, Ints
 from outfold.engine.trained import Trained
-from outfold.explanation.sampling import among, at_most, is_text, scored_splits
+from outfold.explanation.sampling import among, is_text, scored_splits
 from outfold.metrics import Metric
 from outfold.problem import Problem
+from outfold.stats import sample_positions
 
 _MOST_ROWS = 4000
 _MOST_CELLS = 150_000
@@ -54,9 +55,11 @@ def fit_companion(trained: Trained, seed: int) -> Companion | None:
     rng = np.random.default_rng(seed)
     whole = trained.problem
     most = int(np.clip(_MOST_CELLS // max(whole.features.shape[1], 1), 400, _MOST_ROWS))
-    rows = at_most(len(whole), most, rng)
+    rows = sample_positions(len(whole), most, rng)
     if len(among(rows, trained.scored)) < most // 2:
-        rows = np.union1d(rows, trained.scored[at_most(len(trained.scored), most // 2, rng)])
+        rows = np.union1d(
+            rows, trained.scored[sample_positions(len(trained.scored), most // 2, rng)]
+        )
     problem = whole.take(rows)
     x, inputs = _inputs(problem.features)
     if not inputs or whole.target.task == "ranking":

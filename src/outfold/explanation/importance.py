@@ -9,9 +9,10 @@ from scipy.special import stdtrit
 
 from outfold.arrays import Floats, Ints
 from outfold.engine.trained import Trained
-from outfold.explanation.sampling import at_most, evenly, predict_mixed
+from outfold.explanation.sampling import evenly, predict_mixed
 from outfold.metrics import row_losses
 from outfold.ranking import within
+from outfold.stats import sample_positions
 
 # Every group gets a first look, and the rest of the effort goes to those that then lead.
 _LEADERS = 12
@@ -67,7 +68,7 @@ def _shuffle(
     # The first pattern lends nothing, and so gives the loss to compare with.
     patterns = np.r_[-1, chosen][:, None] == np.arange(len(groups) + 1)
     # Donors come from every fold, since a column can be constant within one.
-    pool = trained.scored[at_most(len(trained.scored), _MOST_DONORS, rng)]
+    pool = trained.scored[sample_positions(len(trained.scored), _MOST_DONORS, rng)]
     available = sum(len(held) for _, held in trained.fold_models)
     draws = []
     for model, held in trained.fold_models:

@@ -11,9 +11,10 @@ from outfold.arrays import Floats, Ints
 from outfold.diagnostics.flags import positions_of
 from outfold.diagnostics.labels import doubt_labels
 from outfold.engine.trained import Trained
-from outfold.explanation.sampling import at_most, scored_splits
+from outfold.explanation.sampling import scored_splits
 from outfold.features.dense import fit_dense
 from outfold.features.encoder import fit_encoder
+from outfold.stats import sample_positions
 
 _MOST_SHOWN = 400
 _MOST_LEARNT = 1000
@@ -104,6 +105,6 @@ def _divide(trained: Trained, rng: np.random.Generator) -> tuple[Ints, Ints]:
         if len(shown) >= wanted:
             break
         learnt, shown = np.intersect1d(learnt, train), np.union1d(shown, test)
-    return learnt[at_most(len(learnt), _MOST_LEARNT, rng)], shown[
-        at_most(len(shown), _MOST_SHOWN, rng)
+    return learnt[sample_positions(len(learnt), _MOST_LEARNT, rng)], shown[
+        sample_positions(len(shown), _MOST_SHOWN, rng)
     ]

@@ -20,9 +20,10 @@ from outfold.explanation.effects import (
 from outfold.explanation.effort import affordable
 from outfold.explanation.importance import Importance, permutation_importance
 from outfold.explanation.maps import ClassMaps, map_classes
-from outfold.explanation.sampling import at_most, is_text
+from outfold.explanation.sampling import is_text
 from outfold.explanation.shortlist import shortlist
 from outfold.problem import Predictor, Target
+from outfold.stats import sample_positions
 
 # Effort is counted in predicted rows. A slow model gets fewer.
 _SECONDS, _LEAST_EFFORT, _MOST_EFFORT = 1.3, 5000, 40_000
@@ -63,7 +64,7 @@ def explain(trained: Trained, seed: int = 0, thorough: bool = False) -> Explanat
         return Explanation(target, importance, companion=companion, maps=maps)
     effort = affordable(model, _SECONDS, _LEAST_EFFORT, _MOST_EFFORT) * (10 if thorough else 1)
     rng = np.random.default_rng(seed)
-    sample = features.take(at_most(len(features), _SAMPLE, rng)).reset_index(drop=True)
+    sample = features.take(sample_positions(len(features), _SAMPLE, rng)).reset_index(drop=True)
 
     most = _MOST_COLUMNS if thorough or len(read) <= _MOST_COLUMNS else _MOST_OF_A_WIDE_MODEL
     strengths = associations(sample, shortlist(trained, most, seed))

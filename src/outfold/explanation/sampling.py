@@ -12,11 +12,6 @@ _ROWS_A_CALL = 16_384
 _CELLS_A_CALL = 2_000_000
 
 
-def at_most(count: int, most: int, rng: np.random.Generator) -> Ints:
-    """Ascending positions below `count`: all of them, or a random `most`."""
-    return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
-
-
 def evenly(positions: Ints, count: int, rng: np.random.Generator) -> Ints:
     """`count` of these in random order, none twice until all have been used."""
     if count <= len(positions):

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from outfold.engine.trained import Trained
-from outfold.explanation.sampling import at_most
 from outfold.features.encoder import fit_encoder
+from outfold.stats import sample_positions
 
 _MOST_CELLS = 2_000_000
 
@@ -22,7 +22,9 @@ def shortlist(trained: Trained, most: int, seed: int) -> list[str]:
     import lightgbm
 
     rng = np.random.default_rng(seed)
-    kept = at_most(len(trained.scored), int(np.clip(_MOST_CELLS // len(columns), 500, 4000)), rng)
+    kept = sample_positions(
+        len(trained.scored), int(np.clip(_MOST_CELLS // len(columns), 500, 4000)), rng
+    )
     frame = trained.problem.features.take(trained.scored[kept])[columns]
     encoder, encoded = fit_encoder(frame, seed)
     predictions = trained.held_out[kept]

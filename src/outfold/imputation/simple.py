@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outfold.arrays import Floats
+from outfold.stats import sample_positions
 from outfold.storage import storable
 
 _MOST_ROWS = 20_000
@@ -32,4 +33,4 @@ def sample_rows(X: Floats, most: int, seed: int) -> Floats:
     """All of the rows, or `most` of them at random in their given order."""
     if len(X) <= most:
         return X
-    return X[np.sort(np.random.default_rng(seed).choice(len(X), most, replace=False))]
+    return X[sample_positions(len(X), most, seed)]

@@ -17,6 +17,7 @@ from outfold.mining.clustering.prototypes import Prototypes
 from outfold.mining.clustering.search import Trial
 from outfold.mining.clustering.space import Points, fit_space
 from outfold.settings.mining import DEFAULT_MAX_K, ClusterSearchSettings
+from outfold.stats import sample_positions
 
 MOST_ROWS = 4000
 
@@ -76,9 +77,7 @@ def find_clusters(frame: pd.DataFrame, settings: ClusterSearchSettings) -> Clust
 
 
 def _sample(frame: pd.DataFrame, seed: int) -> Ints:
-    sample = np.arange(len(frame))
-    if len(frame) > MOST_ROWS:
-        sample = np.sort(np.random.default_rng(seed).choice(len(frame), MOST_ROWS, replace=False))
+    sample = sample_positions(len(frame), MOST_ROWS, seed)
     rows = frame.take(sample)
     # Rows that agree on several fine measurements are copies, and would vouch for each other.
     values = rows.select_dtypes("number").nunique().nlargest(3)

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from outfold.arrays import Floats
-from outfold.features.tails import compress, skewness
+from outfold.features.tails import compress
 from outfold.imputation.neighbours import NeighbourImputer, fit_neighbours
+from outfold.stats import skewness
 from outfold.storage import storable
 
 _MOST_LEVELS = 20

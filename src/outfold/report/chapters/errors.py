@@ -9,12 +9,12 @@ import pandas as pd
 from outfold.arrays import Floats, Ints
 from outfold.engine.trained import Trained
 from outfold.explanation.curves import reliability, tradeoff
-from outfold.explanation.sampling import at_most
 from outfold.metrics import row_losses
 from outfold.problem import Target
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Line, Plot, Points
 from outfold.report.chapters.decisions import decision_chapter
 from outfold.report.wording import number
+from outfold.stats import sample_positions
 
 _MOST_ROWS = 200_000
 _MOST_CURVES = 6
@@ -35,7 +35,7 @@ def error_chapters(trained: Trained) -> list[Chapter]:
     problem = trained.problem
     if problem.target.task == "ranking":
         return []
-    kept = at_most(len(trained.scored), _MOST_ROWS, np.random.default_rng(0))
+    kept = sample_positions(len(trained.scored), _MOST_ROWS, np.random.default_rng(0))
     at = trained.scored[kept]
     held = _HeldOut(
         problem.target, problem.rows[at], problem.y[at], trained.held_out[kept], problem.weights[at]

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from outfold.arrays import Ints
 from outfold.settings.reading import ColumnType
+from outfold.stats import sample_positions
 from outfold.tables.columns import durations, times_of_day
 from outfold.tables.columns.amounts import number_share, read_numbers
 from outfold.tables.columns.cells import (
@@ -171,7 +172,7 @@ def _evident_strings(name: str, cells: pa.ChunkedArray, style: Style) -> ColumnT
         return None
     # If a twentieth of the rows were repeats, about twenty of them would meet in this many.
     size = int(20 * len(cells) ** 0.5)
-    rows = np.sort(np.random.default_rng(0).choice(len(cells), size, replace=False))
+    rows = sample_positions(len(cells), size, 0)
     sample = Distinct.of(name, cells.take(rows))
     if len(sample.texts) < size:
         return None
