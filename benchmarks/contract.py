@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from tables import TUNING
 
-from outfold.tables.reading import read_table
-from outfold.validation import contract
-from outfold.validation.learning import learn_contract
+from outfold.adapters.validation import contract
+from outfold.adapters.validation.learning import learn_contract
+from outfold.data.reading import read_table
 
 TRAINING_ROWS = (100, 300, 2000)
 BATCH_ROWS = (10, 30, 100, 300, 1000)
@@ -35,7 +35,7 @@ def faults(
 def main(samples: int = 200) -> None:
     # Great Expectations then sees only what is in doubt, as on a large table. A test shows that
     # the findings are the same.
-    contract._MOST_CLAUSES = 0
+    contract._MAX_CLAUSES = 0
     random = np.random.default_rng(0)
     frames = [(each.load(), each.target) for each in TUNING]
     fresh: Counter[str] = Counter()

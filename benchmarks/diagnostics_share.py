@@ -9,7 +9,7 @@ import time
 from tables import BY_NAME
 
 import outfold
-from outfold.tracking.store import connect
+from outfold.adapters.tracking.store import connect
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ["credit_data", "ames"]:

@@ -14,20 +14,19 @@ import pandas as pd
 from scipy import optimize, signal, stats
 from tables import BY_NAME, CACHE
 
-from outfold.drift.monitoring import monitor_batch
-from outfold.drift.reference import build_reference
-from outfold.drift.sketch import as_numbers
-from outfold.drift.tables import compare_tables, identifier_columns
-from outfold.engine.run import train_model
-from outfold.explanation.run import explain
-from outfold.metrics import get_metric, row_losses
-from outfold.problem import Problem, Target
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
-from outfold.settings.folds import FoldSettings
-from outfold.settings.target import TargetSettings
-from outfold.tables.reading import read_table
-from outfold.tables.targets import build_problem
+from outfold.analysis.drift.monitoring import monitor_batch
+from outfold.analysis.drift.reference import build_reference
+from outfold.analysis.drift.sketch import as_numbers
+from outfold.analysis.drift.tables import compare_tables, identifier_columns
+from outfold.analysis.explanation.run import explain
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.target import TargetSettings
+from outfold.data.reading import read_table
+from outfold.data.targets import build_problem
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import train_model
 
 # From 14 to 131 columns, the target included.
 QUIET_TABLES = [
@@ -133,7 +132,7 @@ def monitored(count=10):
     """`quiet`, `dependent` and `power` against the reference of a linear model, as in `monitor`."""
 
     def judge(problem, **folds):
-        settings = EngineSettings(models=("linear",), cores=1)
+        settings = SearchSettings(models=("linear",), cores=1)
         trained = train_model(problem, make_folds(problem, FoldSettings(**folds)), settings)
         reference = build_reference(trained, {})
         return partial(monitor_batch, reference, trained.ensemble, problem.target)
@@ -173,7 +172,7 @@ def monitored(count=10):
 
 
 def fit(problem):
-    settings = EngineSettings(models=("linear", "boosting"), cores=1)
+    settings = SearchSettings(models=("linear", "boosting"), cores=1)
     trained = train_model(problem, make_folds(problem), settings)
     return trained, build_reference(trained, explain(trained, 0).importance)
 
@@ -201,8 +200,8 @@ def verdicts(count=10):
         target = Target("y", "binary", (0, 1), 1) if seed % 2 else Target("y", "regression")
         source, large = normal(generator, 3000, 10), normal(generator, 60_000, 10)
         trained, reference = fit(Problem.of(source, labels(source, generator, target), target))
-        losses = row_losses(
-            labels(large, generator, target), trained.ensemble.predict(large), target
+        losses = target.row_losses(
+            labels(large, generator, target), trained.ensemble.predict(large)
         )
         hard, easy = ("x0", "x1") if target.classes else ("x2", "x0")
 
@@ -258,11 +257,11 @@ def estimate(count=6, names=ESTIMATE_TABLES + FRESH_ESTIMATE_TABLES):
             found = monitor_batch(reference, trained.ensemble, problem.target, batch).estimate
             score = found.score
             # The mean error of a perfect estimate, since the batch's own labels are noisy.
-            losses = row_losses(rest.y[rows], predictions[rows], problem.target)
+            losses = problem.target.row_losses(rest.y[rows], predictions[rows])
             floor = 0.8 * losses.std() / np.sqrt(size) / (2 * truth if task else 1)
             errors.append(np.abs([score.value - truth, trained.score.value - truth, floor]))
             inside.append(score.low <= truth <= score.high)
-            shared = get_metric("rmse" if task else "accuracy", problem.target)
+            shared = problem.target.metric("rmse" if task else "accuracy")
             ours = shared.score(reference.y, reference.held_out, found.weights)
             batches.append(_exported(rest.take(rows), predictions[rows], seed).assign(_ours=ours))
         held_out = _exported(trained.problem.take(trained.scored), trained.held_out, -1)

@@ -9,10 +9,10 @@ import time
 import numpy as np
 import pandas as pd
 
-from outfold.engine.run import train_model
-from outfold.explanation.run import explain
-from outfold.problem import Problem, Target
-from outfold.resampling.plan import make_folds
+from outfold.analysis.explanation.run import explain
+from outfold.core.problem import Problem, Target
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import train_model
 
 REAL = {("x1",), ("x2",), ("x3",), ("x4", "twin"), ("x5",)}
 

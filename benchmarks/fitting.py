@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import pandas as pd
 from tables import CACHE, Benchmark
 
-from outfold.arrays import Floats
-from outfold.engine.run import train_model
-from outfold.engine.trained import Trained
-from outfold.resampling.plan import make_folds
-from outfold.settings.target import TargetSettings
-from outfold.tables.reading import read_table
-from outfold.tables.targets import build_problem, code_labels
+from outfold.core.arrays import Floats
+from outfold.core.settings.target import TargetSettings
+from outfold.data.reading import read_table
+from outfold.data.targets import build_problem, code_labels
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.trained import TrainingResult
+from outfold.learn.training import train_model
 
 
 @dataclass(frozen=True)
 class Tested:
-    trained: Trained
+    trained: TrainingResult
     features: pd.DataFrame
     y: Floats
 

@@ -8,13 +8,12 @@ import sys
 import numpy as np
 import pandas as pd
 
-from outfold.assessment.leaderboard import leaderboard, selection_of
-from outfold.engine.pool import InlinePool
-from outfold.engine.run import combine, deliver, search
-from outfold.metrics import row_losses
-from outfold.problem import Problem, Target
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
+from outfold.analysis.assessment.leaderboard import leaderboard, selection_of
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.pool import InlinePool
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import combine, deliver, search
 
 BINARY, NUMBERS = Target("y", "binary", (0, 1), 1), Target("y", "regression")
 # The engine with a reduced portfolio: 5 or more candidates and about 50 stages to choose among.
@@ -26,7 +25,7 @@ def problem_of(x, y, target):
 
 
 def searched(problem, **settings):
-    settings = EngineSettings(**{"models": REDUCED} | settings)
+    settings = SearchSettings(**{"models": REDUCED} | settings)
     found = search(problem, make_folds(problem), settings, InlinePool())
     return found, combine(found)
 
@@ -91,7 +90,7 @@ def coverage(count=200):
             model.metric.score(fresh.y, model.ensemble.predict(fresh.features)),
             model.score,
         )
-        losses = row_losses(problem.y, model.held_out, problem.target)
+        losses = problem.target.row_losses(problem.y, model.held_out)
         naive = losses.mean() + np.array([-1.96, 1.96]) * losses.std(ddof=1) / np.sqrt(len(losses))
         naive = naive if problem.target.classes else np.sqrt(np.maximum(naive, 0))
         rows.append(
@@ -114,9 +113,13 @@ def selection(count=10):
         x = random.normal(size=(500, 1000))
         y = 0.5 * x[:, :10].sum(axis=1) + random.normal(size=500)
         found, combination = searched(problem_of(x, y, NUMBERS), models=("linear",))
-        values = {each.model: each.value for each in leaderboard(found.panel, combination.choice)}
+        values = {
+            each.model: each.value for each in leaderboard(found.out_of_fold, combination.choice)
+        }
         chosen = {
-            name for name, share in selection_of(found.panel).frequencies.items() if share > 0.5
+            name
+            for name, share in selection_of(found.out_of_fold).frequencies.items()
+            if share > 0.5
         }
         real = len(chosen & {f"x{n}" for n in range(10)})
         rows.append({"real found": real, "false": len(chosen) - real, **values})

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from outfold.diagnostics.coefficients import estimate
-from outfold.diagnostics.design import build_design
-from outfold.problem import Problem, Target
+from outfold.analysis.diagnostics.coefficients import estimate
+from outfold.analysis.diagnostics.design import build_design
+from outfold.core.problem import Problem, Target
 
 SIMULATIONS, ROWS = 300, 400
 TRUTH = {"size": 1.0, "age": -0.5, "kind = b": 0.8}

@@ -8,8 +8,8 @@ import time
 
 import numpy as np
 
-from outfold.diagnostics.fits import fit_model
-from outfold.diagnostics.influence import dfbetas, influence_of
+from outfold.analysis.diagnostics.fits import fit_model
+from outfold.analysis.diagnostics.influence import dfbetas, influence_of
 
 
 def table(rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,8 +7,8 @@ import numpy as np
 from fitting import default_model
 from tables import BY_NAME, TUNING
 
-from outfold.explanation.calibration import calibrate
-from outfold.explanation.conformal import Conformal
+from outfold.analysis.explanation.calibration import calibrate
+from outfold.analysis.explanation.conformal import Conformal
 
 
 def measure(name: str) -> float:

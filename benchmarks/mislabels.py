@@ -15,13 +15,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from tables import BY_NAME
 
-from outfold.diagnostics.cross_fit import cross_fit
-from outfold.diagnostics.labels import doubt_labels
-from outfold.problem import Problem
-from outfold.resampling.plan import make_folds
-from outfold.settings.target import TargetSettings
-from outfold.tables.reading import read_table
-from outfold.tables.targets import build_problem
+from outfold.analysis.diagnostics.cross_fit import cross_fit
+from outfold.analysis.diagnostics.labels import doubt_labels
+from outfold.core.problem import Problem
+from outfold.core.settings.target import TargetSettings
+from outfold.data.reading import read_table
+from outfold.data.targets import build_problem
+from outfold.learn.resampling.plan import make_folds
 
 TABLES = ["credit_data", "mlc_churn", "cells", "hpc_data", "attrition", "spam7", "BEPS"]
 SEEDS = 3

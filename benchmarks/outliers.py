@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from tables import TUNING
 
-from outfold.diagnostics.cross_fit import cross_fit
-from outfold.diagnostics.design import build_design
-from outfold.diagnostics.outliers import find_outliers
-from outfold.diagnostics.run import diagnose
-from outfold.problem import Problem, Target
+from outfold.analysis.diagnostics.cross_fit import cross_fit
+from outfold.analysis.diagnostics.design import build_design
+from outfold.analysis.diagnostics.outliers import find_outliers
+from outfold.analysis.diagnostics.run import diagnose
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.diagnostics import InferenceSettings
+from outfold.core.settings.target import TargetSettings
+from outfold.data.reading import read_table
+from outfold.data.targets import build_problem
+from outfold.learn.resampling.plan import make_folds
 from outfold.report.chapters.diagnostics import diagnostics_chapters
-from outfold.resampling.plan import make_folds
-from outfold.settings.diagnostics import InferenceSettings
-from outfold.settings.target import TargetSettings
-from outfold.tables.reading import read_table
-from outfold.tables.targets import build_problem
 
 RUNS = {100: 200, 1_000: 100, 10_000: 50, 100_000: 30}
 

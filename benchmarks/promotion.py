@@ -6,10 +6,9 @@ python benchmarks/promotion.py
 import numpy as np
 from scipy import optimize, special
 
-from outfold.metrics import get_metric
-from outfold.problem import Target
-from outfold.production.comparison import Entrant, compare
-from outfold.settings.production import LifecycleSettings
+from outfold.analysis.production.comparison import Entrant, compare
+from outfold.core.problem import Target
+from outfold.core.settings.production import LifecycleSettings
 
 TRIALS = 200
 MARGIN = LifecycleSettings.model_fields["margin"].default
@@ -34,7 +33,7 @@ def draw(generator, target, rows, error, group=1):
 
 def error_for(name, change):
     """The challenger's error at which its true loss is this share above the champion's."""
-    metric = get_metric(name, TARGETS[name])
+    metric = TARGETS[name].metric(name)
 
     def excess(error):
         y, (old, new) = draw(np.random.default_rng(0), metric.target, 200_000, error)
@@ -44,7 +43,7 @@ def error_for(name, change):
 
 
 def promoted(name, error, rows, group):
-    metric, generator = get_metric(name, TARGETS[name]), np.random.default_rng(1)
+    metric, generator = TARGETS[name].metric(name), np.random.default_rng(1)
     wins = 0
     for _ in range(TRIALS):
         y, both = draw(generator, metric.target, rows, error, group)

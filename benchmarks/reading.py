@@ -17,10 +17,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from outfold.settings.target import TargetSettings
-from outfold.tables.reading import read_batches, read_table
-from outfold.tables.targets import build_problem
-from outfold.validation.profile import SAMPLE_ROWS, profile_batches
+from outfold.adapters.validation.profile import SAMPLE_ROWS, profile_batches
+from outfold.core.settings.target import TargetSettings
+from outfold.data.reading import read_batches, read_table
+from outfold.data.targets import build_problem
 
 
 def mixed(rows: int, random: np.random.Generator) -> pa.Table:

@@ -12,8 +12,8 @@ import pandas as pd
 from fitting import default_model
 from tables import BY_NAME, CACHE
 
-from outfold.explanation.background import background_of
-from outfold.explanation.reasons import find_reasons
+from outfold.analysis.explanation.background import background_of
+from outfold.analysis.explanation.reasons import find_reasons
 
 ROWS = 100
 WALKS_A_ROUND = 32

@@ -40,8 +40,8 @@ CASES = {
 
 
 def photograph(folder: Path, results: dict) -> None:
-    from outfold.tracking.server import MlflowServer
-    from outfold.tracking.store import connect
+    from outfold.adapters.tracking.server import MlflowServer
+    from outfold.adapters.tracking.store import connect
 
     server = MlflowServer()
     try:

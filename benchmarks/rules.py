@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from outfold.mining.association.baskets import Baskets, from_columns
-from outfold.mining.association.itemsets import frequent_itemsets
-from outfold.mining.association.run import mine_rules
-from outfold.settings.mining import RuleSearchSettings
+from outfold.analysis.mining.association.baskets import Baskets, from_columns
+from outfold.analysis.mining.association.itemsets import frequent_itemsets
+from outfold.analysis.mining.association.run import mine_rules
+from outfold.core.settings.mining import RuleSearchSettings
 
 SUPPORT = 0.002
 PEER_SECONDS = 25

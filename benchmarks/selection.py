@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import accuracy_score, root_mean_squared_error
 
-from outfold.problem import Target
-from outfold.selection.registry import SELECTORS
+from outfold.core.problem import Target
+from outfold.learn.selection.registry import SELECTORS
 
 ROWS, COLUMNS, REAL, TABLES = 500, 1_000, 10, 10
 TARGETS = [Target("y", "regression"), Target("y", "binary", (0, 1), 1)]

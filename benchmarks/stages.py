@@ -20,44 +20,44 @@ from typing import Any
 import pandas as pd
 from shapes import SHAPES, TARGET, Shape
 
-from outfold.assessment.dependence import plan_folds
-from outfold.assessment.leaks import find_leaks
-from outfold.assessment.learning_curve import learning_curve
-from outfold.diagnostics.cross_fit import cross_fit
-from outfold.diagnostics.run import diagnose
-from outfold.drift.monitoring import monitor_batch
-from outfold.drift.reference import build_reference
-from outfold.drift.slices import worst_slices
-from outfold.drift.tables import compare_tables
-from outfold.engine import run as engine
-from outfold.engine.pool import InlinePool, one_thread
-from outfold.explanation.background import background_of
-from outfold.explanation.calibration import calibrate
-from outfold.explanation.run import explain
-from outfold.mining.association.run import mine_rules
-from outfold.mining.clustering.run import find_clusters
-from outfold.mining.inputs import baskets_of
-from outfold.model.delivered import Model
-from outfold.model.folder import read_model, write_model
+from outfold.adapters.runtime.environment import settle_environment
+from outfold.adapters.validation.checking import check_table
+from outfold.adapters.validation.contract import hold_to
+from outfold.adapters.validation.learning import learn_contract
+from outfold.analysis.assessment.choose_folds import plan_folds
+from outfold.analysis.assessment.learning_curve import learning_curve
+from outfold.analysis.diagnostics.cross_fit import cross_fit
+from outfold.analysis.diagnostics.run import diagnose
+from outfold.analysis.drift.monitoring import monitor_batch
+from outfold.analysis.drift.reference import build_reference
+from outfold.analysis.drift.slices import worst_slices
+from outfold.analysis.drift.tables import compare_tables
+from outfold.analysis.explanation.background import background_of
+from outfold.analysis.explanation.calibration import calibrate
+from outfold.analysis.explanation.run import explain
+from outfold.analysis.leakage.checks import find_leaks
+from outfold.analysis.mining.association.run import mine_rules
+from outfold.analysis.mining.clustering.run import find_clusters
+from outfold.analysis.mining.inputs import baskets_of
+from outfold.core.settings.diagnostics import InferenceSettings
+from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.mining import BasketSettings, ClusterSearchSettings, RuleSearchSettings
+from outfold.core.settings.predict import CheckSettings
+from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.target import TargetSettings
+from outfold.data.reading import read_table
+from outfold.data.targets import build_problem, code_labels
+from outfold.data.writing import write_table
+from outfold.learn import training as engine
+from outfold.learn.pool import InlinePool, one_thread
 from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.diagnostics import diagnostics_chapters
 from outfold.report.chapters.errors import error_chapters
 from outfold.report.chapters.explanations import explanation_chapters
 from outfold.report.chapters.score import score_chapters
 from outfold.report.page import render_page
-from outfold.runtime.environment import settle_environment
-from outfold.settings.diagnostics import InferenceSettings
-from outfold.settings.engine import EngineSettings
-from outfold.settings.folds import FoldSettings
-from outfold.settings.mining import BasketSettings, ClusterSearchSettings, RuleSearchSettings
-from outfold.settings.predict import CheckSettings
-from outfold.settings.target import TargetSettings
-from outfold.tables.reading import read_table
-from outfold.tables.targets import build_problem, code_labels
-from outfold.tables.writing import write_table
-from outfold.validation.checking import check_table
-from outfold.validation.contract import hold_to
-from outfold.validation.learning import learn_contract
+from outfold.serving.folder import read_model, write_model
+from outfold.serving.model import Model
 
 GROWTH = {
     "base": Shape(2_000, 16, (3, 8, 20, 50), classes=2),
@@ -73,7 +73,7 @@ class Stages:
 
     def __init__(self, shape: Shape, folder: Path, models: Sequence[str], profiled: Sequence[str]):
         self.folder, self.profiled, self.seconds = folder, profiled, {}
-        self.settings = EngineSettings(models=tuple(models))
+        self.settings = SearchSettings(models=tuple(models))
         self.data, self.later = folder / "data.csv", folder / "later.csv"
         write_table([shape.draw(0)], self.data)
         self.rows = shape.draw(1)

@@ -23,9 +23,9 @@ from shapes import SHAPES, TARGET, Shape
 from stages import growth, markdown
 
 import outfold
-from outfold.model.delivered import DataWarning
-from outfold.runtime.environment import settle_environment
-from outfold.tables.writing import write_table
+from outfold.adapters.runtime.environment import settle_environment
+from outfold.data.writing import write_table
+from outfold.serving.model import DataWarning
 
 EXPLAINED_ROWS = 100
 # The command has timed the whole portfolio, and these calls run the same engine.

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import outfold
-from outfold.cli import execute
-from outfold.runtime import prefect_server
-from outfold.runtime.environment import settle_environment
+from outfold.adapters.runtime import prefect_server
+from outfold.adapters.runtime.environment import settle_environment
+from outfold.app.cli import execute
 
 DATA = Path(__file__).parents[1] / "data"
 

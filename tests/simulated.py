@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from outfold.problem import Problem, Target
+from outfold.core.problem import Problem, Target
 
 TARGETS = {
     "regression": Target("y", "regression"),

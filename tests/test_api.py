@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import outfold
-from outfold.settings.flows import FLOWS
-from outfold.settings.parsing import fields_of, parse_settings
-from outfold.settings.train import TrainSettings
+from outfold.core.settings.flows import FLOWS
+from outfold.core.settings.parsing import fields_of, parse_settings
+from outfold.core.settings.train import TrainSettings
 
 
 @pytest.mark.parametrize("flow", FLOWS)

@@ -11,23 +11,23 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 from simulated import TARGETS
 
-from outfold.drift.reference import build_reference
-from outfold.engine.candidate import Candidate
-from outfold.engine.plan import Shape, plan
-from outfold.engine.pool import InlinePool
-from outfold.engine.preparation import Preparation
-from outfold.engine.run import combine, search, train_model
-from outfold.explanation.background import background_of
-from outfold.explanation.calibration import calibrate
-from outfold.features.encoder import fit_encoder
-from outfold.mining.clustering.run import find_clusters
-from outfold.models.registry import FAMILIES
-from outfold.problem import Problem
+from outfold.analysis.drift.reference import build_reference
+from outfold.analysis.explanation.background import background_of
+from outfold.analysis.explanation.calibration import calibrate
+from outfold.analysis.mining.clustering.run import find_clusters
+from outfold.core.problem import Problem
+from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.mining import ClusterSearchSettings
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.candidate import Candidate
+from outfold.learn.features.encoder import fit_encoder
+from outfold.learn.models.registry import FAMILIES
+from outfold.learn.pool import InlinePool
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.search.planning import TableShape, plan
+from outfold.learn.search.preparation import Preparation
+from outfold.learn.training import combine, search, train_model
 from outfold.report.chapters.score import score_chapters
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
-from outfold.settings.folds import FoldSettings
-from outfold.settings.mining import ClusterSearchSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -117,7 +117,7 @@ SHAPES = [(150, 5), (150, 40), (2000, 5), (2000, 40)]
 @pytest.mark.parametrize(("rows", "width"), SHAPES)
 def test_what_a_model_keeps_of_its_table_is_no_row_and_no_target(rows, width, task):
     known, fresh = (simulate(rows, width, task, seed) for seed in (0, 1))
-    trained = train_model(known[0], make_folds(known[0]), EngineSettings(models=("linear",)))
+    trained = train_model(known[0], make_folds(known[0]), SearchSettings(models=("linear",)))
     reference = build_reference(trained, {})
     for part in (reference, background_of(trained), calibrate(trained)):
         assert_holds_no_row(part, known[0].features, fresh[0].features)
@@ -214,13 +214,13 @@ def test_a_rare_level_or_word_is_encoded_as_one_never_seen():
 @pytest.mark.parametrize("rows", [100, 5000, 1_000_000])
 @pytest.mark.parametrize("classes", [0, 3])
 def test_no_plan_holds_rows_unasked(rows, classes, budget):
-    candidates = plan(Shape(rows, 10, classes, 0.5, False), EngineSettings(budget=budget))
+    candidates = plan(TableShape(rows, 10, classes, 0.5, False), SearchSettings(budget=budget))
     assert not any(FAMILIES[each.family].holds_rows for each in candidates)
 
 
 @pytest.mark.parametrize(("family", "warned"), [("knn", True), ("linear", False)])
 def test_the_report_says_when_a_member_holds_rows(family, warned):
     problem, _ = simulate(150, 2, "regression", 0)
-    found = search(problem, make_folds(problem), EngineSettings(models=(family,)), InlinePool())
+    found = search(problem, make_folds(problem), SearchSettings(models=(family,)), InlinePool())
     findings = [f for chapter in score_chapters(found, combine(found)) for f in chapter.findings]
     assert any(each.code == "holds_rows" and each.raised for each in findings) == warned

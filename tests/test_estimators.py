@@ -4,9 +4,9 @@ import pytest
 from simulated import mixed_problem
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from outfold.errors import InputError
-from outfold.estimators import Classifier, Regressor
-from outfold.model.delivered import DataWarning
+from outfold.app.estimators import Classifier, Regressor
+from outfold.core.errors import InputError
+from outfold.serving.model import DataWarning
 
 QUICK = {"folds": 2, "cores": 1}
 EXCEPTIONS = {

@@ -3,8 +3,7 @@ import pytest
 from simulated import TARGETS
 from sklearn import metrics as sk
 
-from outfold.errors import InputError
-from outfold.metrics import get_metric
+from outfold.core.errors import InputError
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -36,11 +35,11 @@ def test_metrics_agree_with_scikit_learn(task, seed):
         }
     for name, (function, truth, guess, options) in expected.items():
         theirs = function(truth, guess, sample_weight=weights, **options)
-        assert get_metric(name, target).score(y, predictions, weights) == pytest.approx(theirs)
+        assert target.metric(name).score(y, predictions, weights) == pytest.approx(theirs)
 
 
 def test_an_auc_over_one_class_is_undefined():
-    auc = get_metric("roc_auc", TARGETS["binary"])
+    auc = TARGETS["binary"].metric("roc_auc")
     assert np.isnan(auc.score(np.zeros(3, int), np.full((3, 2), 0.5)))
 
 
@@ -50,4 +49,4 @@ def test_an_auc_over_one_class_is_undefined():
 )
 def test_a_wrong_metric_is_refused_with_a_remedy(name, message):
     with pytest.raises(InputError, match=message):
-        get_metric(name, TARGETS["regression"])
+        TARGETS["regression"].metric(name)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from outfold.stats import (
+from outfold.core.stats import (
     clustered_margin,
     correlation,
     group_sums,

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import skops.io
 
-from outfold import storage
-from outfold.errors import InputError
-from outfold.problem import Target
+from outfold.core import storage
+from outfold.core.errors import InputError
+from outfold.core.problem import Target
 
 
 def test_values_come_back_as_they_were(tmp_path):

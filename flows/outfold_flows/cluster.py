@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from outfold.model.delivered import Model
-from outfold.model.ranges import training_ranges
+from outfold.adapters.runtime.result import Result
+from outfold.adapters.validation.learning import without_values
+from outfold.core.settings.mining import ClusterSettings
+from outfold.data.usable import chosen_columns
 from outfold.report.chapters.clusters import cluster_chapters
 from outfold.report.chapters.data import contract_chapter, data_chapter
-from outfold.runtime.result import Result
-from outfold.settings.mining import ClusterSettings
-from outfold.tables.usable import chosen_columns
-from outfold.validation.learning import without_values
+from outfold.serving.model import Model
+from outfold.serving.ranges import training_ranges
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.mining import choose_columns, look_for_clusters
 from outfold_tasks.publishing import publish

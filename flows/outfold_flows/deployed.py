@@ -11,11 +11,11 @@ from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any
 
-from outfold.runtime.environment import importing, settle_environment
-from outfold.runtime.webhook import notify, reporting_failure
-from outfold.settings.config import anchored
-from outfold.settings.flows import FLOWS, MODEL_KEYS
-from outfold.settings.parsing import fields_of, parse_settings
+from outfold.adapters.runtime.environment import importing, settle_environment
+from outfold.adapters.runtime.webhook import notify, reporting_failure
+from outfold.core.settings.config import anchored
+from outfold.core.settings.flows import FLOWS, MODEL_KEYS
+from outfold.core.settings.parsing import fields_of, parse_settings
 
 settle_environment()
 
@@ -78,7 +78,7 @@ def _run(name: str, values: dict[str, Any]) -> Any:
         values[key] = anchored(values[key], Path())
     settings = parse_settings(entry.settings_class, values)
     with importing():
-        from outfold.runtime import inputs, preflight
+        from outfold.adapters.runtime import inputs, preflight
 
         preflight.check_locations(entry, settings, inputs.Held())
         tracked = getattr(import_module(f"outfold_flows.{name}"), name)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from outfold.adapters.runtime.result import Result
+from outfold.core.settings.diagnostics import DiagnoseSettings
 from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.diagnostics import diagnostics_chapters
 from outfold.report.chapters.folds import folds_chapter
-from outfold.runtime.result import Result
-from outfold.settings.diagnostics import DiagnoseSettings
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.diagnostics import predict_held_out, run_diagnostics
 from outfold_tasks.folds import choose_folds

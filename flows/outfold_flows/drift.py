@@ -1,8 +1,8 @@
 """Compare two tables."""
 
+from outfold.adapters.runtime.result import Result
+from outfold.core.settings.drift import DriftSettings
 from outfold.report.chapters.drift import drift_chapter
-from outfold.runtime.result import Result
-from outfold.settings.drift import DriftSettings
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.drift import compare_samples, sample_source, sample_target
 from outfold_tasks.publishing import publish

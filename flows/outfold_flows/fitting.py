@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-from outfold.arrays import Floats
-from outfold.assessment.bounds import assess_bounds
-from outfold.engine.pool import Pool
-from outfold.engine.trained import Trained
-from outfold.model.delivered import Model
-from outfold.model.ranges import training_ranges
-from outfold.problem import Problem
+from outfold.analysis.assessment.bounds import assess_bounds
+from outfold.core.arrays import Floats
+from outfold.core.problem import Problem
+from outfold.core.settings.train import TrainSettings
+from outfold.data.table import Table
+from outfold.learn.pool import Pool
+from outfold.learn.resampling.folds import Folds
+from outfold.learn.resampling.period import Period
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.bounds import bounds_chapter
 from outfold.report.chapters.diagnostics import diagnostics_chapters
@@ -19,11 +22,8 @@ from outfold.report.chapters.repeat import recipe_chapter
 from outfold.report.chapters.rule_list import rule_list_chapters
 from outfold.report.chapters.same_period import same_period_chapter
 from outfold.report.chapters.score import score_chapters
-from outfold.resampling.folds import Folds
-from outfold.resampling.period import Period
-from outfold.resampling.plan import make_folds
-from outfold.settings.train import TrainSettings
-from outfold.tables.table import Table
+from outfold.serving.model import Model
+from outfold.serving.ranges import training_ranges
 from outfold_tasks.diagnostics import run_diagnostics
 from outfold_tasks.explanation import calibrate_intervals, explain_model, prepare_reasons
 from outfold_tasks.reference import find_worst_slice, judge_ahead, remember_rows
@@ -32,7 +32,7 @@ from outfold_tasks.training import combine, deliver, recheck_score, recipe_of, s
 
 @dataclass(frozen=True)
 class Fitted:
-    trained: Trained
+    trained: TrainingResult
     model: Model
     chapters: list[Chapter]
     # Every stage of every candidate.
@@ -72,7 +72,9 @@ class Fitter:
             ranges=training_ranges(problem.features),
         )
         chapters = [*score_chapters(found, combination, recheck), recipe_chapter(trained)]
-        return Fitted(trained, model, chapters, sum(each.stages for each in found.panel.trials))
+        return Fitted(
+            trained, model, chapters, sum(each.stages for each in found.out_of_fold.trials)
+        )
 
     def fill_in(
         self,

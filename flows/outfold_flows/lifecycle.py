@@ -5,25 +5,25 @@ from dataclasses import replace
 
 from prefect.exceptions import TerminationSignal
 
-from outfold.model.delivered import Model
-from outfold.production.arrival import Arrival
-from outfold.production.batch import Batch
-from outfold.production.challenge import training_settings
-from outfold.production.decision import Decision, Reason
+from outfold.adapters.runtime import inputs
+from outfold.adapters.runtime.gates import GateError, failed_gates
+from outfold.adapters.runtime.result import Result
+from outfold.adapters.runtime.summary import findings_of, summarise
+from outfold.adapters.tracking.changes import reporting_changes
+from outfold.adapters.tracking.registry import LEARNT_TAG, RegistryState
+from outfold.adapters.tracking.run_logging import withdraw_registration
+from outfold.adapters.tracking.store import TrackingError
+from outfold.analysis.production.arrival import Arrival
+from outfold.analysis.production.batch import Batch
+from outfold.analysis.production.challenge import training_settings
+from outfold.analysis.production.decision import Decision, Reason
+from outfold.core.settings.production import LifecycleSettings
+from outfold.core.settings.train import TrainSettings
+from outfold.data.table import Table
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.data import contract_chapter
 from outfold.report.chapters.lifecycle import decision_chapter
-from outfold.runtime import inputs
-from outfold.runtime.gates import GateError, failed_gates
-from outfold.runtime.result import Result
-from outfold.runtime.summary import findings_of, summarise
-from outfold.settings.production import LifecycleSettings
-from outfold.settings.train import TrainSettings
-from outfold.tables.table import Table
-from outfold.tracking.changes import reporting_changes
-from outfold.tracking.registry import LEARNT_TAG, RegistryState
-from outfold.tracking.run_logging import withdraw_registration
-from outfold.tracking.store import TrackingError
+from outfold.serving.model import Model
 from outfold_flows.tracked import tracked_flow
 from outfold_flows.train import train
 from outfold_tasks.arrivals import read_arrival

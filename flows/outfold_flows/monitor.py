@@ -1,9 +1,9 @@
 """Judge a batch by a stored model."""
 
-from outfold.production.watching import holds_only_labels
+from outfold.adapters.runtime.result import Result
+from outfold.analysis.production.watching import holds_only_labels
+from outfold.core.settings.drift import MonitorSettings
 from outfold.report.chapters.data import contract_chapter
-from outfold.runtime.result import Result
-from outfold.settings.drift import MonitorSettings
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.batches import hold_to_contract, read_batch, read_labels
 from outfold_tasks.late_labels import take_late_labels

@@ -1,10 +1,10 @@
 """Read, make baskets, and find the association rules that survive testing."""
 
+from outfold.adapters.runtime.result import Result
+from outfold.core.settings.mining import RulesSettings
+from outfold.data.usable import chosen_columns
 from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.rules import rules_chapter
-from outfold.runtime.result import Result
-from outfold.settings.mining import RulesSettings
-from outfold.tables.usable import chosen_columns
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.mining import fill_baskets, look_for_rules
 from outfold_tasks.publishing import publish

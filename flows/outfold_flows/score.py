@@ -1,9 +1,9 @@
 """Predict a batch with nobody watching."""
 
-from outfold.production.watching import yardstick_of
+from outfold.adapters.runtime.result import Result
+from outfold.analysis.production.watching import yardstick_of
+from outfold.core.settings.production import ScoreSettings
 from outfold.report.chapters.data import contract_chapter
-from outfold.runtime.result import Result
-from outfold.settings.production import ScoreSettings
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.batches import hold_to_contract, read_labels
 from outfold_tasks.models import load_model

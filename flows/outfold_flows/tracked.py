@@ -16,18 +16,22 @@ from prefect import Flow, flow
 from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
-from outfold.credentials import without_secrets
-from outfold.errors import OutfoldError, with_notes
-from outfold.process import quiet
+from outfold.adapters.runtime.cancelling import (
+    can_return_cancelled,
+    note_stop,
+    polling_for_cancellation,
+)
+from outfold.adapters.runtime.faults import explained
+from outfold.adapters.runtime.record import Record
+from outfold.adapters.runtime.result import Result
+from outfold.adapters.runtime.run import asked_at, running
+from outfold.adapters.tracking.locate import open_model
+from outfold.core.credentials import without_secrets
+from outfold.core.errors import OutfoldError, with_notes
+from outfold.core.process import quiet
+from outfold.core.settings.runs import RunSettings
+from outfold.core.settings.target import TargetSettings
 from outfold.report.wording import shorten
-from outfold.runtime.cancelling import can_return_cancelled, note_stop, polling_for_cancellation
-from outfold.runtime.faults import explained
-from outfold.runtime.record import Record
-from outfold.runtime.result import Result
-from outfold.runtime.run import asked_at, running
-from outfold.settings.runs import RunSettings
-from outfold.settings.target import TargetSettings
-from outfold.tracking.locate import open_model
 from outfold_tasks.tracking import close_tracking, open_tracking
 
 S = TypeVar("S", bound=RunSettings)

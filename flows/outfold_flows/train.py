@@ -2,23 +2,23 @@
 
 from dataclasses import replace
 
-from outfold.assessment.dependence import FoldPlan
-from outfold.engine.pool import Pool
-from outfold.engine.targets import on_shared_folds
-from outfold.model.delivered import Model
-from outfold.model.targets import for_further_target, stored_schema
-from outfold.problem import Problem
+from outfold.adapters.runtime.result import Result
+from outfold.adapters.runtime.workers import workers
+from outfold.adapters.validation.learning import without_values
+from outfold.analysis.assessment.choose_folds import FoldPlan
+from outfold.core.problem import Problem
+from outfold.core.settings.train import TrainSettings
+from outfold.data.usable import chosen_columns
+from outfold.learn.pool import Pool
+from outfold.learn.targets import on_shared_folds
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.folds import folds_chapter
 from outfold.report.chapters.further_targets import further_chapters
 from outfold.report.chapters.leaks import leaks_chapter
 from outfold.report.chapters.learning_curve import learning_curve_chapter
-from outfold.runtime.result import Result
-from outfold.runtime.workers import workers
-from outfold.settings.train import TrainSettings
-from outfold.tables.usable import chosen_columns
-from outfold.validation.learning import without_values
+from outfold.serving.model import Model
+from outfold.serving.targets import for_further_target, stored_schema
 from outfold_flows.fitting import Fitter, review
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.folds import check_leaks, choose_folds, measure_learning

@@ -1,9 +1,9 @@
 """Teach a stored model a new batch."""
 
+from outfold.adapters.runtime.result import Result
+from outfold.core.settings.update import UpdateSettings
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.update import update_chapter
-from outfold.runtime.result import Result
-from outfold.settings.update import UpdateSettings
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.models import load_model
 from outfold_tasks.publishing import publish

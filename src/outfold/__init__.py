@@ -4,10 +4,12 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from outfold import drift
+from outfold.analysis import drift
 
 if TYPE_CHECKING:
-    from outfold.api import (
+    from outfold.adapters.runtime.gates import GateError
+    from outfold.adapters.runtime.result import Result
+    from outfold.app.api import (
         check,
         cluster,
         diagnose,
@@ -23,10 +25,8 @@ if TYPE_CHECKING:
         train,
         update,
     )
-    from outfold.errors import InputError, OutfoldError
-    from outfold.estimators import Classifier, Regressor
-    from outfold.runtime.gates import GateError
-    from outfold.runtime.result import Result
+    from outfold.app.estimators import Classifier, Regressor
+    from outfold.core.errors import InputError, OutfoldError
 
 __all__ = [
     "Classifier",
@@ -73,8 +73,8 @@ def __getattr__(name: str) -> Any:
 
 
 def _imported(module: str) -> ModuleType:
-    from outfold.process import preserved
-    from outfold.runtime.environment import importing
+    from outfold.adapters.runtime.environment import importing
+    from outfold.core.process import preserved
 
     with preserved(), importing():
         return import_module(f"outfold.{module}")

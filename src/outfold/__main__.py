@@ -1,5 +1,5 @@
 import sys
 
-from outfold.cli import main
+from outfold.app.cli import main
 
 sys.exit(main())

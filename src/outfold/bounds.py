@@ -10,7 +10,7 @@ from math import ceil, log, log2, sqrt
 
 from scipy.special import ndtri
 
-from outfold.errors import InputError
+from outfold.core.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """The task that reads what has come for a life cycle."""
 
-from outfold.model.delivered import Model
-from outfold.production.arrival import Arrival, arrival_of, widened
-from outfold.runtime.inputs import read_source
-from outfold.settings.production import LifecycleSettings
+from outfold.adapters.runtime.inputs import read_source
+from outfold.analysis.production.arrival import Arrival, arrival_of, widened
+from outfold.core.settings.production import LifecycleSettings
+from outfold.serving.model import Model
 from outfold_tasks.stage import stage
 
 

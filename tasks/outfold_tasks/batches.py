@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from outfold.model.delivered import Model
-from outfold.production.batch import Batch, Tally, unpacked
-from outfold.production.rows import take_rows
-from outfold.production.watching import holds_only_labels, yardstick_of
-from outfold.runtime.inputs import read_source, resolve
-from outfold.settings.drift import MonitorSettings
-from outfold.tables.reading import read_batches, read_table
-from outfold.tables.table import Table
-from outfold.validation.contract import Validation, hold_to, needs_every_row
-from outfold.validation.profile import SAMPLE_ROWS, Profile, profile_batches
+from outfold.adapters.runtime.inputs import read_source, resolve
+from outfold.adapters.validation.contract import Validation, hold_to, needs_every_row
+from outfold.adapters.validation.profile import SAMPLE_ROWS, Profile, profile_batches
+from outfold.analysis.production.batch import Batch, Tally, unpacked
+from outfold.analysis.production.rows import take_rows
+from outfold.analysis.production.watching import holds_only_labels, yardstick_of
+from outfold.core.settings.drift import MonitorSettings
+from outfold.data.reading import read_batches, read_table
+from outfold.data.table import Table
+from outfold.serving.model import Model
 from outfold_tasks.stage import stage
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from outfold.model.delivered import Model
-from outfold.production.arrival import Arrival
-from outfold.production.challenge import Plan, plan_of
-from outfold.production.comparison import Comparison, compare_models
-from outfold.production.watching import judge
-from outfold.settings.production import LifecycleSettings
-from outfold.tracking.registry import TRAINING_ROWS, TRIED_ROWS, RegistryState, read_rows
+from outfold.adapters.tracking.registry import TRAINING_ROWS, TRIED_ROWS, RegistryState, read_rows
+from outfold.analysis.production.arrival import Arrival
+from outfold.analysis.production.challenge import Plan, plan_of
+from outfold.analysis.production.comparison import Comparison, compare_models
+from outfold.analysis.production.watching import judge
+from outfold.core.settings.production import LifecycleSettings
+from outfold.serving.model import Model
 from outfold_tasks.stage import stage
 
 

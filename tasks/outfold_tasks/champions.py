@@ -9,23 +9,23 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from outfold.model.delivered import Model
-from outfold.production.arrival import Arrival
-from outfold.production.decision import Decision
-from outfold.production.rows import RowSet
+from outfold.adapters.runtime import workspace
+from outfold.adapters.runtime.run import current_run
+from outfold.adapters.tracking import registry
+from outfold.adapters.tracking.history import read_history
+from outfold.adapters.tracking.registry import DECISION_TAG, REPLACED_TAG, Attempt, RegistryState
+from outfold.analysis.production.arrival import Arrival
+from outfold.analysis.production.decision import Decision
+from outfold.analysis.production.rows import RowSet
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.history import Entry, history_chapter
 from outfold.report.chapters.lifecycle import decision_text, versions_chapter
-from outfold.runtime import workspace
-from outfold.runtime.run import current_run
-from outfold.tracking import registry
-from outfold.tracking.history import read_history
-from outfold.tracking.registry import DECISION_TAG, REPLACED_TAG, Attempt, RegistryState
+from outfold.serving.model import Model
 from outfold_tasks.monitoring import entries_of
 from outfold_tasks.stage import stage
 
 _EVIDENCE_TAG = "outfold.evidence"
-_MOST_CHAMPIONS = 12
+_MAX_CHAMPIONS = 12
 # Several times a life cycle's report and summary.
 _REPORT_BYTES = 2**21
 
@@ -82,7 +82,7 @@ def recall_champions(registered: RegistryState, metric: str, now: Entry | None) 
     versions, entries = registry.read_versions(registered.name), []
     judge = registered.champion and registered.champion.number
     served = [each for each in versions if REPLACED_TAG in each.tags or each.number == judge]
-    for version in served[-_MOST_CHAMPIONS:]:
+    for version in served[-_MAX_CHAMPIONS:]:
         own = entries_of(
             read_history(str(version.run_id)), now if version.number == judge else None
         )

@@ -1,11 +1,11 @@
 """Tasks that look for odd rows, gaps that matter, and a model of the wrong form."""
 
-from outfold.arrays import Floats, Ints
-from outfold.diagnostics.cross_fit import cross_fit
-from outfold.diagnostics.run import Diagnosis, diagnose
-from outfold.problem import Problem
-from outfold.resampling.folds import Folds
-from outfold.settings.diagnostics import InferenceSettings
+from outfold.analysis.diagnostics.cross_fit import cross_fit
+from outfold.analysis.diagnostics.run import Diagnosis, diagnose
+from outfold.core.arrays import Floats, Ints
+from outfold.core.problem import Problem
+from outfold.core.settings.diagnostics import InferenceSettings
+from outfold.learn.resampling.folds import Folds
 from outfold_tasks.stage import stage
 
 

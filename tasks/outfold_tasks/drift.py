@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from outfold.drift.streaming import Sampled, sample_batches
-from outfold.drift.tables import TableDrift, compare_tables, identifier_columns
-from outfold.errors import InputError
-from outfold.runtime.inputs import resolve
-from outfold.settings.drift import DriftSettings
-from outfold.tables.names import find_column
-from outfold.tables.reading import read_batches
+from outfold.adapters.runtime.inputs import resolve
+from outfold.analysis.drift.streaming import Sampled, sample_batches
+from outfold.analysis.drift.tables import TableDrift, compare_tables, identifier_columns
+from outfold.core.errors import InputError
+from outfold.core.settings.drift import DriftSettings
+from outfold.data.names import find_column
+from outfold.data.reading import read_batches
 from outfold_tasks.stage import stage
 
 

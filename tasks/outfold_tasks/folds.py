@@ -1,11 +1,11 @@
 """Tasks that settle how rows are held out, and what the folds say before any search."""
 
-from outfold.assessment.dependence import FoldPlan, plan_folds
-from outfold.assessment.leaks import Leaks, find_leaks
-from outfold.assessment.learning_curve import LearningCurve, learning_curve
-from outfold.problem import Problem
-from outfold.resampling.folds import Folds
-from outfold.settings.folds import FoldSettings
+from outfold.analysis.assessment.choose_folds import FoldPlan, plan_folds
+from outfold.analysis.assessment.learning_curve import LearningCurve, learning_curve
+from outfold.analysis.leakage.checks import Leaks, find_leaks
+from outfold.core.problem import Problem
+from outfold.core.settings.folds import FoldSettings
+from outfold.learn.resampling.folds import Folds
 from outfold_tasks.stage import stage
 
 

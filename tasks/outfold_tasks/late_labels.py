@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from outfold.drift.late import (
+from outfold.adapters.runtime.run import current_run
+from outfold.adapters.tracking.history import (
+    History,
+    PastBatch,
+    log_labels,
+    read_history,
+    read_stored,
+)
+from outfold.analysis.drift.late import (
     Labels,
     Relabelled,
     StoredBatch,
@@ -12,18 +20,16 @@ from outfold.drift.late import (
     relabel,
     share_out,
 )
-from outfold.errors import InputError
-from outfold.model.delivered import Model
-from outfold.production.arrival import Arrival
-from outfold.production.watching import labels_in, yardstick_of
+from outfold.analysis.production.arrival import Arrival
+from outfold.analysis.production.watching import labels_in, yardstick_of
+from outfold.core.errors import InputError
+from outfold.core.settings.drift import HarmSettings, WatchSettings
+from outfold.data.table import Table
+from outfold.data.targets import code_labels
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.late_labels import beside_a_batch, late_chapters, unjoined_chapter
 from outfold.report.chapters.outcome import outcome_metrics
-from outfold.runtime.run import current_run
-from outfold.settings.drift import HarmSettings, WatchSettings
-from outfold.tables.table import Table
-from outfold.tables.targets import code_labels
-from outfold.tracking.history import History, PastBatch, log_labels, read_history, read_stored
+from outfold.serving.model import Model
 from outfold_tasks.monitoring import history_keys
 from outfold_tasks.stage import stage
 

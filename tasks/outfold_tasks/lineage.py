@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from outfold import storage
-from outfold.production.rows import RowSet
-from outfold.runtime.run import current_run
-from outfold.tables.table import Table
-from outfold.tracking.registry import TRAINING_ROWS
+from outfold.adapters.runtime.run import current_run
+from outfold.adapters.tracking.registry import TRAINING_ROWS
+from outfold.analysis.production.rows import RowSet
+from outfold.core import storage
+from outfold.data.table import Table
 from outfold_tasks.stage import stage
 
 

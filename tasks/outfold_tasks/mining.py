@@ -1,12 +1,12 @@
 """Tasks that look for patterns in a table with no target."""
 
-from outfold.mining.association.baskets import Baskets
-from outfold.mining.association.run import Associations, mine_rules
-from outfold.mining.clustering.run import Clustering, find_clusters
-from outfold.mining.inputs import Columns, baskets_of, columns_of
-from outfold.settings.mining import BasketSettings, ClusterSearchSettings, RuleSearchSettings
-from outfold.settings.target import ColumnSettings
-from outfold.tables.table import Table
+from outfold.analysis.mining.association.baskets import Baskets
+from outfold.analysis.mining.association.run import Associations, mine_rules
+from outfold.analysis.mining.clustering.run import Clustering, find_clusters
+from outfold.analysis.mining.inputs import Columns, baskets_of, columns_of
+from outfold.core.settings.mining import BasketSettings, ClusterSearchSettings, RuleSearchSettings
+from outfold.core.settings.target import ColumnSettings
+from outfold.data.table import Table
 from outfold_tasks.stage import stage
 
 

@@ -1,8 +1,8 @@
 """Fetching a stored model."""
 
-from outfold.model.delivered import Model
-from outfold.production.watching import yardstick_of
-from outfold.tracking.locate import open_model
+from outfold.adapters.tracking.locate import open_model
+from outfold.analysis.production.watching import yardstick_of
+from outfold.serving.model import Model
 from outfold_tasks.stage import stage
 
 

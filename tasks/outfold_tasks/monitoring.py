@@ -4,27 +4,27 @@ import hashlib
 import time
 from dataclasses import dataclass, replace
 
-from outfold import storage
-from outfold.drift.late import StoredBatch
-from outfold.model.delivered import Model
-from outfold.production.batch import Batch
-from outfold.production.watching import (
+from outfold.adapters.runtime.run import current_run
+from outfold.adapters.tracking import history as past
+from outfold.adapters.tracking.history import History
+from outfold.adapters.tracking.store import TrackingError
+from outfold.analysis.drift.late import StoredBatch
+from outfold.analysis.production.batch import Batch
+from outfold.analysis.production.watching import (
     judge,
     keys_of,
     known_labels,
     unreadable_columns,
     yardstick_of,
 )
+from outfold.core import storage
+from outfold.core.settings.drift import WatchSettings
+from outfold.data.table import Table
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.history import Entry, history_chapter
 from outfold.report.chapters.monitoring import keys_chapter, monitoring_chapters, unscorable_chapter
 from outfold.report.chapters.outcome import outcome_metrics
-from outfold.runtime.run import current_run
-from outfold.settings.drift import WatchSettings
-from outfold.tables.table import Table
-from outfold.tracking import history as past
-from outfold.tracking.history import History
-from outfold.tracking.store import TrackingError
+from outfold.serving.model import Model
 from outfold_tasks.stage import stage
 
 

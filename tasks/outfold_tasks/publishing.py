@@ -6,25 +6,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from outfold.model.delivered import Model
-from outfold.model.folder import write_model
-from outfold.model.versions import installed_versions
+from outfold.adapters.runtime import workspace
+from outfold.adapters.runtime.artifacts import write_artifacts
+from outfold.adapters.runtime.gates import GateError, failed_gates, misspelt_gates
+from outfold.adapters.runtime.output import SUMMARY, deliver
+from outfold.adapters.runtime.result import Result
+from outfold.adapters.runtime.run import Run, current_run
+from outfold.adapters.runtime.summary import findings_of, summarise, tables_of
+from outfold.adapters.tracking.changes import reporting_changes
+from outfold.adapters.tracking.describing import Described, describe_tables, fill_record
+from outfold.adapters.tracking.internals import table_tags
+from outfold.adapters.tracking.locate import open_model
+from outfold.adapters.tracking.run_logging import log_run, register_model, run_location
+from outfold.adapters.tracking.store import TrackingError, UnusableStoreError
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.repeat import repeat_chapter
 from outfold.report.page import render_page
-from outfold.runtime import workspace
-from outfold.runtime.artifacts import write_artifacts
-from outfold.runtime.gates import GateError, failed_gates, misspelt_gates
-from outfold.runtime.output import SUMMARY, deliver
-from outfold.runtime.result import Result
-from outfold.runtime.run import Run, current_run
-from outfold.runtime.summary import findings_of, summarise, tables_of
-from outfold.tracking.changes import reporting_changes
-from outfold.tracking.describing import Described, describe_tables, fill_record
-from outfold.tracking.internals import table_tags
-from outfold.tracking.locate import open_model
-from outfold.tracking.run_logging import log_run, register_model, run_location
-from outfold.tracking.store import TrackingError, UnusableStoreError
+from outfold.serving.folder import write_model
+from outfold.serving.model import Model
+from outfold.serving.versions import installed_versions
 from outfold_tasks.stage import stage
 
 _STACK = ("prefect", "mlflow", "great-expectations")

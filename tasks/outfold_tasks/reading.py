@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from outfold.problem import Problem
-from outfold.runtime.inputs import read_source
-from outfold.settings.reading import ReadSettings
-from outfold.settings.target import TargetSettings
-from outfold.tables.schema import Schema
-from outfold.tables.table import Table
-from outfold.tables.targets import build_problem
+from outfold.adapters.runtime.inputs import read_source
+from outfold.core.problem import Problem
+from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.target import TargetSettings
+from outfold.data.schema import Schema
+from outfold.data.table import Table
+from outfold.data.targets import build_problem
 from outfold_tasks.stage import stage
 
 

@@ -1,21 +1,21 @@
 """Tasks of the train flow that look ahead to the rows which the model will meet."""
 
-from outfold.arrays import Floats
-from outfold.drift.reference import Reference, build_reference
-from outfold.drift.slices import worst_slices
-from outfold.drift.weights import importance_weights
-from outfold.engine.trained import Trained
-from outfold.model.delivered import Model
-from outfold.problem import Problem
-from outfold.production.watching import judge, known_labels
+from outfold.adapters.runtime.inputs import read_source
+from outfold.analysis.drift.reference import Reference, build_reference
+from outfold.analysis.drift.slices import worst_slices
+from outfold.analysis.drift.weights import importance_weights
+from outfold.analysis.production.watching import judge, known_labels
+from outfold.core.arrays import Floats
+from outfold.core.problem import Problem
+from outfold.core.settings.drift import HarmSettings
+from outfold.core.settings.reading import ReadSettings
+from outfold.data.table import Table
+from outfold.data.usable import is_row_counter
+from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.monitoring import monitoring_chapters
 from outfold.report.chapters.slices import slices_chapter
-from outfold.runtime.inputs import read_source
-from outfold.settings.drift import HarmSettings
-from outfold.settings.reading import ReadSettings
-from outfold.tables.table import Table
-from outfold.tables.usable import is_row_counter
+from outfold.serving.model import Model
 from outfold_tasks.stage import stage
 
 
@@ -35,7 +35,7 @@ def match_rows(problem: Problem, batch: Table, seed: int) -> Floats | None:
 
 @stage("Remembering the training rows")
 def remember_rows(
-    trained: Trained, importance: dict[str, float], table: Table, seed: int
+    trained: TrainingResult, importance: dict[str, float], table: Table, seed: int
 ) -> Reference:
     identifiers = [
         name
@@ -46,7 +46,7 @@ def remember_rows(
 
 
 @stage("Looking for the worst slice")
-def find_worst_slice(trained: Trained, reference: Reference, seed: int) -> Chapter:
+def find_worst_slice(trained: TrainingResult, reference: Reference, seed: int) -> Chapter:
     """A guess at what drift could do, for when the rows to come are not at hand."""
     return slices_chapter(worst_slices(trained, seed, reference.importance))
 

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from outfold.model.delivered import Model
-from outfold.model.scoring import Scorer
-from outfold.production.watching import unreadable_columns
+from outfold.adapters.runtime.gates import failed_gates
+from outfold.adapters.runtime.output import check_predictions_file
+from outfold.adapters.runtime.run import current_run
+from outfold.adapters.runtime.summary import summarise
+from outfold.analysis.production.watching import unreadable_columns
+from outfold.core.settings.production import ScoreSettings
+from outfold.data.table import Table
+from outfold.data.writing import write_table
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.predictions import predictions_chapter
-from outfold.runtime.gates import failed_gates
-from outfold.runtime.output import check_predictions_file
-from outfold.runtime.run import current_run
-from outfold.runtime.summary import summarise
-from outfold.settings.production import ScoreSettings
-from outfold.tables.table import Table
-from outfold.tables.writing import write_table
+from outfold.serving.model import Model
+from outfold.serving.scoring import Scorer
 from outfold_tasks.batches import Intake, take_in
 from outfold_tasks.stage import stage
 

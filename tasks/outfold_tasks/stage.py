@@ -8,8 +8,8 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import opaque
 
-from outfold.runtime.faults import is_transient
-from outfold.runtime.run import timed
+from outfold.adapters.runtime.faults import is_transient
+from outfold.adapters.runtime.run import timed
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -10,14 +10,19 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Crashed, State
 
-from outfold.runtime import progress
-from outfold.runtime.run import Run, current_run, discard, unattended
-from outfold.tracking import registry, runs
-from outfold.tracking.run_comparison import comparison_tags
-from outfold.tracking.store import ForbiddenError, TrackingError, UnusableStoreError, shown_uri
+from outfold.adapters.runtime import progress
+from outfold.adapters.runtime.run import Run, current_run, discard, unattended
+from outfold.adapters.tracking import registry, runs
+from outfold.adapters.tracking.run_comparison import comparison_tags
+from outfold.adapters.tracking.store import (
+    ForbiddenError,
+    TrackingError,
+    UnusableStoreError,
+    shown_uri,
+)
 
 if TYPE_CHECKING:
-    from outfold.engine.trained import Trained
+    from outfold.learn.trained import TrainingResult
 
 _KILLED = "Its process was killed."
 
@@ -40,7 +45,7 @@ def open_tracking(run: Run) -> None:
         client.update_flow_run(flow_run.id, name=run.record.name, tags=tags)
 
 
-def make_comparable(trained: "Trained") -> None:
+def make_comparable(trained: "TrainingResult") -> None:
     """Once logged, the run is set against those that answered the same question."""
     current_run().record.tags |= comparison_tags(trained)
 

@@ -4,23 +4,23 @@ import time
 
 from prefect import get_run_logger
 
-from outfold.arrays import Floats
-from outfold.assessment.recheck import recheck
-from outfold.engine import run as engine
-from outfold.engine.candidate import Recipe
-from outfold.engine.pool import Pool
-from outfold.engine.run import Combination, Search
-from outfold.engine.trained import Trained
-from outfold.errors import InputError
-from outfold.findings import Finding
-from outfold.model.delivered import Model
-from outfold.model.targets import build_problems
-from outfold.problem import Problem
-from outfold.resampling.folds import Folds
-from outfold.runtime import progress
-from outfold.runtime.run import current_run
-from outfold.settings.train import TrainSettings
-from outfold.tables.table import Table
+from outfold.adapters.runtime import progress
+from outfold.adapters.runtime.run import current_run
+from outfold.analysis.assessment.nested_validation import recheck
+from outfold.core.arrays import Floats
+from outfold.core.errors import InputError
+from outfold.core.findings import Finding
+from outfold.core.problem import Problem
+from outfold.core.settings.train import TrainSettings
+from outfold.data.table import Table
+from outfold.learn import training as engine
+from outfold.learn.candidate import Recipe
+from outfold.learn.pool import Pool
+from outfold.learn.resampling.folds import Folds
+from outfold.learn.trained import TrainingResult
+from outfold.learn.training import ModelSelection, SearchResult
+from outfold.serving.model import Model
+from outfold.serving.targets import build_problems
 from outfold_tasks.stage import stage
 
 _SEARCHING = "Fitting the candidates"
@@ -40,7 +40,7 @@ def search(
     importance: Floats | None,
     recipe: Recipe | None,
     targets_left: int,
-) -> Search:
+) -> SearchResult:
     finished: list[str] = []
 
     def tell(name: str) -> None:
@@ -62,17 +62,17 @@ def search(
 
 
 @stage("Combining them, and correcting the score")
-def combine(found: Search) -> Combination:
+def combine(found: SearchResult) -> ModelSelection:
     return engine.combine(found)
 
 
 @stage("Fitting the model on all rows")
-def deliver(found: Search, combination: Combination, pool: Pool) -> Trained:
+def deliver(found: SearchResult, combination: ModelSelection, pool: Pool) -> TrainingResult:
     return engine.deliver(found, combination, pool)
 
 
 @stage("Repeating the search to check the score")
-def recheck_score(trained: Trained, settings: TrainSettings, pool: Pool) -> Finding:
+def recheck_score(trained: TrainingResult, settings: TrainSettings, pool: Pool) -> Finding:
     return recheck(trained, settings, pool)
 
 

@@ -1,10 +1,10 @@
 """Teach a stored model a new batch."""
 
-from outfold.engine.updating import Update
-from outfold.model.delivered import Model
-from outfold.model.updating import update_model
-from outfold.settings.update import UpdateSettings
-from outfold.tables.table import Table
+from outfold.core.settings.update import UpdateSettings
+from outfold.data.table import Table
+from outfold.learn.incremental import Update
+from outfold.serving.model import Model
+from outfold.serving.updating import update_model
 from outfold_tasks.stage import stage
 
 

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from outfold.tables.table import Table
-from outfold.validation.contract import Validation, hold_to
-from outfold.validation.expecting import Suite
-from outfold.validation.learning import learn_contract
+from outfold.adapters.validation.contract import Validation, hold_to
+from outfold.adapters.validation.expecting import Suite
+from outfold.adapters.validation.learning import learn_contract
+from outfold.data.table import Table
 from outfold_tasks.stage import stage
 
 

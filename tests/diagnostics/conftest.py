@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.diagnostics.cross_fit import cross_fit
-from outfold.diagnostics.run import diagnose
-from outfold.problem import Problem, Target
+from outfold.analysis.diagnostics.cross_fit import cross_fit
+from outfold.analysis.diagnostics.run import diagnose
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.diagnostics import InferenceSettings
+from outfold.core.settings.folds import FoldSettings
+from outfold.learn.resampling.plan import make_folds
 from outfold.report.chapters.diagnostics import diagnostics_chapters
-from outfold.resampling.plan import make_folds
-from outfold.settings.diagnostics import InferenceSettings
-from outfold.settings.folds import FoldSettings
 
 
 class Study:

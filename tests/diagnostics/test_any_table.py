@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.diagnostics import run
+from outfold.analysis.diagnostics import run
 from outfold.report.page import render_page
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from outfold.diagnostics.run import diagnose
+from outfold.analysis.diagnostics.run import diagnose
+from outfold.core.settings.diagnostics import InferenceSettings
+from outfold.learn.resampling.plan import make_folds
 from outfold.report.chapters.diagnostics import diagnostics_chapters
-from outfold.resampling.plan import make_folds
-from outfold.settings.diagnostics import InferenceSettings
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import pytest
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from outfold.diagnostics.fits import fit_model
-from outfold.diagnostics.transformations import Transformation
+from outfold.analysis.diagnostics.fits import fit_model
+from outfold.analysis.diagnostics.transformations import Transformation
 
 
 @pytest.mark.parametrize("classes", [False, True])

@@ -36,6 +36,6 @@ def test_a_few_gaps_are_too_few_to_test(study, line):
 
 
 def test_a_large_table_gets_fewer_imputations(study, line, monkeypatch):
-    monkeypatch.setattr("outfold.diagnostics.reference._IMPUTED_CELLS", 7 * 600 * 4)
+    monkeypatch.setattr("outfold.analysis.diagnostics.reference._IMPUTED_CELLS", 7 * 600 * 4)
     line[0][::5, 0] = np.nan
     assert study(*line).diagnosis.references[0].coefficients.imputations == 7

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from outfold import storage
-from outfold.imputation.registry import IMPUTERS
+from outfold.core import storage
+from outfold.learn.imputation.registry import IMPUTERS
 
 
 def holed(rows=400, columns=5, share=0.3, seed=0):

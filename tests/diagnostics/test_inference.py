@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from outfold.diagnostics.coefficients import estimate
-from outfold.diagnostics.design import build_design
-from outfold.imputation.multiple import Variable, imputations, pool
-from outfold.settings.folds import FoldSettings
+from outfold.analysis.diagnostics.coefficients import estimate
+from outfold.analysis.diagnostics.design import build_design
+from outfold.core.settings.folds import FoldSettings
+from outfold.learn.imputation.multiple import Variable, imputations, pool
 
 
 def test_coefficients_and_limits_are_in_the_user_s_units(study, line):

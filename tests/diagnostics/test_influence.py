@@ -4,10 +4,10 @@ import statsmodels.api as sm
 from statsmodels.stats.diagnostic import het_breuschpagan
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
-from outfold.diagnostics import assumptions, uncertainty
-from outfold.diagnostics.criteria import criteria_of
-from outfold.diagnostics.fits import fit_model
-from outfold.diagnostics.influence import dfbetas, influence_of
+from outfold.analysis.diagnostics import assumptions, uncertainty
+from outfold.analysis.diagnostics.criteria import criteria_of
+from outfold.analysis.diagnostics.fits import fit_model
+from outfold.analysis.diagnostics.influence import dfbetas, influence_of
 
 random = np.random.default_rng(0)
 X = sm.add_constant(random.standard_t(4, size=(240, 4)) * [1, 1000, 0.01, 1] + [0, 5000, 0, 2])

@@ -1,7 +1,7 @@
 import numpy as np
 
-from outfold.diagnostics import cross_fit
-from outfold.diagnostics.labels import doubt_labels
+from outfold.analysis.diagnostics import cross_fit
+from outfold.analysis.diagnostics.labels import doubt_labels
 
 
 def test_flipped_labels_head_the_list_with_the_likelier_label(study, random):
@@ -30,7 +30,7 @@ def test_rows_keep_their_numbers_when_only_later_ones_were_held_out(study, rando
 
 
 def test_the_trees_of_a_wide_table_get_its_telling_columns(study, random, monkeypatch):
-    monkeypatch.setattr(cross_fit, "_MOST_FOR_TREES", 5)
+    monkeypatch.setattr(cross_fit, "_MAX_FOR_TREES", 5)
     X = random.normal(size=(300, 40))
     problem = study.problem_of(X, (X[:, 33] > 0) & (X[:, 7] > -0.5))
     stages = cross_fit._Stages(problem, 0)

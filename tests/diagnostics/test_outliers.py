@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.diagnostics.design import build_design
-from outfold.diagnostics.outliers import find_outliers
-from outfold.diagnostics.screening import training_weights
+from outfold.analysis.diagnostics.design import build_design
+from outfold.analysis.diagnostics.outliers import find_outliers
+from outfold.analysis.diagnostics.screening import training_weights
 
 
 @pytest.mark.parametrize("kind", ["numbers", "classes", "gaps", "many columns"])

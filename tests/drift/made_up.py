@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from outfold.drift.reference import build_reference
-from outfold.engine.run import train_model
-from outfold.explanation.importance import permutation_importance
-from outfold.problem import Problem, Target
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
-from outfold.settings.folds import FoldSettings
+from outfold.analysis.drift.reference import build_reference
+from outfold.analysis.explanation.importance import permutation_importance
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import train_model
 
 NUMBER = Target("y", "regression")
 CLASS = Target("y", "binary", ("no", "yes"), 1)
@@ -58,7 +58,7 @@ def fit(frame, y, target, metric=None, **folds):
     problem = Problem.of(frame, y, target)
     if "group" in folds:
         problem = problem.without({folds["group"]: "group"})
-    settings = EngineSettings(models=("linear",), metric=metric)
+    settings = SearchSettings(models=("linear",), metric=metric)
     return train_model(problem, make_folds(problem, FoldSettings(**folds)), settings)
 
 

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from outfold.drift.proportions import share_test
-from outfold.drift.tables import compare_tables
-from outfold.errors import InputError
+from outfold.adapters.runtime.summary import as_json
+from outfold.analysis.drift.proportions import share_test
+from outfold.analysis.drift.tables import compare_tables
+from outfold.core.errors import InputError
+from outfold.core.settings.drift import ComparisonSettings
 from outfold.report.chapters.drift import drift_chapter
 from outfold.report.page import render_page
-from outfold.runtime.summary import as_json
-from outfold.settings.drift import ComparisonSettings
 
 SOURCE, BATCH = table(1500, 0), table(1000, 1)
 

@@ -32,7 +32,7 @@ def model(tmp_path_factory):
 
 
 def logged(run_id):
-    from outfold.tracking.store import connect
+    from outfold.adapters.tracking.store import connect
 
     return connect().get_run(run_id).data
 

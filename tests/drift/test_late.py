@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from outfold.drift.late import Labels, share_out
-from outfold.errors import InputError
+from outfold.analysis.drift.late import Labels, share_out
+from outfold.core.errors import InputError
 
 
 def batch(first, last, seed):

@@ -6,19 +6,19 @@ import pandas as pd
 import pytest
 from drift.made_up import CLASS, NUMBER, amounts, answers, fit, panel, reference_of, series, table
 
-from outfold import storage
-from outfold.drift.monitoring import level_of_look, monitor_batch
-from outfold.drift.reference import build_reference
-from outfold.drift.slices import worst_slices
-from outfold.drift.weights import effective_rows, importance_weights
-from outfold.engine.run import train_model
-from outfold.problem import Problem
+from outfold.analysis.drift.monitoring import level_of_look, monitor_batch
+from outfold.analysis.drift.reference import build_reference
+from outfold.analysis.drift.slices import worst_slices
+from outfold.analysis.drift.weights import effective_rows, importance_weights
+from outfold.core import storage
+from outfold.core.problem import Problem
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import train_model
 from outfold.report.chapters.history import Entry, history_chapter
 from outfold.report.chapters.monitoring import monitoring_chapters
 from outfold.report.chapters.slices import slices_chapter
 from outfold.report.page import render_page
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
 
 SOURCE, BATCH = table(2000, 0), table(1000, 1)
 LABELS = {NUMBER: amounts, CLASS: answers}
@@ -122,7 +122,7 @@ def test_row_weights_in_training_do_not_make_a_like_batch_harmful():
     problem = replace(
         Problem.of(SOURCE, amounts(SOURCE, 0), NUMBER), weights=weights / weights.mean()
     )
-    trained = train_model(problem, make_folds(problem), EngineSettings(models=("linear",)))
+    trained = train_model(problem, make_folds(problem), SearchSettings(models=("linear",)))
     labels = np.arange(1000), amounts(BATCH, 5)
     monitoring = monitor_batch(reference_of(trained), trained.ensemble, NUMBER, BATCH, labels)
     assert monitoring.outcome.realised.value > 1.15 * trained.score.value

@@ -7,12 +7,11 @@ import pandas as pd
 import pytest
 from drift.made_up import CLASS, NUMBER, amounts, answers, fit, panel, series, table
 
-from outfold.disclosure import consecutive_pools, rotated
-from outfold.drift.dependence import RowDependence
-from outfold.drift.monitoring import monitor_batch
-from outfold.drift.reference import build_reference
-from outfold.drift.sketch import Distortion, code_frame, rank_scores
-from outfold.metrics import row_losses
+from outfold.analysis.drift.design_effect import RowDependence
+from outfold.analysis.drift.monitoring import monitor_batch
+from outfold.analysis.drift.reference import build_reference
+from outfold.analysis.drift.sketch import Distortion, code_frame, rank_scores
+from outfold.core.disclosure import consecutive_pools, rotated
 
 
 def test_a_rotation_keeps_each_pools_mean_and_covariance():
@@ -34,8 +33,8 @@ def test_each_columns_values_and_the_loss_are_kept(target, labels):
     reference = build_reference(trained, {})
     real = code_frame(reference.sketch.rulers, source)
     np.testing.assert_array_equal(np.sort(reference.sketch.codes, axis=0), np.sort(real, axis=0))
-    drawn = row_losses(reference.y, reference.held_out, target)
-    assert drawn.mean() == pytest.approx(row_losses(y, trained.held_out, target).mean(), rel=0.01)
+    drawn = target.row_losses(reference.y, reference.held_out)
+    assert drawn.mean() == pytest.approx(target.row_losses(y, trained.held_out).mean(), rel=0.01)
     assert reference.y.mean() == pytest.approx(y.mean(), abs=0.005)
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.drift.late import id_digests, keyed_labels
-from outfold.drift.streaming import sample_batches
-from outfold.errors import InputError
-from outfold.tables.reading import read_batches
+from outfold.analysis.drift.late import id_digests, keyed_labels
+from outfold.analysis.drift.streaming import sample_batches
+from outfold.core.errors import InputError
+from outfold.data.reading import read_batches
 
 
 def test_the_sample_is_bounded_uniform_and_in_order():

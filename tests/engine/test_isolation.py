@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from simulated import mixed_problem
 
-from outfold import storage
-from outfold.engine.jobs import FoldJob, Study, fit_fold
-from outfold.engine.plan import Shape, plan
-from outfold.settings.engine import EngineSettings
+from outfold.core import storage
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.search.fitting import FoldJob, SearchContext, fit_fold
+from outfold.learn.search.planning import TableShape, plan
 
 TRAIN, TEST = np.arange(120), np.arange(120, 160)
 
@@ -37,9 +37,9 @@ def spliced(first, second, rows):
 
 
 def fitted_bytes(problem, candidates, path):
-    study = Study(problem, ((TRAIN, TEST),), seed=0, outliers="downweight")
+    context = SearchContext(problem, ((TRAIN, TEST),), seed=0, outliers="downweight")
     for candidate in candidates:
-        storage.dump(vars(fit_fold(study, FoldJob(candidate, 0, 3, keep_models=True)).fit), path)
+        storage.dump(vars(fit_fold(context, FoldJob(candidate, 0, 3, keep_models=True)).fit), path)
         yield path.read_bytes()
 
 
@@ -47,7 +47,7 @@ def fitted_bytes(problem, candidates, path):
 def test_changing_held_out_rows_changes_nothing_fitted(task, tmp_path):
     first, second = rich_problem(task, 0), rich_problem(task, 1)
     original = spliced(first, second, [])
-    candidates = plan(Shape.of(original), EngineSettings())
+    candidates = plan(TableShape.of(original), SearchSettings())
     assert {candidate.imputer for candidate in candidates} == {"simple", "chained", "neighbours"}
     assert any(candidate.selector for candidate in candidates)
 

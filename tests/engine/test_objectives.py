@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 from simulated import numeric_problem
 
-from outfold.engine.decisions import threshold_of
-from outfold.engine.run import train_model
-from outfold.errors import InputError
-from outfold.metrics import get_metric
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
+from outfold.core.errors import InputError
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.search.decision_threshold import threshold_of
+from outfold.learn.training import train_model
 
 
 def trained(problem, **settings):
-    return train_model(problem, make_folds(problem), EngineSettings(models=("linear",), **settings))
+    return train_model(problem, make_folds(problem), SearchSettings(models=("linear",), **settings))
 
 
 def rare_class():
@@ -44,13 +43,13 @@ def test_costs_that_name_no_class_are_refused():
 @pytest.mark.parametrize("metric", ["f1", "balanced_accuracy"])
 def test_a_decision_metric_moves_the_threshold_for_a_rare_class(metric):
     model = trained(rare_class(), metric=metric)
-    at_one_half = get_metric(metric, model.problem.target)
+    at_one_half = model.problem.target.metric(metric)
     assert model.score.value > at_one_half.score(model.problem.y, model.held_out) + 0.05
 
 
 def test_squared_error_gives_the_mean_even_through_a_logarithm():
     model = trained(log_normal())
-    assert any(part.candidate.transformed for part in model.ensemble.recipe.ingredients)
+    assert any(part.candidate.transformed for part in model.ensemble.recipe.members)
     predictions = model.ensemble.predict(model.problem.features)
     assert predictions.mean() == pytest.approx(model.problem.y.mean(), rel=0.04)
 

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from sklearn.metrics import ndcg_score
 
-from outfold.engine.run import train_model
-from outfold.problem import Problem, Target
-from outfold.ranking import CUT_OFF, ndcg
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
-from outfold.settings.folds import FoldSettings
+from outfold.core.problem import Problem, Target
+from outfold.core.problem_types.ranking import CUT_OFF, ndcg
+from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import train_model
 
 ROWS = 12
 
@@ -40,7 +40,7 @@ def test_ranking_beats_pointwise_regression_where_queries_differ_in_level(model)
     train, test = searches(120, 0), searches(400, 1)
     folds, settings = (
         make_folds(train, FoldSettings(group="query")),
-        EngineSettings(models=(model,)),
+        SearchSettings(models=(model,)),
     )
     pointwise = replace(train, target=Target("y", "regression"), queries=None)
     ranker, regressor = (train_model(each, folds, settings) for each in (train, pointwise))

@@ -5,20 +5,20 @@ import numpy as np
 import pytest
 from simulated import mixed_problem, numeric_problem
 
-from outfold.assessment.baselines import search_findings
-from outfold.assessment.leaderboard import leaderboard, selection_of
-from outfold.engine.jobs import FoldJob, OutOfTime
-from outfold.engine.pool import InlinePool, LocalPool
-from outfold.engine.run import combine, deliver, search, train_model
-from outfold.errors import InputError
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
-from outfold.settings.folds import FoldSettings
+from outfold.analysis.assessment.baselines import search_findings
+from outfold.analysis.assessment.leaderboard import leaderboard, selection_of
+from outfold.core.errors import InputError
+from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.pool import InlinePool, LocalPool
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.search.fitting import FoldJob, OutOfTime
+from outfold.learn.training import combine, deliver, search, train_model
 
 
 def trained(problem, pool=None, recipe=None, **settings):
     folds = make_folds(problem, FoldSettings(folds=3))
-    return train_model(problem, folds, EngineSettings(**settings), pool, recipe=recipe)
+    return train_model(problem, folds, SearchSettings(**settings), pool, recipe=recipe)
 
 
 class FailingPool(InlinePool):
@@ -58,9 +58,9 @@ def test_the_model_is_the_same_on_any_number_of_cores():
 )
 def test_a_candidate_without_every_fold_is_listed_and_not_compared(error, code):
     problem = mixed_problem("binary")
-    settings = EngineSettings(models=("lda", "qda"))
+    settings = SearchSettings(models=("lda", "qda"))
     found = search(problem, make_folds(problem), settings, FailingPool("qda", error))
-    assert [each.model for each in leaderboard(found.panel, combine(found).choice)] == ["lda"]
+    assert [each.model for each in leaderboard(found.out_of_fold, combine(found).choice)] == ["lda"]
     (finding,) = search_findings(found)
     assert finding.code == code
     assert "qda" in finding.message
@@ -68,7 +68,7 @@ def test_a_candidate_without_every_fold_is_listed_and_not_compared(error, code):
 
 def test_a_search_cut_by_the_clock_can_be_replayed():
     problem, pool = mixed_problem("regression"), InlinePool()
-    folds, settings = make_folds(problem), EngineSettings(budget=5)
+    folds, settings = make_folds(problem), SearchSettings(budget=5)
     cut = search(problem, folds, settings, pool, deadline=time.monotonic() + 0.7)
     assert any(each.reason == "out of time" for each in cut.left_out)
     again = train_model(problem, folds, settings.model_copy(update={"replay": cut.replay}))
@@ -113,9 +113,11 @@ def test_reweighted_training_wins_where_the_new_batch_lies():
     x = random.normal(size=(600, 1))
     problem = numeric_problem(x, np.abs(x[:, 0]) + random.normal(0, 0.1, 600), "regression")
     importance = np.where(x[:, 0] > 0, 1.99, 0.01)
-    settings = EngineSettings(models=("linear",))
+    settings = SearchSettings(models=("linear",))
     found = search(problem, make_folds(problem), settings, InlinePool(), importance=importance)
-    best = min(leaderboard(found.panel, combine(found).choice), key=lambda each: each.reweighted)
+    best = min(
+        leaderboard(found.out_of_fold, combine(found).choice), key=lambda each: each.reweighted
+    )
     assert best.model == "linear+reweighted"
 
 
@@ -127,10 +129,14 @@ def sparse_problem(rows, columns, real):
 
 def test_selection_finds_ten_features_among_a_thousand_and_beats_none():
     problem = sparse_problem(500, 1000, 10)
-    found = search(problem, make_folds(problem), EngineSettings(models=("linear",)), InlinePool())
-    values = {each.model: each.value for each in leaderboard(found.panel, combine(found).choice)}
+    found = search(problem, make_folds(problem), SearchSettings(models=("linear",)), InlinePool())
+    values = {
+        each.model: each.value for each in leaderboard(found.out_of_fold, combine(found).choice)
+    }
     assert values["linear+l1"] < values["linear"] / 2
-    steady = {name for name, share in selection_of(found.panel).frequencies.items() if share == 1}
+    steady = {
+        name for name, share in selection_of(found.out_of_fold).frequencies.items() if share == 1
+    }
     assert len(steady & {f"x{n}" for n in range(10)}) >= 9
 
 

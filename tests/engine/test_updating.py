@@ -4,22 +4,21 @@ import numpy as np
 import pytest
 from simulated import mixed_problem
 
-from outfold.engine.run import train_model
-from outfold.engine.updating import update
-from outfold.errors import InputError
-from outfold.metrics import get_metric
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
-from outfold.settings.folds import FoldSettings
+from outfold.core.errors import InputError
+from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.incremental import update
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import train_model
 
 
 def ensemble_of(problem, model):
     folds = make_folds(problem, FoldSettings(folds=3))
-    return train_model(problem, folds, EngineSettings(models=(model,))).ensemble
+    return train_model(problem, folds, SearchSettings(models=(model,))).ensemble
 
 
 def loss(ensemble, problem):
-    return get_metric(None, problem.target).score(problem.y, ensemble.predict(problem.features))
+    return problem.target.metric().score(problem.y, ensemble.predict(problem.features))
 
 
 @pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])

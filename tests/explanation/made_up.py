@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from outfold.engine.run import train_model
-from outfold.engine.trained import Trained
-from outfold.metrics import get_metric
-from outfold.models.quick import fit_quick
-from outfold.problem import Problem, Target
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.models.probe_model import fit_probe_model
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.trained import TrainingResult
+from outfold.learn.training import train_model
 
 NUMBER = Target("y", "regression")
 YES_NO = Target("y", "binary", ("no", "yes"), 1)
@@ -51,8 +50,8 @@ def known(features, function, y=None, target=NUMBER):
     predictions = model.predict(features)
     problem = Problem.of(features, noisy(predictions[:, 0]) if y is None else y, target)
     folds, rows = make_folds(problem), np.arange(len(problem))
-    metric = get_metric(None, target)
-    return Trained(problem, folds, metric, model, rows, predictions, ((model, rows),), None)
+    metric = target.metric()
+    return TrainingResult(problem, folds, metric, model, rows, predictions, ((model, rows),), None)
 
 
 def with_units(trained, units):
@@ -61,7 +60,7 @@ def with_units(trained, units):
 
 def fitted(features, y, target=NUMBER):
     problem = Problem.of(features, np.asarray(y), target)
-    return train_model(problem, make_folds(problem), EngineSettings(models=("linear",)))
+    return train_model(problem, make_folds(problem), SearchSettings(models=("linear",)))
 
 
 def boosted(features, y, target=NUMBER):
@@ -69,13 +68,13 @@ def boosted(features, y, target=NUMBER):
     problem = Problem.of(features, np.asarray(y), target)
     folds, columns = make_folds(problem), tuple(features.columns)
     fold_models = tuple(
-        (Formula(fit_quick(problem.take(train)).predict, columns), test)
+        (Formula(fit_probe_model(problem.take(train)).predict, columns), test)
         for train, test in folds.splits
     )
     held_out = np.empty((len(problem), target.outputs))
     for model, test in fold_models:
         held_out[test] = model.predict(features.take(test))
-    whole = known(features, fit_quick(problem).predict, problem.y, target)
+    whole = known(features, fit_probe_model(problem).predict, problem.y, target)
     return replace(whole, held_out=held_out, fold_models=fold_models)
 
 

@@ -5,10 +5,10 @@ from explanation.made_up import YES_NO, fitted, known, mixed, mixed_signal, nois
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import precision_recall_curve, silhouette_score
 
-from outfold.explanation.companion import fit_companion
-from outfold.explanation.curves import reliability, tradeoff
-from outfold.explanation.maps import discriminant_map, map_classes
-from outfold.problem import Target
+from outfold.analysis.explanation.companion import fit_companion
+from outfold.analysis.explanation.curves import reliability, tradeoff
+from outfold.analysis.explanation.maps import discriminant_map, map_classes
+from outfold.core.problem import Target
 
 THREE = Target("y", "multiclass", ("a", "b", "c"))
 

@@ -4,11 +4,11 @@ from explanation.made_up import YES_NO, fitted, known, mixed, mixed_signal, nois
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from outfold import storage
-from outfold.errors import InputError
-from outfold.explanation.calibration import calibrate
-from outfold.explanation.conformal import SET_SEPARATOR, Conformal
-from outfold.problem import Target
+from outfold.analysis.explanation.calibration import calibrate
+from outfold.analysis.explanation.conformal import SET_SEPARATOR, Conformal
+from outfold.core import storage
+from outfold.core.errors import InputError
+from outfold.core.problem import Target
 
 
 def fanning(rows, seed):

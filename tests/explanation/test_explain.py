@@ -22,12 +22,12 @@ from scipy.stats.contingency import association
 from sklearn.inspection import partial_dependence as sklearn_dependence
 from sklearn.tree import DecisionTreeRegressor
 
-from outfold.explanation.association import associations
-from outfold.explanation.calibration import calibrate
-from outfold.explanation.effects import partial_dependence
-from outfold.explanation.importance import permutation_importance
-from outfold.explanation.run import explain
-from outfold.problem import Target
+from outfold.analysis.explanation.association import associations
+from outfold.analysis.explanation.calibration import calibrate
+from outfold.analysis.explanation.effects import partial_dependence
+from outfold.analysis.explanation.importance import permutation_importance
+from outfold.analysis.explanation.run import explain
+from outfold.core.problem import Target
 from outfold.report.chapters.errors import error_chapters
 from outfold.report.chapters.explanations import explanation_chapters
 from outfold.report.chapters.intervals import interval_chapters

@@ -18,11 +18,11 @@ from explanation.made_up import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from outfold import storage
-from outfold.errors import InputError
-from outfold.explanation.background import background_of
-from outfold.explanation.reasons import find_reasons, reason_columns
-from outfold.problem import Target
+from outfold.analysis.explanation.background import background_of
+from outfold.analysis.explanation.reasons import find_reasons, reason_columns
+from outfold.core import storage
+from outfold.core.errors import InputError
+from outfold.core.problem import Target
 
 
 def reasons_of(trained, rows, count):

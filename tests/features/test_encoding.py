@@ -2,15 +2,15 @@ import numpy as np
 import pandas as pd
 from simulated import TARGETS
 
-from outfold.features.dense import fit_dense
-from outfold.features.encoder import fit_encoder
-from outfold.models.quick import fit_quick
-from outfold.problem import Problem
+from outfold.core.problem import Problem
+from outfold.learn.features.dense import fit_dense
+from outfold.learn.features.encoder import fit_encoder
+from outfold.learn.models.probe_model import fit_probe_model
 
 
 def explained(frame, y, train):
     problem = Problem.of(frame, y, TARGETS["regression"])
-    predictions = fit_quick(problem.take(np.arange(train))).predict(frame[train:])
+    predictions = fit_probe_model(problem.take(np.arange(train))).predict(frame[train:])
     return 1 - np.mean((y[train:] - predictions[:, 0]) ** 2) / y.var()
 
 
@@ -57,5 +57,5 @@ def test_gaps_and_new_levels_become_finite_numbers():
         frame([1.0, 2, 90], list("aab"), ["2020-01-01", "2021-05-03", None])
     )
     later = encoder.encode(frame([np.nan, -1e9], ["new", None], [None, "2030-01-01"]))
-    for evened in (False, True):
-        assert np.isfinite(fit_dense(encoder, encoded, evened).transform(later)).all()
+    for unskewed in (False, True):
+        assert np.isfinite(fit_dense(encoder, encoded, unskewed).transform(later)).all()

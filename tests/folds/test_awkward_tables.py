@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.assessment.dependence import plan_folds
-from outfold.assessment.leaks import find_leaks
-from outfold.assessment.learning_curve import learning_curve
-from outfold.problem import Problem, Target
-from outfold.settings.folds import FoldSettings
+from outfold.analysis.assessment.choose_folds import plan_folds
+from outfold.analysis.assessment.learning_curve import learning_curve
+from outfold.analysis.leakage.checks import find_leaks
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.folds import FoldSettings
 
 
 def awkward(seed):

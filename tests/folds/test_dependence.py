@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from folds.simulated import finding, panel, plain, problem_of, series
 
-from outfold.assessment.dependence import plan_folds
-from outfold.assessment.probe import MOST_ROWS
+from outfold.analysis.assessment.choose_folds import plan_folds
+from outfold.analysis.assessment.probe import MAX_ROWS
+from outfold.core.settings.folds import FoldSettings
+from outfold.data.structure.groups import sample_groups
 from outfold.report.chapters.folds import folds_chapter
 from outfold.report.page import render_page
-from outfold.settings.folds import FoldSettings
-from outfold.structure.groups import sample_groups
 
 
 def plan_of(frame, keep=(), classes=False, **named):
@@ -135,8 +135,8 @@ def test_ten_rows_are_not_tested():
 @pytest.mark.parametrize(("units", "size", "least"), [(50_000, 4, 4), (10, 20_000, 300)])
 def test_samples_keep_units_whole_or_thin_huge_ones(units, size, least):
     codes = np.repeat(np.arange(units), size)
-    taken = codes[sample_groups(codes, MOST_ROWS, 0)]
-    assert len(taken) == pytest.approx(MOST_ROWS, rel=0.1)
+    taken = codes[sample_groups(codes, MAX_ROWS, 0)]
+    assert len(taken) == pytest.approx(MAX_ROWS, rel=0.1)
     assert np.unique(taken, return_counts=True)[1].min() >= least
 
 

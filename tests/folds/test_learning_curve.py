@@ -3,13 +3,12 @@ import pytest
 from folds.simulated import panel, plain, problem_of
 from scipy.special import softmax
 
-from outfold.assessment.learning_curve import learning_curve, split_loss
-from outfold.metrics import row_losses
-from outfold.problem import Target
+from outfold.analysis.assessment.learning_curve import learning_curve, split_loss
+from outfold.core.problem import Target
+from outfold.core.settings.folds import FoldSettings
+from outfold.learn.resampling.plan import make_folds
 from outfold.report.chapters.learning_curve import learning_curve_chapter
 from outfold.report.page import render_page
-from outfold.resampling.plan import make_folds
-from outfold.settings.folds import FoldSettings
 
 
 def curve_of(frame, classes=False, **named):
@@ -30,7 +29,7 @@ def test_for_classes_two_models_estimate_the_loss_of_the_central_one():
     guesses = softmax(centre + 0.5 * rng.normal(size=(2, 20_000, 3)), axis=2)
     loss, variance = split_loss(y, guesses, target)
     assert variance.min() > -1e-9 and variance.mean() > 0.04
-    central = row_losses(y, softmax(centre, axis=1), target).mean()
+    central = target.row_losses(y, softmax(centre, axis=1)).mean()
     assert (loss - variance).mean() == pytest.approx(central, abs=0.01)
 
 

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from scipy.spatial import cKDTree
 
-from outfold.errors import InputError
-from outfold.resampling.kfold import grouped_folds, stratified_folds
-from outfold.resampling.plan import make_folds
-from outfold.settings.folds import FoldSettings
-from outfold.structure.times import as_times
+from outfold.core.errors import InputError
+from outfold.core.settings.folds import FoldSettings
+from outfold.data.structure.times import as_times
+from outfold.learn.resampling.kfold import grouped_folds, stratified_folds
+from outfold.learn.resampling.plan import make_folds
 
 KINDS = {
     "random": {},

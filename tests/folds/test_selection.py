@@ -6,10 +6,10 @@ import statsmodels.api as sm
 from scipy.stats import f_oneway
 from sklearn.datasets import load_diabetes
 
-from outfold.problem import Target
-from outfold.selection.registry import SELECTORS
-from outfold.selection.screening import p_values, response, unit_columns
-from outfold.settings.selection import SelectorName
+from outfold.core.problem import Target
+from outfold.core.settings.selection import SelectorName
+from outfold.learn.selection.registry import SELECTORS
+from outfold.learn.selection.screening import p_values, response, unit_columns
 
 NUMBER = Target("y", "regression")
 CLASSES = Target("y", "multiclass", ("a", "b", "c", "never seen"))

@@ -11,11 +11,11 @@ from prefect.context import FlowRunContext
 from prefect.states import Cancelled, Cancelling
 
 import outfold
-from outfold import api
-from outfold.runtime import cancelling
-from outfold.runtime.prefect_server import connected
-from outfold.runtime.progress import Progress
-from outfold.tracking.store import connect
+from outfold.adapters.runtime import cancelling
+from outfold.adapters.runtime.prefect_server import connected
+from outfold.adapters.runtime.progress import Progress
+from outfold.adapters.tracking.store import connect
+from outfold.app import api
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from process_state import assert_unchanged, snapshot
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import outfold
-from outfold.engine.pool import LocalPool, one_thread
-from outfold.process import preserved, quiet
+from outfold.core.process import preserved, quiet
+from outfold.learn.pool import LocalPool, one_thread
 
 HERE = Path(__file__).parent
 

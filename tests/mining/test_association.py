@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.stats import fisher_exact, hypergeom
 
-from outfold.errors import InputError
-from outfold.mining.association.baskets import Baskets, from_columns, from_purchases
-from outfold.mining.association.fisher import log_p_values
-from outfold.mining.association.itemsets import frequent_itemsets, least_count
-from outfold.mining.association.run import mine_rules
-from outfold.settings.mining import RuleSearchSettings, RulesSettings
+from outfold.analysis.mining.association.baskets import Baskets, from_columns, from_purchases
+from outfold.analysis.mining.association.fisher import log_p_values
+from outfold.analysis.mining.association.itemsets import frequent_itemsets, least_count
+from outfold.analysis.mining.association.run import mine_rules
+from outfold.core.errors import InputError
+from outfold.core.settings.mining import RuleSearchSettings, RulesSettings
 
 
 def mine(held, **options):

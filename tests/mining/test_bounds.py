@@ -10,10 +10,10 @@ from outfold.bounds import (
     validation_bound,
     vc_bound,
 )
-from outfold.errors import InputError
-from outfold.problem import Target
-from outfold.selection.screening import response, unit_columns
-from outfold.selection.structural_risk import by_structural_risk
+from outfold.core.errors import InputError
+from outfold.core.problem import Target
+from outfold.learn.selection.screening import response, unit_columns
+from outfold.learn.selection.structural_risk import by_structural_risk
 
 
 def test_worked_values():

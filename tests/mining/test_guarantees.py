@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.assessment.bounds import assess_bounds
+from outfold.analysis.assessment.bounds import assess_bounds
 from outfold.bounds import validation_bound
-from outfold.engine.run import train_model
-from outfold.problem import Problem, Target
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import train_model
 from outfold.report.chapters.bounds import bounds_chapter
 from outfold.report.page import render_page
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def classifier():
     x = random.normal(size=1000)
     y = ((x > 0) ^ (random.random(1000) < 0.1)).astype(int)
     problem = Problem.of(pd.DataFrame({"x": x}), y, Target("y", "binary", ("a", "b"), 1))
-    return train_model(problem, make_folds(problem), EngineSettings(models=("lda",)))
+    return train_model(problem, make_folds(problem), SearchSettings(models=("lda",)))
 
 
 def test_the_bound_is_above_the_true_error_and_is_no_score(classifier):

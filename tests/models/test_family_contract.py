@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from simulated import mixed_problem
 
-from outfold import storage
-from outfold.engine.candidate import Candidate
-from outfold.engine.preparation import Preparation
-from outfold.metrics import row_losses
-from outfold.models.registry import FAMILIES
+from outfold.core import storage
+from outfold.learn.candidate import Candidate
+from outfold.learn.models.registry import FAMILIES
+from outfold.learn.search.preparation import Preparation
 
 KINDS = {"regression": "numbers", "binary": "classes", "multiclass": "classes"}
 CASES = [
@@ -33,7 +32,7 @@ def test_family_keeps_the_contract(candidate, task, tmp_path):
     )
 
     stages = list(islice(preparation.stages(candidate, 7, absolute=False), 8))
-    losses = [row_losses(test.y, stage.predict(x), test.target).mean() for stage in stages]
+    losses = [test.target.row_losses(test.y, stage.predict(x)).mean() for stage in stages]
     best = stages[np.argmin(losses)]
     predictions = best.predict(x)
 

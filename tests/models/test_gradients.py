@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-from outfold.models.families.gaussian_process import _gradient
+from outfold.learn.models.families.gaussian_process import _gradient
 
 
 def test_marginal_likelihood_gradient_agrees_with_scikit_learn():

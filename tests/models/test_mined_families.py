@@ -5,21 +5,21 @@ import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
 
-from outfold.engine.run import train_model
-from outfold.models.families import experts, projection_pursuit
-from outfold.models.families.bayes_net import fit_bayes_net
-from outfold.models.families.rules import fit_rules
-from outfold.models.family import Rows
-from outfold.problem import Problem, Target
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.models.families import experts, projection_pursuit
+from outfold.learn.models.families.bayes_net import fit_bayes_net
+from outfold.learn.models.families.rules import fit_rules
+from outfold.learn.models.family import TrainingData
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import train_model
 from outfold.report.chapters.rule_list import rule_list_chapters
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
 
 
 def small_rows(classes):
     random = np.random.default_rng(0)
     y = np.arange(30) % classes if classes else random.normal(size=30)
-    return Rows(random.normal(size=(30, 3)), y, classes, random.uniform(0.5, 1.5, 30))
+    return TrainingData(random.normal(size=(30, 3)), y, classes, random.uniform(0.5, 1.5, 30))
 
 
 def assert_gradients(objective, shapes):
@@ -59,7 +59,7 @@ def test_the_bayes_net_links_dependent_columns_and_no_others():
     x = random.normal(size=(3000, 5))
     x[:, 2] += x[:, 0]
     x[:, 4] += x[:, 2]
-    net = next(fit_bayes_net(Rows(x, random.integers(2, size=3000), 2, np.ones(3000))))
+    net = next(fit_bayes_net(TrainingData(x, random.integers(2, size=3000), 2, np.ones(3000))))
     links = {frozenset(link) for link in enumerate(net.parents.tolist()) if link[1] >= 0}
     assert links == {frozenset({0, 2}), frozenset({2, 4})}
 
@@ -67,7 +67,7 @@ def test_the_bayes_net_links_dependent_columns_and_no_others():
 def test_a_gap_can_be_the_rule():
     x = np.random.default_rng(3).normal(size=(200, 2))
     x[:50, 1] = np.nan
-    *_, fitted = fit_rules(Rows(x, np.isnan(x[:, 1]).astype(int), 2, np.ones(200)))
+    *_, fitted = fit_rules(TrainingData(x, np.isnan(x[:, 1]).astype(int), 2, np.ones(200)))
     assert fitted.rules == (((1, "is missing", 0.0),),)
 
 
@@ -77,7 +77,7 @@ def test_the_report_writes_rules_in_the_users_own_terms():
     frame["age"] = random.integers(20, 60, 400).astype(float)
     y = ((frame.plan == "pro") & (frame.age > 40)).to_numpy().astype(int)
     problem = Problem.of(frame, y, Target("churn", "binary", ("stays", "leaves"), 1))
-    trained = train_model(problem, make_folds(problem), EngineSettings(models=("rules",)))
+    trained = train_model(problem, make_folds(problem), SearchSettings(models=("rules",)))
     first = rule_list_chapters(trained)[0].tables["rule_list"].iloc[0]
     assert set(first["if"].split(" and ")) == {"plan is pro", "age > 40"}
     assert first["then"] == "leaves"

@@ -8,8 +8,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import SVC
 
-from outfold.models.family import Rows
-from outfold.models.registry import FAMILIES
+from outfold.learn.models.family import TrainingData
+from outfold.learn.models.registry import FAMILIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -79,7 +79,7 @@ LINEAR_FAMILIES = {"linear", "lasso", "robust", "lda", "pcr"}
 
 
 def rows_of(x, y, classes=0):
-    return Rows(x, y, classes, np.ones(len(y)))
+    return TrainingData(x, y, classes, np.ones(len(y)))
 
 
 def held_out_loss(name, x, y, classes, candidate=None):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
-from outfold.models.arithmetic import with_terms
-from outfold.models.families.boosting import fit_boosting
-from outfold.models.family import Rows
-from outfold.models.trees import forest_of
+from outfold.learn.models.families.boosting import fit_boosting
+from outfold.learn.models.family import TrainingData
+from outfold.learn.models.interactions import with_terms
+from outfold.learn.models.trees import forest_of
 
 
 @pytest.mark.parametrize("kind", [ExtraTreesClassifier, RandomForestClassifier])
@@ -22,7 +22,7 @@ def test_a_stored_forest_predicts_as_scikit_learn_does(kind, leaf):
 
 def test_a_ratio_that_drives_the_target_is_found():
     x = np.random.default_rng(0).lognormal(size=(1000, 6))
-    rows = Rows(x, (x[:, 1] / x[:, 4] > 1.5) * 1, 2, np.ones(1000))
+    rows = TrainingData(x, (x[:, 1] / x[:, 4] > 1.5) * 1, 2, np.ones(1000))
     terms = next(fit_boosting(rows, arithmetic=True)).terms
     assert terms[0] in [("/", 1, 4), ("/", 4, 1)]
     assert np.isfinite(with_terms(np.zeros((1, 6)), terms)).all()

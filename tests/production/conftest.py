@@ -21,7 +21,7 @@ def first(tmp_path_factory):
 @pytest.fixture
 def site(first, tmp_path, request):
     """A registered model of its own, whose champion is that same model."""
-    from outfold.tracking.manual_promotion import promote
+    from outfold.adapters.tracking.manual_promotion import promote
 
     site = Site(tmp_path, request.node.name.partition("[")[0])
     version = client().get_model_version("first", "1")

@@ -41,7 +41,7 @@ class Site:
 
 
 def client():
-    from outfold.tracking.store import connect
+    from outfold.adapters.tracking.store import connect
 
     return connect()
 

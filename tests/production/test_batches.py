@@ -9,9 +9,9 @@ import pytest
 from production.orders import Site, orders
 
 import outfold
-from outfold.drift.late import id_digests
-from outfold.model.folder import write_model
-from outfold.settings.drift import MonitorSettings
+from outfold.analysis.drift.late import id_digests
+from outfold.core.settings.drift import MonitorSettings
+from outfold.serving.folder import write_model
 
 MODEL = "models:/first@champion"
 
@@ -19,14 +19,14 @@ MODEL = "models:/first@champion"
 @pytest.fixture
 def short_pieces(monkeypatch):
     monkeypatch.setattr("outfold_tasks.batches.SAMPLE_ROWS", 1000)
-    monkeypatch.setattr("outfold.validation.profile.SAMPLE_ROWS", 1000)
+    monkeypatch.setattr("outfold.adapters.validation.profile.SAMPLE_ROWS", 1000)
 
 
 def test_a_sample_keeps_each_rows_identifier_and_the_key_of_the_whole(
     first, short_pieces, tmp_path
 ):
-    from outfold.production.batch import Batch
-    from outfold.tables.reading import read_table
+    from outfold.analysis.production.batch import Batch
+    from outfold.data.reading import read_table
     from outfold_tasks.batches import take_in
 
     frame, model = orders(4000, 30).assign(order=2**60 + np.arange(4000)), outfold.load(MODEL)

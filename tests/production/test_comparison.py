@@ -7,15 +7,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from outfold.metrics import get_metric
-from outfold.problem import Target
-from outfold.production.comparison import Entrant, compare, compare_models
+from outfold.analysis.production.comparison import Entrant, compare, compare_models
+from outfold.core.problem import Target
 
 NUMBER = Target("y", "regression")
 
 
 def compared(old, new, units, metric="mae", margin=0.0):
-    entrants = (Entrant(get_metric(metric, NUMBER), errors[:, None]) for errors in (old, new))
+    entrants = (Entrant(NUMBER.metric(metric), errors[:, None]) for errors in (old, new))
     return compare(*entrants, np.zeros(len(old)), np.ones(len(old)), units, margin)
 
 

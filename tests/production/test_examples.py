@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 import outfold
-from outfold.deployments import read_jobs
+from outfold.app.deployments import read_jobs
 
 ROOT = Path(__file__).parents[2]
 

@@ -144,22 +144,22 @@ def test_a_full_disk_leaves_the_registry_alone_or_says_what_changed(cli, site, m
 
 
 def test_sync_adds_no_challenger_that_nothing_compared(cli, site, monkeypatch):
-    from outfold.tracking.store import TrackingError
+    from outfold.adapters.tracking.store import TrackingError
 
     def down(*_):
         raise TrackingError("MLflow is down.")
 
     site.put(batch=orders(150, 4))
     with monkeypatch.context() as patch:
-        patch.setattr("outfold.tracking.runs.log_model", down)
+        patch.setattr("outfold.adapters.tracking.runs.log_model", down)
         assert cli("run", site.config(due_after=0)).code == 1
     assert "Logged" in cli("sync").out and list(versions(site.name)) == [1]
 
 
 def test_a_further_target_is_kept_though_the_batch_lacks_it():
-    from outfold.production.arrival import arrival_of
-    from outfold.settings.production import LifecycleSettings
-    from outfold.tables.reading import read_table
+    from outfold.analysis.production.arrival import arrival_of
+    from outfold.core.settings.production import LifecycleSettings
+    from outfold.data.reading import read_table
 
     settings = LifecycleSettings(data="batch", register="any", target="amount", also=("weight",))
     frames = {"archive": orders(50, 0), "data": orders(50, 1).drop(columns=["amount", "weight"])}
@@ -168,7 +168,7 @@ def test_a_further_target_is_kept_though_the_batch_lacks_it():
 
 
 def test_the_alias_does_not_move_if_someone_moved_it_meanwhile(site):
-    from outfold.tracking import registry
+    from outfold.adapters.tracking import registry
 
     before = registry.read_registry(site.name).champion
     for _ in range(2):

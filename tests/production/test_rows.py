@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from production.orders import orders
 
-from outfold.errors import InputError
-from outfold.production.gathering import gather, with_own_levels
-from outfold.production.rows import RowSet, content_digest
-from outfold.production.trial import in_window, plan_trial
-from outfold.tables.reading import read_table
+from outfold.analysis.production.gathering import gather, with_own_levels
+from outfold.analysis.production.rows import RowSet, content_digest
+from outfold.analysis.production.trial import in_window, plan_trial
+from outfold.core.errors import InputError
+from outfold.data.reading import read_table
 
 
 def gathered(archive, batch, labels=None, id_column="order"):

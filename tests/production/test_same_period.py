@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from drift.made_up import NUMBER, fit, reference_of
 
-from outfold.model.canary import make_canary
-from outfold.model.delivered import Model
-from outfold.model.updating import update_model
-from outfold.production.comparison import compare_models
-from outfold.production.watching import judge
-from outfold.resampling.period import Period
-from outfold.settings.drift import HarmSettings
-from outfold.tables.reading import read_table
+from outfold.analysis.production.comparison import compare_models
+from outfold.analysis.production.watching import judge
+from outfold.core.settings.drift import HarmSettings
+from outfold.data.reading import read_table
+from outfold.learn.resampling.period import Period
+from outfold.serving.model import Model
+from outfold.serving.self_test import make_self_test
+from outfold.serving.updating import update_model
 
 
 def days(count, seed, first=0, last=100, noise=0.3):
@@ -64,7 +64,7 @@ def test_harm_within_the_period_does_not_hide_behind_the_score_for_later_rows(mo
 
 
 def test_the_canary_watches_the_second_model_too(model):
-    canary = make_canary(model, days(100, 4))
+    self_test = make_self_test(model, days(100, 4))
     swapped = replace(model, same_period=(model.same_period[0], replace(model, same_period=None)))
-    assert canary.agrees(model) and not canary.agrees(swapped)
-    assert replace(canary, expected=canary.expected[:, :1]).agrees(model)
+    assert self_test.agrees(model) and not self_test.agrees(swapped)
+    assert replace(self_test, expected=self_test.expected[:, :1]).agrees(model)

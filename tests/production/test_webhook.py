@@ -5,8 +5,8 @@ import logging
 
 import pytest
 
-from outfold.errors import InputError
-from outfold.runtime import webhook
+from outfold.adapters.runtime import webhook
+from outfold.core.errors import InputError
 
 
 def fail(error):

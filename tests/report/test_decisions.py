@@ -8,8 +8,8 @@ from explanation.made_up import YES_NO, known, uniform
 from scipy.special import expit
 from sklearn.metrics import precision_score, recall_score
 
-from outfold.explanation.maps import map_classes
-from outfold.problem import Target
+from outfold.analysis.explanation.maps import map_classes
+from outfold.core.problem import Target
 from outfold.report.blocks import Chapter, verdict_of
 from outfold.report.chapters.decisions import decision_chapter
 from outfold.report.chapters.further_targets import further_chapters

@@ -6,10 +6,10 @@ import pytest
 from explanation.made_up import boosted, uniform
 from playwright.sync_api import expect
 
-from outfold.explanation.calibration import calibrate
-from outfold.explanation.run import explain
-from outfold.findings import Finding
-from outfold.problem import Target
+from outfold.analysis.explanation.calibration import calibrate
+from outfold.analysis.explanation.run import explain
+from outfold.core.findings import Finding
+from outfold.core.problem import Target
 from outfold.report.blocks import Bars, Chapter, Code, Grid, Heat, Line, Plot, Points
 from outfold.report.chapters.errors import error_chapters
 from outfold.report.chapters.explanations import explanation_chapters

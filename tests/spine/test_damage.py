@@ -16,11 +16,11 @@ import pandas as pd
 import pytest
 
 from outfold import InputError
-from outfold.runtime import workspace
-from outfold.runtime.faults import explained
-from outfold.runtime.output import check_output, check_predictions_file
-from outfold.runtime.run import unattended
-from outfold.tables.writing import write_table
+from outfold.adapters.runtime import workspace
+from outfold.adapters.runtime.faults import explained
+from outfold.adapters.runtime.output import check_output, check_predictions_file
+from outfold.adapters.runtime.run import unattended
+from outfold.data.writing import write_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
 ROWS = FIXTURES / "rows.csv"

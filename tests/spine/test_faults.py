@@ -17,11 +17,11 @@ import pytest
 from prefect import flow
 
 import outfold
-from outfold.engine.pool import InlinePool
-from outfold.runtime import workspace
-from outfold.runtime.prefect_server import connected
-from outfold.runtime.resuming import ResumingPool, resuming
-from outfold.tracking.store import connect
+from outfold.adapters.runtime import workspace
+from outfold.adapters.runtime.prefect_server import connected
+from outfold.adapters.runtime.resuming import ResumingPool, resuming
+from outfold.adapters.tracking.store import connect
+from outfold.learn.pool import InlinePool
 from outfold_tasks import stage as stages
 
 
@@ -140,7 +140,7 @@ def test_a_full_disk_after_the_predictions_says_that_they_changed(
     def full(*_, **__):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr("outfold.ownership.changes.move_in", full)
+    monkeypatch.setattr("outfold.core.ownership.changes.move_in", full)
     done = cli("score", trained.model_path, credit, "--predictions", tmp_path / "p.csv")
     assert done.code == 1 and "disk is full" in done.err and "untouched" not in done.err
     assert f"were written to {tmp_path / 'p.csv'}" in done.err and (tmp_path / "p.csv").exists()

@@ -20,14 +20,14 @@ import pytest
 from generated import FORMATS, PORTABLE, generated, saved
 
 import outfold
-from outfold.errors import InputError
-from outfold.model.delivered import Model
-from outfold.model.folder import write_model
-from outfold.model.ranges import training_ranges
-from outfold.problem import Target
-from outfold.settings.predict import PredictSettings
-from outfold.tables.reading import read_batches, read_table
-from outfold.tracking.pyfunc import write_flavor
+from outfold.adapters.tracking.pyfunc import write_flavor
+from outfold.core.errors import InputError
+from outfold.core.problem import Target
+from outfold.core.settings.predict import PredictSettings
+from outfold.data.reading import read_batches, read_table
+from outfold.serving.folder import write_model
+from outfold.serving.model import Model
+from outfold.serving.ranges import training_ranges
 
 NAMES = list(PORTABLE)
 # The one excuse for a refusal: a short file may not show its date order or its decimal mark.

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 
 import mlflow
 
-from outfold.runtime import workspace
-from outfold.tracking import internals
-from outfold.tracking.store import connect
+from outfold.adapters.runtime import workspace
+from outfold.adapters.tracking import internals
+from outfold.adapters.tracking.store import connect
 
 
 def test_the_columns_that_we_rewrite_are_those_that_hold_the_workspaces_path(trained):

@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 
 from outfold import InputError
-from outfold.runtime import workspace
-from outfold.runtime.faults import is_transient
-from outfold.runtime.output import check_output, deliver
-from outfold.runtime.terminal import printable
+from outfold.adapters.runtime import workspace
+from outfold.adapters.runtime.faults import is_transient
+from outfold.adapters.runtime.output import check_output, deliver
+from outfold.adapters.runtime.terminal import printable
 
 
 def results(folder, text):
@@ -46,7 +46,7 @@ def test_an_older_mlflow_store_is_backed_up_and_migrated(tmp_path, monkeypatch):
     from mlflow.store.tracking.dbmodels.initial_models import Base
     from sqlalchemy import create_engine
 
-    from outfold.tracking.store import connect
+    from outfold.adapters.tracking.store import connect
 
     monkeypatch.setenv("OUTFOLD_HOME", str(tmp_path))
     database = workspace.database_path("mlflow")

@@ -16,13 +16,13 @@ import pytest
 
 import outfold
 from outfold import InputError
-from outfold.ownership.predictions import holds_predictions
-from outfold.runtime import resuming, workspace
-from outfold.runtime.output import check_output, deliver
-from outfold.runtime.record import Record
-from outfold.runtime.run import discard, running, unattended
-from outfold.settings.runs import RunSettings
-from outfold.tables.writing import write_table
+from outfold.adapters.runtime import resuming, workspace
+from outfold.adapters.runtime.output import check_output, deliver
+from outfold.adapters.runtime.record import Record
+from outfold.adapters.runtime.run import discard, running, unattended
+from outfold.core.ownership.predictions import holds_predictions
+from outfold.core.settings.runs import RunSettings
+from outfold.data.writing import write_table
 
 ROOT = Path(__file__).parents[2]
 MODEL, ROWS = ROOT / "tests/fixtures/format-1/Price", ROOT / "tests/fixtures/format-1/rows.csv"
@@ -236,7 +236,7 @@ NAMES = [
 
 def test_every_command_leaves_a_users_scattered_files_alone(cli, here, monkeypatch):
     monkeypatch.setattr(workspace, "_KEPT_BYTES", 0)
-    monkeypatch.setattr(resuming, "_MOST_BYTES", 0)
+    monkeypatch.setattr(resuming, "_MAX_BYTES", 0)
     rng, mine = random.Random(0), {}
     x = np.random.default_rng(0).normal(size=(120, 3)).round(2)
     table = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": 3 * x[:, 0] + x[:, 2]})

@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import outfold
-from outfold.model.delivered import DataWarning
+from outfold.serving.model import DataWarning
 
 LATER = Path(__file__).parents[2] / "data" / "credit_later.csv"
 
@@ -51,7 +51,7 @@ def test_the_cli_the_api_and_mlflow_agree(trained, rows, cli, tmp_path, monkeypa
 
 
 def test_every_kind_of_uri_finds_the_model(trained):
-    from outfold.tracking.store import connect
+    from outfold.adapters.tracking.store import connect
 
     connect().set_registered_model_alias("credit", "tested", "1")
     uris = ("models:/credit@tested", "models:/credit/latest", f"runs:/{trained['run_id']}/model")
@@ -68,7 +68,7 @@ def test_a_row_is_predicted_alike_in_any_batch_and_column_order(trained, rows, m
     shuffled = rows[rows.columns[::-1]].assign(extra=1)
     assert_frame_equal(trained.predict(shuffled), whole[:80])
     assert_frame_equal(trained.predict(rows[7:8]), whole[7:8])
-    monkeypatch.setattr("outfold.model.delivered._BATCH_CELLS", 1)
+    monkeypatch.setattr("outfold.serving.model._BATCH_CELLS", 1)
     assert_frame_equal(trained.predict(LATER), whole)
 
 
@@ -97,7 +97,7 @@ def test_the_data_is_never_overwritten(trained, cli, credit):
 def test_predict_imports_none_of_the_stack(trained, credit, tmp_path):
     heavy = {"mlflow", "prefect", "great_expectations", "statsmodels", "skops"}
     script = (
-        "import sys, outfold.cli; assert outfold.cli.execute(sys.argv[1:]) == 0\n"
+        "import sys, outfold.cli; assert outfold.app.cli.execute(sys.argv[1:]) == 0\n"
         f"sys.exit(', '.join({heavy} & set(sys.modules)) or 0)"
     )
     words = ["predict", trained.model_path, credit, "--out", tmp_path / "p.csv"]

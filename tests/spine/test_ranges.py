@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.model.delivered import DataWarning
-from outfold.model.ranges import far_rows, limited, training_ranges, widened
+from outfold.serving.model import DataWarning
+from outfold.serving.ranges import far_rows, limited, training_ranges, widened
 
 
 def population(random, rows, start=0):

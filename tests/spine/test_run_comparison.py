@@ -8,17 +8,22 @@ import pytest
 from scipy import stats
 
 import outfold
-from outfold.metrics import Score, get_metric
-from outfold.problem import Problem, Target
-from outfold.resampling.folds import Folds
-from outfold.tracking.run_comparison import GROUP_TAG, STANDING_TAG, compare_runs, comparison_tags
-from outfold.tracking.store import connect
+from outfold.adapters.tracking.run_comparison import (
+    GROUP_TAG,
+    STANDING_TAG,
+    compare_runs,
+    comparison_tags,
+)
+from outfold.adapters.tracking.store import connect
+from outfold.core.metrics import Score
+from outfold.core.problem import Problem, Target
+from outfold.learn.resampling.folds import Folds
 
 TARGET = Target("y", "regression")
 
 
 def tags(y, predictions, metric="mae", units=None, column=None):
-    rows, metric = np.arange(len(y)), get_metric(metric, TARGET)
+    rows, metric = np.arange(len(y)), TARGET.metric(metric)
     trained = SimpleNamespace(
         problem=Problem.of(pd.DataFrame(index=rows), y, TARGET),
         folds=Folds("group" if column else "random", column, (), rows if units is None else units),

@@ -51,7 +51,7 @@ def wait_until_listening(process, port):
 
 
 def test_the_report_can_be_read_inside_mlflow(trained, served):
-    from outfold.tracking.store import connect
+    from outfold.adapters.tracking.store import connect
 
     require_chromium()
     run = connect().get_run(trained["run_id"]).info
@@ -105,7 +105,7 @@ def test_mlflows_server_answers_raw_rows_as_predict_does(trained):
 
 def test_dask_gives_the_local_result_though_a_worker_is_killed(trained, credit, tmp_path):
     distributed = pytest.importorskip("distributed")
-    from outfold.runtime.progress import Progress, watched_by
+    from outfold.adapters.runtime.progress import Progress, watched_by
 
     def leave_the_clients_folder(dask_worker):
         os.chdir(dask_worker.local_directory)
@@ -123,8 +123,8 @@ def test_dask_gives_the_local_result_though_a_worker_is_killed(trained, credit, 
                 while victims:
                     psutil.Process(victims.pop()).kill()
 
-        from outfold.launch import launch
-        from outfold.settings.train import TrainSettings
+        from outfold.app.launch import launch
+        from outfold.core.settings.train import TrainSettings
 
         settings = TrainSettings(
             data=str(credit),

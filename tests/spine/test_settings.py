@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from outfold import InputError
-from outfold.cli import COMMANDS
-from outfold.runtime import prefect_server
-from outfold.settings.config import read_config
-from outfold.settings.flows import FLOWS
-from outfold.settings.parsing import fields_of, parse_settings
-from outfold.settings.train import TrainSettings
+from outfold.adapters.runtime import prefect_server
+from outfold.app.cli import COMMANDS
+from outfold.core.settings.config import read_config
+from outfold.core.settings.flows import FLOWS
+from outfold.core.settings.parsing import fields_of, parse_settings
+from outfold.core.settings.train import TrainSettings
 
 ROOT = Path(__file__).parents[2]
 
@@ -23,7 +23,7 @@ def launched(monkeypatch):
     seen = []
     # `run` comes first: imported after the patch of `flow`, it would keep the stand-in for good.
     for module in ("run", "flow"):
-        name = f"outfold.cli.{module}.run_and_tell"
+        name = f"outfold.app.cli.{module}.run_and_tell"
         monkeypatch.setattr(name, lambda flow, settings, as_json: seen.append(settings) or 0)
     return seen
 
@@ -121,7 +121,7 @@ def test_help_lists_every_setting(cli, capfd, command):
 def test_help_imports_no_numerical_library():
     script = (
         "import sys, contextlib, outfold.cli\n"
-        "with contextlib.suppress(SystemExit): outfold.cli.execute(['train', '--help'])\n"
+        "with contextlib.suppress(SystemExit): outfold.app.cli.execute(['train', '--help'])\n"
         "sys.exit(bool({'numpy', 'pandas', 'prefect', 'mlflow'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import outfold
-from outfold import storage
+from outfold.core import storage
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -39,8 +39,10 @@ def edit_manifest(folder, **changes):
 def test_other_versions_are_accepted_only_while_they_agree(folder):
     edit_manifest(folder)
     assert outfold.load(folder).target.name == "Status"
-    model, canary = storage.load(folder / "model.zip")
-    storage.dump((model, replace(canary, expected=canary.expected * 1.0001)), folder / "model.zip")
+    model, self_test = storage.load(folder / "model.zip")
+    storage.dump(
+        (model, replace(self_test, expected=self_test.expected * 1.0001)), folder / "model.zip"
+    )
     with pytest.raises(outfold.InputError, match="pip install lightgbm==4.0.0"):
         outfold.load(folder)
 

@@ -13,15 +13,15 @@ import httpx
 import pytest
 
 import outfold
-from outfold.errors import OutfoldError
-from outfold.runtime import prefect_server, workspace
-from outfold.runtime.record import Record
-from outfold.runtime.run import running
-from outfold.settings.runs import RunSettings
-from outfold.tracking import registry, runs
-from outfold.tracking.locate import open_model
-from outfold.tracking.run_logging import log_waiting_runs
-from outfold.tracking.store import TrackingError, connect, tracking_uri
+from outfold.adapters.runtime import prefect_server, workspace
+from outfold.adapters.runtime.record import Record
+from outfold.adapters.runtime.run import running
+from outfold.adapters.tracking import registry, runs
+from outfold.adapters.tracking.locate import open_model
+from outfold.adapters.tracking.run_logging import log_waiting_runs
+from outfold.adapters.tracking.store import TrackingError, connect, tracking_uri
+from outfold.core.errors import OutfoldError
+from outfold.core.settings.runs import RunSettings
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ def test_our_prefect_server_answers_only_local_pages(served, headers, status):
 
 def test_our_own_server_is_not_reached_through_a_proxy(served, dead):
     program = (
-        "import sys, httpx; from outfold.runtime.environment import settle_environment; "
+        "import sys, httpx; from outfold.adapters.runtime.environment import settle_environment; "
         "settle_environment(); httpx.get(sys.argv[1]).raise_for_status()"
     )
     environment = {"HTTP_PROXY": dead, "NO_PROXY": "intranet"}

@@ -18,16 +18,16 @@ from production.orders import orders
 from spine.test_stores import leave_waiting
 
 import outfold
-from outfold.runtime.output import deliver
-from outfold.runtime.record import Record
-from outfold.runtime.run import discard, unattended
-from outfold.tracking import registry, runs, store
-from outfold.tracking.history import read_history
-from outfold.tracking.locate import open_model
-from outfold.tracking.run_comparison import GROUP_TAG, STANDING_TAG
-from outfold.tracking.run_logging import log_waiting_runs
-from outfold.tracking.server import MlflowServer
-from outfold.tracking.store import TrackingError, connect
+from outfold.adapters.runtime.output import deliver
+from outfold.adapters.runtime.record import Record
+from outfold.adapters.runtime.run import discard, unattended
+from outfold.adapters.tracking import registry, runs, store
+from outfold.adapters.tracking.history import read_history
+from outfold.adapters.tracking.locate import open_model
+from outfold.adapters.tracking.run_comparison import GROUP_TAG, STANDING_TAG
+from outfold.adapters.tracking.run_logging import log_waiting_runs
+from outfold.adapters.tracking.server import MlflowServer
+from outfold.adapters.tracking.store import TrackingError, connect
 from outfold_tasks.monitoring import history_keys
 
 QUICK = ["--target", "amount", "--models", "linear", "--folds", 3, "--cores", 1]
@@ -124,7 +124,7 @@ def fill_disk(monkeypatch, when=lambda: True):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(out))
         deliver(results, out)
 
-    for module in ("outfold_tasks.publishing", "outfold.tracking.run_logging"):
+    for module in ("outfold_tasks.publishing", "outfold.adapters.tracking.run_logging"):
         monkeypatch.setattr(f"{module}.deliver", full)
 
 

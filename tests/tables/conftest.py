@@ -2,8 +2,8 @@ import csv
 
 import pytest
 
-from outfold.settings.reading import ReadSettings
-from outfold.tables.reading import read_table
+from outfold.core.settings.reading import ReadSettings
+from outfold.data.reading import read_table
 
 
 @pytest.fixture

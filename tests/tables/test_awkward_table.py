@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import outfold
-from outfold.model.delivered import DataWarning
+from outfold.serving.model import DataWarning
 
 CLASSES = ["<=50K", ">50K", "rare"]
 USED = ["size, cm", "a[0]", "rate (%)", "größe", "code", "price", "day"]

@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from outfold.settings.reading import ReadSettings
-from outfold.tables.notes import add_up
-from outfold.tables.sources.batch import Request
-from outfold.tables.sources.opening import open_source
+from outfold.core.settings.reading import ReadSettings
+from outfold.data.notes import add_up
+from outfold.data.sources.batch import Request
+from outfold.data.sources.opening import open_source
 
 HEADER = ["firm", "size", "price"]
 FIRMS = ["BP", "Total", "All", "Café, Ltd", "Total Wine", "two\nlines", " Eni"]
@@ -32,7 +32,7 @@ def small_blocks(monkeypatch):
         "records.BLOCK_CELLS": 100,
         "sql.BLOCK_CELLS": 15,
     }.items():
-        monkeypatch.setattr(f"outfold.tables.sources.{name}", size)
+        monkeypatch.setattr(f"outfold.data.sources.{name}", size)
 
 
 def read(source, rows, aligned=False):

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from reading_tools import counts, values
 
-from outfold.errors import InputError
-from outfold.tables.reading import read_table
+from outfold.core.errors import InputError
+from outfold.data.reading import read_table
 
 
 @pytest.mark.parametrize(

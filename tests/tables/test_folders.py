@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from reading_tools import values
 
-from outfold.errors import InputError
-from outfold.tables.reading import read_table
+from outfold.core.errors import InputError
+from outfold.data.reading import read_table
 
 
 def folder(root, *parts, others=()):

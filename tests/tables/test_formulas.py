@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from outfold.tables.formulas import defused, restored
+from outfold.data.formulas import defused, restored
 
 
 @pytest.mark.parametrize(

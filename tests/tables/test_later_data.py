@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from reading_tools import counts, values
 
-from outfold.errors import InputError
-from outfold.settings.reading import ReadSettings
-from outfold.tables.notes import findings_of
-from outfold.tables.reading import read_batches, read_table
-from outfold.tables.schema import ColumnFormat, Schema
+from outfold.core.errors import InputError
+from outfold.core.settings.reading import ReadSettings
+from outfold.data.notes import findings_of
+from outfold.data.reading import read_batches, read_table
+from outfold.data.schema import ColumnFormat, Schema
 
 GERMAN = "x;z\n2,35;0,5\n7,1;-1,25\n"
 DAY_FIRST = ["25/03/2024", "01/02/2024", "13/11/2023"]

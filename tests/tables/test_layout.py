@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 from reading_tools import counts, values
 
-from outfold.errors import InputError
-from outfold.settings.reading import ReadSettings
-from outfold.tables.reading import read_batches, read_table
+from outfold.core.errors import InputError
+from outfold.core.settings.reading import ReadSettings
+from outfold.data.reading import read_batches, read_table
 
 HEADER = "city,size,price\n"
 ROWS = "Oslo,1,10.5\nRome,2,20\nOslo,4,30\nRome,8,40\n"
@@ -204,7 +204,7 @@ def test_the_encoding_of_a_short_file_is_found(read, encoding, word):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_one_late_accent_decides_the_encoding_wherever_a_block_ends(read, monkeypatch, encoding):
-    monkeypatch.setattr("outfold.tables.sources.text._BLOCK_BYTES", 16)
+    monkeypatch.setattr("outfold.data.sources.text._BLOCK_BYTES", 16)
     word = "é" if encoding == "cp1252" else "😀é"
     for pad in range(1, 17):
         text = "x,y\n" + f"{'a' * pad},1\n" + "b,2\n" * 50 + f"{word},3"
@@ -212,7 +212,7 @@ def test_one_late_accent_decides_the_encoding_wherever_a_block_ends(read, monkey
 
 
 def test_no_row_is_lost_or_repeated_when_a_long_file_turns_irregular(tmp_path, monkeypatch):
-    monkeypatch.setattr("outfold.tables.sources.delimited._BLOCK_BYTES", 4096)
+    monkeypatch.setattr("outfold.data.sources.delimited._BLOCK_BYTES", 4096)
     lines = [f'{at},"a\nb"\n' + "\n" * (at % 500 == 0) for at in range(5000)]
     path = tmp_path / "long.csv"
     path.write_text("A title\n\nx,y\n" + "".join(lines) + "(5000 rows)\n")

@@ -1,7 +1,7 @@
 import pytest
 from reading_tools import counts, values
 
-from outfold.errors import InputError
+from outfold.core.errors import InputError
 
 
 @pytest.mark.parametrize(

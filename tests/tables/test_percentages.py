@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from outfold.errors import InputError
-from outfold.settings.reading import ReadSettings
-from outfold.tables.reading import read_table
+from outfold.core.errors import InputError
+from outfold.core.settings.reading import ReadSettings
+from outfold.data.reading import read_table
 
 
 def later(trained, values, **settings):

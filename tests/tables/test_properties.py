@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from reading_tools import values
 
-from outfold.errors import InputError
-from outfold.tables.reading import read_batches, read_table
-from outfold.tables.writing import write_table
+from outfold.core.errors import InputError
+from outfold.data.reading import read_batches, read_table
+from outfold.data.writing import write_table
 
 EXAMPLES = int(os.environ.get("READING_EXAMPLES", "12"))
 seeded = settings(

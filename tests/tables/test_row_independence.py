@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.errors import InputError
-from outfold.tables.reading import read_batches, read_table
+from outfold.core.errors import InputError
+from outfold.data.reading import read_batches, read_table
 
 EXAMPLES = int(os.environ.get("READING_EXAMPLES", "12"))
 # The separator, the marks of thousands and decimals, and the layout of a date. No file can tell

@@ -15,11 +15,11 @@ import pyarrow.parquet as pq
 import pytest
 from reading_tools import counts, values
 
-from outfold.errors import InputError
-from outfold.settings.reading import ReadSettings
-from outfold.tables import limits
-from outfold.tables.notes import findings_of
-from outfold.tables.reading import read_batches, read_table
+from outfold.core.errors import InputError
+from outfold.core.settings.reading import ReadSettings
+from outfold.data import limits
+from outfold.data.notes import findings_of
+from outfold.data.reading import read_batches, read_table
 
 FRAME = pd.DataFrame(
     {
@@ -226,8 +226,8 @@ def test_a_misspelt_path_gets_a_suggestion(read, tmp_path):
 
 def test_the_limits_refuse_clearly(read, monkeypatch):
     with pytest.raises(InputError, match="50,001 columns, and the limit is 50,000"):
-        read(("a," * limits.MOST_COLUMNS + "b\n") * 2)
-    long = "a" * (limits.MOST_CELL_BYTES + 1)
+        read(("a," * limits.MAX_COLUMNS + "b\n") * 2)
+    long = "a" * (limits.MAX_CELL_BYTES + 1)
     for before in (0, 200):
         with pytest.raises(InputError, match="cell of more than 1,048,576 bytes"):
             read("x,y\n" + "1,b\n" * before + f"1,{long}\n")

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from reading_tools import counts, values
 
-from outfold.diagnostics.terms import numbers_of
-from outfold.errors import InputError
-from outfold.settings.parsing import parse_settings
-from outfold.settings.reading import ReadSettings
-from outfold.settings.train import TrainSettings
-from outfold.tables.notes import findings_of
-from outfold.tables.reading import read_batches, read_table
-from outfold.tables.targets import build_problem
+from outfold.analysis.diagnostics.terms import numeric_values
+from outfold.core.errors import InputError
+from outfold.core.settings.parsing import parse_settings
+from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.train import TrainSettings
+from outfold.data.notes import findings_of
+from outfold.data.reading import read_batches, read_table
+from outfold.data.targets import build_problem
 
 WAITS = pd.DataFrame({"x": pd.to_timedelta(["1 days 02:03:04.5", "-1h", "0s", None]), "n": 1})
 SECONDS = [93784.5, -3600, 0, None]
@@ -146,5 +146,5 @@ def test_integer_labels_name_columns():
 
 
 def test_a_mistyped_year_does_not_stop_the_diagnostics(column):
-    years = numbers_of(column(["0224-03-01", "2500-01-01"]).frame.x)
+    years = numeric_values(column(["0224-03-01", "2500-01-01"]).frame.x)
     assert years == pytest.approx([224.2, 2500], abs=0.1)

@@ -12,11 +12,11 @@ import pytest
 from programs import require_postgres
 from reading_tools import values
 
-from outfold.errors import InputError
-from outfold.settings.reading import ReadSettings
-from outfold.tables.reading import read_batches, read_table
-from outfold.tables.sources.batch import Request
-from outfold.tables.sources.opening import open_source
+from outfold.core.errors import InputError
+from outfold.core.settings.reading import ReadSettings
+from outfold.data.reading import read_batches, read_table
+from outfold.data.sources.batch import Request
+from outfold.data.sources.opening import open_source
 
 PASSWORD = "only-for-this-test"
 SALES = """

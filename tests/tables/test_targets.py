@@ -3,16 +3,16 @@ import pandas as pd
 import pytest
 from reading_tools import counts
 
-from outfold.engine.run import train_model
-from outfold.errors import InputError
-from outfold.features.encoder import fit_encoder
-from outfold.model.delivered import Model
-from outfold.models.quick import fit_quick
-from outfold.resampling.plan import make_folds
-from outfold.settings.engine import EngineSettings
-from outfold.settings.target import ColumnSettings, TargetSettings
-from outfold.tables.reading import read_table
-from outfold.tables.targets import build_problem, code_labels, usable_features
+from outfold.core.errors import InputError
+from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.target import ColumnSettings, TargetSettings
+from outfold.data.reading import read_table
+from outfold.data.targets import build_problem, code_labels, usable_features
+from outfold.learn.features.encoder import fit_encoder
+from outfold.learn.models.probe_model import fit_probe_model
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import train_model
+from outfold.serving.model import Model
 
 RANDOM = np.random.default_rng(0)
 
@@ -140,7 +140,7 @@ def test_predictions_come_back_in_the_values_that_were_given(labels):
     y = [label for label in labels for _ in range(10)]
     table = read_table(pd.DataFrame({"x": np.sqrt(np.arange(len(y))), "y": y}))
     problem = build_problem(table, TargetSettings(target="y"))
-    trained = train_model(problem, make_folds(problem), EngineSettings(models=("lda",)))
+    trained = train_model(problem, make_folds(problem), SearchSettings(models=("lda",)))
     predicted = Model(table.schema, trained.ensemble, problem.target).predict(table.frame)
     assert repr(predicted.prediction.drop_duplicates().tolist()) == repr(list(labels))
 
@@ -165,7 +165,7 @@ def test_a_long_table_with_an_identifier_many_levels_and_free_text():
     problem = problem_of(y, columns)
     assert problem.dropped == {"key": "identifier"}
     assert "key" in problem_of(y, columns, keep=("key",)).features
-    model = fit_quick(problem.take(np.arange(40_000)))
+    model = fit_probe_model(problem.take(np.arange(40_000)))
     errors = model.predict(problem.features[40_000:])[:, 0] - y[40_000:]
     # Either column alone leaves an error of 1.
     assert errors.std() < 0.7

@@ -12,11 +12,11 @@ import pytest
 import xlsxwriter
 from reading_tools import counts, values
 
-from outfold.errors import InputError
-from outfold.settings.reading import ReadSettings
-from outfold.tables.reading import read_batches, read_table
-from outfold.tables.sources.batch import Request
-from outfold.tables.sources.opening import open_source
+from outfold.core.errors import InputError
+from outfold.core.settings.reading import ReadSettings
+from outfold.data.reading import read_batches, read_table
+from outfold.data.sources.batch import Request
+from outfold.data.sources.opening import open_source
 
 FRAME = pd.DataFrame(
     {
@@ -55,7 +55,7 @@ def test_a_saved_frame_is_read_as_the_frame_is(tmp_path, index, write):
 
 def test_periods_are_read_by_a_process_that_has_written_none(tmp_path):
     FRAME.to_parquet(tmp_path / "a.parquet")
-    code = "from outfold.tables.reading import *; print(read_table('a.parquet').frame.month[0])"
+    code = "from outfold.data.reading import *; print(read_table('a.parquet').frame.month[0])"
     shown = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert shown.startswith("2020-01-01")
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from reading_tools import counts, values
 
-from outfold.tables.reading import read_table
+from outfold.data.reading import read_table
 
 
 def test_spellings_of_one_level_are_merged_and_counted(column):

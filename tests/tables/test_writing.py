@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from reading_tools import values
 
-from outfold.errors import InputError
-from outfold.tables.reading import read_table
-from outfold.tables.writing import write_table
+from outfold.core.errors import InputError
+from outfold.data.reading import read_table
+from outfold.data.writing import write_table
 
 FORMULAS = ["=1+1", "+SUM(A1)", "@SUM(1)", "-2+3", "=1+1"]
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.errors import InputError
-from outfold.tables.reading import read_table
-from outfold.validation import contract
-from outfold.validation.contract import hold_to
-from outfold.validation.learning import learn_contract
+from outfold.adapters.validation import contract
+from outfold.adapters.validation.contract import hold_to
+from outfold.adapters.validation.learning import learn_contract
+from outfold.core.errors import InputError
+from outfold.data.reading import read_table
 
 
 def population(rows, seed):
@@ -37,7 +37,7 @@ def raised(batch, suite=SUITE, used=USED, extra=None):
 
 @pytest.fixture
 def screened(monkeypatch):
-    monkeypatch.setattr(contract, "_MOST_CLAUSES", 0)
+    monkeypatch.setattr(contract, "_MAX_CLAUSES", 0)
 
 
 FAULTS = [

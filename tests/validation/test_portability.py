@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from generated import AWKWARD, generated, saved
 
-from outfold.errors import InputError
+from outfold.adapters.validation.checking import check_table
+from outfold.adapters.validation.contract import hold_to
+from outfold.adapters.validation.learning import learn_contract
+from outfold.core.errors import InputError
+from outfold.core.settings.predict import CheckSettings
+from outfold.data.reading import read_table
 from outfold.report.chapters.data import check_chapters
-from outfold.settings.predict import CheckSettings
-from outfold.tables.reading import read_table
-from outfold.validation.checking import check_table
-from outfold.validation.contract import hold_to
-from outfold.validation.learning import learn_contract
 
 
 def plain_results(suite, frame):

@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pandas as pd
 
+from outfold.adapters.validation import profile
+from outfold.adapters.validation.checking import check_table
+from outfold.core.settings.predict import CheckSettings
+from outfold.data.reading import read_batches
 from outfold.report.chapters.data import check_chapters
-from outfold.settings.predict import CheckSettings
-from outfold.tables.reading import read_batches
-from outfold.validation import profile
-from outfold.validation.checking import check_table
 
 RANDOM = np.random.default_rng(0)
 FRAME = pd.DataFrame(

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from outfold.arrays import Floats
-from outfold.findings import Finding
+from outfold.core.arrays import Floats
+from outfold.core.findings import Finding
 
 # The parts of a report, in the order in which they appear.
 Topic = Literal[

@@ -7,8 +7,8 @@ import pandas as pd
 
 from outfold.report.wording import aligned, cell_text
 
-_MOST_ROWS = 100
-_MOST_COLUMNS = 20
+_MAX_ROWS = 100
+_MAX_COLUMNS = 20
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Cells:
 
 
 def cells_of(frame: pd.DataFrame) -> Cells:
-    shown = frame.iloc[:_MOST_ROWS, :_MOST_COLUMNS]
+    shown = frame.iloc[:_MAX_ROWS, :_MAX_COLUMNS]
     header = [cell_text(str(name)) for name in shown.columns]
     columns = [column for _, column in shown.items()]
     if shown.index.name is not None or shown.index.dtype.kind not in "iu":

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 import jinja2
 
-from outfold.findings import Finding
+from outfold.core.findings import Finding
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Heat, Plot, Topic, verdict_of
 from outfold.report.drawing.bars import draw_bars
 from outfold.report.drawing.gauge import draw_gauge

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from outfold.assessment.bounds import MARGINS, Guarantees
+from outfold.analysis.assessment.bounds import MARGINS, Guarantees
 from outfold.bounds import Bound
 from outfold.report.blocks import Block, Chapter, Grid
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outfold.drift.columns import Change
-from outfold.drift.comparison import ColumnDrift, Comparison
-from outfold.drift.sketch import MISSING, PERCENTILES, UNNAMED, Kind, Levels
-from outfold.errors import listing
-from outfold.findings import Finding
+from outfold.analysis.drift.columns import Change
+from outfold.analysis.drift.comparison import ColumnDrift, Comparison
+from outfold.analysis.drift.sketch import MISSING, PERCENTILES, UNNAMED, Kind, Levels
+from outfold.core.errors import listing
+from outfold.core.findings import Finding
 from outfold.report.blocks import Bars, Block, Grid, Line, Plot
 from outfold.report.wording import number, percent
 
-_MOST_FINDINGS, _MOST_PLOTS, _MOST_BARS = 10, 8, 12
+_MAX_FINDINGS, _MAX_PLOTS, _MAX_BARS = 10, 8, 12
 
 
 def cell_text(value: float, kind: Kind) -> str:
@@ -63,9 +63,9 @@ def change_findings(comparison: Comparison) -> list[Finding]:
             value=column.changes[0].size,
             threshold=comparison.min_shift,
         )
-        for column in moved[:_MOST_FINDINGS]
+        for column in moved[:_MAX_FINDINGS]
     ]
-    if rest := tuple(column.name for column in moved[_MOST_FINDINGS:]):
+    if rest := tuple(column.name for column in moved[_MAX_FINDINGS:]):
         findings.append(Finding("column_drift", "warned", f"Also drifted: {listing(rest)}.", rest))
     if not moved:
         message = "No column moved by more than chance and by enough to matter."
@@ -90,7 +90,7 @@ def change_blocks(
             f"Values not compared ({why}): {listing(names, 12)}."
             for why, names in reasons.groupby(reasons).groups.items()
         ]
-    largest = comparison.columns[:_MOST_BARS]
+    largest = comparison.columns[:_MAX_BARS]
     if largest:
         sizes = np.minimum([column.changes[0].size for column in largest], 5)
         names = [column.name + (" (alarm)" if column.alarms else "") for column in largest]
@@ -105,7 +105,7 @@ def change_blocks(
                 caption,
             )
         )
-    blocks += [_plot(column) for column in comparison.columns[:_MOST_PLOTS] if column.alarms]
+    blocks += [_plot(column) for column in comparison.columns[:_MAX_PLOTS] if column.alarms]
     return [*blocks, Grid("Every column", change_table(comparison, importance))]
 
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from outfold.arrays import Floats
-from outfold.diagnostics.labels import LEAST_ODDS
-from outfold.explanation.maps import ClassMaps
-from outfold.problem import Target
+from outfold.analysis.diagnostics.labels import MIN_ODDS
+from outfold.analysis.explanation.maps import ClassMaps
+from outfold.core.arrays import Floats
+from outfold.core.problem import Target
 from outfold.report.blocks import Block, Chapter, Plot, Points
 
-_MOST_CLASSES = 20
-_MOST_NAMED = 4
+_MAX_CLASSES = 20
+_MAX_NAMED = 4
 
 
 def map_chapters(maps: ClassMaps | None, target: Target) -> list[Chapter]:
@@ -22,7 +22,7 @@ def map_chapters(maps: ClassMaps | None, target: Target) -> list[Chapter]:
     if len(maps.doubtful):
         text += (
             " A ring marks a doubtful row: the model, without having seen it, finds another class "
-            f"at least {LEAST_ODDS:g} times as likely as its label, and not merely for being rare."
+            f"at least {MIN_ODDS:g} times as likely as its label, and not merely for being rare."
         )
     blocks: list[Block] = [
         text,
@@ -46,13 +46,13 @@ def map_chapters(maps: ClassMaps | None, target: Target) -> list[Chapter]:
 
 def _scatters(maps: ClassMaps, places: Floats, target: Target) -> list[Points]:
     labels, counts = np.unique(maps.y, return_counts=True)
-    named = np.sort(labels[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]])
+    named = np.sort(labels[np.argsort(-counts, kind="stable")[:_MAX_CLASSES]])
     members = [(str(target.classes[label]), maps.y == label) for label in named]
     if len(named) < len(labels):
         members.append(("other classes", ~np.isin(maps.y, named)))
     scatters = [Points(places[rows, 0], places[rows, 1], name) for name, rows in members]
     if len(maps.doubtful):
-        names = [f"row {row}" for row in maps.rows[maps.doubtful[:_MOST_NAMED]]]
+        names = [f"row {row}" for row in maps.rows[maps.doubtful[:_MAX_NAMED]]]
         x, y = places[maps.doubtful].T
         scatters.append(Points(x, y, "doubtful", marked=True, names=names))
     return scatters

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outfold.mining.clustering.portraits import Trait
-from outfold.mining.clustering.run import Clustering
-from outfold.mining.clustering.search import (
-    LEAST_STABILITY,
-    MOST_VALLEY,
+from outfold.analysis.mining.clustering.portraits import Trait
+from outfold.analysis.mining.clustering.run import Clustering
+from outfold.analysis.mining.clustering.search import (
+    MAX_VALLEY,
+    MIN_STABILITY,
     SIGNIFICANCE,
     WORST_SIGNIFICANCE,
-    Trial,
+    ClusteringResult,
 )
-from outfold.mining.inputs import Columns
+from outfold.analysis.mining.inputs import Columns
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Line, Plot, Points
 from outfold.report.wording import number, percent
 
@@ -160,22 +160,24 @@ def _evidence(found: Clustering) -> Chapter:
     blocks: list[Block] = [
         f"{sample if len(found.sample) < len(found.clusters) else ''}A division holds if it passes "
         "two tests. Stability: half of the rows finds every cluster again, with an overlap of at "
-        f"least {LEAST_STABILITY}. Separation: between every two clusters, held-out rows thin out "
-        f"to at most {MOST_VALLEY} of the thinner one's density. Even the worst pair must beat the "
+        f"least {MIN_STABILITY}. Separation: between every two clusters, held-out rows thin out "
+        f"to at most {MAX_VALLEY} of the thinner one's density. Even the worst pair must beat the "
         f"null reference, uniform noise (p at most {WORST_SIGNIFICANCE}), and the median pair must "
-        f"be significantly below {MOST_VALLEY} (p at most {SIGNIFICANCE}). Unless k is given, the "
+        f"be significantly below {MAX_VALLEY} (p at most {SIGNIFICANCE}). Unless k is given, the "
         "finest division that holds is chosen."
     ]
     if table.k.nunique() > 1:
         blocks += [
-            _curves(found.trials, "stability", "Stability", LEAST_STABILITY, "least accepted"),
+            _curves(found.trials, "stability", "Stability", MIN_STABILITY, "least accepted"),
             _curves(found.trials, "valley", "The shallowest valley", 1, "uniform noise"),
         ]
     blocks.append(Grid("Every division tried", table, "Valleys are blank where no half agreed."))
     return Chapter("patterns", "How many clusters", blocks, tables={"divisions": table})
 
 
-def _curves(trials: tuple[Trial, ...], measure: str, title: str, level: float, name: str) -> Plot:
+def _curves(
+    trials: tuple[ClusteringResult, ...], measure: str, title: str, level: float, name: str
+) -> Plot:
     lines = []
     for method in _METHODS:
         if own := [(t.k, min(getattr(t, measure), 2)) for t in trials if t.method == method]:

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from outfold.explanation.companion import Companion, Condition
-from outfold.problem import Target
+from outfold.analysis.explanation.companion import Companion, Condition
+from outfold.core.problem import Target
 from outfold.report.blocks import Chapter, Grid
 from outfold.report.wording import cell_text, metric_label, number
 

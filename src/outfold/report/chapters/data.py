@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outfold.problem import Problem
+from outfold.adapters.validation.checking import Check
+from outfold.adapters.validation.contract import Validation
+from outfold.adapters.validation.expecting import clauses_of
+from outfold.adapters.validation.profile import ColumnProfile, Profile, profile_table
+from outfold.core.problem import Problem
+from outfold.data.notes import counted
+from outfold.data.table import Table
+from outfold.data.usable import DROPPED
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
 from outfold.report.wording import cell_text, shorten
-from outfold.tables.notes import counted
-from outfold.tables.table import Table
-from outfold.tables.usable import DROPPED
-from outfold.validation.checking import Check
-from outfold.validation.contract import Validation
-from outfold.validation.expecting import clauses_of
-from outfold.validation.profile import ColumnProfile, Profile, profile_table
 
-_MOST_BARS = 20
-_MOST_LISTED = 100
+_MAX_BARS = 20
+_MAX_LISTED = 100
 # A rarer level says nothing of the column, and may name someone.
-_LEAST_SHARE = 0.005
+_MIN_SHARE = 0.005
 
 
 def data_chapter(
@@ -135,7 +135,7 @@ def _columns(profile: Profile, problem: Problem | None, hidden: Collection[str])
         roles = {name: f"left out: {why}" for name, why in problem.dropped.items()}
         roles[problem.target.name] = "target"
         frame.insert(2, "role", [roles.get(name, "feature") for name in profile.columns])
-        if len(frame) > _MOST_LISTED:
+        if len(frame) > _MAX_LISTED:
             # The report lists only the first rows, so those that say most go there.
             place = frame["role"].map({"target": 0, "feature": 2}).fillna(1)
             frame = frame.iloc[np.argsort(place.to_numpy(), kind="stable")].reset_index(drop=True)
@@ -149,7 +149,7 @@ def _values(column: ColumnProfile) -> str:
     if column.spread:
         least, median, most = map(_cell, column.spread)
         return f"{least} to {most}, median {median}"
-    common = [(level, share) for level, share in column.common if share >= _LEAST_SHARE]
+    common = [(level, share) for level, share in column.common if share >= _MIN_SHARE]
     return ", ".join(f"{shorten(level, 24)} {share:.0%}" for level, share in common)
 
 
@@ -165,7 +165,7 @@ def _target_plot(problem: Problem) -> Plot:
         outline = Line(np.repeat(edges, 2) + problem.y.min(), np.pad(np.repeat(counts, 2), 1))
         return Plot("How the target is spread", target.name, "rows", [outline])
     counts = np.bincount(problem.y, minlength=len(target.classes))
-    shown = np.argsort(-counts, kind="stable")[:_MOST_BARS]
+    shown = np.argsort(-counts, kind="stable")[:_MAX_BARS]
     caption = f"The {len(shown)} commonest of {len(counts):,}." if len(shown) < len(counts) else ""
     bars = Bars([str(target.classes[at]) for at in shown], counts[shown])
     return Plot("Rows of each class", "rows", target.name, [bars], caption)
@@ -176,7 +176,7 @@ def _gaps_plot(profile: Profile) -> Plot | None:
     names = sorted((name for name in shares if shares[name]), key=lambda name: -shares[name])
     if len(names) < 2:
         return None
-    shown = names[:_MOST_BARS]
+    shown = names[:_MAX_BARS]
     caption = f"The {len(shown)} worst of {len(names):,}." if len(shown) < len(names) else ""
     bars = Bars(shown, np.array([100 * shares[name] for name in shown]))
     return Plot("Columns with gaps", "missing (% of rows)", "column", [bars], caption)

@@ -5,22 +5,22 @@ import json
 import numpy as np
 import pandas as pd
 
-from outfold.arrays import Floats
-from outfold.engine.decisions import threshold_of
-from outfold.engine.trained import Trained
-from outfold.errors import listing
-from outfold.explanation.curves import at_thresholds
-from outfold.findings import Finding
+from outfold.analysis.explanation.curves import at_thresholds
+from outfold.core.arrays import Floats
+from outfold.core.errors import listing
+from outfold.core.findings import Finding
+from outfold.learn.search.decision_threshold import threshold_of
+from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter, Grid
 from outfold.report.wording import percent
 
 _ROUND = [*(step / 10**power for power in (4, 3, 2) for step in (1, 2, 5)), *np.arange(1, 10) / 10]
 # A rare class is overlooked if it is found less often than this.
-_LEAST_RECALL = 0.25
-_FEWEST_ROWS = 10
+_MIN_RECALL = 0.25
+_MIN_ROWS = 10
 
 
-def decision_chapter(trained: Trained) -> Chapter:
+def decision_chapter(trained: TrainingResult) -> Chapter:
     target = trained.problem.target
     threshold = threshold_of(trained.metric.payoff, target)
     if target.positive is None or threshold is None:
@@ -70,17 +70,17 @@ def _grid(table: pd.DataFrame, threshold: float, name: str, count: int) -> Grid:
     return Grid(f"Flagging {name!r} above each probability", pd.DataFrame(shown), caption)
 
 
-def _rare_class(trained: Trained, thresholds: pd.DataFrame | None) -> Finding:
+def _rare_class(trained: TrainingResult, thresholds: pd.DataFrame | None) -> Finding:
     """The likeliest class is seldom a rare one, however well the probabilities tell it apart."""
     if trained.metric.payoff is not None:
         return Finding("rare_class", "passed", "Classes are decided by your costs or metric.")
     target, y = trained.problem.target, trained.problem.y[trained.scored]
     sizes = np.bincount(y, minlength=target.outputs)
     found = np.bincount(y, trained.held_out.argmax(axis=1) == y, target.outputs)
-    rare = (sizes >= _FEWEST_ROWS) & (2 * target.outputs * sizes < len(y))
+    rare = (sizes >= _MIN_ROWS) & (2 * target.outputs * sizes < len(y))
     overlooked = [
         label
-        for label in np.flatnonzero(rare & (found < _LEAST_RECALL * sizes))
+        for label in np.flatnonzero(rare & (found < _MIN_RECALL * sizes))
         if _told_apart(trained.held_out[:, label], y == label)
     ]
     if not overlooked:
@@ -105,7 +105,7 @@ def _rare_class(trained: Trained, thresholds: pd.DataFrame | None) -> Finding:
         )
     else:
         message += "train with --metric balanced_accuracy or with --costs."
-    return Finding("rare_class", "warned", message, (target.name,), (), hits / total, _LEAST_RECALL)
+    return Finding("rare_class", "warned", message, (target.name,), (), hits / total, _MIN_RECALL)
 
 
 def _told_apart(chances: Floats, members: np.ndarray) -> bool:

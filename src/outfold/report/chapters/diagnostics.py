@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from outfold.diagnostics.run import Diagnosis
-from outfold.findings import Finding
+from outfold.analysis.diagnostics.run import Diagnosis
+from outfold.core.findings import Finding
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.missing import missing_chapter
 from outfold.report.chapters.odd_rows import odd_rows_chapter

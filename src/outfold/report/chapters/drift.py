@@ -1,8 +1,8 @@
 """The comparison of two tables, with no model."""
 
-from outfold.drift.tables import TableDrift
-from outfold.errors import listing
-from outfold.findings import Finding
+from outfold.analysis.drift.tables import TableDrift
+from outfold.core.errors import listing
+from outfold.core.findings import Finding
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.changes import (
     change_blocks,

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from outfold.arrays import Floats
-from outfold.explanation.effects import MOST_LEVELS, Effect, PairEffect
-from outfold.problem import Target
+from outfold.analysis.explanation.effects import MAX_LEVELS, Effect, PairEffect
+from outfold.core.arrays import Floats
+from outfold.core.problem import Target
 from outfold.report.blocks import Bars, Line, Plot
 from outfold.report.wording import cell_text
 
-_MOST_CLASSES = 4
+_MAX_CLASSES = 4
 
 
 def effect_plots(effects: Sequence[Effect], target: Target) -> list[Plot]:
@@ -29,10 +29,10 @@ def effect_plots(effects: Sequence[Effect], target: Target) -> list[Plot]:
         caption = "Partial dependence."
         if effect.correlate:
             caption = f"Accumulated local effects, as it is correlated with {effect.correlate}."
-        if effect.values.dtype.kind not in "fM" and len(effect.values) == MOST_LEVELS:
+        if effect.values.dtype.kind not in "fM" and len(effect.values) == MAX_LEVELS:
             caption += " The commonest levels."
-        if target.outputs > _MOST_CLASSES:
-            caption += f" The {_MOST_CLASSES} classes that it moves most."
+        if target.outputs > _MAX_CLASSES:
+            caption += f" The {_MAX_CLASSES} classes that it moves most."
         measure = (
             f"change in {_predicted(target, target.positive) if target.classes else 'prediction'}"
         )
@@ -73,7 +73,7 @@ def _plot(
 def _outputs(predictions: Floats, target: Target) -> list[int]:
     if target.positive is not None:
         return [target.positive]
-    return sorted(np.argsort(-np.ptp(predictions, axis=0), kind="stable")[:_MOST_CLASSES].tolist())
+    return sorted(np.argsort(-np.ptp(predictions, axis=0), kind="stable")[:_MAX_CLASSES].tolist())
 
 
 def _predicted(target: Target, output: int | None) -> str:

@@ -6,19 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from outfold.arrays import Floats, Ints
-from outfold.engine.trained import Trained
-from outfold.explanation.curves import reliability, tradeoff
-from outfold.metrics import row_losses
-from outfold.problem import Target
+from outfold.analysis.explanation.curves import reliability, tradeoff
+from outfold.core.arrays import Floats, Ints
+from outfold.core.problem import Target
+from outfold.core.stats import sample_positions
+from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Line, Plot, Points
 from outfold.report.chapters.decisions import decision_chapter
 from outfold.report.wording import number
-from outfold.stats import sample_positions
 
-_MOST_ROWS = 200_000
-_MOST_CURVES = 6
-_MOST_CLASSES = 25
+_MAX_ROWS = 200_000
+_MAX_CURVES = 6
+_MAX_CLASSES = 25
 _DIAGONAL = np.array([0.0, 1.0])
 
 
@@ -31,11 +30,11 @@ class _HeldOut:
     weights: Floats
 
 
-def error_chapters(trained: Trained) -> list[Chapter]:
+def error_chapters(trained: TrainingResult) -> list[Chapter]:
     problem = trained.problem
     if problem.target.task == "ranking":
         return []
-    kept = sample_positions(len(trained.scored), _MOST_ROWS, np.random.default_rng(0))
+    kept = sample_positions(len(trained.scored), _MAX_ROWS, np.random.default_rng(0))
     at = trained.scored[kept]
     held = _HeldOut(
         problem.target, problem.rows[at], problem.y[at], trained.held_out[kept], problem.weights[at]
@@ -116,8 +115,8 @@ def _calibration(held: _HeldOut) -> Plot:
 def _tradeoffs(held: _HeldOut) -> list[Plot]:
     target = held.target
     shares = np.bincount(held.y, held.weights, target.outputs) / held.weights.sum()
-    losses = np.bincount(held.y, row_losses(held.y, held.predictions, target), target.outputs)
-    labels = np.argsort(-losses, kind="stable")[:_MOST_CURVES].tolist()
+    losses = np.bincount(held.y, target.row_losses(held.y, held.predictions), target.outputs)
+    labels = np.argsort(-losses, kind="stable")[:_MAX_CURVES].tolist()
     labels = sorted(labels) if target.positive is None else [target.positive]
     curves = {
         str(target.classes[label]): tradeoff(
@@ -135,8 +134,8 @@ def _tradeoffs(held: _HeldOut) -> list[Plot]:
         precision.append(
             Line(_DIAGONAL, np.full(2, shares[target.positive]), "guessing", guide=True)
         )
-    elif target.outputs > _MOST_CURVES:
-        which = f"The {_MOST_CURVES} classes with the most loss, each against the rest."
+    elif target.outputs > _MAX_CURVES:
+        which = f"The {_MAX_CURVES} classes with the most loss, each against the rest."
     found = "share of the class found (recall)"
     return [
         Plot("ROC curve", "share of other rows flagged", found, roc, f"{which} Top left is best."),
@@ -154,7 +153,7 @@ def _tradeoffs(held: _HeldOut) -> list[Plot]:
 def _confusion(confusion: Ints, names: list[str]) -> Plot:
     shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
     mistakes = confusion.sum(axis=0) + confusion.sum(axis=1) - 2 * confusion.diagonal()
-    shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES])
+    shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MAX_CLASSES])
     caption = "Counts of rows. Those on the diagonal were right."
     if len(shown) < len(names):
         caption += f" Only the {len(shown)} classes in the most mistakes are shown."

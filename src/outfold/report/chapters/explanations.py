@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from outfold.errors import listing
-from outfold.explanation.importance import Importance
-from outfold.explanation.run import Explanation
+from outfold.analysis.explanation.importance import Importance
+from outfold.analysis.explanation.run import Explanation
+from outfold.core.errors import listing
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot
 from outfold.report.chapters.class_maps import map_chapters
 from outfold.report.chapters.companion import companion_chapters
@@ -15,8 +15,8 @@ from outfold.report.chapters.effects import effect_plots, pair_plot
 from outfold.report.wording import shorten
 
 _LOSSES = {"regression": "RMSE", "ranking": "RMSE within a query"}
-_MOST_GROUPS = 15
-_MOST_PAIRS = 4
+_MAX_GROUPS = 15
+_MAX_PAIRS = 4
 # A curve is flat if it spans less than this share of the steepest one.
 _FLAT = 0.02
 _NEGLIGIBLE = 1e-3
@@ -34,15 +34,15 @@ def explanation_chapters(explanation: Explanation) -> list[Chapter]:
 
 def _importance_chapter(explanation: Explanation) -> Chapter:
     groups, rest = explanation.groups, explanation.rest
-    shown = [(_group_name(group.columns), group) for group in groups[:_MOST_GROUPS]]
+    shown = [(_group_name(group.columns), group) for group in groups[:_MAX_GROUPS]]
     if rest:
         shown.append((f"{len(rest.columns):,} other columns", rest))
     values, low, high = np.array([(g.value, g.low, g.high) for _, g in shown]).T
     caption = (
         "How much worse held-out predictions get when a column is shuffled, with 95% intervals."
     )
-    if len(groups) > _MOST_GROUPS:
-        caption += f" The first {_MOST_GROUPS} of {len(groups)}; summary.json has all."
+    if len(groups) > _MAX_GROUPS:
+        caption += f" The first {_MAX_GROUPS} of {len(groups)}; summary.json has all."
     blocks: list[Block] = [
         "This describes the model, not the world. None of it is causal: changing a column that the "
         f"model relies on need not change {explanation.target.name}.",
@@ -56,7 +56,7 @@ def _importance_chapter(explanation: Explanation) -> Chapter:
     ]
     if explanation.terms:
         blocks.append(_terms_plot(explanation))
-    if joint := [group.columns for group in groups[:_MOST_GROUPS] if len(group.columns) > 1]:
+    if joint := [group.columns for group in groups[:_MAX_GROUPS] if len(group.columns) > 1]:
         members = {"group": map(_group_name, joint), "columns": [listing(g, 20) for g in joint]}
         caption = (
             "Each could stand in for the others, and could look unimportant if shuffled alone."
@@ -92,7 +92,7 @@ def _verdict(groups: Sequence[Importance]) -> list[str]:
 
 def _terms_plot(explanation: Explanation) -> Plot:
     least = _NEGLIGIBLE * explanation.terms[0].size
-    pairs = [t for t in explanation.terms if len(t.groups) == 2 and t.size > least][:_MOST_PAIRS]
+    pairs = [t for t in explanation.terms if len(t.groups) == 2 and t.size > least][:_MAX_PAIRS]
     terms = [term for term in explanation.terms if len(term.groups) == 1 or term in pairs]
     names = [" × ".join(map(_group_name, term.groups)) for term in terms]
     sizes, low, high = np.array([(term.size, term.low, term.high) for term in terms]).T

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from outfold.assessment.dependence import FoldPlan
-from outfold.assessment.probe import score_name
+from outfold.analysis.assessment.choose_folds import FoldPlan
+from outfold.analysis.assessment.probe import score_name
+from outfold.learn.resampling.folds import Folds
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot
-from outfold.resampling.folds import Folds
 
 
 def folds_chapter(plan: FoldPlan) -> Chapter:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from outfold.findings import Finding
+from outfold.core.findings import Finding
 from outfold.report.blocks import Block, Chapter, Grid, Line, Plot
 from outfold.report.wording import metric_label
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from outfold.explanation.conformal import Conformal
+from outfold.analysis.explanation.conformal import Conformal
 from outfold.report.blocks import Chapter, Grid
 from outfold.report.wording import number
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from outfold.drift.labels import FEWEST_LABELS
-from outfold.drift.late import Relabelled
-from outfold.findings import Finding
-from outfold.problem import Target
+from outfold.analysis.drift.labels import MIN_LABELS
+from outfold.analysis.drift.late import Relabelled
+from outfold.core.findings import Finding
+from outfold.core.problem import Target
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.outcome import outcome_chapter, score_text
 from outfold.report.wording import metric_label, number
@@ -18,7 +18,7 @@ _VERDICTS = {
     "harmful": "show harmful drift",
     "unknown": "do not rule out harm",
 }
-_MOST_DETAILED = 3
+_MAX_DETAILED = 3
 
 
 def late_chapters(
@@ -55,13 +55,13 @@ def late_chapters(
         "drift",
         "Late labels",
         findings=findings,
-        verdict=trusted[:_MOST_DETAILED],
+        verdict=trusted[:_MAX_DETAILED],
         summary={"drift": drift},
         tags={"outfold.drift": worst.verdict},
     )
     details = [
         outcome_chapter(batch.outcome, target, f"What the labels show of {name}")
-        for name, batch in ranked[:_MOST_DETAILED]
+        for name, batch in ranked[:_MAX_DETAILED]
         if batch.outcome
     ]
     return [head, *details[:1], *(replace(chapter, metrics={}) for chapter in details[1:])]
@@ -89,7 +89,7 @@ def _joined(joined: int, given: int) -> Finding:
 
 def _text(name: str, batch: Relabelled) -> str:
     if batch.outcome is None:
-        return f"{name} has under {FEWEST_LABELS} labels so far, so it stays {batch.verdict!r}."
+        return f"{name} has under {MIN_LABELS} labels so far, so it stays {batch.verdict!r}."
     return (
         f"The labels of {name} {_VERDICTS[batch.verdict]}: {metric_label(batch.training.metric)} "
         f"{score_text(batch.outcome.realised)}, against {number(batch.training.value)} in "

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from outfold.assessment.leaks import Leaks
+from outfold.analysis.leakage.checks import Leaks
 from outfold.report.blocks import Bars, Chapter, Plot
 
-MOST_SHOWN = 8
+MAX_SHOWN = 8
 
 
 def leaks_chapter(leaks: Leaks) -> Chapter:
-    names = list(leaks.shares)[:MOST_SHOWN]
+    names = list(leaks.shares)[:MAX_SHOWN]
     plot = Plot(
         "What each feature explains alone",
         "share of the target's variance, on held-out rows",

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from outfold.assessment.learning_curve import LearningCurve
+from outfold.analysis.assessment.learning_curve import LearningCurve
 from outfold.report.blocks import Chapter, Line, Plot
 
 TITLE = "Would more rows help?"

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outfold.errors import listing
-from outfold.findings import Finding
-from outfold.production.comparison import Comparison
-from outfold.production.decision import Decision
-from outfold.production.trial import FEWEST_NEW
+from outfold.analysis.production.comparison import Comparison
+from outfold.analysis.production.decision import Decision
+from outfold.analysis.production.trial import MIN_NEW
+from outfold.core.errors import listing
+from outfold.core.findings import Finding
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
 from outfold.report.chapters.history import utc_text
 from outfold.report.chapters.outcome import score_text
@@ -96,7 +96,7 @@ def decision_text(decision: Decision) -> str:
         case "waiting":
             return (
                 f"{why}, but {decision.new_labels:,} rows have new labels, and retraining needs "
-                f"{FEWEST_NEW} different ones in the window. {stays}"
+                f"{MIN_NEW} different ones in the window. {stays}"
             )
         case "disqualified":
             return f"{why}, but the challenger failed on {listing(dict(decision.gates))}. {stays}"

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from outfold.diagnostics.missing import Missing
+from outfold.analysis.diagnostics.missing import Missing
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Plot
 
 _SHOWN = 15

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from outfold.drift.monitoring import Monitoring
-from outfold.errors import listing
-from outfold.findings import Finding, Status
-from outfold.problem import Target
-from outfold.production.watching import Keys
+from outfold.analysis.drift.monitoring import Monitoring
+from outfold.analysis.production.watching import Keys
+from outfold.core.errors import listing
+from outfold.core.findings import Finding, Status
+from outfold.core.problem import Target
 from outfold.report.blocks import Block, Chapter
 from outfold.report.chapters.changes import (
     change_blocks,

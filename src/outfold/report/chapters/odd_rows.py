@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outfold.arrays import Floats, Ints
-from outfold.diagnostics.flags import Flag, finding_of, positions_of
-from outfold.diagnostics.labels import LEAST_ODDS, Doubts
-from outfold.diagnostics.outliers import Outliers
-from outfold.diagnostics.run import Diagnosis
-from outfold.diagnostics.thresholds import READABLE
-from outfold.findings import Finding
+from outfold.analysis.diagnostics.flags import Flag, finding_of, positions_of
+from outfold.analysis.diagnostics.labels import MIN_ODDS, Doubts
+from outfold.analysis.diagnostics.outliers import Outliers
+from outfold.analysis.diagnostics.run import Diagnosis
+from outfold.analysis.diagnostics.thresholds import READABLE
+from outfold.core.arrays import Floats, Ints
+from outfold.core.findings import Finding
 from outfold.report.blocks import Block, Chapter, Grid, Line, Plot, Points
 
 _COLUMNS = ["finding", "rank", "row", "score", "method", "why"]
@@ -120,7 +120,7 @@ def _doubt_plot(doubts: Doubts) -> Plot:
     ranks = np.unique(np.geomspace(1, len(odds), 200).astype(int))
     marks = [
         Line(ranks, odds[ranks - 1].clip(0.01)),
-        Line(ranks[[0, -1]], np.full(2, LEAST_ODDS), guide=True),
+        Line(ranks[[0, -1]], np.full(2, MIN_ODDS), guide=True),
     ]
     caption = (
         f"Where the model is surest, {doubts.ceiling:.1%} of labels disagree with it: about the "

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from outfold.drift.labels import ClassShares, Outcome
-from outfold.errors import listing
-from outfold.findings import Finding
-from outfold.metrics import Score
-from outfold.problem import Target
+from outfold.analysis.drift.labels import ClassShares, Outcome
+from outfold.core.errors import listing
+from outfold.core.findings import Finding
+from outfold.core.metrics import Score
+from outfold.core.problem import Target
 from outfold.report.blocks import Bars, Block, Chapter, Plot
 from outfold.report.wording import metric_label, number, percent
 

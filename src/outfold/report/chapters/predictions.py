@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from outfold.errors import listing
-from outfold.findings import Finding
+from outfold.core.errors import listing
+from outfold.core.findings import Finding
+from outfold.data.notes import counted
 from outfold.report.blocks import Chapter
-from outfold.tables.notes import counted
 
 
 def predictions_chapter(

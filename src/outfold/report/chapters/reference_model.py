@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from outfold.diagnostics.coefficients import Coefficients
-from outfold.diagnostics.curves import Curve
-from outfold.diagnostics.flags import positions_of
-from outfold.diagnostics.form import Form
-from outfold.diagnostics.reference import Reference
-from outfold.errors import listing
+from outfold.analysis.diagnostics.coefficients import Coefficients
+from outfold.analysis.diagnostics.curves import Curve
+from outfold.analysis.diagnostics.flags import positions_of
+from outfold.analysis.diagnostics.form import Form
+from outfold.analysis.diagnostics.reference import Reference
+from outfold.core.errors import listing
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Mark, Plot, Points
 from outfold.report.chapters.odd_rows import scatter
 from outfold.report.wording import number

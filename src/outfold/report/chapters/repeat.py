@@ -10,7 +10,7 @@ import yaml
 from outfold.report.blocks import Block, Chapter, Code, Grid
 
 if TYPE_CHECKING:
-    from outfold.engine.trained import Trained
+    from outfold.learn.trained import TrainingResult
 
 
 def repeat_chapter(
@@ -51,9 +51,9 @@ def repeat_chapter(
     )
 
 
-def recipe_chapter(trained: "Trained") -> Chapter:
+def recipe_chapter(trained: "TrainingResult") -> Chapter:
     recipe, used = trained.ensemble.recipe, trained.ensemble.columns
-    parts = [(p.candidate.name, p.weight, p.stage + 1, p.copies) for p in recipe.ingredients]
+    parts = [(p.candidate.name, p.weight, p.stage + 1, p.seeds) for p in recipe.members]
     frame = pd.DataFrame(parts, columns=["model", "weight", "stages", "seeds"])
     caption = "Training with “--refit MODEL” fits just this on new data, without the search."
     unused = dict.fromkeys(trained.problem.features.columns.difference(used), "not selected")

@@ -3,21 +3,21 @@
 import numpy as np
 import pandas as pd
 
-from outfold.engine.ensemble import Member
-from outfold.engine.trained import Trained
-from outfold.features.encoder import Encoder
-from outfold.models.families.rules import Condition, RuleList
+from outfold.learn.ensemble import FittedMember
+from outfold.learn.features.encoder import TableEncoder
+from outfold.learn.models.families.rules import Condition, RuleList
+from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Block, Chapter, Grid
 from outfold.report.wording import number
 
 
-def rule_list_chapters(trained: Trained) -> list[Chapter]:
+def rule_list_chapters(trained: TrainingResult) -> list[Chapter]:
     """One chapter for each rule list in the delivered model. Most models have none."""
     members = trained.ensemble.members
     return [_chapter(trained, each) for each in members if isinstance(each.fitted, RuleList)]
 
 
-def _chapter(trained: Trained, member: Member) -> Chapter:
+def _chapter(trained: TrainingResult, member: FittedMember) -> Chapter:
     rules, encoder = member.fitted, trained.ensemble.encoder
     assert isinstance(rules, RuleList)
     kept = np.arange(len(encoder.names)) if member.selected is None else member.selected
@@ -52,7 +52,7 @@ def _score(position: int) -> str:
     return f"score {position + 1}"
 
 
-def _condition(condition: Condition, kept: list[int], encoder: Encoder) -> str:
+def _condition(condition: Condition, kept: list[int], encoder: TableEncoder) -> str:
     position, test, value = condition
     if position >= len(kept):
         return f"{_score(position - len(kept))} {test} {number(value)}"

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from outfold.findings import Finding
-from outfold.mining.association.run import Associations
+from outfold.analysis.mining.association.run import Associations
+from outfold.core.findings import Finding
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot, Points
 from outfold.report.wording import number, percent
 

@@ -2,11 +2,11 @@
 
 from dataclasses import asdict
 
-from outfold.errors import listing
-from outfold.metrics import Score
+from outfold.core.errors import listing
+from outfold.core.metrics import Score
+from outfold.learn.resampling.period import Period
 from outfold.report.blocks import Chapter
 from outfold.report.wording import metric_label, number
-from outfold.resampling.period import Period
 
 
 def same_period_chapter(period: Period, score: Score) -> Chapter:

@@ -5,37 +5,39 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from outfold.assessment.baselines import (
+from outfold.analysis.assessment.baselines import (
     search_findings,
     signal_finding,
     simple_model_finding,
     stored_rows_findings,
 )
-from outfold.assessment.leaderboard import Selection, leaderboard, selection_of
-from outfold.engine.decisions import threshold_of
-from outfold.engine.run import Combination, Search
-from outfold.findings import Finding
+from outfold.analysis.assessment.leaderboard import SelectionPath, leaderboard, selection_of
+from outfold.core.findings import Finding
+from outfold.learn.search.decision_threshold import threshold_of
+from outfold.learn.training import ModelSelection, SearchResult
 from outfold.report.blocks import Bars, Chapter, Grid, Line, Plot
 from outfold.report.wording import metric_label, number
 
-_MOST_BARS = 15
+_MAX_BARS = 15
 
 
 def score_chapters(
-    found: Search, combination: Combination, recheck: Finding | None = None
+    found: SearchResult, combination: ModelSelection, recheck: Finding | None = None
 ) -> list[Chapter]:
-    selection = selection_of(found.panel)
+    selection = selection_of(found.out_of_fold)
     return [
         _score_chapter(found, combination, recheck),
         _candidates_chapter(found, combination),
-        *([_selection_chapter(selection, found.panel.metric.name)] if selection else []),
+        *([_selection_chapter(selection, found.out_of_fold.metric.name)] if selection else []),
     ]
 
 
-def _score_chapter(found: Search, combination: Combination, recheck: Finding | None) -> Chapter:
+def _score_chapter(
+    found: SearchResult, combination: ModelSelection, recheck: Finding | None
+) -> Chapter:
     corrected, target = combination.corrected, found.problem.target
-    score = corrected.scores[found.panel.metric.name]
-    direction = "higher" if found.panel.metric.higher_is_better else "lower"
+    score = corrected.scores[found.out_of_fold.metric.name]
+    direction = "higher" if found.out_of_fold.metric.higher_is_better else "lower"
     verdict = [
         f"Expect {metric_label(score.metric)} {number(score.value)} on new rows (95% interval "
         f"{number(score.low)} to {number(score.high)}; {direction} is better). Ignoring every "
@@ -46,7 +48,7 @@ def _score_chapter(found: Search, combination: Combination, recheck: Finding | N
         corrected.over_baseline.significant
         and corrected.simple
         and not corrected.simple[2].significant
-        and len(found.panel.trials) > 3
+        and len(found.out_of_fold.trials) > 3
     ):
         verdict.append(f"A simple model, {corrected.simple[0]}, does about as well.")
     blocks: list = [
@@ -61,7 +63,7 @@ def _score_chapter(found: Search, combination: Combination, recheck: Finding | N
             ),
             "Corrected for every choice made on the folds: candidates, their stopping points and "
             f"weights, and any threshold. Uncorrected, the {metric_label(score.metric)} would read "
-            f"{number(corrected.uncorrected)}. {len(found.panel.scored):,} rows were scored.",
+            f"{number(corrected.uncorrected)}. {len(found.out_of_fold.scored):,} rows were scored.",
         )
     ]
     summary: dict = {
@@ -72,7 +74,7 @@ def _score_chapter(found: Search, combination: Combination, recheck: Finding | N
             for name, each in corrected.scores.items()
         },
     }
-    if (threshold := threshold_of(combination.choice.payoff, target)) is not None:
+    if (threshold := threshold_of(combination.blend.payoff, target)) is not None:
         positive = target.classes[target.positive or 0]
         summary |= {"positive": positive, "threshold": threshold}
     metrics = {"score": score.value, "score_low": score.low, "score_high": score.high}
@@ -93,12 +95,12 @@ def _score_chapter(found: Search, combination: Combination, recheck: Finding | N
     )
 
 
-def _candidates_chapter(found: Search, combination: Combination) -> Chapter:
-    standings = leaderboard(found.panel, combination.choice)
+def _candidates_chapter(found: SearchResult, combination: ModelSelection) -> Chapter:
+    standings = leaderboard(found.out_of_fold, combination.blend)
     rows = [{key: v for key, v in asdict(each).items() if v is not None} for each in standings]
-    table, shown = pd.DataFrame(rows), standings[:_MOST_BARS]
-    label = metric_label(found.panel.metric.name)
-    score = combination.corrected.scores[found.panel.metric.name]
+    table, shown = pd.DataFrame(rows), standings[:_MAX_BARS]
+    label = metric_label(found.out_of_fold.metric.name)
+    score = combination.corrected.scores[found.out_of_fold.metric.name]
     blocks: list = [
         Plot(
             "Candidates",
@@ -131,8 +133,8 @@ def _candidates_chapter(found: Search, combination: Combination) -> Chapter:
     )
 
 
-def _selection_chapter(selection: Selection, metric: str) -> Chapter:
-    steadiest = list(selection.frequencies.items())[:_MOST_BARS]
+def _selection_chapter(selection: SelectionPath, metric: str) -> Chapter:
+    steadiest = list(selection.frequencies.items())[:_MAX_BARS]
     curve = Line(np.array(selection.counts), np.array(selection.values), dots=True)
     return Chapter(
         "models",

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from outfold.drift.sketch import MISSING, Levels
-from outfold.drift.slices import Slice, WorstSlices
-from outfold.findings import Finding
+from outfold.analysis.drift.sketch import MISSING, Levels
+from outfold.analysis.drift.slices import Slice, WorstSlices
+from outfold.core.findings import Finding
 from outfold.report.blocks import Bars, Chapter, Line, Plot
 from outfold.report.chapters.changes import cell_text, percent
 from outfold.report.wording import metric_label, number

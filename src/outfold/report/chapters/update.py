@@ -1,8 +1,8 @@
 """What a model scored on a batch before it learnt from it."""
 
-from outfold.engine.updating import Update
-from outfold.errors import listing
-from outfold.metrics import Score
+from outfold.core.errors import listing
+from outfold.core.metrics import Score
+from outfold.learn.incremental import Update
 from outfold.report.blocks import Chapter
 from outfold.report.wording import metric_label, number
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outfold.arrays import Floats
+from outfold.core.arrays import Floats
 from outfold.report.drawing.svg import CHARACTER, label, segment
 
 _DAY = 86_400

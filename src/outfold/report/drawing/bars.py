@@ -9,7 +9,7 @@ from outfold.report.drawing import svg
 from outfold.report.drawing.axes import Axis, fit_axis, x_ruling
 from outfold.report.wording import aligned
 
-_MOST_NAMES = 30
+_MAX_NAMES = 30
 _NAME_LENGTH = 26
 _TOP = 6
 # An opacity, to end a colour with, at which whiskers show against their bars.
@@ -20,7 +20,7 @@ def draw_bars(plot: Plot) -> svg.Drawing:
     """Any line in the plot is drawn as an upright guide at its first x."""
     series = [mark for mark in plot.marks if isinstance(mark, Bars)]
     guides = [mark for mark in plot.marks if isinstance(mark, Line) and len(mark.x)]
-    names = [str(name) for name in list(series[0].names)[:_MOST_NAMES]]
+    names = [str(name) for name in list(series[0].names)[:_MAX_NAMES]]
     ends = [edge for bars in series for edge in (bars.values, bars.low, bars.high)]
     shown = [np.asarray(edge)[: len(names)] for edge in ends if edge is not None]
     zero = None if series[0].dots else [0.0]

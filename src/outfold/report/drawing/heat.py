@@ -6,15 +6,15 @@ from outfold.report.blocks import Heat, Plot
 from outfold.report.drawing import svg
 from outfold.report.wording import number
 
-_MOST_CELLS = 40
+_MAX_CELLS = 40
 _NAME_LENGTH = 24
 _WHITE, _BLUE, _ORANGE = np.array([[247, 249, 251], [0, 94, 150], [190, 84, 0]])
 
 
 def draw_heat(plot: Plot, heat: Heat) -> svg.Drawing:
-    values = np.asarray(heat.values, float)[:_MOST_CELLS, :_MOST_CELLS]
-    shades = values if heat.shades is None else np.asarray(heat.shades)[:_MOST_CELLS, :_MOST_CELLS]
-    rows, columns = ([str(n) for n in list(ns)[:_MOST_CELLS]] for ns in (heat.rows, heat.columns))
+    values = np.asarray(heat.values, float)[:_MAX_CELLS, :_MAX_CELLS]
+    shades = values if heat.shades is None else np.asarray(heat.shades)[:_MAX_CELLS, :_MAX_CELLS]
+    rows, columns = ([str(n) for n in list(ns)[:_MAX_CELLS]] for ns in (heat.rows, heat.columns))
     known = shades[np.isfinite(shades)]
     low, high = float(known.min(initial=0)), float(known.max(initial=0))
     reach = max(-low, high) or 1.0

@@ -7,7 +7,7 @@ from unicodedata import east_asian_width
 
 from markupsafe import Markup
 
-from outfold.arrays import Floats
+from outfold.core.arrays import Floats
 from outfold.report.wording import shorten
 
 WIDTH = 460

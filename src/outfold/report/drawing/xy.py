@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outfold.arrays import Floats, Ints
+from outfold.core.arrays import Floats, Ints
 from outfold.report.blocks import Line, Plot, Points
 from outfold.report.drawing import svg
 from outfold.report.drawing.axes import Axis, fit_axis, x_ruling
 
 _HEIGHT, _TOP, _BOTTOM, _RIGHT = 290, 8, 248, svg.WIDTH - 16
-_MOST_POINTS = 1200
-_MOST_RINGS = 150
-_MOST_VERTICES = 400
-_MOST_NAMES = 12
+_MAX_POINTS = 1200
+_MAX_RINGS = 150
+_MAX_VERTICES = 400
+_MAX_NAMES = 12
 _DASHES = ("none", "9 3", "2 3", "9 3 2 3")
 
 
@@ -44,7 +44,7 @@ def draw_xy(plot: Plot) -> svg.Drawing:
     )
     parts, legend = _frame(plot, canvas), []
     filled = sum(len(mark.x) for mark in scatters if not mark.marked)
-    share = min(1, _MOST_POINTS / max(filled, 1))
+    share = min(1, _MAX_POINTS / max(filled, 1))
     opacity = 0.8 if filled <= 500 else 0.5
     series, shown = 0, 0
     for mark in sorted(marks, key=lambda mark: isinstance(mark, Points) and mark.marked):
@@ -53,7 +53,7 @@ def draw_xy(plot: Plot) -> svg.Drawing:
             series += not mark.guide
         else:
             x, y = canvas.x(mark.x), canvas.y(mark.y)
-            kept = _thin_points(x, y, _MOST_RINGS if mark.marked else int(share * len(x)) + 1)
+            kept = _thin_points(x, y, _MAX_RINGS if mark.marked else int(share * len(x)) + 1)
             outline, paint = svg.shape(series), f'fill="{svg.colour(series)}"'
             if mark.marked:
                 outline, paint = svg.RING, 'class="ring"'
@@ -115,9 +115,9 @@ def _line(line: Line, canvas: _Canvas, series: int) -> tuple[str, str]:
 def _thin_line(x: Floats, y: Floats) -> Ints:
     """Both ends, and the highest and lowest value of each stretch, so that no spike is lost."""
     known = np.flatnonzero(~np.isnan(x + y))
-    if len(known) <= _MOST_VERTICES:
+    if len(known) <= _MAX_VERTICES:
         return known
-    stretches = np.array_split(known, _MOST_VERTICES // 2)
+    stretches = np.array_split(known, _MAX_VERTICES // 2)
     extremes = [rows[pick(y[rows])] for rows in stretches for pick in (np.argmin, np.argmax)]
     return np.unique([known[0], *extremes, known[-1]])
 
@@ -142,14 +142,14 @@ def _names(points: Points, x: Floats, y: Floats, kept: Ints) -> str:
     """Names beside the first few points, but for those that would cover another name."""
     taken: list[tuple[float, float, float]] = []
     parts: list[str] = []
-    for row in kept[kept < len(points.names)][: 4 * _MOST_NAMES]:
+    for row in kept[kept < len(points.names)][: 4 * _MAX_NAMES]:
         name = str(points.names[row])
         width = svg.CHARACTER * min(len(name), 20)
         start = x[row] + 7 if x[row] + 7 + width < svg.WIDTH else x[row] - 7 - width
         covers = any(
             abs(y[row] - at) < 11 and a < start + width and start < b for a, b, at in taken
         )
-        if name and not covers and len(parts) < _MOST_NAMES:
+        if name and not covers and len(parts) < _MAX_NAMES:
             taken.append((start, start + width, y[row]))
             parts.append(svg.label(start, y[row] + 4, name, "halo tick", most=20))
     return "".join(parts)

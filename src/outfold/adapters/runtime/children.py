@@ -1,0 +1,122 @@
+"""Servers as child processes that end with their parent, however it dies.
+
+A child prints its URL once it is up, and ends when its standard input closes.
+"""
+
+import asyncio
+import gc
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from outfold.adapters.runtime.environment import own_environment
+from outfold.core.errors import InputError, OutfoldError
+
+_HOST = "127.0.0.1"
+_SHUTDOWN_SECONDS = 10
+_LONGEST_LOG = 2**20
+
+
+class ChildServer:
+    """The parent's side. It starts at once, and `url` waits for it."""
+
+    def __init__(
+        self, module: str, arguments: list[str], log: Path, environment: Mapping[str, str]
+    ) -> None:
+        self.log = log
+        self._url, self._waiting = "", threading.Lock()
+        with log.open("wb" if log.exists() and log.stat().st_size > _LONGEST_LOG else "ab") as file:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=file,
+                env={**own_environment(), **environment},
+                text=True,
+                # Ctrl-C must not reach it: it may have yet to record a run as cancelled.
+                process_group=0,
+            )
+
+    @property
+    def url(self) -> str:
+        assert self._process.stdout
+        with self._waiting:
+            self._url = self._url or self._process.stdout.readline().strip()
+        if self._url:
+            return self._url
+        cause = "".join(self.log.read_text().strip().splitlines()[-1:]) or "the disk may be full"
+        cause = cause.removeprefix("outfold.core.errors.OutfoldError: ").rstrip(".")
+        raise OutfoldError(f"A server did not start: {cause}. See {self.log}.")
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask_to_stop(self) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError, ValueError):
+            self._process.stdin.write("\n")
+            self._process.stdin.close()
+
+    def stop(self) -> None:
+        self.ask_to_stop()
+        self._process.wait()
+
+
+class Serving:
+    """The child's side. Make it before anything slow, so that the child can end at any moment."""
+
+    def __init__(self, port: int) -> None:
+        self._orphaned, self._started = threading.Event(), threading.Event()
+        threading.Thread(target=self._end_with_parent, daemon=True).start()
+        gc.disable()
+        # The parent reads one line only, so whatever else is printed goes to the log.
+        self._parent = os.dup(1)
+        os.dup2(2, 1)
+        self._listener = socket.create_server((_HOST, port))
+        self.origin = f"http://{_HOST}:{self._listener.getsockname()[1]}"
+
+    def serve(self, app: Any, url: str) -> NoReturn:
+        import uvicorn
+
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
+
+        async def run() -> NoReturn:
+            running = asyncio.create_task(server.serve([self._listener]))
+            while not running.done() and not self._orphaned.is_set():
+                if server.started and not self._started.is_set():
+                    gc.freeze()
+                    gc.enable()
+                    self._started.set()
+                    os.write(self._parent, f"{url}\n".encode())
+                await asyncio.sleep(0.05)
+            server.should_exit = True
+            await running
+            os._exit(0)
+
+        asyncio.run(run())
+
+    def _end_with_parent(self) -> None:
+        os.read(0, 1)
+        self._orphaned.set()
+        if self._started.is_set():  # it may still have something to write down
+            time.sleep(_SHUTDOWN_SECONDS)
+        os._exit(0)
+
+
+def free_port(asked: int | None, usual: int) -> int:
+    """The port asked for, else the usual one, else 0, which lets the system choose."""
+    try:
+        socket.create_server((_HOST, usual if asked is None else asked)).close()
+    except (OSError, OverflowError):
+        if asked is not None:
+            raise InputError(f"Port {asked} is in use or not allowed. Choose another.") from None
+        return 0
+    return usual if asked is None else asked

@@ -1,0 +1,38 @@
+"""Tables that stay in this process while a flow, which takes only text, refers to them by name."""
+
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from outfold.core.process import setting
+from outfold.core.settings.reading import ReadSettings
+from outfold.data.reading import read_table
+from outfold.data.schema import Schema
+from outfold.data.table import Table
+
+
+@dataclass(frozen=True)
+class Held:
+    frames: dict[str, pd.DataFrame] = field(default_factory=dict)
+    # Read before any server started, to refuse bad input quickly.
+    tables: dict[str, Table] = field(default_factory=dict)
+
+
+_held: ContextVar[Held | None] = ContextVar("held", default=None)
+
+
+def holding(held: Held) -> AbstractContextManager[None]:
+    return setting(_held, held)
+
+
+def resolve(source: str) -> str | pd.DataFrame:
+    return (_held.get() or Held()).frames.get(source, source)
+
+
+def read_source(source: str, settings: ReadSettings, schema: Schema | None = None) -> Table:
+    tables = (_held.get() or Held()).tables
+    if schema is None and source in tables:
+        return tables.pop(source)
+    return read_table(resolve(source), settings, schema)

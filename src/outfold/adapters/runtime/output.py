@@ -1,0 +1,75 @@
+"""Where results may go: never into an input, and over nothing but Outfold's own files."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from filelock import FileLock
+
+from outfold.core.errors import InputError
+from outfold.core.ownership import changes, marks
+from outfold.core.ownership.predictions import holds_predictions
+from outfold.data.sources.address import is_part_of, real_path, refuse_secret
+from outfold.data.writing import check_destination
+from outfold.serving.folder import check_model_folder
+
+SUMMARY, REPORT = "summary.json", "report.html"
+
+
+def check_output(out: Path, names: Iterable[str]) -> None:
+    """Refuse a folder that cannot be written, or in which these names are someone else's."""
+    out, names = real_path(out), list(names)
+    check_writable(out / marks.PRIVATE)
+    for place in (out, *(out / name for name in names if (out / name).is_dir())):
+        check_writable(place)
+    marks.check_replaceable(out, names)
+
+
+def check_predictions_file(path: Path, inputs: Iterable[str | Path], clusters: bool) -> None:
+    """Refuse a file that is an input, is among them, or holds something other than predictions."""
+    check_destination(path)
+    check_apart(path, inputs)
+    real = real_path(path)
+    check_writable(real.parent)
+    if os.path.lexists(real) and not holds_predictions(real, clusters):
+        raise InputError(
+            f"{path} exists and does not hold Outfold's predictions, so it is not replaced. Name "
+            "another file, or delete it first."
+        )
+
+
+def check_apart(destination: Path, inputs: Iterable[str | Path]) -> None:
+    refuse_secret("out", destination)
+    for source in inputs:
+        if is_part_of(destination, source):
+            raise InputError(
+                f"Writing {destination} would overwrite or add to the input {source}. Name a "
+                "place outside it."
+            )
+
+
+def model_folders(*models: str | None) -> list[Path]:
+    """The folders of those models that are not in MLflow."""
+    local = (model for model in models if model and not model.startswith(("models:/", "runs:/")))
+    return [check_model_folder(Path(model).expanduser()) for model in local]
+
+
+def check_writable(folder: Path) -> None:
+    """It need not exist yet."""
+    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file where a folder is needed. Name another place.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"You may not write to {nearest}. Make it writable, or name another.")
+
+
+def deliver(results: Path, out: Path) -> None:
+    """Copy the results in. The summary leaves first and arrives last, so it never misleads."""
+    out = real_path(out)
+    private = out / marks.PRIVATE
+    check_writable(private)
+    private.mkdir(parents=True, exist_ok=True)
+    with FileLock(private / "lock"):
+        for leftover in filter(Path.is_dir, list(private.iterdir())):
+            changes.remove(leftover)
+        changes.move_in(results, out, last=SUMMARY)

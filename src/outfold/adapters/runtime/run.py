@@ -1,0 +1,122 @@
+"""The flow run in progress, and the folder in which its results gather before anyone sees them."""
+
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from outfold.adapters.runtime import progress, workspace
+from outfold.adapters.runtime.record import Record
+from outfold.core import ownership
+from outfold.core.ownership import changes, marks
+from outfold.core.settings.runs import RunSettings
+
+
+@dataclass
+class Run:
+    flow: str
+    settings: RunSettings
+    record: Record
+    folder: Path
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def outputs(self) -> Path:
+        """What goes to both the output folder and MLflow."""
+        return self.folder / "outputs"
+
+    @property
+    def extras(self) -> Path:
+        """What goes to MLflow alone."""
+        return self.folder / "extras"
+
+
+_current: ContextVar[Run | None] = ContextVar("run", default=None)
+# When the user asked for the run, which is some seconds before its flow starts.
+asked_at: ContextVar[float | None] = ContextVar("asked_at", default=None)
+
+
+def current_run() -> Run:
+    run = _current.get()
+    assert run, "only a tracked flow has a run"
+    return run
+
+
+@contextmanager
+def running(flow: str, settings: RunSettings, record: Record) -> Iterator[Run]:
+    """The lock tells a live run from one that was killed."""
+    folder = workspace.folder("runs") / f"{uuid.uuid4().hex}-{time.time_ns()}"
+    with _locked(folder), changes.scratch(folder, keep=lambda: record.state == "waiting"):
+        run = Run(flow, settings, record, folder)
+        token = _current.set(run)
+        try:
+            run.outputs.mkdir()
+            run.extras.mkdir()
+            record.save(folder)
+            yield run
+        finally:
+            _current.reset(token)
+
+
+def unattended() -> Iterator[tuple[Path, Record]]:
+    """The runs whose process has gone, each locked while the caller deals with it.
+
+    The oldest comes first, so that a model's versions are registered in order.
+    """
+    folders = filter(marks.is_run, workspace.folder("runs").iterdir())
+    for folder in sorted(folders, key=lambda folder: folder.name.partition("-")[2]):
+        with suppress(Timeout), _locked(folder):
+            if record := _read_record(folder):
+                with changes.amending(folder) if record.state == "waiting" else nullcontext():
+                    yield folder, record
+            if not (folder / "record.json").exists():
+                ownership.remove(folder)
+
+
+def discard(folder: Path) -> None:
+    """Give up a run from `unattended`, which then removes its files."""
+    ownership.remove(folder / "record.json")
+
+
+def _read_record(folder: Path) -> Record | None:
+    """A damaged record holds up no other run."""
+    try:
+        return Record.read(folder)
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError):
+        print(
+            f"outfold: {folder / 'record.json'} is damaged, so that run cannot be logged. Take any "
+            f"results from {folder / 'outputs'} or run it again, and then delete {folder}.",
+            file=sys.stderr,
+        )
+        return None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = folder.with_suffix(".lock")
+    with FileLock(lock, blocking=False):
+        try:
+            yield
+        finally:
+            if not (folder / "record.json").exists():
+                ownership.remove(lock)
+
+
+@contextmanager
+def timed(name: str, title: str) -> Iterator[None]:
+    """Show a stage as progress, and add its seconds to the run's."""
+    progress.watcher().started(title)
+    began = time.perf_counter()
+    yield
+    seconds = time.perf_counter() - began
+    progress.watcher().finished(title, seconds)
+    if run := _current.get():
+        run.seconds[name] = run.seconds.get(name, 0.0) + seconds

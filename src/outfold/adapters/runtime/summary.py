@@ -1,0 +1,54 @@
+"""From a flow's chapters to its summary and its tables."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outfold.core.findings import Finding
+from outfold.report.blocks import Chapter, verdict_of
+
+
+def findings_of(chapters: Sequence[Chapter]) -> tuple[Finding, ...]:
+    return tuple(dict.fromkeys(finding for chapter in chapters for finding in chapter.findings))
+
+
+def tables_of(chapters: Sequence[Chapter]) -> dict[str, pd.DataFrame]:
+    """The chapters' own tables, and one of every finding."""
+    columns = ["code", "status", "message", "columns", "value", "threshold"]
+    findings = pd.DataFrame(plain(findings_of(chapters)), columns=columns)
+    own = {name: frame for chapter in chapters for name, frame in chapter.tables.items()}
+    return own | {"findings": findings}
+
+
+def summarise(flow: str, chapters: Sequence[Chapter], rows: int | None) -> dict[str, Any]:
+    summary: dict[str, Any] = {"flow": flow, "rows": rows}
+    for chapter in chapters:
+        summary.update(chapter.summary)
+    return plain(summary | {"verdict": verdict_of(chapters), "findings": findings_of(chapters)})
+
+
+def as_json(value: Any, ascii_only: bool = False) -> str:
+    return json.dumps(plain(value), indent=2, ensure_ascii=ascii_only, allow_nan=False) + "\n"
+
+
+def plain(value: Any) -> Any:
+    """Only what strict JSON can hold, so a number that is not finite becomes null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    match value:
+        case Mapping():
+            return {str(key): plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case float():
+            return value if math.isfinite(value) else None
+        case None | str() | int():
+            return value
+    return str(value)

@@ -1,0 +1,79 @@
+"""What MLflow is told about a finished run: its datasets, metrics, tags and candidates."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import pandas as pd
+
+from outfold.adapters.runtime.record import Record
+from outfold.adapters.runtime.summary import findings_of
+from outfold.adapters.tracking.runs import as_markdown
+from outfold.core.errors import listing
+from outfold.data.schema import Schema
+from outfold.report.blocks import Chapter
+
+_KINDS = {"number": "double", "boolean": "boolean", "datetime": "datetime"}
+
+
+class Described(Protocol):
+    """A table, or a sample of one that was streamed."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def source(self) -> str: ...
+    @property
+    def fingerprint(self) -> str: ...
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def frame(self) -> pd.DataFrame: ...
+    def __len__(self) -> int: ...
+
+
+def describe_tables(flow: str, tables: Sequence[Described]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": table.name,
+            "source": str(table.source),
+            "fingerprint": table.fingerprint,
+            "rows": len(table),
+            "context": "training" if position == 0 and flow == "train" else "input",
+            "columns": [
+                {"name": name, "type": _KINDS.get(kind, "string")}
+                for name, kind in table.schema.types.items()
+            ],
+        }
+        for position, table in enumerate(tables)
+    ]
+
+
+def fill_record(record: Record, chapters: Sequence[Chapter], summary: Mapping[str, Any]) -> None:
+    raised = [finding for finding in findings_of(chapters) if finding.raised]
+    if failed := summary["failed_gates"]:
+        # A life cycle has the setting too, but its challenger is registered by another run.
+        name = record.register if summary["flow"] == "train" else None
+        refused = f", so the model was not registered as {name!r}" if name else ""
+        record.failure, record.register = f"The run failed on {listing(failed)}{refused}.", None
+    for chapter in chapters:
+        record.metrics |= {
+            name: float(value) for name, value in chapter.metrics.items() if value is not None
+        }
+        record.tags |= chapter.tags
+    record.metrics |= {"warnings": len(raised), "seconds": time.time() - record.started}
+    description = [*summary["verdict"], *(f"Warning: {finding.message}" for finding in raised)]
+    record.tags |= {
+        "outfold.gates": "failed" if failed else "passed",
+        "outfold.warnings": ",".join(sorted({finding.code for finding in raised})) or "none",
+        "mlflow.note.content": as_markdown(
+            [record.failure, *description] if record.failure else description
+        ),
+    }
+    record.candidates = [
+        {
+            "name": entry["model"],
+            "metrics": {summary["score"]["metric"]: entry["value"], "seconds": entry["seconds"]},
+        }
+        for entry in summary.get("leaderboard", ())
+    ]

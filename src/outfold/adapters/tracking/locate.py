@@ -1,0 +1,75 @@
+"""Finding a model by its folder or by an MLflow URI. Only a URI costs the import of MLflow."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from outfold.core.errors import InputError
+from outfold.serving.folder import read_model
+from outfold.serving.model import Model
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+
+def is_uri(source: str | Path) -> bool:
+    return str(source).startswith(("models:/", "runs:/"))
+
+
+def open_model(source: str | Path) -> Model:
+    if not is_uri(source):
+        return read_model(Path(source).expanduser())
+    with tempfile.TemporaryDirectory() as place:
+        return read_model(_download(str(source), place))
+
+
+def _download(uri: str, place: str) -> Path:
+    from outfold.adapters.tracking.store import reaching, shown_uri, tracking_uri
+
+    # isort: split
+    from mlflow.artifacts import download_artifacts
+    from mlflow.exceptions import MlflowException
+
+    registered = _is_registered(uri)
+    with reaching(registered) as client:
+        try:
+            location = _location(client, uri)
+        except (MlflowException, LookupError) as error:
+            absent = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+            if getattr(error, "error_code", absent[0]) not in absent:
+                raise
+            raise InputError(
+                f"MLflow at {shown_uri(registered)} has no model {uri}. Use a URI such as "
+                "models:/NAME/1 or models:/NAME@champion, in the workspace that trained it "
+                "(OUTFOLD_HOME)."
+            ) from None
+    with reaching():
+        return Path(download_artifacts(location, dst_path=place, tracking_uri=tracking_uri()))
+
+
+def _is_registered(uri: str) -> bool:
+    """Whether it names a version, not a run or a logged model."""
+    scheme, _, path = uri.partition(":/")
+    return scheme == "models" and any(mark in path.strip("/") for mark in "/@")
+
+
+def _location(client: "MlflowClient", uri: str) -> str:
+    """Resolved through our own client: MLflow's resolver would ask the process-wide store."""
+    scheme, _, path = uri.partition(":/")
+    name, _, version = path.strip("/").partition("/")
+    if scheme == "runs":
+        outputs = client.get_run(name).outputs
+        model_id = (outputs.model_outputs if outputs else [])[0].model_id
+    elif not _is_registered(uri):
+        model_id = name
+    else:
+        if not version:
+            found = client.get_model_version_by_alias(*name.rsplit("@", 1))
+        elif version == "latest":
+            latest = client.get_registered_model(name).latest_versions or []
+            found = sorted(latest, key=lambda each: int(each.version))[-1]
+        else:
+            found = client.get_model_version(name, version)
+        source = str(found.source)
+        return _location(client, source) if is_uri(source) else source
+    return client.get_logged_model(model_id).artifact_location

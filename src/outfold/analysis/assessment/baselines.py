@@ -1,0 +1,71 @@
+"""The winner beside its two rivals, no model and a simple one, and what the search left out."""
+
+from outfold.core.errors import listing
+from outfold.core.findings import Finding
+from outfold.learn.models.registry import FAMILIES
+from outfold.learn.search.bias_correction import CorrectedScores
+from outfold.learn.training import ModelSelection, SearchResult
+
+
+def signal_finding(corrected: CorrectedScores) -> Finding:
+    gain = corrected.over_baseline
+    if gain.significant:
+        return Finding("no_signal", "passed", "The model beats ignoring every feature.")
+    return Finding(
+        "no_signal",
+        "warned",
+        "Nothing beats chance: on held-out rows the model is not reliably better than ignoring "
+        "every feature. It was drawn toward the base rate and will not be registered. Add rows, "
+        "or features that bear on the target.",
+    )
+
+
+def simple_model_finding(corrected: CorrectedScores) -> Finding:
+    if corrected.simple is None:
+        return Finding("simple_model", "not_run", "No simple model was among the candidates.")
+    name, value, gain = corrected.simple
+    if gain.significant:
+        message = f"The model beats the best simple one, {name}, in a paired test."
+    else:
+        message = (
+            f"A simple model, {name}, is as good as far as a paired test can tell. To deliver one "
+            f"that can be read, pass --models {name.partition('+')[0].partition(':')[0]}."
+        )
+    return Finding("simple_model", "passed", message, value=float(value))
+
+
+def stored_rows_findings(found: SearchResult, combination: ModelSelection) -> list[Finding]:
+    weights = combination.choice.weights
+    used = [
+        t.candidate for t, weight in zip(found.out_of_fold.trials, weights, strict=True) if weight
+    ]
+    names = list(dict.fromkeys(each.family for each in used if FAMILIES[each.family].holds_rows))
+    message = (
+        f"The model folder holds training rows and their targets, because {listing(names)} cannot "
+        "predict without them. Share it only with those who may see the data, or leave that "
+        "family out of --models."
+    )
+    return [Finding("holds_rows", "warned", message)] if names else []
+
+
+def search_findings(found: SearchResult) -> list[Finding]:
+    findings = [
+        Finding(
+            "candidate_failed",
+            "warned",
+            f"{each.candidate} was left out: {each.detail}. The other candidates were compared.",
+        )
+        for each in found.left_out
+        if each.reason == "failed"
+    ]
+    if late := [each.candidate for each in found.left_out if each.reason == "out of time"]:
+        # Draws for tuning never run out, so only a cut among the planned candidates is a warning.
+        findings.append(
+            Finding(
+                "budget",
+                "warned" if len(found.out_of_fold.trials) < 4 else "passed",
+                f"The budget ended before {listing(late)} had every fold, so they were not "
+                "compared. A larger budget may buy a better model.",
+            )
+        )
+    return findings

@@ -1,0 +1,136 @@
+"""The reference model's coefficients as effect sizes, with intervals that hold or none at all."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from outfold.analysis.diagnostics.design import Design
+from outfold.analysis.diagnostics.fits import Fit, fit_model
+from outfold.analysis.diagnostics.terms import Term
+from outfold.analysis.diagnostics.uncertainty import (
+    bootstrap_draws,
+    cluster_covariance,
+    profile_limits,
+    robust_covariance,
+)
+from outfold.core.arrays import Floats, Ints
+from outfold.core.settings.diagnostics import IntervalKind
+from outfold.learn.imputation.multiple import Pooled, pool
+
+_MIN_CLUSTERS = 5
+# Refitting is spent on tables up to this many rows x terms squared. Larger ones need it least.
+_REFITTING_WORK = 5e7
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """For each term: per standard deviation of a number, or for a level against its base."""
+
+    terms: tuple[Term, ...]
+    effects: Floats
+    # 95% limits, NaN where they are withheld.
+    low: Floats
+    high: Floats
+    p_values: Floats
+    # The share of each variance that is due to gaps.
+    lost: Floats
+    # The fitted value with every number at its median and every category at its base.
+    baseline: float
+    kind: IntervalKind
+    rows: int
+    imputations: int
+    # Whether the columns were chosen on other rows than these.
+    split: bool
+
+
+def estimate(
+    design: Design,
+    y: Floats,
+    weights: Floats,
+    logistic: bool,
+    units: Ints | None,
+    kind: IntervalKind = "auto",
+    imputations: int = 20,
+    seed: int = 0,
+) -> Coefficients:
+    """`units` says which rows depend on one another, if any do."""
+    split = design.fresh is not None
+    if (rows := _rows_to_use(design, imputations, seed)) is not None:
+        design, y, weights = design.take(rows), y[rows], weights[rows]
+        units = None if units is None else units[rows]
+    count, width = design.X.shape
+    cheap = count * width**2 <= _REFITTING_WORK
+    if kind in ("auto", "cluster") or (kind == "bootstrap" and not cheap):
+        kind = "robust" if units is None else "cluster"
+    units = np.arange(count) if units is None else units
+    freedom = count - width
+    if kind in ("cluster", "bootstrap"):
+        freedom = min(freedom, len(np.unique(units)) - 1)
+    sound = freedom >= _MIN_CLUSTERS - 1
+    if not design.gaps.any():
+        imputations = 0
+    matrices = islice(design.completions(y, seed), imputations) if imputations else [design.X]
+    estimates, variances, start = [], [], None
+    unmeasured = np.full(width, not sound)
+    for X in matrices:
+        fit = fit_model(X, y, weights, logistic, start)
+        start = fit.coefficients
+        unmeasured |= _unmeasured(X, fit)
+        covariance = fit.covariance
+        if sound and kind == "robust":
+            covariance = robust_covariance(X, fit)
+        elif sound and kind == "cluster":
+            covariance = cluster_covariance(X, fit, units)
+        elif sound and kind == "bootstrap":
+            draws = bootstrap_draws(X, y, weights, fit, units, 100 if imputations else 1_000, seed)
+            covariance = np.cov(draws.T)
+        estimates.append(fit.coefficients)
+        variances.append(np.maximum(np.diag(covariance), 1e-300))
+    freedom = max(freedom, 1)
+    if imputations:
+        pooled = pool(np.array(estimates), np.array(variances), freedom)
+    else:
+        exact = np.full(width, 1e9 if logistic and kind == "likelihood" else freedom)
+        pooled = Pooled(estimates[0], np.sqrt(variances[0]), exact, np.zeros(width))
+    limits = pooled.estimates + np.outer([-1, 1], stdtrit(pooled.freedom, 0.975) * pooled.errors)
+    if sound and not imputations and kind == "bootstrap":
+        limits = np.quantile(draws, [0.025, 0.975], axis=0)
+    elif not imputations and kind == "likelihood" and logistic and cheap:
+        for column in np.flatnonzero(~unmeasured[1:]) + 1:
+            limits[:, column] = profile_limits(X, y, weights, fit, int(column))
+    p_values = 2 * stdtr(pooled.freedom, -np.abs(pooled.estimates) / pooled.errors)
+    low, high, p_values = np.where(unmeasured, np.nan, [*limits, p_values])[:, 1:]
+    return Coefficients(
+        design.terms,
+        pooled.estimates[1:],
+        low,
+        high,
+        p_values,
+        pooled.lost[1:],
+        pooled.estimates[0],
+        kind,
+        count,
+        imputations,
+        split,
+    )
+
+
+def _rows_to_use(design: Design, imputations: int, seed: int) -> Ints | None:
+    """The rows that had no say in the choice of columns, and no more than there is time for."""
+    rows = np.arange(len(design.X)) if design.fresh is None else design.fresh
+    width = design.X.shape[1]
+    gappy = {
+        term.column for term, gaps in zip(design.terms, design.gaps.T, strict=True) if gaps.any()
+    }
+    if gappy:
+        most = max(int(4e6 * imputations**2 / (len(gappy) * width * (width + 60))), 10 * width)
+        rows = np.sort(np.random.default_rng(seed).permutation(rows)[:most])
+    return rows if len(rows) < len(design.X) else None
+
+
+def _unmeasured(X: Floats, fit: Fit) -> Ints:
+    """Terms that these rows cannot fix: a level that none has, or one that splits the classes."""
+    variances = np.sum(fit.whitener**2, axis=1)
+    return variances > (1e3 if fit.logistic else 1e8)

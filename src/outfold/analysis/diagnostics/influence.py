@@ -1,0 +1,54 @@
+"""How much each row moves a linear or logistic fit, in closed form and linear time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outfold.analysis.diagnostics.fits import BLOCK, Fit, leverage_of
+from outfold.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Influence:
+    leverage: Floats
+    # For a linear fit, against the error scale without the row; for a logistic one, Pearson's.
+    studentised: Floats
+    cooks: Floats
+    dffits: Floats
+    # The linear predictor of each row from the fit without it. One Newton step, if logistic.
+    left_out: Floats
+
+
+def influence_of(X: Floats, fit: Fit) -> Influence:
+    leverage = leverage_of(X, fit)
+    # A row that alone fixes a coefficient has no residual, so nothing can be said of it.
+    rest = np.where(leverage < 1 - 1e-9, 1 - leverage, np.inf)
+    squares = fit.residuals**2 / rest
+    variance: Floats | float = 1.0
+    if not fit.logistic:
+        variance = np.maximum(fit.deviance - squares, 1e-15 * fit.deviance + 1e-300)
+        variance /= fit.freedom - 1
+    studentised = fit.residuals / np.sqrt(variance * rest)
+    odds = leverage / rest
+    return Influence(
+        leverage,
+        studentised,
+        squares * odds / max(fit.dispersion * X.shape[1], 1e-300),
+        studentised * np.sqrt(odds),
+        fit.linear - odds * fit.residuals / np.maximum(fit.roots, 1e-150),
+    )
+
+
+def dfbetas(
+    X: Floats, fit: Fit, influence: Influence, rows: Floats | slice = slice(None)
+) -> Floats:
+    """How far each of these rows moves each coefficient, in standard errors."""
+    inverse = fit.whitener @ fit.whitener.T
+    inverse /= np.sqrt(np.diag(inverse))
+    pull = influence.studentised * fit.roots / np.sqrt(np.maximum(1 - influence.leverage, 1e-9))
+    X, pull = X[rows], pull[rows]
+    shifts = np.empty(X.shape)
+    for start in range(0, len(X), BLOCK):
+        block = slice(start, start + BLOCK)
+        shifts[block] = X[block] @ inverse * pull[block, None]
+    return shifts

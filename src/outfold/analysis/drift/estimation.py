@@ -1,0 +1,179 @@
+"""The score to expect on a batch without labels, from held-out training rows weighted to match it.
+
+The weights match three things at once: a classifier's odds that a row is from the batch, the
+model's own confidence, and a loss learnt from the features. The estimate is sound if any of them
+captures how the loss moves. None of them sees a change in how the target follows from the features.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from outfold.analysis.drift.design_effect import RowDependence
+from outfold.analysis.drift.harm import Yardstick
+from outfold.analysis.drift.learners import batch_log_odds, fit_trees, tree_matrix
+from outfold.analysis.drift.reference import Reference
+from outfold.analysis.drift.reliance import added_loss
+from outfold.analysis.drift.sketch import Ruler, Scale
+from outfold.analysis.drift.weights import balance, effective_rows, moved_scores
+from outfold.core.arrays import Floats, Ints
+from outfold.core.metrics import Score
+from outfold.core.problem import Target
+from outfold.core.stats import sample_positions
+from outfold.core.storage import storable
+
+_MAX_ROWS_TO_LEARN = 5_000
+
+
+@storable
+@dataclass(frozen=True)
+class ScoredBatch:
+    """All that is needed to judge a batch's predictions, now or when its labels come."""
+
+    # The columns that were compared, their codes, and those of them that bear on the loss.
+    seen: tuple[str, ...]
+    codes: Ints
+    relevant: tuple[str, ...]
+    predictions: Floats
+    # The predictions once misleading drift is undone: see `reliance.restore`.
+    restored: Floats
+    dependence: RowDependence
+
+    def take(self, rows: Ints) -> Self:
+        groups = self.dependence.batch_groups
+        return replace(
+            self,
+            codes=self.codes[rows],
+            predictions=self.predictions[rows],
+            restored=self.restored[rows],
+            dependence=replace(
+                self.dependence, batch_groups=None if groups is None else groups[rows]
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class Estimate:
+    # Its interval is for the score that this batch's labels would give.
+    score: Score
+    # The expected loss over the training loss, less 1, and its standard error.
+    rise: float
+    error: float
+    # The part of the rise that comes from gaps, unknown levels and shifts in needless columns.
+    damage: float
+    # For the reference's scored rows.
+    weights: Floats
+    effective_rows: float
+    # The share of the batch that is unlike almost every training row.
+    unmatched: float
+    # How many dependent rows are worth one independent row, in a comparison of losses.
+    inflation: float
+
+
+def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, seed: int) -> Estimate:
+    sketch = reference.sketch.select(batch.relevant)
+    codes = batch.codes[:, [batch.seen.index(name) for name in batch.relevant]]
+    rulers, n, m = list(sketch.rulers.values()), len(reference.scored), len(batch.codes)
+    codes = np.vstack([sketch.codes[reference.scored], codes])
+    matrix = tree_matrix(rulers, codes, n)
+    dependence = batch.dependence.among(reference.scored, np.arange(m))
+    second_half = dependence.second_half(n, n + m, seed)
+    losses = target.row_losses(reference.y, reference.held_out)
+
+    odds, _ = batch_log_odds(rulers, matrix, n, second_half, seed)
+    outlook = _outlook(np.vstack([reference.held_out, batch.restored]), target)
+    learnt = _learnt_loss(rulers, matrix, outlook, losses, second_half, target, seed)
+    summaries = np.column_stack([learnt, outlook, odds, moved_scores(rulers, codes, n, least=3)])
+    slack = np.full(summaries.shape[1], 0.1)
+    slack[0] = 0.01
+    weights = balance(summaries[:n], summaries[n:].mean(axis=0), slack)
+
+    yardstick = Yardstick(reference.metric(target), reference.score)
+    plain, matched = (
+        1 + yardstick.rise(yardstick.metric.score(reference.y, reference.held_out, each))
+        for each in (np.ones(n), weights)
+    )
+    # The training score allows for the choice of the model, and the held-out rows do not.
+    shift = float(
+        np.nan_to_num(matched / plain - 1 if min(plain, matched) > 0 else matched - plain)
+    )
+    usual = max(losses.mean(), 1e-300)
+    added = added_loss(batch.predictions, batch.restored, target) / usual
+    rise = shift + added.mean()
+
+    inflation = float(dependence.inflation(learnt[:n, None], learnt[n:, None]).factor[0])
+    of_losses = dependence.expected_factor(np.sqrt(losses), m)
+    draws = yardstick.replicates(reference.y, reference.held_out, [np.ones(n), weights], seed)
+    of_reference = np.var(draws[:, 1] - (1 + shift) * draws[:, 0]) * of_losses
+    # A bootstrap sees no error in weights that rest on a row or two.
+    of_reference += ((1 + shift) / effective_rows(weights)) ** 2
+    learnt = learnt / max(learnt[:n].mean(), 1e-300)
+    of_mix = max(learnt[:n].var(), (learnt[n:] + added).var()) / m * inflation
+    of_labels = np.var(draws[:, 1]) * effective_rows(weights) / m * of_losses
+    half_width = abs(yardstick.rise(reference.score.high) - yardstick.rise(reference.score.low)) / 2
+    of_training = np.nan_to_num((1 + shift) * half_width / 1.96) ** 2
+    spread = np.sqrt(of_reference + of_labels + of_training + (added.mean() / 2) ** 2)
+    return Estimate(
+        score=yardstick.score(rise, spread),
+        rise=float(rise),
+        error=float(np.sqrt(of_reference + of_mix)),
+        damage=float(added.mean()),
+        weights=weights,
+        effective_rows=effective_rows(weights),
+        unmatched=_unmatched(odds[:n], odds[n:]),
+        inflation=of_losses,
+    )
+
+
+def _outlook(predictions: Floats, target: Target) -> Floats:
+    """What the model says of each row. For classes, the first column is the loss it expects."""
+    if not target.classes:
+        return predictions
+    commonest = np.argsort(-predictions.mean(axis=0))[: min(target.outputs - 1, 5)]
+    return np.column_stack([special.entr(predictions).sum(axis=1), predictions[:, commonest]])
+
+
+def _learnt_loss(
+    rulers: list[Ruler],
+    matrix: Floats,
+    outlook: Floats,
+    losses: Floats,
+    second_half: Ints,
+    target: Target,
+    seed: int,
+) -> Floats:
+    """Each stacked row's expected loss, from trees that did not see that row's own."""
+    n = len(losses)
+    matrix = np.column_stack([matrix, outlook[:, :2]])
+    rulers = rulers + [Scale("number", np.empty(0), 0)] * (matrix.shape[1] - len(rulers))
+    # Absolute errors have lighter tails than squared ones, and confidence is a good first guess.
+    start = outlook[:, 0] if target.classes else np.full(len(matrix), np.sqrt(losses).mean())
+    surplus = (losses if target.classes else np.sqrt(losses)) - start[:n]
+    scale = surplus.std() or 1
+    learnt = np.zeros(len(matrix))
+    for held in (second_half[:n], ~second_half[:n]):
+        rows = np.flatnonzero(~held)
+        rows = rows[sample_positions(len(rows), _MAX_ROWS_TO_LEARN, seed)]
+        scored = np.append(held, np.ones(len(matrix) - n, dtype=bool))
+        guess = start[scored]
+        if len(rows) >= 50:
+            rate = 0.01 if target.classes else 0.08
+            trees = fit_trees(
+                rulers,
+                matrix[rows],
+                surplus[rows] / scale,
+                np.ones(len(rows)),
+                seed,
+                learning_rate=rate,
+            )
+            guess = guess + scale * trees.predict(matrix[scored], num_threads=1)
+        learnt[scored] += guess if target.classes else guess**2
+    learnt[n:] /= 2
+    return learnt
+
+
+def _unmatched(source: Floats, batch: Floats) -> float:
+    few = int(np.clip(len(source) // 100, 1, 10))
+    return float(np.mean(batch > max(np.sort(source)[-few], 2)))

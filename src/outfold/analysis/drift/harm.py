@@ -1,0 +1,78 @@
+"""Any metric as a loss that can rise by a share, so that one tolerance serves them all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.metrics import Metric, Score
+from outfold.core.stats import sample_positions
+
+_DRAWS = 60
+_MAX_CELLS = 20_000
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    metric: Metric
+    training: Score
+
+    @property
+    def _power(self) -> int:
+        return 2 if self.metric.name in ("rmse", "mae") else 1
+
+    def loss(self, value: float) -> float:
+        """What a score falls short of perfection, with errors in the target's units squared."""
+        return (
+            self.metric.highest - value if self.metric.higher_is_better else value
+        ) ** self._power
+
+    @property
+    def unit(self) -> float:
+        """The training loss, but not so near zero that a trifle would be a large share of it."""
+        floor = 1e-3 * abs(self.loss(self.training.baseline))
+        return max(abs(self.loss(self.training.value)), floor, 1e-300)
+
+    def rise(self, value: float) -> float:
+        return (self.loss(value) - self.loss(self.training.value)) / self.unit
+
+    def value(self, rise: float) -> float:
+        """The score whose loss is this share above the training loss."""
+        loss = self.loss(self.training.value) + rise * self.unit
+        loss = np.sqrt(max(loss, 0)) if self._power == 2 else loss
+        value = self.metric.highest - loss if self.metric.higher_is_better else loss
+        return float(np.clip(value, self.metric.lowest, self.metric.highest))
+
+    def score(self, rise: float, error: float) -> Score:
+        """With a 95% interval. A loss that cannot be negative is taken to err by a factor."""
+        level = 1 + rise
+        if level > 0 and np.isfinite(self.metric.lowest):
+            factor = np.exp(min(1.96 * error / level, 10))
+            ends = level / factor - 1, level * factor - 1
+        else:
+            ends = rise - 1.96 * error, rise + 1.96 * error
+        low, high = sorted(map(self.value, ends))
+        return Score(self.metric.name, self.value(rise), low, high, self.training.baseline)
+
+    def replicates(
+        self,
+        y: Floats,
+        predictions: Floats,
+        weights: list[Floats],
+        seed: int,
+        units: Ints | None = None,
+    ) -> Floats:
+        """Bootstrap deviations of the rise under each set of weights, from the same draws."""
+        rows = sample_positions(len(y), max(_MAX_CELLS // predictions.shape[1], 2_000), seed)
+        scale = np.sqrt(len(rows) / len(y))
+        y, predictions, weights = y[rows], predictions[rows], [each[rows] for each in weights]
+        draws = np.random.default_rng(seed).exponential(size=(_DRAWS, len(rows)))
+        if units is not None:
+            draws = draws[:, np.unique(units[rows], return_inverse=True)[1]]
+        rises = np.array(
+            [
+                [self.rise(self.metric.score(y, predictions, draw * each)) for each in weights]
+                for draw in draws
+            ]
+        )
+        return np.nan_to_num(rises - rises.mean(axis=0)) * scale

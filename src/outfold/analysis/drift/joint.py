@@ -1,0 +1,115 @@
+"""Tests for changes that no single column shows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special, stats
+
+from outfold.analysis.drift.design_effect import DesignEffect, RowDependence
+from outfold.core.arrays import Floats, Ints
+from outfold.core.stats import sample_positions
+
+_MAX_ROWS = 4_000
+
+
+@dataclass(frozen=True)
+class Separation:
+    """How well a classifier tells held-out rows of the batch from those of the source."""
+
+    auc: float
+    p_value: float
+    # The columns that it leaned on, the most first.
+    columns: tuple[str, ...]
+    # The AUC to expect with no drift, which is above 0.5 if the source's rows are synthetic.
+    chance: float = 0.5
+
+    @property
+    def size(self) -> float:
+        """Half the shift of a single column that would separate the tables as well.
+
+        Half, because many shifts that are each too small to matter add up here.
+        """
+        found, expected = special.ndtri(np.clip([self.auc, self.chance], self.chance, 1 - 1e-6))
+        return float((found - expected) / np.sqrt(2))
+
+
+@dataclass(frozen=True)
+class PairChange:
+    columns: tuple[str, str]
+    # Rank correlations.
+    before: float
+    after: float
+    p_value: float
+
+    @property
+    def size(self) -> float:
+        return abs(self.after - self.before)
+
+
+def separation_test(
+    odds: Floats,
+    sources: int,
+    second_half: Ints,
+    dependence: RowDependence,
+    least: DesignEffect,
+    chance: float = 0.5,
+) -> tuple[float, float]:
+    """The AUC of cross-fitted scores, and the p-value of its excess over `chance`.
+
+    Each half gives a valid rank test. Their mean is valid too, however they are correlated.
+    The scores are taken to be no less dependent than `least`, that of the columns behind them.
+    """
+    in_batch = np.arange(len(odds)) >= sources
+    ranks, areas, deviations = np.zeros(len(odds)), [], []
+    for half in (second_half, ~second_half):
+        n, m = np.sum(half & ~in_batch), np.sum(half & in_batch)
+        if min(n, m) < 5:
+            return 0.5, 1.0
+        ranks[half] = (stats.rankdata(odds[half]) - 0.5) / (n + m) - 0.5
+        areas.append(0.5 + ranks[half & in_batch].mean() - ranks[half & ~in_batch].mean())
+        deviations.append(ranks[half].std() * np.sqrt(1 / n + 1 / m))
+    inflation = dependence.inflation(ranks[:sources, None], ranks[sources:, None]).of(0)
+    inflation = max(inflation, least, key=lambda each: float(each.factor))
+    deviation = max(np.mean(deviations) * np.sqrt(inflation.factor), 1e-12)
+    auc = float(np.mean(areas))
+    return auc, float(special.stdtr(inflation.freedom, (chance - auc) / deviation))
+
+
+def pair_changes(
+    names: list[str], source: Floats, batch: Floats, factors: Floats, corrections: Floats, seed: int
+) -> list[PairChange]:
+    """The correlations that changed most surely, from each table's own rank scores.
+
+    Trees find a changed correlation among many columns only by luck. The p-values are Bernstein's
+    bound, which holds however skewed the scores are, and allow for the number of pairs.
+    `corrections` are added to the source's correlations.
+    """
+    sides = [side[sample_positions(len(side), _MAX_ROWS, seed)] for side in (source, batch)]
+    varies = np.flatnonzero((sides[0].std(axis=0) > 0.5) & (sides[1].std(axis=0) > 0.5))
+    if len(varies) < 2:
+        return []
+    sides = [side[:, varies] / side[:, varies].std(axis=0) for side in sides]
+    n, m = map(len, sides)
+    before, after = (side.T @ side / len(side) for side in sides)
+    before = np.clip(before + corrections[np.ix_(varies, varies)], -1, 1)
+    squares = np.vstack(sides) ** 2
+    pooled = (n * before + m * after) / (n + m)
+    # A product of two series is no more dependent than the less dependent of them.
+    factor = np.minimum.outer(factors[varies], factors[varies])
+    variance = (squares.T @ squares / (n + m) - pooled**2) * (1 / n + 1 / m) * factor
+    largest = np.sqrt(squares.max(axis=0))
+    step = (np.outer(largest, largest) + np.abs(pooled)) * factor / min(n, m)
+    gaps = np.abs(after - before)
+    surprise = np.triu(gaps**2 / np.maximum(2 * variance + 2 * step * gaps / 3, 1e-12), 1)
+    tries = len(varies) * (len(varies) - 1) / 2
+    partners = surprise.argmax(axis=1)
+    return [
+        PairChange(
+            (names[varies[first]], names[varies[second]]),
+            float(before[first, second]),
+            float(after[first, second]),
+            float(min(2 * tries * np.exp(-float(surprise[first, second])), 1)),
+        )
+        for first in np.argsort(-surprise.max(axis=1))[:10]
+        if (second := partners[first]) > first
+    ]

@@ -1,0 +1,143 @@
+"""What a model remembers of its training rows, so that a batch can be judged without them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from outfold.analysis.drift.distortion import measure_distortion
+from outfold.analysis.drift.sketch import Sketch
+from outfold.analysis.drift.synthetic import sorted_columns, synthesise
+from outfold.analysis.drift.synthetic_targets import draw_targets
+from outfold.analysis.drift.time_columns import time_order
+from outfold.core.arrays import Floats, Ints
+from outfold.core.disclosure import MIN_ROWS, secret_generator
+from outfold.core.metrics import Metric, Score
+from outfold.core.problem import Target
+from outfold.core.stats import sample_positions
+from outfold.core.storage import storable
+from outfold.data.structure.times import is_sorted
+
+if TYPE_CHECKING:
+    from outfold.learn.trained import TrainingResult
+
+_MAX_CELLS = 600_000
+
+
+@storable
+@dataclass(frozen=True)
+class Reference:
+    """Synthetic records that are distributed as the training rows are, in coarse codes."""
+
+    sketch: Sketch
+    # How many training rows the sample stands for.
+    rows: int
+    # Rows with the same number belong together. The numbers say nothing else.
+    units: Ints
+    # Whether the units are groups, areas or copies, rather than stretches of time.
+    grouped: bool
+    group: str | None
+    # The records that have a held-out prediction, and for those alone a drawn target and that.
+    scored: Ints
+    y: Floats
+    held_out: Floats
+    # How much the log loss or the RMSE rises when each column is shuffled, as a share of it.
+    importance: dict[str, float]
+    # The training score with every row counted once, as a batch's rows are.
+    score: Score
+    payoff: Floats | None
+    costs: Floats | None
+
+    def metric(self, target: Target) -> Metric:
+        return replace(target.metric(self.score.metric), payoff=self.payoff, costs=self.costs)
+
+
+def build_reference(
+    trained: "TrainingResult",
+    importance: dict[str, float],
+    seed: int = 0,
+    identifiers: Collection[str] = (),
+) -> Reference:
+    """`identifiers` are features to leave out. Without `importance`, all columns count alike."""
+    problem, folds = trained.problem, trained.folds
+    group = folds.column if folds.kind in ("group", "group_time") else None
+    time = {"time": folds.column, "group_time": folds.second_column}.get(folds.kind)
+    names = [name for name in problem.features if name != group and name not in identifiers]
+    most = int(np.clip(_MAX_CELLS // (len(names) + problem.target.outputs), 1_500, 20_000))
+    rows, duration = _sample(trained, most, seed), 0.0
+    if time is not None:
+        times = (problem.features if time in problem.features else problem.context)[time]
+        order, duration = time_order(times.take(rows))
+        rows = rows[order]
+    sketch = Sketch.of(problem.features[names].take(rows), MIN_ROWS)
+    generator = secret_generator(seed, problem.y[rows], sketch.codes)
+    if time is None and _sorted_by_target(sketch, problem.y[rows], problem.target):
+        # A record's place in the file would tell the target of the rows that it stands for.
+        order = generator.permutation(len(rows))
+        rows, sketch = rows[order], replace(sketch, codes=sketch.codes[order])
+    grouped = folds.kind != "time"
+    units = pd.factorize(folds.units[rows] if grouped else rows)[0].astype(np.int32)
+
+    among_scored = np.searchsorted(trained.scored, rows).clip(max=len(trained.scored) - 1)
+    scored = np.flatnonzero(trained.scored[among_scored] == rows)
+    reliance = np.array([max(importance.get(name, 0), 0) for name in names], dtype=float)
+    y, held_out = problem.y[rows[scored]], trained.held_out[among_scored[scored]]
+    reliance /= max(problem.target.metric().score(y, held_out), 1e-300)
+    if not importance:
+        reliance = np.isin(names, trained.ensemble.columns) * 1.0
+
+    synthetic = synthesise(sketch, units, scored, held_out, generator)
+    distortion = measure_distortion(sketch, synthetic.sketch, units, scored, held_out, generator)
+    drawn = draw_targets(
+        problem.target,
+        y,
+        list(sketch.rulers.values()),
+        np.vstack([sketch.codes[scored], synthetic.sketch.codes[scored]]),
+        np.vstack([held_out, synthetic.predictions]),
+        units[scored],
+        generator,
+    )
+    if ":" in trained.metric.name:
+        # A user's metric may take a logarithm. Others are spared the clip, which lowers the loss.
+        drawn = drawn.clip(y.min(), y.max())
+    return Reference(
+        sketch=replace(synthetic.sketch, time=time, duration=duration, distortion=distortion),
+        rows=len(problem),
+        units=units,
+        grouped=grouped,
+        group=group,
+        scored=scored.astype(np.int32),
+        y=drawn,
+        held_out=synthetic.predictions,
+        importance=dict(zip(names, reliance.tolist(), strict=True)),
+        score=_unweighted_score(trained),
+        payoff=trained.metric.payoff,
+        costs=trained.metric.costs,
+    )
+
+
+def _sorted_by_target(sketch: Sketch, y: Floats, target: Target) -> bool:
+    return (
+        is_sorted(pd.factorize(y)[0] if target.classes else y) and not sorted_columns(sketch).any()
+    )
+
+
+def _unweighted_score(trained: "TrainingResult") -> Score:
+    score, metric = trained.score, trained.metric
+    y, weights = trained.problem.y[trained.scored], trained.problem.weights[trained.scored]
+    if np.ptp(weights) == 0:
+        return score
+    gap = metric.score(y, trained.held_out) - metric.score(y, trained.held_out, weights)
+    moved = np.add([score.value, score.low, score.high], gap)
+    value, low, high = moved.clip(metric.lowest, metric.highest).tolist()
+    return replace(score, value=value, low=low, high=high)
+
+
+def _sample(trained: "TrainingResult", most: int, seed: int) -> Ints:
+    """Rows from the whole table, or from the scored ones if that would hold too few of them."""
+    count = len(trained.problem)
+    if count > most and len(trained.scored) < count / 3 and trained.folds.kind == "random":
+        return trained.scored[sample_positions(len(trained.scored), most, seed)]
+    return sample_positions(count, most, seed)

@@ -1,0 +1,96 @@
+"""Which columns bear on a model's loss, and what is left of a batch when the others are undone."""
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from outfold.analysis.drift.comparison import ColumnDrift, Comparison
+from outfold.analysis.drift.reference import Reference
+from outfold.analysis.drift.sketch import MISSING, UNNAMED, Levels, Scale, as_numbers, tally
+from outfold.core.arrays import Floats
+from outfold.core.problem import Target
+
+# The model ignores its least important columns: while shuffling one raises the loss by under this
+_IGNORED_EACH = 0.015
+# and together they hold under this share of its importance.
+_IGNORED_ALL = 0.15
+
+
+def relevant_columns(reference: Reference, target: Target) -> list[str]:
+    """Those that the model relies on, and those that foretell its errors although it does not."""
+    rises = np.array(list(reference.importance.values()))
+    order = np.argsort(rises, kind="stable")
+    slight = rises[order].cumsum() <= max(_IGNORED_ALL * rises.sum(), _IGNORED_EACH)
+    ignored = order[slight & (rises[order] < _IGNORED_EACH)]
+    losses = target.row_losses(reference.y, reference.held_out)
+    codes = reference.sketch.codes[reference.scored]
+    ranks = stats.rankdata(losses)
+    ranks = (ranks - ranks.mean()) / (ranks.std() or 1)
+    needless = {at for at in ignored if _foretells(codes[:, at], ranks) > 0.01 / len(ignored)}
+    return [name for at, name in enumerate(reference.importance) if at not in needless]
+
+
+def restore(
+    batch: pd.DataFrame, comparison: Comparison, relevant: list[str], seed: int
+) -> pd.DataFrame | None:
+    """The batch with the drift undone that can only mislead the model; None if there is none.
+
+    That is new gaps, unknown levels, and values out of range in a column that says nothing of the
+    target. How far the predictions then move is error that the drift has added.
+    """
+    generator, restored = np.random.default_rng(seed), {}
+    for column in comparison.columns:
+        if column.alarms and column.ruler.kind in ("number", "category"):
+            mended = _restored(batch[column.name], column, column.name in relevant, generator)
+            if mended is not None:
+                restored[column.name] = mended
+    if not restored:
+        return None
+    return pd.DataFrame({name: restored.get(name, batch[name]) for name in batch}, batch.index)
+
+
+def added_loss(actual: Floats, restored: Floats, target: Target) -> Floats:
+    """Each row's expected extra loss from predicting `actual` where `restored` is right."""
+    if not target.classes:
+        return (actual - restored)[:, 0] ** 2
+    return special.rel_entr(restored, np.maximum(actual, 1e-7)).sum(axis=1)
+
+
+def _foretells(codes: Floats, ranks: Floats) -> float:
+    """The p-value of Kruskal and Wallis's test across about eight parts of the column."""
+    counts = tally(codes)
+    parts = (8 * (counts.cumsum() - counts / 2) / len(codes)).astype(int)
+    parts[MISSING] = 9
+    sizes, sums = np.bincount(parts[codes]), np.bincount(parts[codes], ranks)
+    filled = sizes > 0
+    return float(
+        special.chdtrc(max(filled.sum() - 1, 1), np.sum(sums[filled] ** 2 / sizes[filled]))
+    )
+
+
+def _restored(
+    cells: pd.Series, column: ColumnDrift, relevant: bool, generator: np.random.Generator
+) -> pd.Series | None:
+    ruler, ours, theirs = column.ruler, column.source_tally, column.batch_tally
+    known = np.asarray(ruler.knots if isinstance(ruler, Scale) else ruler.names)
+    if not len(known):
+        return None
+    codes = np.full(len(cells), MISSING) if cells.isna().all() else ruler.code(cells)
+    lost = np.zeros(len(cells), dtype=bool)
+    for change in column.alarms:
+        if change.measure in ("missing", "new") and change.after > change.before:
+            code = MISSING if change.measure == "missing" else UNNAMED
+            usual = ours[code] / ours.sum() / (theirs[code] / theirs.sum())
+            lost |= (codes == code) & (generator.random(len(cells)) >= usual)
+    strayed = not relevant and any(change.measure in ("above", "below") for change in column.alarms)
+    if not strayed and not lost.any():
+        return None
+    shares = ours[: len(known)] / ours[: len(known)].sum()
+    drawn = known[generator.choice(len(known), len(cells), p=shares)]
+    if isinstance(ruler, Levels):
+        return cells.astype("string").mask(lost, drawn).astype("category")
+    values = as_numbers(cells)
+    if strayed:
+        places = pd.Series(values).rank(pct=True).to_numpy() - 0.5 / len(values)
+        values = np.interp(places, np.linspace(0, 1, len(ruler.percentiles)), ruler.percentiles)
+    return pd.Series(np.where(lost, drawn, values), cells.index)

@@ -1,0 +1,204 @@
+"""A table reduced to one byte a cell: all that a comparison needs of its source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.storage import storable
+
+Kind = Literal["number", "category", "datetime", "text"]
+
+MISSING = 255
+# The code of every level that has no name in the sketch.
+UNNAMED = 254
+MAX_LEVELS = 250
+PERCENTILES = np.linspace(0, 1, 101)
+
+
+def kind_of(column: pd.Series) -> Kind:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "category"
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return "datetime"
+    return "number" if pd.api.types.is_numeric_dtype(column) else "text"
+
+
+def as_numbers(column: pd.Series) -> Floats:
+    """Numbers as they are, instants in seconds, texts by length and categories by code."""
+    match kind_of(column):
+        case "category":
+            column = column.cat.codes.where(column.notna())
+        case "datetime":
+            return (column.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        case "text":
+            column = column.astype("string").str.len()
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def percentiles(values: Floats) -> Floats:
+    """Every percentile from the least value to the greatest; none if all values are missing."""
+    ordered = np.sort(values[~np.isnan(values)])
+    return (
+        ordered[np.rint(PERCENTILES * (len(ordered) - 1)).astype(int)] if len(ordered) else ordered
+    )
+
+
+@storable
+@dataclass(frozen=True)
+class Scale:
+    """Codes an ordered column by its nearest percentile in the source."""
+
+    kind: Kind
+    percentiles: Floats
+    deviation: float
+
+    @classmethod
+    def of(cls, column: pd.Series) -> Self:
+        values = as_numbers(column)
+        marks = percentiles(values)
+        return cls(kind_of(column), marks, float(np.nanstd(values)) if len(marks) else 0.0)
+
+    @property
+    def knots(self) -> Floats:
+        """The value that each code stands for."""
+        return np.unique(self.percentiles)
+
+    def code(self, column: pd.Series) -> Ints:
+        values, knots = as_numbers(column), self.knots
+        codes = np.searchsorted(knots[:-1] / 2 + knots[1:] / 2, values)
+        return np.where(np.isnan(values), MISSING, codes)
+
+    def excess(self, values: Floats) -> Floats:
+        """How far each value lies outside the source's range; 0 inside it or when missing."""
+        if not len(self.percentiles):
+            return np.zeros(len(values))
+        low, high = self.percentiles[[0, -1]]
+        # A value that has been through single precision is still the same value.
+        rounding = 1e-6 * max(abs(low), abs(high)) if self.kind == "number" else 0
+        return np.fmax(np.maximum(low - values, values - high) - rounding, 0)
+
+
+@storable
+@dataclass(frozen=True)
+class Levels:
+    """Codes a category by its most common levels in the source."""
+
+    names: tuple[str, ...]
+    # A level has a name if at least this many source rows hold it.
+    floor: int
+    # Source rows whose level would have no name without them: what a new row should expect.
+    strangers: int
+    kind: Kind = "category"
+
+    @classmethod
+    def of(cls, column: pd.Series, floor: int) -> Self:
+        codes = column.cat.codes.to_numpy()
+        counts = np.bincount(codes[codes >= 0])
+        order = np.argsort(-counts, kind="stable")
+        if len(order) > MAX_LEVELS:
+            floor = max(floor, int(counts[order[MAX_LEVELS]]) + 1)
+        names = column.cat.categories[order[counts[order] >= floor]]
+        return cls(tuple(map(str, names)), floor, int(counts[counts <= floor].sum()))
+
+    def code(self, column: pd.Series) -> Ints:
+        known = pd.Index(self.names, dtype=str).get_indexer(column.cat.categories.astype(str))
+        # A missing cell has the code -1, which picks the last entry.
+        return np.append(np.where(known < 0, UNNAMED, known), MISSING)[column.cat.codes.to_numpy()]
+
+
+Ruler = Scale | Levels
+
+
+@storable
+@dataclass(frozen=True)
+class Distortion:
+    """How synthetic records differ from their rows, so that the joint tests can allow for it."""
+
+    # The AUC at which a classifier tells them from real rows.
+    auc: float = 0.5
+    # Pairs of positions in `columns`, and the rows' rank correlation less the records' for each.
+    columns: tuple[str, ...] = ()
+    pairs: Ints = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    gaps: Floats = field(default_factory=lambda: np.empty(0))
+
+    def corrections(self, names: Sequence[str]) -> Floats:
+        """What to add to the records' matrix of correlations among these columns."""
+        places = pd.Index(names, dtype=str).get_indexer(list(self.columns))[self.pairs]
+        known = (places >= 0).all(axis=1)
+        matrix = np.zeros((len(names), len(names)), np.float32)
+        matrix[tuple(places[known].T)] = self.gaps[known]
+        return matrix + matrix.T
+
+
+@storable
+@dataclass(frozen=True)
+class Sketch:
+    rulers: dict[str, Ruler]
+    # One row for each row, and one column for each ruler.
+    codes: Ints
+    # The column by which the rows are in order of time, if any, and how long they took.
+    time: str | None = None
+    duration: float = 0.0
+    distortion: Distortion = field(default_factory=Distortion)
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, floor: int = 1) -> Self:
+        """Levels that fewer than `floor` rows hold are not named."""
+        rulers: dict[str, Ruler] = {
+            str(name): Levels.of(column, floor)
+            if kind_of(column) == "category"
+            else Scale.of(column)
+            for name, column in frame.items()
+        }
+        return cls(rulers, code_frame(rulers, frame))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def positions(self, names: Sequence[str]) -> Ints:
+        return pd.Index(list(self.rulers), dtype=str).get_indexer(list(names))
+
+    @property
+    def ordered(self) -> list[str]:
+        """The columns that have a rank correlation."""
+        return [
+            name
+            for name, ruler in self.rulers.items()
+            if isinstance(ruler, Scale) or len(ruler.names) == 2
+        ]
+
+    def select(self, names: Sequence[str]) -> Self:
+        rulers = {name: self.rulers[name] for name in names}
+        return replace(self, rulers=rulers, codes=self.codes[:, self.positions(names)])
+
+
+def code_frame(rulers: dict[str, Ruler], frame: pd.DataFrame) -> Ints:
+    codes = np.full((len(frame), len(rulers)), MISSING, dtype=np.uint8, order="F")
+    for position, (name, ruler) in enumerate(rulers.items()):
+        if kind_of(column := frame[name]) == ruler.kind:
+            codes[:, position] = ruler.code(column)
+        else:
+            # One side is empty, and so has no type of its own.
+            codes[column.notna().to_numpy(), position] = 0
+    return codes
+
+
+def tally(codes: Ints) -> Ints:
+    return np.bincount(codes, minlength=MISSING + 1)
+
+
+def rank_scores(codes: Ints) -> Floats:
+    """Each column's mid-ranks with mean 0 and variance 1. A missing cell scores 0."""
+    scores = np.empty(codes.shape, dtype=np.float32, order="F")
+    for position, column in enumerate(codes.T):
+        counts = tally(column)[:MISSING]
+        total = max(counts.sum(), 1)
+        ranks = (counts.cumsum() - counts / 2) / total - 0.5
+        deviation = np.sqrt(counts @ ranks**2 / total)
+        scores[:, position] = np.append(ranks / (deviation or 1), 0)[column]
+    return scores

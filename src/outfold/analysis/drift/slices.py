@@ -1,0 +1,118 @@
+"""A stress test for when nothing is known of the rows to come: where the model does worst."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from outfold.analysis.drift.harm import Yardstick
+from outfold.analysis.drift.sampling import halves
+from outfold.analysis.drift.sketch import MISSING, Levels, Ruler, Sketch, tally
+from outfold.core.arrays import Floats, Ints
+from outfold.core.metrics import Score
+from outfold.core.stats import sample_positions
+
+if TYPE_CHECKING:
+    from outfold.learn.trained import TrainingResult
+
+_MIN_SHARE = 0.05
+_MIN_ROWS = 15
+_MAX_CELLS = 400_000
+_MAX_COLUMNS = 150
+_SLICES = 3
+_TAILS = (0.1, 0.25, 0.5)
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The rows whose code in a column is from `first` to `last`."""
+
+    column: str
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Slice:
+    cut: Cut
+    ruler: Ruler
+    share: float
+    # On rows that had no part in choosing the slice.
+    score: Score
+    rise: float
+
+
+@dataclass(frozen=True)
+class WorstSlices:
+    overall: Score
+    # The worst first, as judged on the rows that chose them. Empty if rows are too few.
+    slices: tuple[Slice, ...]
+
+
+def worst_slices(
+    trained: "TrainingResult", seed: int = 0, importance: dict[str, float] | None = None
+) -> WorstSlices:
+    """Half of the held-out rows choose the slices and the other half score them.
+
+    The worst of many slices would look bad by chance alone on the rows that chose it. Of a wide
+    table, only the most important columns are tried.
+    """
+    problem, folds = trained.problem, trained.folds
+    names = [name for name in problem.features if name != folds.column]
+    names = sorted(names, key=lambda name: -(importance or {}).get(name, 0))[:_MAX_COLUMNS]
+    most = int(np.clip(_MAX_CELLS // max(len(names), 1), 1_000, 20_000))
+    picked = sample_positions(len(trained.scored), most, seed)
+    rows, predictions = trained.scored[picked], trained.held_out[picked]
+    y, weights, units = problem.y[rows], problem.weights[rows], folds.units[rows]
+    sketch = Sketch.of(problem.features[names].take(rows), _MIN_ROWS)
+    scoring = halves(units, seed)
+    losses = problem.target.row_losses(y, predictions)[~scoring]
+    # One wild error must not decide which slice is the worst.
+    losses = np.minimum(losses, np.quantile(losses, 0.99))
+    worst = [
+        _worst_cut(name, ruler, codes, losses)
+        for (name, ruler), codes in zip(
+            sketch.rulers.items(), sketch.codes[~scoring].T, strict=True
+        )
+        if ruler.kind != "text"
+    ]
+    yardstick = Yardstick(trained.metric, trained.score)
+    slices: list[Slice] = []
+    for _, cut in sorted(filter(None, worst), key=lambda found: -found[0])[: 3 * _SLICES]:
+        codes = sketch.codes[:, sketch.positions([cut.column])[0]]
+        inside = (codes >= cut.first) & (codes <= cut.last)
+        held = np.flatnonzero(inside & scoring)
+        if len(held) < _MIN_ROWS or len(slices) == _SLICES:
+            continue
+        rise = yardstick.rise(trained.metric.score(y[held], predictions[held], weights[held]))
+        if np.isfinite(rise):
+            error = yardstick.replicates(
+                y[held], predictions[held], [weights[held]], seed, units[held]
+            ).std()
+            score = yardstick.score(rise, error)
+            slices.append(Slice(cut, sketch.rulers[cut.column], float(inside.mean()), score, rise))
+    return WorstSlices(trained.score, tuple(slices))
+
+
+def _worst_cut(name: str, ruler: Ruler, codes: Ints, losses: Floats) -> tuple[float, Cut] | None:
+    """Of the column's levels or tails, and its gaps, the one whose loss is most surely high."""
+    counts = np.append(0, tally(codes).cumsum())
+    sums = np.append(0, np.bincount(codes, losses, MISSING + 1).cumsum())
+    if isinstance(ruler, Levels):
+        first = last = np.arange(len(ruler.names))
+    else:
+        top, known = len(ruler.knots) - 1, counts[MISSING]
+        lows = np.searchsorted(counts, known * np.array(_TAILS)) - 1
+        highs = np.searchsorted(counts, known * (1 - np.array(_TAILS)), side="right") - 1
+        # The last entries leave out the commonest end, as "above zero" does.
+        first = np.concatenate([np.zeros(len(lows) + 1, dtype=int), highs, [1]]).clip(0, MISSING)
+        last = np.concatenate([lows, [top - 1], np.full(len(highs) + 1, top)]).clip(0)
+    first, last = np.append(first, MISSING), np.append(last, MISSING)
+    sizes = counts[last + 1] - counts[first]
+    usable = (sizes >= max(_MIN_ROWS, _MIN_SHARE * len(codes))) & (sizes <= 0.6 * len(codes))
+    if not usable.any():
+        return None
+    first, last, sizes = first[usable], last[usable], sizes[usable]
+    floors = (sums[last + 1] - sums[first]) / sizes - losses.std() / np.sqrt(sizes)
+    best = floors.argmax()
+    return float(floors[best]), Cut(name, int(first[best]), int(last[best]))

@@ -1,0 +1,36 @@
+"""The time columns of a batch. They move on with every batch, and that is no drift."""
+
+import numpy as np
+import pandas as pd
+
+from outfold.analysis.drift.sketch import MISSING, Scale, Sketch, as_numbers, kind_of
+from outfold.core.arrays import Ints
+from outfold.data.structure.time_columns import TimeColumn, is_calendar_in_runs, time_advances
+from outfold.data.structure.times import is_sorted
+
+
+def find_batch_time_columns(source: Sketch, batch: pd.DataFrame) -> dict[str, TimeColumn]:
+    """The columns that show when the rows were recorded, dates first, with the batch's times."""
+    found = []
+    for (name, ruler), codes in zip(source.rulers.items(), source.codes.T, strict=True):
+        times = as_numbers(batch[name])
+        advances = False
+        if isinstance(ruler, Scale) and ruler.kind != "text":
+            in_order, dated = is_sorted(codes[codes != MISSING]), ruler.kind == "datetime"
+            advances = time_advances(name, times, ruler.percentiles, in_order, dated)
+        if name == source.time or advances or is_calendar_in_runs(name, times):
+            found.append(TimeColumn(name, times))
+    found.sort(key=lambda time: source.rulers[time.name].kind != "datetime")
+    return {time.name: time for time in found}
+
+
+def time_order(column: pd.Series) -> tuple[Ints, float]:
+    """The positions from earliest to latest, and the time that they cover."""
+    if kind_of(column) in ("category", "text"):
+        # Labels such as 2026-Q3 sort into order, but each is only known to last one step.
+        steps, labels = pd.factorize(column.astype("string"), sort=True)
+        return np.argsort(steps, kind="stable"), float(len(labels))
+    times = as_numbers(column)
+    moments = np.unique(times[~np.isnan(times)])
+    duration = np.ptp(moments) + np.diff(moments).min() if len(moments) > 1 else 0.0
+    return np.argsort(times, kind="stable"), float(duration)

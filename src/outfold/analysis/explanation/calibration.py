@@ -1,0 +1,96 @@
+"""Learn a model's intervals or sets from its held-out rows, and see how they did there."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from outfold.analysis.explanation.conformal import Conformal, Coverage
+from outfold.analysis.explanation.sampling import among, is_text, scored_splits
+from outfold.analysis.explanation.shortlist import shortlist
+from outfold.analysis.explanation.spread import fit_spread
+from outfold.core.arrays import Floats, Ints
+from outfold.core.stats import sample_positions
+from outfold.learn.trained import TrainingResult
+
+REPORTED_LEVEL = 0.9
+_MAX_ROWS = 20_000
+_ROWS_OF_A_CLASS = 500
+_MAX_COLUMNS = 80
+_BLOCKS = 4
+
+
+def calibrate(trained: TrainingResult, seed: int = 0) -> Conformal:
+    target = trained.problem.target
+    if target.task == "ranking":
+        return Conformal(target, np.empty(0))
+    random = np.random.default_rng(seed)
+    if target.classes:
+        return _for_classes(trained, random)
+    kept = sample_positions(len(trained.scored), _MAX_ROWS, random)
+    return _for_numbers(trained, trained.scored[kept], trained.held_out[kept, 0], seed)
+
+
+def _for_classes(trained: TrainingResult, random: np.random.Generator) -> Conformal:
+    """Each class is sampled apart, so that a rare one keeps all its rows."""
+    target, truth = trained.problem.target, trained.problem.y[trained.scored]
+    most = max(_MAX_ROWS // target.outputs, _ROWS_OF_A_CLASS)
+    by_class = pd.Series(truth).groupby(truth).indices.values()
+    kept = np.concatenate([rows[sample_positions(len(rows), most, random)] for rows in by_class])
+    y, probabilities = truth[kept], trained.held_out[kept]
+    own = (np.arange(len(y)), y)
+    order = np.argsort(-probabilities[own], kind="stable")
+    conformal = Conformal(target, 1 - probabilities[own][order], labels=y[order])
+    if not conformal.supports(REPORTED_LEVEL):
+        return conformal
+    members = conformal.members(probabilities, REPORTED_LEVEL)
+    parts = {f"class {target.classes[label]}": y == label for label in np.unique(y)}
+    stands_for = np.bincount(truth)[y] / np.bincount(y)[y]
+    coverage = _coverage(members[own], members.sum(axis=1), parts, stands_for)
+    return replace(conformal, coverage=coverage)
+
+
+def _for_numbers(trained: TrainingResult, rows: Ints, predictions: Floats, seed: int) -> Conformal:
+    problem = trained.problem
+    y, dtypes = problem.y[rows], problem.features.dtypes
+    errors = np.abs(y - predictions)
+    columns = [n for n in shortlist(trained, _MAX_COLUMNS, seed) if not is_text(dtypes[n])]
+    features = problem.features.take(rows)[columns]
+    spread, unseen = fit_spread(features, predictions, errors, _blocks(trained, rows), seed)
+    floor = 0.0 if problem.y.min() >= 0 else -np.inf
+    conformal = Conformal(problem.target, np.sort(errors / unseen), spread, floor)
+    if not conformal.supports(REPORTED_LEVEL):
+        return conformal
+    low, high = conformal.bounds(predictions, unseen, REPORTED_LEVEL)
+    constant = replace(conformal, scores=np.sort(errors))
+    plain_low, plain_high = constant.bounds(predictions, np.ones(len(y)), REPORTED_LEVEL)
+    thirds = np.array_split(np.argsort(predictions, kind="stable"), 3)
+    names = (f"{third} third of predictions" for third in ("lowest", "middle", "highest"))
+    parts = dict(zip(names, thirds, strict=True))
+    return replace(
+        conformal,
+        coverage=_coverage((low <= y) & (y <= high), high - low, parts, np.ones(len(y))),
+        constant_width=float(np.mean(plain_high - plain_low)),
+    )
+
+
+def _blocks(trained: TrainingResult, rows: Ints) -> Ints:
+    """A few blocks of rows in which groups and periods stay whole: folds, if there are enough."""
+    splits = scored_splits(trained)
+    if len(splits) < _BLOCKS:
+        return np.unique(trained.folds.units[rows], return_inverse=True)[1] % _BLOCKS
+    blocks = np.zeros(len(rows), int)
+    for fold, (_, test) in enumerate(splits):
+        blocks[among(rows, test)] = fold * _BLOCKS // len(splits)
+    return blocks
+
+
+def _coverage(
+    covered: Floats, sizes: Floats, parts: dict[str, Ints], stands_for: Floats
+) -> tuple[Coverage, ...]:
+    def of(name: str, rows: Ints) -> Coverage:
+        weights = stands_for[rows]
+        share, size = (float(np.average(each[rows], weights=weights)) for each in (covered, sizes))
+        return Coverage(name, round(weights.sum()), share, size)
+
+    return tuple(of(*part) for part in {"all": np.arange(len(covered)), **parts}.items())

@@ -1,0 +1,110 @@
+"""Intervals and sets of classes, calibrated on the out-of-fold predictions behind the score."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from outfold.analysis.explanation.spread import Spread
+from outfold.core.arrays import Floats, Ints
+from outfold.core.errors import InputError
+from outfold.core.problem import Target
+from outfold.core.storage import storable
+
+SET_SEPARATOR = " | "
+
+
+@storable
+@dataclass(frozen=True)
+class Coverage:
+    """How the 90% intervals or sets did on some of the held-out rows."""
+
+    part: str
+    rows: int
+    covered: float
+    # The mean width of an interval, or the mean number of classes in a set.
+    size: float
+
+
+@storable
+@dataclass(frozen=True)
+class Conformal:
+    target: Target
+    # Ascending. Each held-out row's error over its spread, or 1 - its own class's probability.
+    scores: Floats
+    spread: Spread | None = None
+    # 0 for a target that was never negative.
+    floor: float = -math.inf
+    # All the held-out rows first, and then parts of them.
+    coverage: tuple[Coverage, ...] = ()
+    # What 90% intervals of one width for every row would need.
+    constant_width: float | None = None
+    # The class of each score. Older models have none, and one limit for all classes.
+    labels: Ints | None = None
+
+    def columns(
+        self, features: pd.DataFrame, predictions: Floats, level: float
+    ) -> dict[str, np.ndarray]:
+        """`low` and `high`, or a `prediction_set` of classes with the likeliest first."""
+        if self.spread:
+            spread = self.spread.at(features, predictions)
+            low, high = self.bounds(predictions[:, 0], spread, level)
+            return {"low": low, "high": high}
+        sizes = self.members(predictions, level).sum(axis=1)
+        order = np.argsort(-predictions, axis=1, kind="stable")
+        names = np.array([str(label) for label in self.target.classes], object)
+        sets = names[order[:, 0]]
+        for place in range(1, sizes.max(initial=0)):
+            more = sizes > place
+            sets[more] += (SET_SEPARATOR + names)[order[more, place]]
+        return {"prediction_set": sets}
+
+    def bounds(self, predictions: Floats, spread: Floats, level: float) -> tuple[Floats, Floats]:
+        reach = self.limit(level) * spread
+        low = np.maximum(predictions - reach, np.minimum(self.floor, predictions))
+        return low, predictions + reach
+
+    def members(self, probabilities: Floats, level: float) -> np.ndarray:
+        """Whether each class is in each row's set. The likeliest always is."""
+        inside = 1 - probabilities <= self.class_limits(level)
+        return inside | (probabilities == probabilities.max(axis=1, keepdims=True))
+
+    def class_limits(self, level: float) -> Floats:
+        """A limit for each class from its own rows, so that a rare class is covered as often."""
+        limits = np.full(self.target.outputs, self.limit(level))
+        if self.labels is None:
+            return limits
+        sizes = np.bincount(self.labels, minlength=len(limits))
+        scarce = np.array([_rank(size, level) > size for size in sizes])
+        # Classes with too few rows for this level share a limit.
+        pools = np.where(scarce, -1, np.arange(len(limits)))
+        for pool, scores in pd.Series(self.scores).groupby(pools[self.labels]):
+            limits[pools == pool] = scores.iloc[min(_rank(len(scores), level), len(scores)) - 1]
+        return limits
+
+    def supports(self, level: float) -> bool:
+        return _rank(len(self.scores), level) <= len(self.scores)
+
+    def limit(self, level: float) -> float:
+        """The score that a new row stays within, with a chance of at least `level`."""
+        if self.target.task == "ranking":
+            raise InputError(
+                "A ranking model only orders rows, so it has no interval. Leave it out."
+            )
+        if not 0 < level < 1:
+            raise InputError(
+                f"The interval must be a share between 0 and 1, such as 0.9, not {level}."
+            )
+        if not self.supports(level):
+            count = len(self.scores)
+            most = math.floor(1e5 * count / (count + 1)) / 1e5
+            raise InputError(
+                f"This model was calibrated on {count:,} rows, too few for an interval of {level}. "
+                f"Ask for at most {most}, or train on more rows."
+            )
+        return float(self.scores[_rank(len(self.scores), level) - 1])
+
+
+def _rank(count: int, level: float) -> int:
+    return max(1, math.ceil((count + 1) * level - 1e-9))

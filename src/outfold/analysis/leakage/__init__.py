@@ -1,0 +1,1 @@
+"""Leakage detection: features that give the target away."""

@@ -1,0 +1,66 @@
+"""What sets each cluster apart, in the user's own columns and units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from outfold.analysis.mining.clustering.space import Points, Space
+from outfold.core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Trait:
+    """One column in one cluster, against the rows of the other clusters."""
+
+    cluster: int
+    column: str
+    # The level that is most over-represented. None for a number or a date.
+    level: object
+    # Medians, or the shares of that level.
+    inside: float | pd.Timestamp
+    outside: float | pd.Timestamp
+    # From -1 to 1. The chance that a member's value is above a stranger's, less the chance that
+    # it is below (Cliff's delta). For a level this is the difference in shares.
+    strength: float
+
+
+def traits(frame: pd.DataFrame, clusters: Ints, space: Space) -> list[Trait]:
+    found = [trait for name in space.levels for trait in _level_traits(frame[name], clusters)]
+    if space.scales:
+        found += _number_traits(frame[list(space.scales)], clusters)
+    return sorted(found, key=lambda trait: (trait.cluster, -abs(trait.strength)))
+
+
+def _number_traits(frame: pd.DataFrame, clusters: Ints) -> Iterator[Trait]:
+    ranks, counts = frame.rank(), frame.count()
+    for cluster in np.unique(clusters).tolist():
+        if (member := clusters == cluster).all():
+            return
+        medians, means = frame.groupby(member).median(), ranks.groupby(member).mean()
+        inside, outside = (medians.loc[side].to_dict() for side in (True, False))
+        for name, delta in (2 * (means.loc[True] - means.loc[False]) / counts).dropna().items():
+            yield Trait(cluster, name, None, inside[name], outside[name], delta)
+
+
+def _level_traits(column: pd.Series, clusters: Ints) -> Iterator[Trait]:
+    codes, levels = pd.factorize(column)
+    counts = np.zeros((clusters.max() + 1, len(levels)))
+    np.add.at(counts, (clusters[codes >= 0], codes[codes >= 0]), 1)
+    for cluster, own in enumerate(counts):
+        if own.any() and (others := counts.sum(axis=0) - own).any():
+            here, there = own / own.sum(), others / others.sum()
+            at = (here - there).argmax()
+            yield Trait(cluster, column.name, levels[at], here[at], there[at], here[at] - there[at])
+
+
+def flat_map(points: Points) -> tuple[Floats, float]:
+    """Rows on their two principal axes, and the share of the variance that those show.
+
+    The axes ignore the clusters, since axes chosen to part them would part any division.
+    """
+    centred = points.values - points.values.mean(axis=0)
+    left, spreads, _ = np.linalg.svd(centred, full_matrices=False)
+    flat = np.column_stack([left * spreads, np.zeros(len(left))])[:, :2]
+    return flat, float((spreads[:2] ** 2).sum() / (spreads**2).sum())

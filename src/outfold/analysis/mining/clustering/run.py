@@ -1,0 +1,192 @@
+"""From typed columns to clusters, their portraits, and a verdict on whether they are real."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from outfold.analysis.mining.clustering import search as searching
+from outfold.analysis.mining.clustering.assigner import Assigner
+from outfold.analysis.mining.clustering.portraits import Trait, flat_map, traits
+from outfold.analysis.mining.clustering.prototypes import Prototypes
+from outfold.analysis.mining.clustering.search import ClusteringResult
+from outfold.analysis.mining.clustering.space import Points, fit_space
+from outfold.core.arrays import Floats, Ints
+from outfold.core.disclosure import MIN_ROWS
+from outfold.core.errors import InputError, listing
+from outfold.core.findings import Finding
+from outfold.core.settings.mining import DEFAULT_MAX_K, ClusterSearchSettings
+from outfold.core.stats import sample_positions
+from outfold.learn.pool import one_thread
+
+MAX_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class Clustering:
+    assigner: Assigner
+    # For each row, from 1.
+    clusters: Ints
+    chosen: ClusteringResult | None
+    trials: tuple[ClusteringResult, ...]
+    traits: tuple[Trait, ...]
+    # The rows that the search used, and where they lie on a flat map.
+    sample: Ints
+    flat: Floats
+    shown_variance: float
+    # For a self-organising map: the rows in each cell of its grid, and each cell's cluster.
+    grid: tuple[Ints, Ints] | None
+    findings: tuple[Finding, ...]
+
+    @property
+    def k(self) -> int:
+        return int(self.clusters.max())
+
+
+def find_clusters(frame: pd.DataFrame, settings: ClusterSearchSettings) -> Clustering:
+    sample = _sample(frame, settings.seed)
+    space, points = fit_space(frame.take(sample), settings.seed)
+    if len(strays := sample[_strays(points)]):
+        sample = np.setdiff1d(sample, strays)
+        space, points = fit_space(frame.take(sample), settings.seed)
+    _require_enough(points, settings.k)
+    # The fits are so small that threads would cost more than they save.
+    with one_thread():
+        chosen, trials = searching.search(points, settings)
+
+    count = chosen.k if chosen else 1
+    assigner = Assigner(space, chosen.model if chosen else None, np.arange(count))
+    found = assigner.assign(frame)
+    numbers = np.argsort(-np.bincount(found, minlength=count), kind="stable").argsort() + 1
+    clusters = numbers[found]
+    return Clustering(
+        replace(assigner, numbers=numbers),
+        clusters,
+        chosen,
+        tuple(trials),
+        tuple(traits(frame.take(sample), clusters[sample], space)),
+        sample,
+        *flat_map(points),
+        _grid(chosen.model, points, numbers) if chosen and chosen.method == "som" else None,
+        (
+            _verdict(chosen, trials, settings, clusters),
+            *_omissions(frame, space.columns, strays),
+            *_tiny_clusters(clusters[sample]),
+        ),
+    )
+
+
+def _sample(frame: pd.DataFrame, seed: int) -> Ints:
+    sample = sample_positions(len(frame), MAX_ROWS, seed)
+    rows = frame.take(sample)
+    # Rows that agree on several fine measurements are copies, and would vouch for each other.
+    values = rows.select_dtypes("number").nunique().nlargest(3)
+    if values[values > 20].prod() > 5 * len(rows):
+        return sample[~rows.duplicated().to_numpy()]
+    return sample
+
+
+def _strays(points: Points) -> Ints:
+    """Rows far from any handful of others, the farthest first. They would use up clusters."""
+    from sklearn.neighbors import NearestNeighbors
+
+    if len(points) < 40 or not points.numbers.shape[1]:
+        return np.arange(0)
+    index = NearestNeighbors(n_neighbors=searching.MIN_ROWS - 1).fit(points.numbers)
+    reach = index.kneighbors()[0][:, -1]
+    farthest = np.argsort(-reach)[: len(points) // 20]
+    return farthest[reach[farthest] > max(1, 4 * np.quantile(reach, 0.75))]
+
+
+def _require_enough(points: Points, k: int | None) -> None:
+    if not points.values.shape[1]:
+        raise InputError(
+            "No column can be clustered. It takes a number, date or category that varies."
+        )
+    if k is None and len(points) < 2 * searching.MIN_ROWS:
+        raise InputError(
+            f"{len(points)} rows are too few to tell whether there are clusters. Bring at least "
+            f"{2 * searching.MIN_ROWS}, or give --k."
+        )
+    if k and k > (distinct := len(np.unique(points.values, axis=0))):
+        raise InputError(f"{distinct:,} distinct rows cannot make {k} clusters. Give a lower --k.")
+
+
+def _tiny_clusters(clusters: Ints) -> list[Finding]:
+    smallest = int(np.unique(clusters, return_counts=True)[1].min())
+    message = (
+        f"The model folder holds each cluster's centre, and one cluster has only {smallest} of "
+        "the rows. Share the folder only with those who may see the data, or give a lower --k."
+    )
+    return [Finding("holds_rows", "warned", message)] if smallest < MIN_ROWS else []
+
+
+def _grid(model: object, points: Points, numbers: Ints) -> tuple[Ints, Ints]:
+    assert isinstance(model, Prototypes)
+    hits = np.bincount(model.nearest(points.values), minlength=len(model.centres))
+    side = round(len(hits) ** 0.5)
+    return hits.reshape(side, side), numbers[model.clusters].reshape(side, side)
+
+
+def _verdict(
+    chosen: ClusteringResult | None,
+    trials: list[ClusteringResult],
+    settings: ClusterSearchSettings,
+    clusters: Ints,
+) -> Finding:
+    most = max(trial.k for trial in trials)
+    if chosen is None:
+        message = (
+            f"No clusters were found: no division into 2 to {most} is both stable and better "
+            "separated than uniform noise. Every row is in cluster 1. To divide the rows all the "
+            "same, give --k."
+        )
+        return Finding("no_clusters", "warned", message)
+    faults = []
+    if clusters.max() < chosen.k:
+        faults.append(f"only {clusters.max()} of them hold any rows")
+    if not chosen.stable:
+        faults.append("half of the rows does not find them again")
+    elif not chosen.separated:
+        faults.append("at least two of them are no better separated than pieces of uniform noise")
+    if faults:
+        message = (
+            f"The {chosen.k} clusters asked for are a way to divide the rows, not groups shown "
+            f"to exist: {', and '.join(faults)}. Leave out --k to see how many hold."
+        )
+        return Finding("weak_clusters", "warned", message, value=chosen.stability)
+    if not settings.k and chosen.k == most == (settings.max_k or DEFAULT_MAX_K):
+        message = f"{most} clusters hold, and no more were looked for. Raise --max-k to try more."
+        return Finding("more_clusters", "warned", message, value=most)
+    message = f"The {chosen.k} clusters are stable, and rows thin out between every two of them."
+    return Finding("no_clusters", "passed", message, value=chosen.stability)
+
+
+def _omissions(frame: pd.DataFrame, used: tuple[str, ...], strays: Ints) -> list[Finding]:
+    findings = []
+    if len(strays):
+        message = (
+            f"Rows that lie far from all others ({len(strays):,}) did not shape the clusters, and "
+            "were put in the nearest. Check them for errors."
+        )
+        findings.append(Finding("outlier", "warned", message, rows=tuple((strays + 1).tolist())))
+    if unused := [name for name in frame if name not in used]:
+        message = (
+            "Free text, and columns that hardly vary or have only rare levels, took no part: "
+            f"{listing(unused)}."
+        )
+        findings.append(Finding("unused_columns", "warned", message, tuple(unused)))
+    gaps = frame[list(used)].isna()
+    if gappy := tuple(gaps.columns[gaps.any()]):
+        message = (
+            f"{gaps.sum().sum():,} cells are blank. Numbers were filled from similar rows, and "
+            "blank categories count for no cluster."
+        )
+        findings.append(Finding("imputed", "passed", message, gappy))
+    if len(empty := np.flatnonzero(gaps.all(axis=1))):
+        message = (
+            f"{len(empty):,} rows are blank in every column used, so their cluster is a guess."
+        )
+        rows = tuple((empty[:100] + 1).tolist())
+        findings.append(Finding("blank_rows", "warned", message, rows=rows))
+    return findings

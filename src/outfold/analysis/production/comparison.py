@@ -1,0 +1,120 @@
+"""Champion against challenger, on the same rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.metrics import Metric
+from outfold.core.problem import Target
+from outfold.core.stats import jackknife_error
+from outfold.data.classes import class_positions
+from outfold.serving.model import Model
+from outfold.serving.routing import Routed
+
+# The jackknife leaves out one of at most this many parts at a time.
+_MAX_PARTS = 60
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: str
+    rows: int
+    units: int
+    champion: float
+    challenger: float
+    # By how much the challenger is better, with a 95% interval. NaN if these rows cannot tell.
+    gain: float
+    low: float
+    high: float
+    # The gain must be shown to be above this, which is zero or less.
+    least: float
+    # One-sided, against a gain of `least`.
+    p_value: float
+
+    @property
+    def wins(self) -> bool:
+        return self.gain > 0 and self.low > self.least
+
+
+@dataclass(frozen=True)
+class Entrant:
+    # Each model decides classes by its own threshold, which its metric carries.
+    metric: Metric
+    predictions: Floats
+
+
+def compare_models(
+    champion: Model,
+    challenger: Model,
+    rows: pd.DataFrame,
+    units: Ints,
+    margin: float,
+    weights: Floats | None = None,
+) -> Comparison:
+    """By the challenger's metric. A class that a model never met gets no probability from it."""
+    assert champion.target and challenger.target and challenger.reference
+    target, labels = challenger.target, rows[challenger.target.name]
+    if target.classes:
+        known = class_positions(pd.Series(champion.target.classes), target.classes)
+        lost = [name for name, at in zip(champion.target.classes, known, strict=True) if at < 0]
+        if lost:
+            target = Target(target.name, "multiclass", (*target.classes, *lost))
+        y = class_positions(labels, target.classes)
+    else:
+        y = pd.to_numeric(labels.astype(object), errors="coerce").to_numpy(dtype=float)
+    weights = np.ones(len(y)) if weights is None else weights
+    usable = (y >= 0 if target.classes else np.isfinite(y)) & (weights > 0)
+    metric = target.metric(challenger.reference.score.metric)
+    if target.task == "ranking":
+        units = pd.factorize(rows[challenger.reference.group])[0]
+        metric = replace(metric, queries=units[usable])
+    if (costs := challenger.reference.costs) is not None:
+        metric = replace(metric, costs=1 - np.eye(target.outputs))
+        metric.costs[: len(costs), : len(costs)] = costs  # type: ignore[index]
+    old, new = (_entrant(model, rows[usable], metric) for model in (champion, challenger))
+    return compare(old, new, y[usable], weights[usable], units[usable], margin)
+
+
+def compare(
+    champion: Entrant, challenger: Entrant, y: Floats, weights: Floats, units: Ints, margin: float
+) -> Comparison:
+    """A paired jackknife over whole units, which serves any metric."""
+    metric, units = challenger.metric, pd.factorize(units)[0]
+    parts = min(len(np.unique(units)), _MAX_PARTS)
+    if parts < 2:
+        return Comparison(metric.name, len(y), parts, *[np.nan] * 7)
+
+    def gain(weights: Floats) -> float:
+        old, new = (e.metric.loss(y, e.predictions, weights) for e in (champion, challenger))
+        return old - new
+
+    found = gain(weights)
+    without = np.array([gain(weights * (units % parts != part)) for part in range(parts)])
+    error = max(jackknife_error(without), 1e-300)
+    reach = float(special.stdtrit(parts - 1, 0.975)) * error
+    old, new = (e.metric.score(y, e.predictions, weights) for e in (champion, challenger))
+    least = -margin * abs(metric.highest - old if metric.higher_is_better else old)
+    with np.errstate(over="ignore"):
+        p_value = float(special.stdtr(parts - 1, np.float64(least - found) / error))
+    counts = len(y), int(units.max()) + 1
+    return Comparison(
+        metric.name, *counts, old, new, found, found - reach, found + reach, least, p_value
+    )
+
+
+def _entrant(model: Model, rows: pd.DataFrame, metric: Metric) -> Entrant:
+    assert model.target
+    own = Routed(model).predict(rows)
+    if not metric.target.classes:
+        return Entrant(metric, own)
+    at = class_positions(pd.Series(model.target.classes), metric.target.classes)
+    predictions = np.zeros((len(rows), metric.target.outputs))
+    predictions[:, at] = own
+    if (payoff := model.recipe.payoff) is not None:
+        wider = np.full((metric.target.outputs,) * 2, payoff.min() - 1.0)
+        wider[np.ix_(at, at)] = payoff
+        metric = replace(metric, payoff=wider)
+    return Entrant(metric, predictions)

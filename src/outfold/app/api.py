@@ -1,0 +1,198 @@
+"""The Python front door. Every keyword is a setting, named as its flag is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from outfold.adapters.runtime.progress import watched_by
+from outfold.adapters.runtime.result import Result
+from outfold.adapters.runtime.terminal import progress_for_python
+from outfold.adapters.tracking.locate import open_model
+from outfold.app.launch import launch
+from outfold.core.errors import InputError
+from outfold.core.libraries import load_mlflow
+from outfold.core.process import preserved, quiet
+from outfold.core.settings.config import read_config
+from outfold.core.settings.diagnostics import DiagnoseSettings
+from outfold.core.settings.documenting import taking
+from outfold.core.settings.drift import DriftSettings, MonitorSettings
+from outfold.core.settings.flows import FLOWS, MODEL_KEYS, flow_entry
+from outfold.core.settings.mining import ClusterSettings, RulesSettings
+from outfold.core.settings.parsing import parse_settings
+from outfold.core.settings.predict import CheckSettings, PredictSettings
+from outfold.core.settings.production import LifecycleSettings, ScoreSettings
+from outfold.core.settings.runs import RunSettings
+from outfold.core.settings.train import TrainSettings
+from outfold.core.settings.update import UpdateSettings
+from outfold.serving.model import Model
+
+Data: TypeAlias = str | Path | pd.DataFrame
+# A model's folder, an MLflow URI, or the result of the run that made it.
+Stored = str | Path | Result
+
+
+@taking(TrainSettings)
+def train(data: Data, target: str, **settings: Any) -> Result:
+    """Fit, score and explain a model of the column `target`, and log it to MLflow.
+
+    `data` is a DataFrame, a file, a folder or a database URL.
+
+        result = outfold.train(frame, "churned", drop=["closed_on"])
+        result  # in a notebook, the report
+        result.predict(new_rows, reasons=3)
+    """
+    return run_flow("train", data=data, target=target, **settings)
+
+
+@taking(DiagnoseSettings)
+def diagnose(data: Data, target: str, **settings: Any) -> Result:
+    """Look for odd rows, gaps that matter, and curvature, without a search for a model.
+
+    The result's `tables` hold "flagged_rows" and "coefficients".
+    """
+    return run_flow("diagnose", data=data, target=target, **settings)
+
+
+@taking(DriftSettings)
+def drift(source: Data, target: Data, **settings: Any) -> Result:
+    """Test whether the table `target` differs from the table `source`.
+
+    `result["drift"]["verdict"]` is "none" or "shifted"; `result.tables["drift"]` has each column.
+    """
+    return run_flow("drift", source=source, target=target, **settings)
+
+
+@taking(MonitorSettings)
+def monitor(model: Stored, data: Data, **settings: Any) -> Result:
+    """Say whether the model's score still holds on a batch. Labels are used if it has them.
+
+    `model` is the result of `train`, a model's folder or an MLflow URI. A verdict in `fail_on`
+    raises `GateError`, whose `result` has the report. With `fail_on=[]` it is returned instead.
+    """
+    return run_flow("monitor", model=model, data=data, **settings)
+
+
+@taking(ClusterSettings)
+def cluster(data: Data, **settings: Any) -> Result:
+    """Find groups of similar rows.
+
+    The result's `tables` hold "clusters" and "portraits", and its `predict` assigns new rows.
+    """
+    return run_flow("cluster", data=data, **settings)
+
+
+@taking(RulesSettings)
+def rules(data: Data, **settings: Any) -> Result:
+    """Find association rules. The result's `tables` hold "rules" and "itemsets"."""
+    return run_flow("rules", data=data, **settings)
+
+
+@taking(UpdateSettings)
+def update(model: Stored, data: Data, **settings: Any) -> Result:
+    """Score a labelled batch, then make a new model that has learnt from it."""
+    return run_flow("update", model=model, data=data, **settings)
+
+
+@taking(ScoreSettings)
+def score(model: Stored, data: Data, **settings: Any) -> Result:
+    """Predict a batch, and publish the predictions only if its checks pass."""
+    return run_flow("score", model=model, data=data, **settings)
+
+
+@taking(LifecycleSettings)
+def lifecycle(data: Data, target: str, **settings: Any) -> Result:
+    """Watch the champion on a batch, retrain when need be, and promote a better model."""
+    return run_flow("lifecycle", data=data, target=target, **settings)
+
+
+@preserved()
+def run(config: str | Path, **overrides: Any) -> Result:
+    """Run the flow that a YAML config describes. A keyword overrides the setting of its name."""
+    tables = ["data", *(key for entry in FLOWS.values() for key in entry.tables)]
+    overrides, frames = _as_text(overrides, tables)
+    described = read_config(Path(config), overrides)
+    return _watched(described.flow, described.settings, frames)
+
+
+@preserved()
+def run_flow(name: str, /, **settings: Any) -> Result:
+    """Run a flow by its name. Raises `GateError`, which holds the result, if a gate fails."""
+    entry = flow_entry(name)
+    settings, frames = _as_text(settings, entry.tables)
+    return _watched(name, parse_settings(entry.settings_class, settings), frames)
+
+
+@preserved()
+def load(model: Stored) -> Model:
+    """The model in a folder, or at an MLflow URI such as "models:/NAME@champion".
+
+    Its `predict` takes what `outfold.predict` does. Loading runs no pickled code.
+    """
+    return open_model(_location(model))
+
+
+@taking(PredictSettings)
+def predict(model: Stored | Model, data: Data, **settings: Any) -> pd.DataFrame:
+    """One row for each row of `data`, in order, and with its index if it is a DataFrame.
+
+    `model` is the result of `train`, a model's folder or an MLflow URI.
+    """
+    with preserved():
+        return (model if isinstance(model, Model) else load(model)).predict(data, **settings)
+
+
+@taking(CheckSettings)
+def check(data: Data, **settings: Any) -> Result:
+    """Profile a table, or hold it to a model's contract. Raises `GateError` if it breaks that."""
+    with quiet():
+        from outfold.app.checking import run_check
+
+        settings["model"] = _location(settings.get("model"))
+        return run_check(data, parse_settings(CheckSettings, settings))
+
+
+@preserved()
+def promote(name: str, version: int) -> int:
+    """Make a registered version the champion, and return its number."""
+    load_mlflow()
+    from outfold.adapters.tracking import manual_promotion
+
+    return manual_promotion.promote(name, version)
+
+
+@preserved()
+def rollback(name: str, to: int | None = None) -> int:
+    """Bring back the champion before this one, and return its number."""
+    load_mlflow()
+    from outfold.adapters.tracking import manual_promotion
+
+    return manual_promotion.rollback(name, to)
+
+
+def _watched(name: str, settings: RunSettings, frames: dict[str, pd.DataFrame]) -> Result:
+    with watched_by(progress_for_python()):
+        return launch(name, settings, frames)
+
+
+def _as_text(
+    settings: dict[str, Any], tables: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    """Settings are logged, so a DataFrame is held apart under a name, and a model by its place."""
+    settings, frames = dict(settings), {}
+    for key, value in settings.items():
+        if key in tables and isinstance(value, pd.DataFrame):
+            settings[key] = "DataFrame" if key == tables[0] else f"DataFrame ({key})"
+            frames[settings[key]] = value
+        elif key in (*tables, *MODEL_KEYS):
+            settings[key] = _location(value)
+    return settings, frames
+
+
+def _location(model: Any) -> Any:
+    if isinstance(model, Result):
+        return model.model_location
+    if isinstance(model, Model):
+        raise InputError("Give the model's folder, its MLflow URI or the result that made it.")
+    return str(model) if isinstance(model, Path) else model

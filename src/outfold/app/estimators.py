@@ -1,0 +1,179 @@
+"""The engine as plain scikit-learn estimators, without Prefect or MLflow."""
+
+import time
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from outfold.core.arrays import Floats
+from outfold.core.errors import InputError
+from outfold.core.problem import Problem, Target
+from outfold.core.process import preserved
+from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.parsing import parse_settings
+from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.target import ColumnSettings
+from outfold.data.names import header_names
+from outfold.data.reading import read_table
+from outfold.data.schema import Schema
+from outfold.data.table import Table
+from outfold.data.targets import usable_features
+from outfold.learn.pool import InlinePool, LocalPool
+from outfold.learn.resampling.plan import make_folds
+from outfold.learn.training import train_model
+from outfold.serving.inputs import InputCheck
+from outfold.serving.model import warn_of
+from outfold.serving.ranges import Ranges, limited, training_ranges
+
+
+class _Engine(BaseEstimator):
+    # An estimator that was pickled without these works as it did.
+    reading: dict[str, Any] | None = None
+    _ranges: Ranges = MappingProxyType({})
+
+    def __init__(
+        self,
+        *,
+        metric: str | None = None,
+        models: tuple[str, ...] = (),
+        budget: float | None = None,
+        folds: int | None = None,
+        cores: int | None = None,
+        random_state: int | None = 0,
+        reading: dict[str, Any] | None = None,
+    ) -> None:
+        self.metric = metric
+        self.models = models
+        self.budget = budget
+        self.folds = folds
+        self.cores = cores
+        self.random_state = random_state
+        self.reading = reading
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @preserved()
+    def _fit(self, X: Any, y: Floats, target: Target, sample_weight: Any) -> Self:
+        deadline = None if self.budget is None else time.monotonic() + self.budget
+        features = self._training_features(X)
+        check_consistent_length(features, y, sample_weight)
+        problem = Problem.of(features, y, target)
+        if sample_weight is not None:
+            weights = check_array(
+                sample_weight, ensure_2d=False, dtype=float, ensure_non_negative=True
+            )
+            if weights.ndim != 1 or not weights.any():
+                raise InputError("sample_weight needs one weight for each row, not all zero.")
+            problem = replace(problem, weights=weights / weights[weights > 0].mean())
+            problem = problem.take(np.flatnonzero(weights))
+        if len(problem) < 2:
+            raise InputError("Cross-validation needs more than 1 sample. Give more rows.")
+        seed = self.random_state or 0
+        settings = SearchSettings(
+            metric=self.metric, models=self.models, budget=self.budget, seed=seed
+        )
+        folds = make_folds(problem, FoldSettings(folds=self.folds, seed=seed))
+        with nullcontext(InlinePool()) if self.cores == 1 else LocalPool(self.cores) as pool:
+            trained = train_model(problem, folds, settings, pool, deadline=deadline)
+        self.ensemble_, self.score_ = trained.ensemble, trained.score
+        self._ranges = training_ranges(problem.features)
+        return self
+
+    @preserved()
+    def _predict(self, X: Any) -> Floats:
+        check_is_fitted(self, "ensemble_")
+        columns = self.ensemble_.columns
+        if self.schema_ is None:
+            table = self._read_numbers(X, reset=False)
+        else:
+            validate_data(self, X, reset=False, skip_check_array=True)
+            frame = pd.DataFrame(X)
+            names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+            if not isinstance(X, pd.DataFrame) and frame.shape[1] == len(names):
+                frame.columns = names
+            table = self._read(frame, self.schema_.select(columns))
+        check = InputCheck(columns, self._ranges)
+        check.add(table)
+        warn_of(check.findings, stacklevel=4)
+        return self.ensemble_.predict(limited(self._ranges, table.frame[list(columns)]))
+
+    def _training_features(self, X: Any) -> pd.DataFrame:
+        """Plain numbers are all features. Any other frame is treated as `train` treats it."""
+        self.schema_: Schema | None = None
+        if not isinstance(X, pd.DataFrame):
+            return self._read_numbers(X, reset=True).frame
+        validate_data(self, X, skip_check_array=True)
+        if all(dtype.kind in "fiub" for dtype in X.dtypes):
+            numbers = [str(name) for name, dtype in X.dtypes.items() if dtype.kind != "b"]
+            table = self._read(X.reset_index(drop=True), numbers=numbers)
+            features = table.frame
+        else:
+            table = self._read(X)
+            features = usable_features(table, ColumnSettings())[0]
+        self.schema_ = table.schema
+        check = InputCheck(list(features), {})
+        check.add(table)
+        warn_of(check.findings, stacklevel=5)
+        return features
+
+    def _read_numbers(self, X: Any, reset: bool) -> Table:
+        """An array is held to scikit-learn's rules first."""
+        numbers = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+        return self._read(pd.DataFrame(numbers), numbers=map(str, range(numbers.shape[1])))
+
+    def _read(
+        self, frame: pd.DataFrame, schema: Schema | None = None, numbers: Iterable[str] = ()
+    ) -> Table:
+        settings = parse_settings(ReadSettings, self.reading or {})
+        types = dict.fromkeys(header_names(list(numbers)), "number") | settings.types
+        return read_table(frame, settings.model_copy(update={"types": types}), schema, aligned=True)
+
+
+class Classifier(ClassifierMixin, _Engine):
+    """Parameters are as in `outfold.train`. After fitting, `score_` is the corrected score."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = _one_column(y, None)
+        check_classification_targets(y)
+        self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        if len(counts) < 2:
+            raise InputError("y holds one class, so there is nothing to tell apart.")
+        labels = tuple(self.classes_.tolist())
+        if len(labels) > 2:
+            return self._fit(X, codes, Target("y", "multiclass", labels), sample_weight)
+        rarer = int(counts[1] <= counts[0])
+        return self._fit(X, codes, Target("y", "binary", labels, rarer), sample_weight)
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self._predict(X)
+
+    def predict(self, X: Any) -> Floats:
+        probabilities = self._predict(X)
+        return self.classes_[self.ensemble_.decide(probabilities)]
+
+
+class Regressor(RegressorMixin, _Engine):
+    """Parameters are as in `outfold.train`. After fitting, `score_` is the corrected score."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._fit(X, _one_column(y, float), Target("y", "regression"), sample_weight)
+
+    def predict(self, X: Any) -> Floats:
+        return self._predict(X)[:, 0]
+
+
+def _one_column(y: Any, dtype: type | None) -> Floats:
+    return check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")

@@ -1,0 +1,153 @@
+"""Deleting and replacing files: whole or not at all, and only Outfold's own."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from outfold.core.errors import InputError
+from outfold.core.ownership import marks
+
+
+@contextmanager
+def scratch(folder: Path, keep: Callable[[], bool] = lambda: False) -> Iterator[Path]:
+    """A new folder that lasts as long as the block, unless it is then to be kept."""
+    if os.path.lexists(folder):
+        raise FileExistsError(folder)
+    try:
+        folder.mkdir()
+        yield folder
+    finally:
+        if keep():
+            _mark(folder)
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def drafting(place: Path) -> Iterator[Path]:
+    """A hidden scratch folder, from which a file can be renamed into `place`."""
+    with scratch(place / f"{marks.draft_prefix()}{secrets.token_hex(4)}") as folder:
+        yield folder
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """A draft of the same name, which takes the place of `path` if the block ends well.
+
+    It is for a name in a folder of Outfold's own, or one that has been checked.
+    """
+    try:
+        with drafting(path.parent) as folder:
+            yield folder / path.name
+            if durable:
+                _flush(folder / path.name)
+            (folder / path.name).replace(path)
+    except OSError as error:
+        if error.errno and (not error.filename or marks.draft_prefix() in str(error.filename)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def move_in(results: Path, folder: Path, last: str) -> None:
+    """Replace the folder's entries by those of `results`. `last` leaves first and arrives last."""
+    names = sorted((entry.name for entry in results.iterdir()), key=lambda name: name == last)
+    with drafting(folder / marks.PRIVATE) as draft:
+        new, old = draft / "new", draft / "old"
+        shutil.copytree(results, new, copy_function=_copy)
+        old.mkdir()
+        marks.check_replaceable(folder, names)
+        # A crash may leave either version of a file, so the ledger lists both.
+        ledger = {
+            name: [digest]
+            for name, known in (marks.read_ledger(folder) or {}).items()
+            if (folder / name).is_file() and (digest := marks.digest(folder / name)) in known
+        }
+        for name, digests in _digests(new, marks.contents(new)).items():
+            ledger[name] = ledger.get(name, []) + digests
+        write_text(folder / marks.LEDGER, json.dumps({"files": ledger}))
+
+        def swap() -> None:
+            waiting = [name for name in names if (new / name).exists()]
+            if last in waiting and len(names) > 1:
+                (folder / last).unlink(missing_ok=True)
+            for name in waiting:
+                if (folder / name).is_dir():
+                    (folder / name).replace(old / name)
+                (new / name).replace(folder / name)
+
+        try:
+            swap()
+        except BaseException:  # a signal between two renames must not cost both models
+            swap()
+            raise
+
+
+@contextmanager
+def amending(folder: Path) -> Iterator[None]:
+    """What the block writes into a folder of Outfold's own is Outfold's too."""
+    ledger = _usable_ledger(folder)
+    foreign = [path for path in marks.contents(folder) if not marks.is_own(path, folder, ledger)]
+    try:
+        yield
+    finally:
+        _mark(folder, foreign)
+
+
+def remove(path: Path) -> None:
+    """Delete Outfold's own files at or under a path, and the folders that this leaves empty."""
+    with suppress(OSError):  # another run may be removing it too
+        ledger = _usable_ledger(path)
+        own = [each for each in marks.contents(path) if marks.is_own(each, path, ledger)]
+        # The ledger goes last, so that an interrupted removal can be finished.
+        for each in sorted(own, key=lambda each: marks.PRIVATE in each.relative_to(path).parts):
+            if each.is_dir():
+                shutil.rmtree(each, ignore_errors=True)
+            else:
+                each.unlink(missing_ok=True)
+        emptied = {parent for each in own for parent in each.parents if parent.is_relative_to(path)}
+        if marks.is_run(path):
+            emptied |= {path, path / "outputs", path / "extras"}
+        elif marks.is_prunable(path):
+            emptied.add(path)
+        for folder in sorted(emptied, reverse=True):
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _usable_ledger(folder: Path) -> dict[str, list[str]] | None:
+    try:
+        return marks.read_ledger(folder)
+    except InputError:
+        return {}
+
+
+def _mark(folder: Path, foreign: Iterable[Path] = ()) -> None:
+    with suppress(OSError):  # without a ledger, less is known to be ours, and less is deleted
+        files = _digests(folder, set(marks.contents(folder)).difference(foreign))
+        (folder / marks.PRIVATE).mkdir(exist_ok=True)
+        write_text(folder / marks.LEDGER, json.dumps({"files": files}))
+
+
+def _digests(folder: Path, paths: Iterable[Path]) -> dict[str, list[str]]:
+    files = (path for path in paths if path.is_file())
+    return {file.relative_to(folder).as_posix(): [marks.digest(file)] for file in files}
+
+
+def _copy(source: str, destination: str) -> None:
+    shutil.copyfile(source, destination)
+    _flush(Path(destination))
+
+
+def _flush(path: Path) -> None:
+    """A power cut after the rename must not leave an empty file in its place."""
+    with path.open("rb+") as file:
+        os.fsync(file)

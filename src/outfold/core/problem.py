@@ -1,0 +1,96 @@
+"""What there is to learn: typed features, a coded target and the rows they came from."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.findings import Finding
+from outfold.core.storage import storable
+
+Task = Literal["binary", "multiclass", "regression", "ranking"]
+Label = str | int | float | bool
+
+
+@storable
+@dataclass(frozen=True)
+class Target:
+    name: str
+    task: Task
+    # The user's own values, in the order of the probability columns. Empty for numbers.
+    classes: tuple[Label, ...] = ()
+    # The position of the positive class, for a binary target.
+    positive: int | None = None
+
+    @property
+    def outputs(self) -> int:
+        """The columns of a prediction: a probability for each class, or one number."""
+        return len(self.classes) or 1
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows with a usable target. Frames have a fresh RangeIndex, so positions index everything.
+
+    A feature's dtype tells its kind: float64 for numbers, Categorical of strings for categories
+    and booleans, datetime64 (UTC, without a zone) for instants, and string for free text.
+    """
+
+    features: pd.DataFrame
+    # Class positions as integers, or the numbers themselves.
+    y: Floats
+    target: Target
+    # Row weights with a mean of 1.
+    weights: Floats
+    # Each row's number in the user's table, counted from 1.
+    rows: Ints
+    # Typed columns that are no features, but may still say which rows belong together.
+    context: pd.DataFrame
+    # Why each column that is not a feature was left out.
+    dropped: dict[str, str] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    # For ranking, the query that each row answers.
+    queries: Ints | None = None
+
+    @classmethod
+    def of(cls, features: pd.DataFrame, y: Floats, target: Target) -> Self:
+        """Unweighted rows that are already typed and coded."""
+        count = len(features)
+        return cls(
+            features.reset_index(drop=True),
+            y,
+            target,
+            np.ones(count),
+            np.arange(1, count + 1),
+            pd.DataFrame(index=pd.RangeIndex(count)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, positions: Ints) -> Self:
+        return replace(
+            self,
+            features=self.features.take(positions).reset_index(drop=True),
+            y=self.y[positions],
+            weights=self.weights[positions],
+            rows=self.rows[positions],
+            queries=None if self.queries is None else self.queries[positions],
+            context=self.context.take(positions).reset_index(drop=True),
+        )
+
+    def without(self, reasons: dict[str, str]) -> Self:
+        """Move these features to the context, each with the reason why."""
+        return replace(
+            self,
+            features=self.features.drop(columns=list(reasons)),
+            context=pd.concat([self.context, self.features[list(reasons)]], axis=1),
+            dropped=self.dropped | reasons,
+        )
+
+
+class Predictor(Protocol):
+    def predict(self, features: pd.DataFrame) -> Floats:
+        """One row for each row, and `Target.outputs` columns."""

@@ -1,0 +1,121 @@
+"""A second look at a column of numbers: what to blank, and what they may really be."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from outfold.core.arrays import Floats, Ints
+from outfold.data.columns.dates import dates_from_numbers, years_of
+from outfold.data.columns.instants import as_instants
+from outfold.data.columns.numbers import named_numbers
+from outfold.data.columns.outcome import Converted, Style, note_of
+from outfold.data.notes import MAX_ROWS, Note
+
+_DATE_NAME = re.compile(
+    r"(?i:(^|[\W_])(date|datum|fecha|datetime|timestamp)($|[\W_])|ed_(at|on)$)|[a-z]Date$"
+)
+# What surveys and instruments write for a missing number, such as -1, -999, -99.9 or 9998.
+_MISSING_CODE = re.compile(r"-[19]|-?(9{2,}(\.9+)?|9{2,}[78])|-(7{2,}|8{2,})|8{4,}|-32768")
+# How many codes a column may have at each end of its range.
+_MAX_CODES = 3
+# Fewer other values than this do not show what is usual.
+_MIN_USUAL = 4
+_SAMPLE = 1000
+
+
+def finite(name: str, result: Converted, style: Style) -> Converted:
+    """Blank the infinite values, and the numbers that the user has named as gaps."""
+    values, notes = result.values, result.notes
+    blanked = {"infinite": np.isinf(values)}
+    if style.missing:
+        blanked["missing_words"] = np.isin(values, named_numbers(style.missing))
+    for code, chosen in blanked.items():
+        if len(rows := np.flatnonzero(chosen)):
+            notes += _note_of_numbers(code, name, rows, values)
+            values[rows] = np.nan
+    return replace(result, notes=notes)
+
+
+def measured(result: Converted) -> Converted:
+    """With the size of a training column's numbers, and any codes among them."""
+    values = result.values
+    if codes := _missing_codes(values):
+        values = values[~np.isin(values, codes)]
+    sizes = _sizes(values[:: 1 + len(values) // _SAMPLE])
+    sizes = sizes if len(sizes) else _sizes(values)
+    # A high quantile, since the largest value may be a mistake.
+    size = float(f"{sizes[int(0.95 * len(sizes))]:.1g}") if len(sizes) else 0.0
+    return replace(result, format=replace(result.format, size=size, codes=tuple(codes)))
+
+
+def noticing_codes(name: str, result: Converted) -> Converted:
+    if not result.format.codes:
+        return result
+    rows = np.flatnonzero(np.isin(result.values, result.format.codes))
+    notes = _note_of_numbers("missing_code", name, rows, result.values)
+    return replace(result, notes=result.notes + notes)
+
+
+def _sizes(values: Floats) -> Floats:
+    sizes = np.abs(values)
+    return np.sort(sizes[sizes > 0])
+
+
+def _missing_codes(values: Floats) -> list[float]:
+    """Repeated values that look like codes, and stand apart from the rest of the column."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not (_is_code(low) or _is_code(high)):
+        return []
+    # A sample shows that most such columns run evenly to their ends, which spares sorting them.
+    sample = values[:: 1 + len(values) // _SAMPLE]
+    inner = np.unique(sample[~np.isnan(sample)])[_MAX_CODES:-_MAX_CODES]
+    if low >= 0 and len(inner) and max(inner[0] - low, high - inner[-1]) <= inner[-1] - inner[0]:
+        return []
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    at_ends = (distinct[:_MAX_CODES], distinct[-_MAX_CODES:])
+    like = np.isin(distinct, [each for end in at_ends for each in end if _is_code(each)])
+    usual = distinct[~like]
+    if len(usual) < 2:
+        return []
+    apart = np.maximum(usual[0] - distinct, distinct - usual[-1]) > usual[-1] - usual[0]
+    # -1 may be just the next whole number, unless it is far commoner than its neighbour.
+    stepping = (distinct == -1) & (counts <= 2 * counts[~like][0])
+    negative = (distinct < 0) & (usual[0] >= 0) & ~stepping & (len(usual) >= _MIN_USUAL)
+    apart &= (abs(distinct) > 9) | (len(usual) >= _MIN_USUAL)
+    return distinct[like & (apart | negative) & ((counts > 1) | (distinct <= -99))].tolist()
+
+
+def _is_code(value: float) -> bool:
+    return bool(_MISSING_CODE.fullmatch(f"{value:.7g}"))
+
+
+def numbered_dates(name: str, result: Converted) -> Converted:
+    """45292 and 20240101 are dates under a name that says so. Under another, they only may be."""
+    values, named = result.values, bool(_DATE_NAME.search(name))
+    if not named and not all(_like_day_numbers(part) for part in (values[:100], values)):
+        return result
+    dates = as_instants(dates_from_numbers(values), np.array(np.nan), None, Style())
+    placeholders = np.flatnonzero(dates.marks.get("placeholder_dates", False))
+    rows = np.setdiff1d(np.flatnonzero(~np.isnan(values)), placeholders, assume_unique=True)
+    years = years_of(dates.values[rows])
+    if not len(rows) or years.min() < 1970 or years.max() > 2070:
+        return result
+    code = "numeric_dates" if named else "possible_dates"
+    notes = result.notes + _note_of_numbers(code, name, rows, values)
+    if not named:
+        return replace(result, notes=notes)
+    notes += _note_of_numbers("placeholder_dates", name, placeholders, values)
+    # Numbers do not tell which clock they were read from.
+    return replace(
+        result, values=dates.values, format=replace(dates.format, clock=None), notes=notes
+    )
+
+
+def _note_of_numbers(code: str, name: str, rows: Ints, values: Floats) -> tuple[Note, ...]:
+    return note_of(code, name, rows, [f"{value:.15g}" for value in values[rows[:MAX_ROWS]]])
+
+
+def _like_day_numbers(values: Floats) -> bool:
+    """All within 2000 to 2035, as a spreadsheet counts days."""
+    return bool(36_526 <= np.fmin.reduce(values) < np.fmax.reduce(values) < 49_675)

@@ -1,0 +1,136 @@
+"""Parquet and Arrow files, whose columns have types already."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote
+
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from outfold.core.errors import InputError, listing
+from outfold.data.limits import check_width
+from outfold.data.names import header_names
+from outfold.data.sources.batch import Batch, Request, resized
+from outfold.data.sources.pandas_metadata import Restorer, register_pandas_types
+from outfold.data.sources.unpacking import is_machines_fault
+
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def parquet_batches(files: Sequence[Path], root: Path, request: Request) -> Iterator[Batch]:
+    with _refusing(root.name, "Parquet"):
+        register_pandas_types()
+        yield from _batches(_parquet_pieces(files, root, request), request)
+
+
+def arrow_batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
+    with _refusing(name, "Arrow"):
+        register_pandas_types()
+        restored = Restorer(lambda: sum(map(len, _arrow_pieces(file, name))))
+        yield from _batches(map(restored, _arrow_pieces(file, name)), request)
+
+
+def _arrow_pieces(file: Path, name: str) -> Iterator[pa.Table]:
+    with pa.OSFile(str(file)) as stream:
+        is_file = stream.read(6) == b"ARROW1"
+        stream.seek(0)
+        try:
+            reader = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
+        except TypeError as error:
+            raise InputError(
+                f"{name} has a column whose type pandas cannot restore, as from pandas.cut. Save "
+                "that column as text."
+            ) from error
+        if is_file:
+            yield from (pa.table(reader.get_batch(at)) for at in range(reader.num_record_batches))
+            return
+        yield from map(pa.table, reader)
+        if stream.read(1):
+            raise InputError(f"{name} goes on after its Arrow stream ends. Write it as one stream.")
+
+
+@contextmanager
+def _refusing(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if is_machines_fault(error):
+            raise
+        cause = str(error).splitlines()[0][:200].rstrip(".") if str(error) else type(error).__name__
+        raise InputError(
+            f"{name} could not be read as {kind}: {cause}. Write or copy it again."
+        ) from error
+
+
+def _batches(pieces: Iterator[pa.Table], request: Request) -> Iterator[Batch]:
+    # `map` keeps no hold on a table, so its columns are freed one by one as they are typed.
+    return map(lambda table: Batch.of(table, request), resized(pieces, request))  # noqa: C417
+
+
+def _open(file: Path, streaming: bool = False) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        file,
+        pre_buffer=False,
+        # Without a buffer size, Arrow loads a whole row group, however few rows are asked for.
+        buffer_size=2**20 if streaming else 0,
+        # Nanoseconds overflow outside the years 1677 to 2262.
+        coerce_int96_timestamp_unit="us",
+    )
+
+
+def _parquet_pieces(files: Sequence[Path], root: Path, request: Request) -> Iterator[pa.Table]:
+    schema = _shared_schema(files, request)
+    keys = list(dict.fromkeys(key for file in files for key in _partitions(file, root)))
+    keys = [key for key in keys if key not in schema.names]
+    size = request.batch_rows(len(schema))
+
+    def complete(restored: Restorer, values: dict[str, str | None], piece: pa.Table) -> pa.Table:
+        piece = restored(piece).select(schema.names).cast(schema)
+        for key in keys:
+            same = pa.repeat(pa.scalar(values.get(key), pa.string()), len(piece))
+            piece = piece.append_column(key, same)
+        return piece
+
+    for file in files:
+        with _open(file, streaming=bool(size)) as parquet:
+            if size:
+                pieces = map(pa.table, parquet.iter_batches(size))
+            else:
+                pieces = map(parquet.read_row_group, range(parquet.num_row_groups))
+            yield from map(partial(complete, _restorer(parquet), _partitions(file, root)), pieces)
+
+
+def _restorer(parquet: pq.ParquetFile) -> Restorer:
+    return Restorer(lambda: parquet.metadata.num_rows)
+
+
+def _shared_schema(files: Sequence[Path], request: Request) -> pa.Schema:
+    schemas, rows = [], 0
+    for file in files:
+        with _open(file) as parquet:
+            check_width(len(stored := parquet.schema_arrow))
+            header_names(stored.names)
+            schemas.append(_restorer(parquet)(pa.Table.from_batches([], stored)).schema)
+            rows += parquet.metadata.num_rows
+        if odd := set(schemas[-1].names) ^ set(schemas[0].names):
+            raise InputError(
+                f"{files[0].name} and {file.name} do not both have {listing(sorted(odd))}. "
+                "The files of one table need the same columns."
+            )
+    needed, memory = 8 * rows * len(schemas[0]), psutil.virtual_memory().total
+    if not request.rows and needed > memory:
+        raise InputError(
+            f"{rows:,} rows of {len(schemas[0]):,} columns need about {needed / 2**30:,.0f} GiB, "
+            f"and this machine has {memory / 2**30:,.0f}. Use a sample, or fewer columns."
+        )
+    return pa.unify_schemas(schemas, promote_options="permissive")
+
+
+def _partitions(file: Path, root: Path) -> dict[str, str | None]:
+    """The columns that folders such as year=2026 stand for, below the part that was named."""
+    named = {part for part in root.parts if "=" in part}
+    pairs = (part.split("=", 1) for part in file.parent.parts if "=" in part and part not in named)
+    return {key: None if value == _HIVE_NULL else unquote(value) for key, value in pairs}

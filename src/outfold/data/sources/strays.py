@@ -1,0 +1,79 @@
+"""Rows among the data that are none: empty ones, and the header again."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from outfold.core.arrays import Ints
+from outfold.data.columns.cells import is_text, mask
+from outfold.data.notes import Note
+from outfold.data.sources.layout import Layout
+from outfold.data.sources.totals import texts_of
+
+# Files that were joined end to end each bring their byte order mark.
+_BLANK = " \t\r\n\v\f\ufeff"
+
+
+class Strays:
+    """Takes them out of a table's pieces. If `aligned`, empty rows go back in, save the last."""
+
+    def __init__(self, layout: Layout, notes: list[Note], aligned: bool) -> None:
+        self._header, self._notes = layout.header, notes
+        # In a table of one column, an empty row is a missing value.
+        self._single = len(layout.names) == 1
+        self._aligned = aligned or self._single
+        self._rows_in = self._rows_out = 0
+        # For each empty row, how many rows of data came before it.
+        self._places = np.empty(0, dtype=np.int64)
+
+    def take_out(self, table: pa.Table) -> pa.Table:
+        empty = _rows_of(table, [""] * table.num_columns)
+        headers = _rows_of(table, self._header) if self._header else empty[:0]
+        kept = np.ones(len(table), dtype=bool)
+        kept[empty] = kept[headers] = False
+        if len(empty) and self._aligned:
+            self._places = np.append(self._places, self._rows_in + np.cumsum(kept)[empty])
+        elif len(empty):
+            self._notes.append(Note("empty_rows", len(empty)))
+        if len(headers):
+            self._notes.append(Note("repeated_header", len(headers)))
+        count = int(kept.sum())
+        self._rows_in += count
+        return table.slice(0, count) if kept[:count].all() else table.filter(kept)
+
+    def put_back(self, table: pa.Table, skipped: list[int], last: bool = False) -> pa.Table:
+        """The piece with its empty rows in place, and without the skipped ones."""
+        start, end = self._rows_out, len(table)
+        while last and skipped and skipped[-1] == end - 1:
+            skipped, end = skipped[:-1], end - 1
+        self._rows_out += end
+        due = self._places < self._rows_out
+        places, self._places = self._places[due] - start, self._places[~due]
+        if last and self._single and len(self._places):
+            self._notes.append(Note("empty_rows", len(self._places)))
+        if not len(places) and not skipped:
+            return table.slice(0, end)
+        rows = np.insert(np.arange(end), places, -1)
+        rows = rows[~np.isin(rows, skipped)]
+        return table.take(pa.array(rows, mask=rows < 0))
+
+
+def _rows_of(table: pa.Table, wanted: Sequence[str]) -> Ints:
+    """The rows that hold just these cells. Nearly all are ruled out by the last column."""
+    rows = np.flatnonzero(_may_hold(table.columns[-1], wanted[-1]))
+    for column, text in zip(table.columns, wanted, strict=True):
+        if not len(rows):
+            break
+        rows = rows[mask(pc.equal(pc.utf8_trim(texts_of(column.take(rows)), _BLANK), text))]
+    return rows
+
+
+def _may_hold(cells: pa.ChunkedArray, text: str) -> Ints:
+    """A test of how each cell starts, which is quicker than trimming them all."""
+    if not is_text(cells):
+        return mask(cells.is_valid() if text else cells.is_null())
+    # Only an empty text, or one that starts with white space, sorts before "!".
+    blank = pc.less(cells, "!")
+    return mask(pc.or_(blank, pc.starts_with(cells, text)) if text else blank.fill_null(True))

@@ -1,0 +1,95 @@
+"""Compressed files and pipes, as plain files that can be read more than once."""
+
+import errno
+import lzma
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+
+from outfold.core.errors import InputError, listing
+from outfold.data.limits import check_unpacked
+from outfold.data.sources.address import PACKED
+
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+# zipfile raises RuntimeError for a password, and ValueError for an offset before the start.
+DAMAGED = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def is_machines_fault(error: Exception) -> bool:
+    """Whether the disk, the network or the memory failed, so that the file is not to blame."""
+    codes = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOMEM, errno.ENOSPC)
+    if isinstance(error, MemoryError):
+        # Only a damaged length asks for a hundred terabytes.
+        return not re.search(r"size \d{15}", str(error))
+    return getattr(error, "errno", None) in codes
+
+
+@contextmanager
+def plain_file(path: Path) -> Iterator[tuple[Path, str]]:
+    """A regular file with the unpacked content, and the name that tells its format."""
+    packed = path.suffix.lower() in PACKED
+    if path.is_file() and not packed:
+        yield path, path.name
+        return
+    with tempfile.TemporaryDirectory(prefix="outfold-") as folder:
+        copy = Path(folder) / "table"
+        with copy.open("wb") as out:
+            for name, block in _blocks(path):  # noqa: B007
+                out.write(block)
+                if packed:
+                    check_unpacked(path.name, path.stat().st_size, out.tell())
+        yield copy, name
+
+
+def _blocks(path: Path) -> Iterator[tuple[str, bytes]]:
+    with ExitStack() as stack:
+        file = stack.enter_context(path.open("rb"))
+        try:
+            name, stream = _unpacked(path, file, stack)
+            while True:
+                yield name, (block := stream.read(2**22))
+                if not block:
+                    return
+        except InputError:
+            raise
+        except DAMAGED as error:
+            if is_machines_fault(error):
+                raise
+            raise InputError(
+                f"{path.name} could not be unpacked ({error}). Copy it again, or pass it unpacked."
+            ) from error
+
+
+def _unpacked(path: Path, file: IO[bytes], stack: ExitStack) -> tuple[str, IO[bytes]]:
+    suffix = path.suffix.lower()
+    if suffix in _CODECS:
+        return path.stem, stack.enter_context(pa.CompressedInputStream(file, _CODECS[suffix]))
+    if suffix == ".xz":
+        return path.stem, stack.enter_context(lzma.open(file))
+    if suffix != ".zip":
+        return path.name, file
+    archive = stack.enter_context(zipfile.ZipFile(file))
+    names = [name for name in archive.namelist() if not name.endswith("/")]
+    names = [name for name in names if not Path(name).name.startswith(("._", ".DS_Store"))]
+    if len(names) != 1:
+        raise InputError(
+            f"{path.name} should hold one table, but holds {listing(names) or 'nothing'}. "
+            "Unpack it, and name the file to read."
+        )
+    check_unpacked(path.name, path.stat().st_size, archive.getinfo(names[0]).file_size)
+    return Path(names[0]).name, stack.enter_context(archive.open(names[0]))

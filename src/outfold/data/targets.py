@@ -1,0 +1,160 @@
+"""From a table to what is to be learnt: the task, the classes, the weights and the features."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.errors import InputError
+from outfold.core.findings import Finding
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.target import ColumnSettings, TargetSettings
+from outfold.data.classes import class_findings, class_positions, find_classes, tell_task
+from outfold.data.notes import MAX_ROWS, counted
+from outfold.data.table import Table
+from outfold.data.usable import (
+    DROPPED,
+    chosen_columns,
+    left_out_findings,
+    no_features,
+    unusable,
+)
+
+MIN_ROWS = 10
+
+
+def build_problem(table: Table, settings: TargetSettings, reserved: Iterable[str] = ()) -> Problem:
+    """The rows that have a target. `reserved` columns are context, and never features."""
+    name = table.find(settings.target, "--target")
+    weight = table.find(settings.weight, "--weight") if settings.weight else None
+    drop, keep = chosen_columns(table, settings)
+    aside = {table.find(each, "A setting"): "used to plan the folds" for each in reserved}
+    if weight:
+        aside[weight] = "row weights"
+    if name in drop or name in aside:
+        raise InputError(f"{name!r} is the target, so no other setting can name it.")
+    table.require([name])
+
+    weights = _weights(table, weight)
+    labelled = table.frame[name].notna().to_numpy()
+    usable = labelled & (weights > 0)
+    _require_rows(table, name, int(usable.sum()))
+    frame = table.frame if usable.all() else table.frame[usable].reset_index(drop=True)
+    target, y, told = _coded_target(table, frame[name], settings)
+
+    candidates = frame.drop(columns=list({name, *drop, *aside}))
+    reasons = unusable(table, candidates, keep)
+    dropped = dict.fromkeys(drop, DROPPED) | reasons | aside
+    if len(reasons) == candidates.shape[1]:
+        raise no_features(dropped)
+    rows = np.flatnonzero(usable) + 1
+    findings = (
+        *_rows_left_out("missing_target", ~labelled, name, "no usable value"),
+        *_rows_left_out("no_weight", labelled & ~usable, weight, "a weight of zero, or none,"),
+        *told,
+        *class_findings(target, y, rows),
+        *left_out_findings(reasons),
+    )
+    return Problem(
+        candidates.drop(columns=list(reasons)),
+        y,
+        target,
+        weights[usable] / weights[usable].mean(),
+        rows,
+        frame[[*reasons, *aside]],
+        dropped,
+        findings,
+    )
+
+
+def usable_features(table: Table, settings: ColumnSettings) -> tuple[pd.DataFrame, dict[str, str]]:
+    """For work without a target: the features, and why each other column was left out."""
+    drop, keep = chosen_columns(table, settings)
+    candidates = table.frame.drop(columns=drop)
+    reasons = unusable(table, candidates, keep)
+    dropped = dict.fromkeys(drop, DROPPED) | reasons
+    if len(reasons) == candidates.shape[1]:
+        raise no_features(dropped)
+    return candidates.drop(columns=list(reasons)), dropped
+
+
+def code_labels(table: Table, target: Target) -> tuple[Ints, Floats]:
+    """The positions of a later batch's rows that have a known label, and those labels, coded."""
+    if target.name not in table.frame:
+        return np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64 if target.classes else float)
+    table.require([target.name])
+    column = table.frame[target.name]
+    if target.classes:
+        y = class_positions(column, target.classes)
+        positions = np.flatnonzero(y >= 0)
+    else:
+        y = _numbers(column, target.name)
+        positions = np.flatnonzero(~np.isnan(y))
+    return positions, y[positions]
+
+
+def _coded_target(
+    table: Table, column: pd.Series, settings: TargetSettings
+) -> tuple[Target, Floats, tuple[Finding, ...]]:
+    name = str(column.name)
+    if (column == column.iloc[0]).all():
+        raise InputError(
+            f"The target {name!r} has only one value, {str(column.iloc[0]).removesuffix('.0')!r}. "
+            "Learning needs rows of at least two classes, or numbers that vary."
+        )
+    form = table.schema.columns[name]
+    task, told = (settings.task, ()) if settings.task else tell_task(column, form)
+    if task in ("regression", "ranking"):
+        if settings.positive is not None:
+            raise InputError(f"--positive needs two classes, but {name!r} is a {task} target.")
+        return Target(name, task), _numbers(column, name), told
+    target, y = find_classes(column, form, settings)
+    return target, y, told
+
+
+def _numbers(column: pd.Series, name: str) -> Floats:
+    values = pd.to_numeric(
+        column.astype("str") if column.dtype != float else column, errors="coerce"
+    )
+    if (words := column[column.notna() & ~np.isfinite(values)]).size:
+        raise InputError(
+            f"The target {name!r} must hold numbers here, but holds {str(words.iloc[0])!r}. "
+            "Correct it, name it with --missing, or choose another --task."
+        )
+    return values.to_numpy(dtype=float, copy=True)
+
+
+def _weights(table: Table, name: str | None) -> Floats:
+    if name is None:
+        return np.ones(len(table))
+    column = table.frame[name]
+    if column.dtype != float:
+        raise InputError(f"The weights in {name!r} must be numbers, but it holds other values.")
+    if (negative := np.flatnonzero(column < 0)).size:
+        raise InputError(
+            f"The weight in {name!r} is negative in row {negative[0] + 1:,}. Weights must be zero "
+            "or more."
+        )
+    return column.fillna(0).to_numpy()
+
+
+def _require_rows(table: Table, name: str, usable: int) -> None:
+    if usable < MIN_ROWS:
+        share = (
+            f"{usable} of its {len(table):,} rows"
+            if usable < len(table)
+            else counted(usable, "row")
+        )
+        raise InputError(
+            f"{table.name} has {share} with a usable {name!r}. Learning and scoring need at least "
+            f"{MIN_ROWS} rows, and two or more of each class."
+        )
+
+
+def _rows_left_out(code: str, chosen: Ints, name: str | None, why: str) -> tuple[Finding, ...]:
+    rows = np.flatnonzero(chosen) + 1
+    if name is None or not len(rows):
+        return ()
+    message = f"{counted(len(rows), 'row')} with {why} in {name!r} left out."
+    return (Finding(code, "warned", message, (name,), tuple(rows[:MAX_ROWS].tolist()), len(rows)),)

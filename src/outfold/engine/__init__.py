@@ -1,1 +1,0 @@
-"""The search: candidates on folds, their combination, and the final fit."""

@@ -1,0 +1,1 @@
+"""From typed rows to a fitted ensemble and its score. Whatever learns, learns inside the fold."""

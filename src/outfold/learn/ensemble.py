@@ -1,0 +1,87 @@
+"""The delivered predictor: members that share their preparation, added up as margins."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.metrics import decide
+from outfold.core.problem import Target
+from outfold.core.storage import storable
+from outfold.learn.candidate import Recipe
+from outfold.learn.features.dense import DenseTransform
+from outfold.learn.features.encoder import TableEncoder
+from outfold.learn.models import registry  # noqa: F401  (loading needs every family's stored classes)
+from outfold.learn.models.family import FittedModel
+from outfold.learn.models.linear_model import inverse_link
+from outfold.learn.models.target_transform import ClassCoding, NumberCoding
+from outfold.learn.pool import one_thread, usable_cores
+
+_BLOCK_CELLS = 1_000_000
+_BLOCK_ROWS = 4096
+
+
+def margins(predictions: Floats) -> Floats:
+    """The scale on which members are added: numbers, log odds, or centred log probabilities."""
+    if predictions.shape[1] == 1:
+        return predictions
+    logs = np.log(predictions + 1e-6)
+    if logs.shape[1] == 2:
+        return logs[:, 1:] - logs[:, :1]
+    return logs - logs.mean(axis=1, keepdims=True)
+
+
+@storable
+@dataclass(frozen=True)
+class FittedMember:
+    # A key of the ensemble's dense views, or None for the encoded matrix itself.
+    view: str | None
+    # The matrix columns that selection kept, or None for all.
+    selected: Ints | None
+    # The user's columns that it reads.
+    columns: tuple[str, ...]
+    coding: ClassCoding | NumberCoding
+    fitted: FittedModel
+
+    def predict(self, matrix: Floats) -> Floats:
+        chosen = matrix if self.selected is None else matrix[:, self.selected]
+        return self.coding.decode(self.fitted.predict(chosen))
+
+
+@storable
+@dataclass(frozen=True)
+class Ensemble:
+    target: Target
+    recipe: Recipe
+    # The user's columns that any member reads, in the table's order.
+    columns: tuple[str, ...]
+    encoder: TableEncoder
+    views: dict[str, DenseTransform]
+    members: tuple[FittedMember, ...]
+    weights: Floats
+    # The margins of ignoring every feature. Weights scale each member's departure from it.
+    base: Floats
+    # How many rows it has learnt from.
+    rows: int
+
+    def predict(self, features: pd.DataFrame) -> Floats:
+        features = features[list(self.columns)]
+        size = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // max(len(self.encoder.sources), 1)))
+        blocks = [features[start : start + size] for start in range(0, len(features), size)]
+        if len(blocks) <= 1:
+            return self._block(features) if blocks else np.empty((0, self.target.outputs))
+        with one_thread(), ThreadPoolExecutor(min(len(blocks), usable_cores())) as threads:
+            return np.concatenate(list(threads.map(self._block, blocks)))
+
+    def decide(self, predictions: Floats) -> Ints:
+        return decide(predictions, self.recipe.payoff)
+
+    def _block(self, features: pd.DataFrame) -> Floats:
+        encoded = self.encoder.encode(features)
+        matrices = {None: encoded.values} | {k: v.transform(encoded) for k, v in self.views.items()}
+        total = np.tile(self.base + self.recipe.offset, (len(features), 1))
+        for member, weight in zip(self.members, self.weights, strict=True):
+            total += weight * (margins(member.predict(matrices[member.view])) - self.base)
+        return inverse_link(total, len(self.target.classes))

@@ -1,0 +1,112 @@
+"""An encoded matrix made fit for models that take no gaps: scaled, imputed and one-hot."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.storage import storable
+from outfold.learn.features.categories import CategoryEncoder
+from outfold.learn.features.encoder import Encoded, TableEncoder
+from outfold.learn.features.skew import compress, long_tails
+from outfold.learn.imputation.registry import IMPUTERS, Imputer
+
+# Standard deviations beyond which an evened value stops growing.
+_SOFT_LIMIT = 6.0
+
+
+@storable
+@dataclass(frozen=True)
+class DenseTransform:
+    """Numbers come first, then indicators of their gaps, then indicators of levels."""
+
+    numeric: Ints
+    # Numbers with a long right tail become asinh((x - floor) / knee): a logarithm above the knee.
+    skewed: Ints
+    floor: Floats
+    knee: Floats
+    soft_limit: float | None
+    centre: Floats
+    spread: Floats
+    imputer: Imputer | None
+    with_missing: Ints
+    level_columns: Ints
+    level_codes: Floats
+    level_shares: Floats
+    names: tuple[str, ...]
+    sources: tuple[str, ...]
+
+    def transform(self, encoded: Encoded) -> Floats:
+        numbers = self._standardised(encoded)
+        gaps = np.isnan(numbers)
+        if gaps.any():
+            numbers = self.imputer.fill(numbers) if self.imputer else np.where(gaps, 0, numbers)
+        levels = encoded.values[:, self.level_columns] == self.level_codes
+        return np.hstack([numbers, gaps[:, self.with_missing], levels - self.level_shares])
+
+    def _standardised(self, encoded: Encoded) -> Floats:
+        numbers = encoded.values[:, self.numeric]
+        numbers[:, self.skewed] = compress(numbers[:, self.skewed], self.floor, self.knee)
+        numbers = (numbers - self.centre) / self.spread
+        if self.soft_limit:
+            numbers /= np.sqrt(1 + (numbers / self.soft_limit) ** 2)
+        return numbers
+
+
+def fit_dense(
+    encoder: TableEncoder,
+    encoded: Encoded,
+    unskewed: bool = False,
+    imputer: str = "simple",
+    seed: int = 0,
+) -> DenseTransform:
+    """With `unskewed`, long tails are drawn in, which suits models that measure distance."""
+    values = encoded.values
+    varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    varies |= np.isnan(values).any(axis=0) & ~np.isnan(values).all(axis=0)
+    varies[list(encoded.categorical)] = False
+    numeric = np.flatnonzero(varies)
+    numbers = values[:, numeric]
+    skewed, floor, knee = long_tails(numbers if unskewed else numbers[:, :0])
+    numbers[:, skewed] = compress(numbers[:, skewed], floor, knee)
+    with_missing = np.flatnonzero(np.isnan(numbers).any(axis=0))
+    spread = np.nanstd(numbers, axis=0)
+
+    levels = [level for column in encoded.categorical for level in _levels(encoder, values, column)]
+    columns = np.array([column for column, _, _ in levels], dtype=np.intp)
+    codes = np.array([code for _, code, _ in levels], dtype=float)
+    dense = DenseTransform(
+        numeric=numeric,
+        skewed=skewed,
+        floor=floor,
+        knee=knee,
+        soft_limit=_SOFT_LIMIT if unskewed else None,
+        centre=np.nanmean(numbers, axis=0),
+        spread=np.where(spread > 0, spread, 1),
+        imputer=None,
+        with_missing=with_missing,
+        level_columns=columns,
+        level_codes=codes,
+        level_shares=(values[:, columns] == codes).mean(axis=0),
+        names=(
+            *(encoder.names[column] for column in numeric),
+            *(f"{encoder.names[column]} is missing" for column in numeric[with_missing]),
+            *(name for _, _, name in levels),
+        ),
+        sources=tuple(encoder.sources[c] for c in (*numeric, *numeric[with_missing], *columns)),
+    )
+    if not len(with_missing):
+        return dense
+    return replace(dense, imputer=IMPUTERS[imputer](dense._standardised(encoded), seed))
+
+
+def _levels(encoder: TableEncoder, values: Floats, column: int) -> list[tuple[int, float, str]]:
+    source = encoder.sources[column]
+    coder = encoder.coders[source]
+    assert isinstance(coder, CategoryEncoder)
+    levels = [
+        (column, coder.table[position, 0], f"{source} = {coder.levels[position]}")
+        for position in np.flatnonzero(~np.isnan(coder.table[:, 0]))
+    ]
+    # With one or two levels and no gaps, the first indicator says nothing that the rest do not.
+    return levels[1:] if len(levels) <= 2 and not np.isnan(values[:, column]).any() else levels

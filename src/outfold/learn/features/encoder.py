@@ -1,0 +1,81 @@
+"""A typed frame as one matrix of numbers, with its gaps left in."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from outfold.core.arrays import Floats
+from outfold.core.problem import Problem
+from outfold.core.storage import storable
+from outfold.learn.features.categories import CategoryEncoder, fit_categories
+from outfold.learn.features.cross_fitting import target_matrix
+from outfold.learn.features.dates import DateEncoder, fit_dates
+from outfold.learn.features.text import TextEncoder, fit_text
+
+
+@dataclass(frozen=True)
+class Encoded:
+    values: Floats
+    # The columns that hold category codes.
+    categorical: tuple[int, ...]
+
+
+@storable
+@dataclass(frozen=True)
+class TableEncoder:
+    """Number columns come first, as they are, and then each other column's parts."""
+
+    numbers: tuple[str, ...]
+    coders: dict[str, CategoryEncoder | DateEncoder | TextEncoder]
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        return self.numbers + tuple(name for name, c in self.coders.items() for _ in c.parts)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self.numbers + tuple(
+            f"{name} ({part})" if part else name
+            for name, coder in self.coders.items()
+            for part in coder.parts
+        )
+
+    @cached_property
+    def categorical(self) -> tuple[int, ...]:
+        coded = (name for name, coder in self.coders.items() if isinstance(coder, CategoryEncoder))
+        return tuple(self.sources.index(name) for name in coded)
+
+    def encode(self, frame: pd.DataFrame) -> Encoded:
+        """A column that the frame lacks is all gaps: a model may have selected it away."""
+        blocks = [
+            coder.encode(frame[name])
+            if name in frame
+            else np.full((len(frame), len(coder.parts)), np.nan)
+            for name, coder in self.coders.items()
+        ]
+        return self._joined(frame, blocks)
+
+    def _joined(self, frame: pd.DataFrame, blocks: list[Floats]) -> Encoded:
+        numbers = frame.reindex(columns=list(self.numbers)).to_numpy(float)
+        return Encoded(np.hstack([numbers, *blocks]) if blocks else numbers, self.categorical)
+
+
+def fit_encoder(
+    frame: pd.DataFrame, seed: int = 0, problem: Problem | None = None
+) -> tuple[TableEncoder, Encoded]:
+    """The encoder and these rows encoded. It learns from the target only if given the problem."""
+    numbers = tuple(name for name, dtype in frame.dtypes.items() if dtype.kind in "fiub")
+    others = frame.columns.difference(numbers, sort=False)
+    targets = target_matrix(problem) if problem is not None and len(others) else None
+    coders: dict[str, CategoryEncoder | DateEncoder | TextEncoder] = {}
+    blocks = []
+    for name in others:
+        dtype = frame[name].dtype
+        is_category = isinstance(dtype, pd.CategoricalDtype)
+        fit = fit_categories if is_category else fit_dates if dtype.kind == "M" else fit_text
+        coders[name], block = fit(frame[name], targets, seed)
+        blocks.append(block)
+    encoder = TableEncoder(numbers, coders)
+    return encoder, encoder._joined(frame, blocks)

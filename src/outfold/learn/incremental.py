@@ -1,0 +1,79 @@
+"""Teaching a delivered model a new batch, without the rows that it was trained on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from outfold.core.errors import InputError, listing
+from outfold.core.problem import Problem
+from outfold.learn.ensemble import Ensemble, FittedMember
+from outfold.learn.features.encoder import Encoded
+from outfold.learn.models.family import TrainingData
+from outfold.learn.models.registry import FAMILIES
+from outfold.learn.models.target_transform import ClassCoding, NumberCoding
+from outfold.learn.search.fitting import contained
+
+
+@dataclass(frozen=True)
+class Update:
+    ensemble: Ensemble
+    # What the model scored on the batch before it learnt from it.
+    score: float
+    updated: tuple[str, ...]
+    unchanged: tuple[str, ...]
+
+
+def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
+    """Every row counts the same, old or new. The preparation and the weights stay as they are."""
+    if ensemble.target.task == "ranking":
+        raise InputError("A ranking model cannot be updated. Use `outfold train --refit`.")
+    parts = [part for part in ensemble.recipe.members for _ in range(part.seeds)]
+    learners = [FAMILIES[part.candidate.family].update for part in parts]
+    if not any(learners):
+        able = [name for name, family in FAMILIES.items() if family.update]
+        raise InputError(
+            f"No member of this model can learn a batch at a time: only {listing(able)} can. "
+            "Use `outfold train --refit` on all rows."
+        )
+    metric = replace(ensemble.target.metric(ensemble.recipe.metric), payoff=ensemble.recipe.payoff)
+    score = metric.score(batch.y, ensemble.predict(batch.features))
+    encoded = ensemble.encoder.encode(batch.features[list(ensemble.columns)])
+    members = []
+    for number, (member, part, learn) in enumerate(
+        zip(ensemble.members, parts, learners, strict=True)
+    ):
+        rows = _rows(ensemble, member, encoded, batch)
+        if learn and len(rows.y):
+            rows = replace(rows, seed=seed + number, absolute=metric.name == "mae")
+            with contained():
+                share = len(rows.y) / (len(rows.y) + ensemble.rows)
+                member = replace(
+                    member, fitted=learn(member.fitted, rows, share, **part.candidate.parameters)
+                )
+        members.append(member)
+    names = {part.candidate.name: bool(learn) for part, learn in zip(parts, learners, strict=True)}
+    return Update(
+        replace(ensemble, members=tuple(members), rows=ensemble.rows + len(batch)),
+        score,
+        tuple(name for name, learns in names.items() if learns),
+        tuple(name for name, learns in names.items() if not learns),
+    )
+
+
+def _rows(
+    ensemble: Ensemble, member: FittedMember, encoded: Encoded, batch: Problem
+) -> TrainingData:
+    """The batch as the member's family saw its training rows, less those that it cannot code."""
+    coding = member.coding
+    x = encoded.values if member.view is None else ensemble.views[member.view].transform(encoded)
+    usable = np.ones(len(batch), bool)
+    if isinstance(coding, ClassCoding):
+        usable = np.isin(batch.y, coding.present)
+    elif isinstance(coding, NumberCoding) and coding.power != 1:
+        usable = batch.y > 0 if coding.power == 0 else batch.y >= 0
+    classes = len(coding.present) if isinstance(coding, ClassCoding) else 0
+    categorical = encoded.categorical if member.view is None else ()
+    rows = TrainingData(
+        x[usable], coding.encode(batch.y[usable]), classes, batch.weights[usable], 0, categorical
+    )
+    return rows if member.selected is None else rows.narrowed(member.selected)

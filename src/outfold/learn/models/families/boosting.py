@@ -1,0 +1,217 @@
+"""Gradient-boosted trees, from the base rate or on top of a linear fit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from outfold.core.arrays import Floats
+from outfold.core.storage import storable
+from outfold.learn.models.family import ModelFamily, TrainingData
+from outfold.learn.models.interactions import Term, useful_terms, with_terms
+from outfold.learn.models.linear_model import LinearModel, inverse_link, ridge_path
+from outfold.learn.models.trees import Trees
+
+_ROUNDS = tuple(round(10 * 1.4**stage) for stage in range(18))
+_SCREENING_ROWS = 8000
+_UPDATE_ROUNDS = 30
+
+
+@storable
+@dataclass(frozen=True)
+class BoostedTrees:
+    # Each stage adds one block, so that stages share their trees.
+    blocks: tuple[Trees, ...]
+    classes: int
+    start: LinearModel | None = None
+    terms: tuple[Term, ...] = ()
+
+    def predict(self, x: Floats) -> Floats:
+        return inverse_link(self.scores(x), self.classes)
+
+    def scores(self, x: Floats) -> Floats:
+        scores = x @ self.start.slopes + self.start.intercepts if self.start else 0.0
+        x = np.ascontiguousarray(with_terms(x, self.terms))
+        for block in self.blocks:
+            scores = scores + block.scores(x)
+        return np.asarray(scores)
+
+
+def _booster(
+    rows: TrainingData, start: Floats | None = None, pace: float = 1.0, **parameters: Any
+) -> Any:
+    import lightgbm
+
+    objective = "l1" if rows.absolute else "l2"
+    if rows.classes:
+        objective = "binary" if rows.classes == 2 else "multiclass"
+    count, width = rows.x.shape
+    cells = count * width * max(rows.classes - 1, 1)
+    settings = {
+        "objective": objective,
+        "num_class": rows.classes if rows.classes > 2 else 1,
+        # A long or wide table takes larger steps, which bounds its time.
+        "learning_rate": pace * np.clip(0.05 * (cells / 2e5) ** 0.25, 0.05, 0.1),
+        "num_leaves": 16 if count < 10_000 else 48 if count < 1_000_000 else 96,
+        "min_data_in_leaf": int(np.clip(count // 100, 2, 10)),
+        "min_data_in_bin": 1,
+        "max_bin": 255 if count > 5000 else 127,
+        "feature_fraction": 1.0 if width < 4 else max(0.2, min(0.7, 2.5 / width**0.5)),
+        "bagging_fraction": 0.8,
+        "bagging_freq": int(30 <= count < 1_000_000),
+        "lambda_l2": 1.0,
+        "min_data_per_group": 10,
+        "seed": rows.seed,
+        "extra_seed": rows.seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "feature_pre_filter": False,
+        "num_threads": rows.threads,
+        "verbosity": -1,
+    } | parameters
+    if rows.queries is not None:
+        return _ranker(rows, settings)
+    data = lightgbm.Dataset(
+        rows.x,
+        rows.y,
+        weight=rows.weights if np.ptp(rows.weights) else None,
+        init_score=None if start is None else start.ravel("F"),
+        categorical_feature=list(rows.categorical),
+        params=settings,
+    )
+    return lightgbm.Booster(settings, data)
+
+
+def _ranker(rows: TrainingData, settings: dict[str, Any]) -> Any:
+    """LambdaMART. It takes whole grades, with the rows of each query together."""
+    import lightgbm
+
+    assert rows.queries is not None and rows.relevance is not None
+    order = np.argsort(rows.queries, kind="stable")
+    gains = np.unique(np.quantile(np.unique(rows.relevance), np.linspace(0, 1, 31), method="lower"))
+    settings |= {"objective": "lambdarank", "label_gain": gains.tolist()}
+    data = lightgbm.Dataset(
+        rows.x[order],
+        np.searchsorted(gains, rows.relevance[order], side="right") - 1,
+        weight=rows.weights[order],
+        group=np.unique(rows.queries, return_counts=True)[1],
+        categorical_feature=list(rows.categorical),
+        params=settings,
+    )
+    return lightgbm.Booster(settings, data)
+
+
+def _terms_for(rows: TrainingData) -> tuple[Term, ...]:
+    some = slice(None, None, 1 + len(rows.y) // _SCREENING_ROWS)
+
+    def gains(x: Floats) -> Floats:
+        sample = replace(rows, x=x, y=rows.y[some], weights=rows.weights[some], queries=None)
+        booster = _booster(
+            sample, learning_rate=0.2, num_leaves=12, max_bin=63, feature_fraction=0.5
+        )
+        for _ in range(max(30 // max(rows.classes - 1, 1), 5)):
+            booster.update()
+        return booster.feature_importance("gain")
+
+    return useful_terms(rows.x[some], gains)
+
+
+def fit_boosting(
+    rows: TrainingData,
+    start: LinearModel | None = None,
+    rounds: Sequence[int] = _ROUNDS,
+    arithmetic: bool = False,
+    ordered_levels: bool = False,
+    **parameters: Any,
+) -> Iterator[BoostedTrees]:
+    """Other parameters are LightGBM's. `ordered_levels` cuts category codes as numbers."""
+    if ordered_levels:
+        rows = replace(rows, categorical=())
+    terms = _terms_for(rows) if arithmetic else ()
+    model, done = BoostedTrees((), rows.classes, start, terms), 0
+    wider = replace(rows, x=with_terms(rows.x, terms))
+    booster = _booster(wider, model.scores(rows.x) if start else None, **parameters)
+    for total in rounds:
+        before = booster.current_iteration()
+        for _ in range(total - done):
+            booster.update()
+        done = total
+        # A round that finds no split adds no tree, unless it is the first.
+        if booster.current_iteration() > before:
+            text = booster.model_to_string(num_iteration=-1, start_iteration=before)
+            model = replace(model, blocks=(*model.blocks, Trees(text.encode())))
+        yield model
+
+
+def fit_linear_boosting(rows: TrainingData, **parameters: Any) -> Iterator[BoostedTrees]:
+    penalty = 1.0 + rows.x.shape[1] / 4
+    return fit_boosting(
+        replace(rows, queries=None), next(ridge_path(rows.x, rows, [penalty])), **parameters
+    )
+
+
+def update_boosted(model: BoostedTrees, rows: TrainingData, share: float, **_: Any) -> BoostedTrees:
+    """Small trees on what the model gets wrong, in steps that add up to the batch's share."""
+    wider = replace(rows, x=with_terms(rows.x, model.terms))
+    rate = 1 - (1 - min(share, 0.9)) ** (1 / _UPDATE_ROUNDS)
+    booster = _booster(wider, model.scores(rows.x), learning_rate=rate, num_leaves=8)
+    for _round in range(_UPDATE_ROUNDS):
+        booster.update()
+    return replace(model, blocks=(*model.blocks, Trees(booster.model_to_string().encode())))
+
+
+def _max_stages(rows: int, columns: int, classes: int) -> int:
+    """Bounds the time to fit on a long table, and the time to predict on any."""
+    trees = min(1600, 1.3e11 / rows / (columns + 5)) * (2 / classes if classes > 2 else 1)
+    return int(np.searchsorted(_ROUNDS, max(trees, 80), side="right"))
+
+
+_SEARCH_SPACE = {
+    "pace": (0.5, 0.7, 1.0),
+    "num_leaves": (4, 8, 16, 32, 64),
+    "min_data_in_leaf": (2, 5, 10, 20, 40),
+    "feature_fraction": (0.2, 0.35, 0.5, 0.8),
+    "bagging_fraction": (0.5, 0.7, 0.9),
+    "lambda_l2": (0.1, 1.0, 5.0, 20.0),
+    "extra_trees": (False, True),
+    "ordered_levels": (False, True),
+}
+
+BOOSTING = ModelFamily(
+    "boosting",
+    "trees",
+    fit_boosting,
+    cost=4.0,
+    candidates={
+        "": {},
+        "arithmetic": {"arithmetic": True, "ordered_levels": True, "pace": 1.2},
+        "shallow": {"num_leaves": 5, "ordered_levels": True, "pace": 1.6},
+        "random": {
+            "extra_trees": True,
+            "ordered_levels": True,
+            "pace": 1.6,
+            "num_leaves": 20,
+            "min_data_in_leaf": 3,
+        },
+    },
+    patient={"pace": 0.55},
+    search_space=_SEARCH_SPACE,
+    max_rows=50_000_000,
+    early_stopping=True,
+    max_stages=_max_stages,
+    update=update_boosted,
+)
+LINEAR_BOOSTING = ModelFamily(
+    "linear_boosting",
+    "unskewed",
+    fit_linear_boosting,
+    cost=4.0,
+    candidates={"": {"num_leaves": 8, "pace": 1.2}},
+    patient={"pace": 0.55},
+    search_space=_SEARCH_SPACE,
+    max_rows=1_000_000,
+    early_stopping=True,
+    max_stages=_max_stages,
+    update=update_boosted,
+)

@@ -1,0 +1,151 @@
+"""Training the feed-forward network. Each stage is a running average of the weights so far."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from outfold.core.arrays import Floats
+from outfold.learn.models.family import ModelFamily, TrainingData
+from outfold.learn.models.linear_model import inverse_link
+from outfold.learn.models.network import FIRST_LAYER, Network, backward, forward
+
+_EPOCHS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200)
+_WAVES, _EMBEDDING = 8, 4
+
+# A parameter's first value, its multiple of the rate, and its decay.
+Start = tuple[Floats, float, float]
+
+
+class _Optimiser:
+    """AdamW on one flat array. With `orthogonal`, hidden layers take Muon's step instead."""
+
+    def __init__(self, starts: list[Start], rate: float, orthogonal: float) -> None:
+        self._shapes = [array.shape for array, _, _ in starts]
+        self._sizes = [array.size for array, _, _ in starts]
+        self._orthogonal = orthogonal
+        self._flat = np.concatenate([array.ravel() for array, _, _ in starts]).astype(np.float32)
+        self._rates = np.repeat([rate * each for _, each, _ in starts], self._sizes).astype("f")
+        self._decays = np.repeat([rate * each for _, _, each in starts], self._sizes).astype("f")
+        self._gradient, self._mean, self._square, self._step = np.zeros((4, len(self._flat)), "f")
+        self._average, self._count = self._flat.copy(), 0
+        self.parameters, self.gradients = self._views(self._flat), self._views(self._gradient)
+        hidden = slice(FIRST_LAYER, -2, 2) if orthogonal else slice(0)
+        views = (self._views(each)[hidden] for each in (self._step, self._mean, self._gradient))
+        self._matrices = list(zip(*views, strict=True))
+
+    def step(self) -> None:
+        self._count += 1
+        self._mean += 0.1 * (self._gradient - self._mean)
+        self._square += (self._gradient**2 + 1e-16 - self._square) * max(0.02, 1 / self._count)
+        np.divide(self._mean, np.sqrt(self._square), out=self._step)
+        for step, mean, gradient in self._matrices:
+            step[:] = _orthogonalised(mean + 0.1 * gradient) * (
+                self._orthogonal * max(step.shape) ** 0.5
+            )
+        self._step *= self._rates
+        self._step += self._decays * self._flat
+        if self._orthogonal:
+            self._step *= min(1, (150 / self._count) ** 0.5)
+        self._flat -= self._step
+        self._average += (self._flat - self._average) * min(1, 6 / self._count)
+
+    def averaged(self) -> tuple[Floats, ...]:
+        return tuple(self._views(self._average.copy()))
+
+    def _views(self, flat: Floats) -> list[Floats]:
+        parts = np.split(flat, np.cumsum(self._sizes)[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+
+
+def _orthogonalised(matrix: Floats) -> Floats:
+    """Newton-Schulz steps that bring every singular value near one (Jordan et al. 2024)."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / (np.linalg.norm(matrix) + 1e-12)
+    for _ in range(4):
+        gram = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (-4.775 * gram + 2.0315 * (gram @ gram)) @ matrix
+    return matrix
+
+
+def fit_neural(
+    rows: TrainingData,
+    width: int = 64,
+    depth: int = 3,
+    rate: float = 0.015,
+    orthogonal: float = 0.12,
+    decay: float = 0.08,
+    dropout: float = 0.07,
+    frequency: float = 0.6,
+) -> Iterator[Network]:
+    random = np.random.default_rng(rows.seed)
+    count, columns = rows.x.shape
+    first = int(rows.classes == 2)
+    x, truth = rows.x.astype(np.float32), rows.y_matrix[:, first:].astype(np.float32)
+    waved = np.flatnonzero([len(np.unique(column)) > 2 for column in x[:: 1 + count // 2000].T])
+    sizes = [columns + _EMBEDDING * len(waved), *[width] * depth]
+    base = np.log(rows.mean[first:]) - first * np.log(rows.mean[0]) if rows.classes else rows.mean
+    # Waves and input scales move fast whatever the rate. The scales' decay mutes useless inputs.
+    fast = 0.06 / rate
+    starts: list[Start] = [
+        (random.normal(0, frequency, (len(waved), _WAVES, 1)), fast, 0),
+        (random.uniform(-np.pi, np.pi, (len(waved), _WAVES, 1)), fast, 0),
+        (random.normal(0, 0.4 * _WAVES**-0.5, (len(waved), _EMBEDDING, _WAVES)), 1, decay),
+        (np.ones((sizes[0], 1)), fast, 5.0 if orthogonal else 10.0),
+    ]
+    for inputs, outputs in pairwise(sizes):
+        weights = random.normal(0, 0.5 * inputs**-0.5, (outputs, inputs))
+        starts += [(weights, min(1, (128 / inputs) ** 0.5), decay), (np.zeros((outputs, 1)), 1, 0)]
+    last = random.normal(0, 0.1 * width**-0.5, (len(base), width))
+    optimiser = _Optimiser([*starts, (last, 1, decay), (base[:, None], 1, 0)], rate, orthogonal)
+
+    batch = min(count, int(np.clip(16 * round(count / 320), 32, 512)))
+    shares = (rows.weights / batch).astype(np.float32)
+    # Slices of one long mask cost far less than fresh random numbers.
+    masks = (random.random(2 * width * batch) >= dropout).astype(np.float32) / (1 - dropout)
+
+    def mask() -> Floats:
+        return masks[random.integers(width * batch) :][: width * batch].reshape(width, batch)
+
+    for done, epochs in pairwise((0, *_EPOCHS)):
+        for _ in range(epochs - done):
+            for chosen in random.permutation(count)[: count - count % batch].reshape(-1, batch):
+                inputs = np.ascontiguousarray(x[chosen].T)
+                scores, kept = forward(optimiser.parameters, waved, inputs, mask)
+                error = inverse_link(scores.T, rows.classes)[:, first:] - truth[chosen]
+                if rows.absolute:
+                    error = np.clip(10 * error, -1, 1)
+                backward(optimiser.parameters, kept, error.T * shares[chosen], optimiser.gradients)
+                optimiser.step()
+        yield Network(waved, optimiser.averaged(), rows.classes)
+
+
+def _max_stages(rows: int, columns: int, classes: int) -> int:
+    """Bounds the time to fit, which grows with the square root of the rows."""
+    rows = min(rows, NEURAL.max_rows)
+    epochs = min(60, 250_000 / rows**0.5 / (columns + classes + 20))
+    return int(np.searchsorted(_EPOCHS, max(epochs, 3), side="right"))
+
+
+NEURAL = ModelFamily(
+    "neural",
+    "unskewed",
+    fit_neural,
+    cost=15.0,
+    candidates={
+        "": {},
+        "gentle": {"width": 128, "depth": 2, "rate": 0.002, "orthogonal": 0.0, "dropout": 0.1},
+    },
+    search_space={
+        "width": (64, 96, 160),
+        "depth": (2, 3),
+        "decay": (0.02, 0.08, 0.25),
+        "dropout": (0.0, 0.07, 0.2),
+        "frequency": (0.2, 0.6, 2.0),
+    },
+    early_stopping=True,
+    max_stages=_max_stages,
+    seeds=2,
+    max_rows=300_000,
+)

@@ -1,0 +1,146 @@
+"""The linear output that many families end in, and its fit along a path of penalties."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import minimize
+
+from outfold.core.arrays import Floats
+from outfold.core.storage import storable
+from outfold.learn.models.family import TrainingData
+
+# From the strongest to the weakest, against the sum of the rows' losses.
+PENALTIES = (1e4, 2e3, 400.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.2, 0.02)
+
+
+def inverse_link(scores: Floats, classes: int) -> Floats:
+    """Scores as predictions. Two classes may have one score: the log odds of the second."""
+    if not classes:
+        return scores
+    if scores.shape[1] == 1:
+        second = 0.5 + 0.5 * np.tanh(0.5 * scores)
+        return np.hstack([1 - second, second])
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+@storable
+@dataclass(frozen=True)
+class LinearModel:
+    slopes: Floats
+    intercepts: Floats
+    classes: int
+
+    def predict(self, x: Floats) -> Floats:
+        return inverse_link(x @ self.slopes + self.intercepts, self.classes)
+
+
+def linear_model_of(estimator: Any, classes: int) -> LinearModel:
+    """A fitted linear estimator of scikit-learn, as plain arrays."""
+    slopes = np.array(estimator.coef_, ndmin=2).T
+    return LinearModel(slopes, np.array(estimator.intercept_, ndmin=1), classes)
+
+
+@storable
+@dataclass(frozen=True)
+class ConstantModel:
+    prediction: Floats
+
+    def predict(self, x: Floats) -> Floats:
+        return np.tile(self.prediction, (len(x), 1))
+
+
+def update_linear(fitted: LinearModel, rows: TrainingData, share: float, **_: Any) -> LinearModel:
+    """One Newton step on all rows so far, whose curvature is judged from the batch's own.
+
+    The old rows' gradient is zero at the old fit, so they need not be at hand.
+    """
+    x = np.column_stack([rows.x, np.ones(len(rows.x))])
+    first, predictions = int(rows.classes == 2), fitted.predict(rows.x)
+    residuals = (rows.y_matrix - predictions)[:, first:]
+    variances = (
+        (predictions * (1 - predictions))[:, first:] if rows.classes else np.ones_like(residuals)
+    )
+    # Where the batch is too short to show a direction, the old rows are taken to have unit spread.
+    floor = x.shape[1] * np.eye(x.shape[1]) * max(variances.mean(), 0.05)
+    steps = [
+        np.linalg.solve((x.T * variance) @ x + floor, share * x.T @ residual)
+        for variance, residual in zip(variances.T, residuals.T, strict=True)
+    ]
+    step = np.column_stack(steps) * (1 - 1 / rows.classes if rows.classes > 2 else 1)
+    return LinearModel(fitted.slopes + step[:-1], fitted.intercepts + step[-1], rows.classes)
+
+
+def ridge_path(
+    x: Floats, rows: TrainingData, penalties: Sequence[float] = PENALTIES
+) -> Iterator[LinearModel]:
+    """Squared or logistic loss on `x`, plus half of each penalty times the squared slopes."""
+    centre = np.average(x, axis=0, weights=rows.weights)
+    centred = x - centre
+    path = _logistic_path if rows.classes else _least_squares_path
+    for slopes, intercepts in path(centred, rows, penalties):
+        yield LinearModel(slopes, intercepts - centre @ slopes, rows.classes)
+
+
+def _least_squares_path(
+    x: Floats, rows: TrainingData, penalties: Sequence[float]
+) -> Iterator[tuple[Floats, Floats]]:
+    root = np.sqrt(rows.weights)[:, None]
+    x, y = x * root, (rows.y_matrix - rows.mean) * root
+    wide = x.shape[1] > len(x)
+    gram, right = (x @ x.T, y) if wide else (x.T @ x, x.T @ y)
+    for penalty in penalties:
+        factor = cho_factor(gram + penalty * np.eye(len(gram)), check_finite=False)
+        solution = cho_solve(factor, right)
+        yield x.T @ solution if wide else solution, rows.mean
+
+
+def _logistic_path(
+    x: Floats, rows: TrainingData, penalties: Sequence[float]
+) -> Iterator[tuple[Floats, Floats]]:
+    """L-BFGS in the principal axes, scaled by the curvature: a few steps for each penalty."""
+    if x.shape[1] > len(x):
+        variances, vectors = np.linalg.eigh(x @ x.T)
+        axes = x.T @ vectors / np.sqrt(np.maximum(variances, 1e-9))
+    else:
+        variances, axes = np.linalg.eigh(x.T @ x)
+    kept = variances > 1e-7
+    axes, variances = axes[:, kept], np.append(variances[kept], len(x))
+    design = np.column_stack([x @ axes, np.ones(len(x))]).astype(np.float32)
+    first = int(rows.classes == 2)
+    solution = np.zeros((len(variances), rows.classes - first))
+    own, weights = (rows.y, np.arange(len(x))), rows.weights.astype(np.float32)
+    solution[-1] = np.log(rows.mean[first:]) - first * np.log(rows.mean[0])
+
+    def objective(scaled: Floats, penalty: Floats, scale: Floats) -> tuple[float, Floats]:
+        slopes = scaled.reshape(solution.shape) * scale
+        # With a row for each class, and in place, many classes cost half as much.
+        scores = np.zeros((rows.classes, len(x)), np.float32)
+        np.matmul(slopes.T.astype(np.float32), design.T, out=scores[first:])
+        scores -= scores.max(axis=0)
+        loss = -rows.weights @ scores[own]
+        totals = np.exp(scores, out=scores).sum(axis=0, dtype=float)
+        loss += rows.weights @ np.log(totals)
+        scores *= weights / totals.astype(np.float32)
+        scores[own] -= weights
+        gradient = (scores[first:] @ design).T + penalty * slopes
+        return loss + (penalty * slopes**2).sum() / 2, (gradient * scale).ravel()
+
+    for strength in penalties:
+        penalty = np.append(np.full(len(variances) - 1, strength), 0)[:, None]
+        fitted = inverse_link(design @ solution.astype(np.float32), rows.classes)[:, first:]
+        curvature = (fitted * (1 - fitted)).mean(axis=0) + 1e-4
+        scale = 1 / np.sqrt(variances[:, None] * curvature + penalty)
+        found = minimize(
+            objective,
+            (solution / scale).ravel(),
+            args=(penalty, scale),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": 60, "gtol": 5e-3, "ftol": 1e-7},
+        )
+        solution = found.x.reshape(solution.shape) * scale
+        yield axes @ solution[:-1], solution[-1]

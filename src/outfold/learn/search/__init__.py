@@ -1,0 +1,1 @@
+"""Model selection: which candidates are tried, their cross-validation, and stacking."""

@@ -1,0 +1,71 @@
+"""Sharing out the time that is left under a budget."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from outfold.learn.candidate import Candidate
+from outfold.learn.models.registry import FAMILIES
+from outfold.learn.search.fitting import SearchContext
+from outfold.learn.search.out_of_fold import OutOfFoldPredictions
+
+# Rows beyond which a fit is steady enough that further seeds add little.
+_STEADY_ROWS = 20_000
+
+
+def seed_count(candidate: Candidate, weight: float, rows: int) -> int:
+    """How many seeds of a member the delivered model averages: more for one that matters."""
+    most = FAMILIES[candidate.family].seeds if rows <= _STEADY_ROWS else 1
+    return int(np.clip(np.ceil(3 * weight * most), 1, most))
+
+
+@dataclass
+class TimeBudget:
+    context: SearchContext
+    cores: int
+    # On the scale of time.monotonic.
+    deadline: float
+    # The rows of the final fit.
+    rows: int
+    # What the final fit and the corrected score would take if the search ended now.
+    reserve: float = 0.0
+
+    @property
+    def left(self) -> float:
+        return self.deadline - time.monotonic() - self.reserve
+
+    def allowance(self, candidate: Candidate, pending: Sequence[float]) -> float:
+        """The seconds that a pilot may take, if its other folds and its final fit are to follow."""
+        final = self._growth(candidate)
+        share = (len(self.context.splits) + final) / self.cores
+        in_turn = min(len(self.context.splits), 2) + final
+        return (self.left - sum(pending) / self.cores) / max(share, in_turn)
+
+    def expected(self, candidate: Candidate) -> float:
+        """The least that a pilot is worth starting with."""
+        family, problem = FAMILIES[candidate.family], self.context.problem
+        rows = min(len(self.context.splits[0][0]), family.max_rows)
+        columns = min(problem.features.shape[1], *candidate.counts[-1:], 10**9)
+        cells = rows * (columns + 10) * max(problem.target.outputs - 1, 1)
+        return 0.1 + family.cost * cells / 1e6 * (0.15 if family.early_stopping else 1)
+
+    def reserve_for(self, out_of_fold: OutOfFoldPredictions) -> None:
+        started = time.monotonic()
+        blend = out_of_fold.choose(out_of_fold.weights)
+        correcting = 100 * (time.monotonic() - started) / (len(out_of_fold.trials) + 3)
+        fits = [0.0]
+        for trial, stage, weight in zip(
+            out_of_fold.trials, blend.stages, blend.weights, strict=True
+        ):
+            seconds = trial.results[0].seconds
+            each = seconds[min(stage, len(seconds) - 1)] * self._growth(trial.candidate)
+            if weight:
+                fits += [each] * seed_count(trial.candidate, weight, self.rows)
+        self.reserve = correcting + 1.15 * max(max(fits), sum(fits) / self.cores)
+
+    def _growth(self, candidate: Candidate) -> float:
+        """How much longer the final fit takes than the pilot."""
+        most = FAMILIES[candidate.family].max_rows
+        return min(self.rows, most) / min(len(self.context.splits[0][0]), most)

@@ -1,0 +1,134 @@
+"""One set of training rows, prepared once for every candidate that is fitted on it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.problem import Problem
+from outfold.core.problem_types.ranking import centre_by_query
+from outfold.learn.candidate import Candidate
+from outfold.learn.ensemble import FittedMember
+from outfold.learn.features.dense import DenseTransform, fit_dense
+from outfold.learn.features.encoder import Encoded, fit_encoder
+from outfold.learn.models.family import FittedModel, ModelFamily, TrainingData
+from outfold.learn.models.linear_model import ConstantModel
+from outfold.learn.models.registry import FAMILIES
+from outfold.learn.models.target_transform import NumberCoding, box_cox_power, coded_rows
+from outfold.learn.selection.registry import SELECTORS
+
+# A longer table is sampled for the families that take a dense matrix, which bounds their memory.
+_MAX_DENSE_CELLS = 30_000_000
+_SCALING_CELLS = 2_000_000
+_SMEAR_ROWS = 500
+
+
+class Preparation:
+    """It is given training rows only, so nothing that it fits can depend on held-out ones."""
+
+    def __init__(self, problem: Problem, seed: int, importance: Floats | None = None) -> None:
+        self.problem, self.seed, self.importance = problem, seed, importance
+        self.encoder, self.encoded = fit_encoder(problem.features, seed, problem)
+        self.views: dict[str, DenseTransform] = {}
+        self._rankings: dict[str, tuple[str, ...]] = {}
+        self._order = np.random.default_rng(seed).permutation(len(problem))
+
+    def view_of(self, candidate: Candidate) -> str | None:
+        view = FAMILIES[candidate.family].view
+        if view == "trees":
+            return None
+        return self._view(view == "unskewed" or candidate.transformed, candidate.imputer)
+
+    def matrix(self, view: str | None, encoded: Encoded) -> Floats:
+        return encoded.values if view is None else self.views[view].transform(encoded)
+
+    def ranking(self, selector: str) -> tuple[str, ...]:
+        """The user's columns that the selector keeps, best first."""
+        if selector not in self._rankings:
+            view = self._view(False, "simple")
+            sources, sample = self.views[view].sources, self._sample(view, 50_000)
+            x, y = (
+                self.matrix(view, self._encoded(sample)),
+                centre_by_query(self.problem.y, self.problem.queries)[sample],
+            )
+            best = SELECTORS[selector](x, y, self.problem.target, self.seed) if sources else ()
+            self._rankings[selector] = tuple(dict.fromkeys(sources[column] for column in best))
+        return self._rankings[selector]
+
+    def stages(
+        self, candidate: Candidate, seed: int, absolute: bool, threads: int = 1
+    ) -> Iterator[FittedMember]:
+        family, view = FAMILIES[candidate.family], self.view_of(candidate)
+        sample = self._sample(view, family.max_rows)
+        queries = None if self.problem.queries is None else self.problem.queries[sample]
+        y, weights = centre_by_query(self.problem.y[sample], queries), self.problem.weights[sample]
+        if candidate.reweighted and self.importance is not None:
+            weights = weights * self.importance[sample]
+        transformed = candidate.transformed and not self.problem.target.classes
+        coding, rows = coded_rows(
+            self.matrix(view, self._encoded(sample)),
+            y,
+            weights,
+            self.problem.target,
+            box_cox_power(y) if transformed else 1.0,
+        )
+        categorical = self.encoded.categorical if view is None else ()
+        rows = replace(rows, seed=seed, categorical=categorical, absolute=absolute, threads=threads)
+        if queries is not None:
+            rows = replace(rows, queries=queries, relevance=self.problem.y[sample])
+        for selected, columns in self._selections(candidate, view):
+            kept = rows if selected is None else rows.narrowed(selected)
+            for fitted in _fit(family, kept, candidate):
+                adjusted = (
+                    _adjusted(coding, kept, fitted) if isinstance(coding, NumberCoding) else coding
+                )
+                yield FittedMember(view, selected, columns, adjusted, fitted)
+
+    def _selections(
+        self, candidate: Candidate, view: str | None
+    ) -> Iterator[tuple[Ints | None, tuple[str, ...]]]:
+        if candidate.selector is None:
+            yield None, tuple(self.problem.features)
+            return
+        sources = self.encoder.sources if view is None else self.views[view].sources
+        for count in candidate.counts:
+            columns = self.ranking(candidate.selector)[:count]
+            yield np.flatnonzero(np.isin(sources, columns)), columns
+
+    def _view(self, unskewed: bool, imputer: str) -> str:
+        key = f"{'evened' if unskewed else 'dense'} {imputer}"
+        if key not in self.views:
+            most = max(2000, _SCALING_CELLS // max(self.encoded.values.shape[1], 1))
+            encoded = self._encoded(self._sample(None, most))
+            self.views[key] = fit_dense(self.encoder, encoded, unskewed, imputer, self.seed)
+        return key
+
+    def _sample(self, view: str | None, max_rows: int) -> Ints | slice:
+        if view is not None:
+            max_rows = min(max_rows, _MAX_DENSE_CELLS // max(len(self.views[view].sources), 1))
+        return slice(None) if len(self.problem) <= max_rows else np.sort(self._order[:max_rows])
+
+    def _encoded(self, sample: Ints | slice) -> Encoded:
+        return replace(self.encoded, values=self.encoded.values[sample])
+
+
+def _adjusted(coding: NumberCoding, rows: TrainingData, fitted: FittedModel) -> NumberCoding:
+    """What the way back to the user's scale has to learn from the fit."""
+    every = 1 + len(rows.y) // _SMEAR_ROWS
+    if rows.queries is not None:
+        # A ranker's scores have no scale of their own, and the stack needs one.
+        some = np.isin(rows.queries, np.unique(rows.queries)[::every])
+        scores = centre_by_query(fitted.predict(rows.x[some])[:, 0], rows.queries[some])
+        slope = max(scores @ rows.y[some], 0) / (scores @ scores + 1e-12)
+        return replace(coding, spread=coding.spread * slope)
+    # Undoing a power without the smear gives the median, which absolute error wants.
+    if coding.power == 1 or rows.absolute:
+        return coding
+    return coding.smeared(rows.y[::every] - fitted.predict(rows.x[::every])[:, 0])
+
+
+def _fit(family: ModelFamily, rows: TrainingData, candidate: Candidate) -> Iterator[FittedModel]:
+    if np.ptp(rows.y) == 0 or not rows.x.shape[1]:
+        return iter([ConstantModel(rows.mean)])
+    return family.fit(rows, **candidate.parameters)

@@ -1,0 +1,175 @@
+"""Fitting the planned candidates on the folds, in order, on all workers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from outfold.core.metrics import Metric
+from outfold.learn.candidate import Candidate
+from outfold.learn.models.registry import FAMILIES
+from outfold.learn.pool import Pool
+from outfold.learn.search.budget import TimeBudget
+from outfold.learn.search.fitting import FoldJob, FoldResult, OutOfTime, SearchContext, fit_fold
+from outfold.learn.search.out_of_fold import CandidateResult, OutOfFoldPredictions
+
+Progress = Callable[[str], None]
+Reason = Literal["hopeless", "out of time", "failed"]
+
+# The first folds keep their models, for what must be measured on held-out rows.
+_KEPT_MODEL_ROWS = 500
+
+
+@dataclass(frozen=True)
+class SkippedCandidate:
+    candidate: str
+    reason: Reason
+    detail: str = ""
+
+
+@dataclass
+class _Entry:
+    candidate: Candidate
+    stages: int | None
+    results: dict[int, FoldResult] = field(default_factory=dict)
+    started: set[int] = field(default_factory=set)
+    retried: bool = False
+    # Whether its pilot has been judged worth the other folds.
+    admitted: bool = False
+    left_out: SkippedCandidate | None = None
+
+    def leave_out(self, reason: Reason, detail: str = "") -> None:
+        self.left_out = self.left_out or SkippedCandidate(self.candidate.name, reason, detail)
+
+
+class Scheduler:
+    """Each decision reads only earlier candidates' pilots, so the order of arrival is no matter."""
+
+    def __init__(
+        self,
+        context: SearchContext,
+        handle: Any,
+        metric: Metric,
+        pool: Pool,
+        budget: TimeBudget | None,
+        race: bool,
+    ) -> None:
+        self.context, self.handle, self.metric, self.pool = context, handle, metric, pool
+        self.budget, self.race = budget, race and len(context.splits) > 1
+        self.entries: list[_Entry] = []
+        self.running: dict[Future, tuple[_Entry, int]] = {}
+        held_out = np.cumsum([len(test) for _, test in context.splits])
+        self.kept_folds = (
+            int(np.searchsorted(held_out, min(_KEPT_MODEL_ROWS, len(context.problem)))) + 1
+        )
+
+    def run(
+        self, candidates: Sequence[Candidate], stages: Mapping[str, int], progress: Progress
+    ) -> tuple[list[CandidateResult], list[SkippedCandidate]]:
+        """`stages` fixes how many a candidate fits, in place of its pilot's say."""
+        self.entries = [_Entry(each, stages.get(each.name)) for each in candidates]
+        while True:
+            while len(self.running) < self.pool.size and self._start_next():
+                pass
+            if not self.running:
+                return self._trials(), [e.left_out for e in self.entries if e.left_out]
+            for future in wait(self.running, return_when=FIRST_COMPLETED).done:
+                entry = self._collect(future)
+                if self._is_complete(entry):
+                    progress(entry.candidate.name)
+                    if self.budget:
+                        self.budget.reserve_for(
+                            OutOfFoldPredictions(self.context, self._trials(), self.metric)
+                        )
+            self._judge_pilots()
+
+    def _is_complete(self, entry: _Entry) -> bool:
+        return not entry.left_out and len(entry.results) == len(self.context.splits)
+
+    def _trials(self) -> list[CandidateResult]:
+        return [
+            CandidateResult(
+                entry.candidate, tuple(entry.results[fold] for fold in sorted(entry.results))
+            )
+            for entry in self.entries
+            if self._is_complete(entry)
+        ]
+
+    def _start_next(self) -> bool:
+        for entry in self.entries:
+            folds = range(len(self.context.splits) if entry.admitted else 1)
+            fold = next((fold for fold in folds if fold not in entry.started), None)
+            if entry.left_out or fold is None:
+                continue
+            allowance = self._allowance(entry, fold)
+            if allowance <= 0:
+                entry.leave_out("out of time")
+                self._judge_pilots()
+                continue
+            job = FoldJob(entry.candidate, fold, entry.stages, fold < self.kept_folds, allowance)
+            self.running[self.pool.submit(fit_fold, self.handle, job)] = entry, fold
+            entry.started.add(fold)
+            return True
+        return False
+
+    def _allowance(self, entry: _Entry, fold: int) -> float:
+        # The first candidate that works always finishes, so that there is a model.
+        if self.budget is None or entry is next(e for e in self.entries if not e.left_out):
+            return np.inf
+        if fold:
+            return self.budget.left
+        pending = [
+            other.results[0].seconds[-1] * (len(self.context.splits) + 1 - len(other.results))
+            if 0 in other.results
+            else self.budget.expected(other.candidate) * (len(self.context.splits) + 1)
+            for other in self.entries
+            if other.started and not other.left_out and not self._is_complete(other)
+        ]
+        allowance = self.budget.allowance(entry.candidate, pending)
+        return allowance if allowance > self.budget.expected(entry.candidate) else 0
+
+    def _collect(self, future: Future) -> _Entry:
+        entry, fold = self.running.pop(future)
+        error = future.exception()
+        if error is None:
+            entry.results[fold] = future.result()
+        elif isinstance(error, OutOfTime):
+            entry.leave_out("out of time")
+        elif isinstance(error, BrokenExecutor) and not entry.retried:
+            # One worker's death fails every job in flight, the blameless too.
+            entry.retried = all(other is not entry for other, _ in self.running.values())
+            entry.started.remove(fold)
+        elif isinstance(error, BrokenExecutor | MemoryError):
+            entry.leave_out("failed", "it ran out of memory, or its process was ended")
+        else:
+            entry.leave_out("failed", f"{type(error).__name__}: {error}")
+        return entry
+
+    def _judge_pilots(self) -> None:
+        earlier: list[CandidateResult] = []
+        for entry in self.entries:
+            if entry.left_out:
+                continue
+            if 0 not in entry.results:
+                return
+            pilot = CandidateResult(entry.candidate, (entry.results[0],))
+            if not entry.admitted and self._is_hopeless(pilot, earlier):
+                entry.leave_out("hopeless")
+                continue
+            if FAMILIES[entry.candidate.family].early_stopping:
+                entry.stages = pilot.stages
+            entry.admitted = True
+            earlier.append(pilot)
+
+    def _is_hopeless(self, pilot: CandidateResult, earlier: list[CandidateResult]) -> bool:
+        """Clearly worse than the earlier ones together, and of no use among them."""
+        if not self.race or not earlier or FAMILIES[pilot.candidate.family].simple:
+            return False
+        out_of_fold = OutOfFoldPredictions(self.context, [*earlier, pilot], self.metric)
+        blend = out_of_fold.choose(out_of_fold.weights)
+        together = out_of_fold.row_losses(out_of_fold.base + out_of_fold.lift(blend))
+        excess = out_of_fold.losses[-1][blend.stages[-1]] - together
+        least = excess.mean() - 2.5 * excess.std() / np.sqrt(len(excess))
+        return bool(blend.weights[-1] == 0 and least > 0.03 * together.mean())

@@ -1,0 +1,47 @@
+"""The two cases beyond one target of independent rows: queries to rank in, and further targets."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from outfold.core.errors import InputError
+from outfold.core.problem import Problem
+from outfold.data.structure.groups import group_codes
+from outfold.learn.resampling.folds import Folds
+from outfold.learn.resampling.plan import column_of
+from outfold.learn.search.splits import restricted
+
+
+def with_queries(problem: Problem, group: str | None) -> Problem:
+    """A ranking problem with its queries named. Any other comes back as it is."""
+    if problem.target.task != "ranking":
+        return problem
+    if group is None:
+        raise InputError("Ranking orders the rows of each query. Name their column with --group.")
+    if problem.y.min() < 0:
+        raise InputError(
+            f"{problem.target.name!r} is negative in row {problem.rows[problem.y.argmin()]:,}. "
+            "Relevance counts up from 0."
+        )
+    queries = group_codes(column_of(problem, group))
+    if len(np.unique(np.column_stack([queries, problem.y]), axis=0)) == len(np.unique(queries)):
+        raise InputError(
+            f"{problem.target.name!r} never differs within a value of {group!r}, so there is no "
+            "order to learn. Name the column of queries with --group."
+        )
+    return replace(problem, queries=queries)
+
+
+def on_shared_folds(other: Problem, first: Problem, folds: Folds) -> tuple[Problem, Folds]:
+    """A further target on the first one's features and folds, in the rows that have both."""
+    _, in_first, in_other = np.intersect1d(first.rows, other.rows, return_indices=True)
+    shared = restricted(folds, in_first)
+    if not shared.splits or np.ptp(other.y[in_other]) == 0:
+        raise InputError(
+            f"Too few rows have both {first.target.name!r} and {other.target.name!r}. "
+            "Train a model for each."
+        )
+    problem = first.take(in_first)
+    return replace(
+        problem, y=other.y[in_other], target=other.target, findings=other.findings
+    ), shared

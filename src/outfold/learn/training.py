@@ -1,0 +1,225 @@
+"""The engine's three steps: search the candidates, combine them, and fit the model to deliver."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.errors import OutfoldError
+from outfold.core.metrics import Metric
+from outfold.core.problem import Problem, Target
+from outfold.core.settings.search import SearchSettings
+from outfold.learn.candidate import EnsembleMember, Recipe
+from outfold.learn.ensemble import Ensemble, FittedMember
+from outfold.learn.pool import InlinePool, Pool, one_thread
+from outfold.learn.resampling.folds import Folds
+from outfold.learn.search.bias_correction import CorrectedScores, bias_corrected_scores
+from outfold.learn.search.budget import TimeBudget, seed_count
+from outfold.learn.search.decision_threshold import cost_matrix
+from outfold.learn.search.fitting import FittedStages, SearchContext, fit_final
+from outfold.learn.search.out_of_fold import Blend, OutOfFoldPredictions, base_margins
+from outfold.learn.search.planning import TableShape, plan, repeats
+from outfold.learn.search.scheduler import Progress, Scheduler, SkippedCandidate
+from outfold.learn.search.splits import search_splits
+from outfold.learn.trained import TrainingResult
+
+# A larger table stays in this process, where the final fits take turns on all cores.
+_MAX_SHARED_CELLS = 8_000_000
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    problem: Problem
+    folds: Folds
+    importance: Floats | None
+    # The problem's positions that the panel's study holds: all, unless the table is very long.
+    sample: Ints
+    out_of_fold: OutOfFoldPredictions
+    left_out: tuple[SkippedCandidate, ...]
+    # The study, as the pool shares it.
+    handle: Any
+
+    @property
+    def replay(self) -> dict[str, int]:
+        """The setting that makes this same search again, whatever the clock says."""
+        return {trial.candidate.name: trial.stages for trial in self.out_of_fold.trials}
+
+
+@dataclass(frozen=True)
+class ModelSelection:
+    blend: Blend
+    corrected: CorrectedScores
+
+
+def metric_of(settings: SearchSettings, target: Target) -> Metric:
+    costs = None if settings.costs is None else cost_matrix(settings.costs, target)
+    return replace(target.metric(settings.metric), costs=costs)
+
+
+def check_settings(problem: Problem, settings: SearchSettings) -> None:
+    """Refuse a metric, cost or model that does not suit the target, without fitting anything."""
+    metric_of(settings, problem.target)
+    plan(TableShape.of(problem), settings)
+
+
+def search(
+    problem: Problem,
+    folds: Folds,
+    settings: SearchSettings,
+    pool: Pool,
+    *,
+    deadline: float | None = None,
+    importance: Floats | None = None,
+    recipe: Recipe | None = None,
+    progress: Progress = lambda name: None,
+) -> SearchResult:
+    """Fit candidates on the folds, calling `progress` with the name of each that finishes.
+
+    `deadline`, on the scale of time.monotonic, is for all three steps. `importance` weights the
+    rows to resemble another batch. With a `recipe`, only that is fitted, and nothing is chosen.
+    """
+    shape = TableShape.of(problem)
+    if recipe is None:
+        candidates, stages = plan(shape, settings, importance is not None), settings.replay or {}
+        candidates = [each for each in candidates if not stages or each.name in stages]
+    else:
+        settings = settings.model_copy(update={"metric": settings.metric or recipe.metric})
+        candidates = [part.candidate for part in recipe.members]
+        stages = {part.candidate.name: part.stage + 1 for part in recipe.members}
+    metric = metric_of(settings, problem.target)
+
+    splits = search_splits(problem, folds, repeats(shape, settings), settings.seed)
+    context = SearchContext(
+        problem, splits, settings.seed, metric.name == "mae", settings.outliers, importance
+    )
+    sample = np.arange(len(problem))
+    if problem.features.size > _MAX_SHARED_CELLS:
+        sample, context = _sampled(context)
+    clock = (
+        None
+        if deadline is None or stages
+        else TimeBudget(context, pool.size, deadline, len(problem))
+    )
+    handle = pool.share(context)
+    # A family that the user named is always compared.
+    race = not (stages or settings.models or settings.fewest_features)
+    with one_thread():
+        trials, left_out = Scheduler(context, handle, metric, pool, clock, race).run(
+            candidates, stages, progress
+        )
+    if not trials or (recipe is not None and left_out):
+        causes = "; ".join(f"{each.candidate}: {each.detail}" for each in left_out[:3])
+        raise OutfoldError(f"No model could be fitted ({causes or 'replay names no candidate'}).")
+    out_of_fold = OutOfFoldPredictions(context, trials, metric, settings.fewest_features, recipe)
+    return SearchResult(problem, folds, importance, sample, out_of_fold, tuple(left_out), handle)
+
+
+def combine(found: SearchResult) -> ModelSelection:
+    out_of_fold = found.out_of_fold
+    with one_thread():
+        blend = out_of_fold.choose(out_of_fold.weights)
+        corrected = bias_corrected_scores(
+            out_of_fold, blend, found.folds.units[found.sample], out_of_fold.context.seed
+        )
+    gain = corrected.over_baseline
+    if not gain.significant and out_of_fold.recipe is None:
+        # Weak signal often fails a test, so the model is drawn toward the base rate, not dropped.
+        evidence = max(gain.value / gain.error, 0) ** 2 if gain.error else 0
+        blend = replace(blend, weights=blend.weights * max(evidence / (1 + evidence), 0.25))
+        blend = out_of_fold.with_decisions(blend, out_of_fold.weights)
+    return ModelSelection(blend, corrected)
+
+
+def deliver(found: SearchResult, combination: ModelSelection, pool: Pool) -> TrainingResult:
+    out_of_fold, blend, problem = found.out_of_fold, combination.blend, found.problem
+    used = np.flatnonzero(blend.weights)
+    parts = tuple(
+        EnsembleMember(
+            candidate := out_of_fold.trials[m].candidate,
+            int(blend.stages[m]),
+            float(blend.weights[m]),
+            seed_count(candidate, blend.weights[m], len(problem)),
+        )
+        for m in used
+    )
+    recipe = Recipe(out_of_fold.metric.name, parts, blend.offset, blend.payoff)
+    jobs = [(part.candidate, part.stage, copy) for part in parts for copy in range(part.seeds)]
+    if out_of_fold.context.problem is problem:
+        futures = [pool.submit(fit_final, found.handle, *job) for job in jobs]
+        fits = [future.result() for future in futures]
+    else:
+        whole = replace(out_of_fold.context, problem=problem, importance=found.importance)
+        fits = [fit_final(whole, *job, threads=pool.size) for job in jobs]
+    weights = np.array([part.weight / part.seeds for part in parts for _ in range(part.seeds)])
+    base = base_margins(problem, slice(None), out_of_fold.context.absolute)
+    ensemble = _assembled(problem, recipe, fits, [fit.members[0] for fit in fits], weights, base)
+
+    fold_models = []
+    for fold, (train, test) in enumerate(out_of_fold.context.splits):
+        fits = [fit for m in used if (fit := out_of_fold.trials[m].results[fold].fit)]
+        if fits:
+            members = [f.members[: p.stage + 1][-1] for f, p in zip(fits, parts, strict=True)]
+            base = base_margins(out_of_fold.context.problem, train, out_of_fold.context.absolute)
+            model = _assembled(problem, recipe, fits, members, blend.weights[used], base)
+            fold_models.append((model, found.sample[test]))
+    return TrainingResult(
+        problem,
+        found.folds,
+        replace(out_of_fold.metric, payoff=blend.payoff),
+        ensemble,
+        found.sample[out_of_fold.scored],
+        out_of_fold.predict(blend),
+        tuple(fold_models),
+        combination.corrected.scores[out_of_fold.metric.name],
+    )
+
+
+def train_model(
+    problem: Problem,
+    folds: Folds,
+    settings: SearchSettings | None = None,
+    pool: Pool | None = None,
+    **options: Any,
+) -> TrainingResult:
+    """All three steps. The options are those of `search`."""
+    pool = pool or InlinePool()
+    found = search(problem, folds, settings or SearchSettings(), pool, **options)
+    return deliver(found, combine(found), pool)
+
+
+def _sampled(context: SearchContext) -> tuple[Ints, SearchContext]:
+    """The study cut down to the rows that its splits use."""
+    sample = np.unique(np.concatenate([rows for split in context.splits for rows in split]))
+    splits = tuple(
+        (np.searchsorted(sample, a), np.searchsorted(sample, b)) for a, b in context.splits
+    )
+    importance = None if context.importance is None else context.importance[sample]
+    return sample, replace(
+        context, problem=context.problem.take(sample), splits=splits, importance=importance
+    )
+
+
+def _assembled(
+    problem: Problem,
+    recipe: Recipe,
+    fits: Sequence[FittedStages],
+    members: Sequence[FittedMember],
+    weights: Floats,
+    base: Floats,
+) -> Ensemble:
+    read = {column for member in members for column in member.columns}
+    columns = tuple(column for column in problem.features if column in read)
+    views = {key: view for fit in fits for key, view in fit.views.items()}
+    return Ensemble(
+        problem.target,
+        recipe,
+        columns,
+        fits[0].encoder,
+        views,
+        tuple(members),
+        weights,
+        base,
+        len(problem),
+    )
