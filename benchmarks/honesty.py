@@ -114,7 +114,7 @@ def selection(count=10):
         y = 0.5 * x[:, :10].sum(axis=1) + random.normal(size=500)
         found, combination = searched(problem_of(x, y, NUMBERS), models=("linear",))
         values = {
-            each.model: each.value for each in leaderboard(found.out_of_fold, combination.choice)
+            each.model: each.value for each in leaderboard(found.out_of_fold, combination.blend)
         }
         chosen = {
             name

@@ -73,7 +73,7 @@ class Fitter:
         )
         chapters = [*score_chapters(found, combination, recheck), recipe_chapter(trained)]
         return Fitted(
-            trained, model, chapters, sum(each.stages for each in found.out_of_fold.trials)
+            trained, model, chapters, sum(each.stages for each in found.out_of_fold.results)
         )
 
     def fill_in(

@@ -4,8 +4,6 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from outfold.analysis import drift
-
 if TYPE_CHECKING:
     from outfold.adapters.runtime.gates import GateError
     from outfold.adapters.runtime.result import Result
@@ -13,6 +11,7 @@ if TYPE_CHECKING:
         check,
         cluster,
         diagnose,
+        drift,
         lifecycle,
         load,
         monitor,
@@ -53,12 +52,12 @@ __all__ = [
 ]
 
 _OUTSIDE_THE_API_MODULE = {
-    "Classifier": "estimators",
-    "Regressor": "estimators",
-    "InputError": "errors",
-    "OutfoldError": "errors",
-    "GateError": "runtime.gates",
-    "Result": "runtime.result",
+    "Classifier": "app.estimators",
+    "Regressor": "app.estimators",
+    "InputError": "core.errors",
+    "OutfoldError": "core.errors",
+    "GateError": "adapters.runtime.gates",
+    "Result": "adapters.runtime.result",
 }
 
 
@@ -68,7 +67,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("outfold")
     if name not in __all__:
         raise AttributeError(f"module 'outfold' has no attribute {name!r}")
-    module = _imported(_OUTSIDE_THE_API_MODULE.get(name, "api"))
+    module = _imported(_OUTSIDE_THE_API_MODULE.get(name, "app.api"))
     return globals().setdefault(name, getattr(module, name))
 
 
@@ -82,18 +81,3 @@ def _imported(module: str) -> ModuleType:
 
 def __dir__() -> list[str]:
     return __all__
-
-
-class _CallablePackage(ModuleType):
-    """`outfold.drift` names both a package and a function, so it has to be both."""
-
-    def __call__(self, *arguments: Any, **settings: Any) -> "Result":
-        return self.__wrapped__(*arguments, **settings)
-
-    @property
-    def __wrapped__(self) -> Any:
-        """By this name, help() and a notebook find the function's signature."""
-        return _imported("api").drift
-
-
-drift.__class__ = _CallablePackage

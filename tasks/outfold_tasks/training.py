@@ -7,6 +7,7 @@ from prefect import get_run_logger
 from outfold.adapters.runtime import progress
 from outfold.adapters.runtime.run import current_run
 from outfold.analysis.assessment.nested_validation import recheck
+from outfold.analysis.diagnostics.screening import outlier_weights
 from outfold.core.arrays import Floats
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
@@ -56,6 +57,7 @@ def search(
         pool,
         deadline=deadline,
         importance=importance,
+        row_weights=outlier_weights(settings.outliers, settings.seed),
         recipe=recipe,
         progress=tell,
     )
@@ -68,12 +70,12 @@ def combine(found: SearchResult) -> ModelSelection:
 
 @stage("Fitting the model on all rows")
 def deliver(found: SearchResult, combination: ModelSelection, pool: Pool) -> TrainingResult:
-    return engine.deliver(found, combination, pool)
+    return engine.refit(found, combination, pool)
 
 
 @stage("Repeating the search to check the score")
 def recheck_score(trained: TrainingResult, settings: TrainSettings, pool: Pool) -> Finding:
-    return recheck(trained, settings, pool)
+    return recheck(trained, settings, pool, outlier_weights(settings.outliers, settings.seed))
 
 
 def recipe_of(model: Model, problem: Problem, metric: str | None) -> Recipe:

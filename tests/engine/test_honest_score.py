@@ -52,7 +52,7 @@ def test_a_simple_model_is_as_good_only_where_the_truth_is_simple():
         problem = numeric_problem(x, truth + random.normal(0, 0.3, 400), "regression")
         corrected = searched(problem, settings)[1].corrected
         assert not signal_finding(corrected).raised
-        assert corrected.simple[2].significant == beaten
+        assert corrected.simple.gain.significant == beaten
 
 
 @pytest.mark.parametrize("kind", ["nested", "bootstrap"])

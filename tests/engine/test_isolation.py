@@ -7,10 +7,13 @@ import pandas as pd
 import pytest
 from simulated import mixed_problem
 
+from outfold.analysis.diagnostics.screening import outlier_weights
 from outfold.core import storage
 from outfold.core.settings.search import SearchSettings
-from outfold.learn.search.fitting import FoldJob, SearchContext, fit_fold
-from outfold.learn.search.planning import TableShape, plan
+from outfold.learn.models.portfolio import TableShape
+from outfold.learn.search.context import SearchContext
+from outfold.learn.search.fitting import FoldJob, fit_fold
+from outfold.learn.search.planning import plan
 
 TRAIN, TEST = np.arange(120), np.arange(120, 160)
 
@@ -37,7 +40,9 @@ def spliced(first, second, rows):
 
 
 def fitted_bytes(problem, candidates, path):
-    context = SearchContext(problem, ((TRAIN, TEST),), seed=0, outliers="downweight")
+    context = SearchContext(
+        problem, ((TRAIN, TEST),), 0, problem.target.type.loss, outlier_weights("downweight", 0)
+    )
     for candidate in candidates:
         storage.dump(vars(fit_fold(context, FoldJob(candidate, 0, 3, keep_models=True)).fit), path)
         yield path.read_bytes()

@@ -9,6 +9,8 @@ from outfold.core.problem import Problem, Target
 from outfold.core.problem_types.ranking import CUT_OFF, ndcg
 from outfold.core.settings.folds import FoldSettings
 from outfold.core.settings.search import SearchSettings
+from outfold.learn.models.families.boosting import fit_boosting
+from outfold.learn.models.family import TrainingData
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
 
@@ -50,3 +52,13 @@ def test_ranking_beats_pointwise_regression_where_queries_differ_in_level(model)
     )
     assert ranked > regressed + 0.03
     assert ranker.score.baseline < ranker.score.value == pytest.approx(ranked, abs=0.015)
+
+
+def test_a_booster_ranks_a_query_longer_than_lightgbm_takes():
+    random = np.random.default_rng(0)
+    queries = random.permutation(np.repeat([0, 1, 2], [20_001, 10_000, 50]))
+    x = random.normal(size=(len(queries), 2))
+    grades = np.digitize(x[:, 0], [0, 1, 2]).astype(float)
+    rows = TrainingData(x, grades, 0, np.ones(len(x)), queries=queries, relevance=grades)
+    scores = next(fit_boosting(rows, rounds=(5,))).predict(x)[:, 0]
+    assert ndcg(grades, scores, queries, rows.weights) > 0.95

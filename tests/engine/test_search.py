@@ -60,7 +60,7 @@ def test_a_candidate_without_every_fold_is_listed_and_not_compared(error, code):
     problem = mixed_problem("binary")
     settings = SearchSettings(models=("lda", "qda"))
     found = search(problem, make_folds(problem), settings, FailingPool("qda", error))
-    assert [each.model for each in leaderboard(found.out_of_fold, combine(found).choice)] == ["lda"]
+    assert [each.model for each in leaderboard(found.out_of_fold, combine(found).blend)] == ["lda"]
     (finding,) = search_findings(found)
     assert finding.code == code
     assert "qda" in finding.message
@@ -70,7 +70,7 @@ def test_a_search_cut_by_the_clock_can_be_replayed():
     problem, pool = mixed_problem("regression"), InlinePool()
     folds, settings = make_folds(problem), SearchSettings(budget=5)
     cut = search(problem, folds, settings, pool, deadline=time.monotonic() + 0.7)
-    assert any(each.reason == "out of time" for each in cut.left_out)
+    assert any(each.reason == "out of time" for each in cut.skipped)
     again = train_model(problem, folds, settings.model_copy(update={"replay": cut.replay}))
     first = deliver(cut, combine(cut), pool)
     np.testing.assert_array_equal(
@@ -116,7 +116,7 @@ def test_reweighted_training_wins_where_the_new_batch_lies():
     settings = SearchSettings(models=("linear",))
     found = search(problem, make_folds(problem), settings, InlinePool(), importance=importance)
     best = min(
-        leaderboard(found.out_of_fold, combine(found).choice), key=lambda each: each.reweighted
+        leaderboard(found.out_of_fold, combine(found).blend), key=lambda each: each.reweighted
     )
     assert best.model == "linear+reweighted"
 
@@ -131,7 +131,7 @@ def test_selection_finds_ten_features_among_a_thousand_and_beats_none():
     problem = sparse_problem(500, 1000, 10)
     found = search(problem, make_folds(problem), SearchSettings(models=("linear",)), InlinePool())
     values = {
-        each.model: each.value for each in leaderboard(found.out_of_fold, combine(found).choice)
+        each.model: each.value for each in leaderboard(found.out_of_fold, combine(found).blend)
     }
     assert values["linear+l1"] < values["linear"] / 2
     steady = {

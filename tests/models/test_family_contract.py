@@ -25,13 +25,13 @@ CASES = [
 @pytest.mark.parametrize(("candidate", "task"), CASES)
 def test_family_keeps_the_contract(candidate, task, tmp_path):
     train, test = mixed_problem(task, 120), mixed_problem(task, 200, seed=1)
-    preparation = Preparation(train, seed=0)
+    preparation = Preparation(train, 0, train.target.type.loss)
     before = preparation.encoded.values.copy()
     x = preparation.matrix(
         preparation.view_of(candidate), preparation.encoder.encode(test.features)
     )
 
-    stages = list(islice(preparation.stages(candidate, 7, absolute=False), 8))
+    stages = list(islice(preparation.stages(candidate, 7), 8))
     losses = [test.target.row_losses(test.y, stage.predict(x)).mean() for stage in stages]
     best = stages[np.argmin(losses)]
     predictions = best.predict(x)
@@ -46,7 +46,7 @@ def test_family_keeps_the_contract(candidate, task, tmp_path):
         assert min(losses) < test.y.var() / 2
     np.testing.assert_array_equal(preparation.encoded.values, before)
     np.testing.assert_allclose(best.predict(x[5:6]), predictions[5:6], rtol=1e-9, atol=1e-12)
-    again = next(preparation.stages(candidate, 7, absolute=False))
+    again = next(preparation.stages(candidate, 7))
     np.testing.assert_array_equal(again.predict(x), stages[0].predict(x))
     storage.dump(again, tmp_path / "member")
     np.testing.assert_array_equal(storage.load(tmp_path / "member").predict(x), again.predict(x))

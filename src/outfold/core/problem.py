@@ -1,24 +1,27 @@
 """What there is to learn: typed features, a coded target and the rows they came from."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats, Ints
+from outfold.core.errors import InputError, suggestion
 from outfold.core.findings import Finding
+from outfold.core.metrics import Metric, custom_metric
+from outfold.core.problem_types import PROBLEM_TYPES
+from outfold.core.problem_types.base import Label, ProblemType
+from outfold.core.problem_types.ranking import centre_by_query
 from outfold.core.storage import storable
-
-Task = Literal["binary", "multiclass", "regression", "ranking"]
-Label = str | int | float | bool
 
 
 @storable
 @dataclass(frozen=True)
 class Target:
     name: str
-    task: Task
+    # The name of its problem type.
+    task: str
     # The user's own values, in the order of the probability columns. Empty for numbers.
     classes: tuple[Label, ...] = ()
     # The position of the positive class, for a binary target.
@@ -28,6 +31,24 @@ class Target:
     def outputs(self) -> int:
         """The columns of a prediction: a probability for each class, or one number."""
         return len(self.classes) or 1
+
+    @property
+    def type(self) -> ProblemType:
+        return PROBLEM_TYPES[self.task]
+
+    def row_losses(self, y: Floats, predictions: Floats) -> Floats:
+        """Each row's loss, by the problem type's own: log loss, say, or squared error."""
+        return self.type.loss.per_row(y, predictions)
+
+    def metric(self, name: str | None = None) -> Metric:
+        """The default metric, one by name, or the user's own as `module:function`."""
+        known = {metric.name: metric for metric in self.type.metrics}
+        name = name or next(iter(known))
+        if name not in known and ":" not in name:
+            raise InputError(
+                f"{name!r} is no metric for a {self.task} target. {suggestion(name, known)}"
+            )
+        return replace(known.get(name) or custom_metric(name), positive=self.positive)
 
 
 @dataclass(frozen=True)
@@ -70,6 +91,13 @@ class Problem:
     def __len__(self) -> int:
         return len(self.y)
 
+    def queries_of(self, rows: Ints | slice) -> Ints | None:
+        return None if self.queries is None else self.queries[rows]
+
+    def centred(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """These rows' targets or predictions as a loss compares them: within their queries."""
+        return centre_by_query(values, self.queries_of(rows))
+
     def take(self, positions: Ints) -> Self:
         return replace(
             self,
@@ -77,7 +105,7 @@ class Problem:
             y=self.y[positions],
             weights=self.weights[positions],
             rows=self.rows[positions],
-            queries=None if self.queries is None else self.queries[positions],
+            queries=self.queries_of(positions),
             context=self.context.take(positions).reset_index(drop=True),
         )
 

@@ -9,7 +9,8 @@ import pyarrow as pa
 from outfold.core.arrays import Ints
 from outfold.core.errors import InputError, listing, suggestion
 from outfold.core.findings import Finding
-from outfold.core.problem import Label, Target, Task
+from outfold.core.problem import Target
+from outfold.core.problem_types.base import Label
 from outfold.core.settings.target import TargetSettings
 from outfold.data.columns.cells import GAP_MARKS, from_objects
 from outfold.data.columns.convert import convert
@@ -24,7 +25,7 @@ MAX_CODES = 10
 RARE_BELOW = 5
 
 
-def tell_task(column: pd.Series, form: ColumnFormat) -> tuple[Task, tuple[Finding, ...]]:
+def tell_task(column: pd.Series, form: ColumnFormat) -> tuple[str, tuple[Finding, ...]]:
     name = str(column.name)
     if form.type == "datetime":
         raise InputError(
@@ -48,7 +49,7 @@ def tell_task(column: pd.Series, form: ColumnFormat) -> tuple[Task, tuple[Findin
     tails_off = len(values) > 4 and values[0] == 0 and counts.iloc[-1] < 0.05 * counts.max()
     if (few and not tails_off) or (run and even):
         message = "are taken as classes. If they are amounts, pass --task regression."
-        task: Task = "multiclass"
+        task: str = "multiclass"
     elif len(values) <= 30:
         message = "are taken as amounts. If they are the codes of classes, pass --task multiclass."
         task = "regression"

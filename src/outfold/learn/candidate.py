@@ -1,4 +1,4 @@
-"""What is tried, and the outcome of the search that a later run can repeat."""
+"""What the search tries, and its outcome in a form that a later run can repeat."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,11 +10,13 @@ from outfold.core.storage import storable
 @storable
 @dataclass(frozen=True)
 class Candidate:
+    """A model family with its hyperparameters and its preprocessing."""
+
     name: str
     family: str
     parameters: dict[str, Any] = field(default_factory=dict)
     imputer: str = "simple"
-    # Whether long tails are drawn in: the features' for a linear family, and the target's.
+    # Whether skew is reduced: a skewed target's by Box-Cox, and a linear family's features'.
     transformed: bool = False
     selector: str | None = None
     # How many of the user's columns to keep. The family's stages are repeated for each count.
@@ -28,16 +30,21 @@ class Candidate:
 @dataclass(frozen=True)
 class EnsembleMember:
     candidate: Candidate
+    # The chosen point on the candidate's path, such as a penalty or a number of boosting rounds.
     stage: int
     weight: float
+    # How many fits with different seeds are averaged.
     seeds: int
 
 
 @storable
 @dataclass(frozen=True)
 class Recipe:
+    """All that model selection chose. `--refit` fits it again without a search."""
+
     metric: str
     members: tuple[EnsembleMember, ...]
+    # Added to the ensemble's margins.
     offset: float
     # How classes are decided: see `metrics.decide`.
     payoff: Floats | None

@@ -1,4 +1,4 @@
-"""The delivered predictor: members that share their preparation, added up as margins."""
+"""The fitted ensemble: members that share their preprocessing, added up on the link's scale."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,22 +15,11 @@ from outfold.learn.features.dense import DenseTransform
 from outfold.learn.features.encoder import TableEncoder
 from outfold.learn.models import registry  # noqa: F401  (loading needs every family's stored classes)
 from outfold.learn.models.family import FittedModel
-from outfold.learn.models.linear_model import inverse_link
 from outfold.learn.models.target_transform import ClassCoding, NumberCoding
 from outfold.learn.pool import one_thread, usable_cores
 
-_BLOCK_CELLS = 1_000_000
-_BLOCK_ROWS = 4096
-
-
-def margins(predictions: Floats) -> Floats:
-    """The scale on which members are added: numbers, log odds, or centred log probabilities."""
-    if predictions.shape[1] == 1:
-        return predictions
-    logs = np.log(predictions + 1e-6)
-    if logs.shape[1] == 2:
-        return logs[:, 1:] - logs[:, :1]
-    return logs - logs.mean(axis=1, keepdims=True)
+# Rows are predicted in blocks that fit the processor's cache, one block to a thread.
+_BLOCK_CELLS, _BLOCK_ROWS = 1_000_000, 4096
 
 
 @storable
@@ -79,9 +68,9 @@ class Ensemble:
         return decide(predictions, self.recipe.payoff)
 
     def _block(self, features: pd.DataFrame) -> Floats:
-        encoded = self.encoder.encode(features)
+        loss, encoded = self.target.type.loss, self.encoder.encode(features)
         matrices = {None: encoded.values} | {k: v.transform(encoded) for k, v in self.views.items()}
         total = np.tile(self.base + self.recipe.offset, (len(features), 1))
         for member, weight in zip(self.members, self.weights, strict=True):
-            total += weight * (margins(member.predict(matrices[member.view])) - self.base)
-        return inverse_link(total, len(self.target.classes))
+            total += weight * (loss.link(member.predict(matrices[member.view])) - self.base)
+        return loss.inverse_link(total)

@@ -1,4 +1,4 @@
-"""Teaching a delivered model a new batch, without the rows that it was trained on."""
+"""Incremental learning: updating an ensemble with a batch, without its earlier training rows."""
 
 from dataclasses import dataclass, replace
 
@@ -25,8 +25,9 @@ class Update:
 
 def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
     """Every row counts the same, old or new. The preparation and the weights stay as they are."""
-    if ensemble.target.task == "ranking":
-        raise InputError("A ranking model cannot be updated. Use `outfold train --refit`.")
+    target = ensemble.target
+    if not target.type.supports("incremental_update"):
+        raise InputError(f"A {target.task} model cannot be updated. Use `outfold train --refit`.")
     parts = [part for part in ensemble.recipe.members for _ in range(part.seeds)]
     learners = [FAMILIES[part.candidate.family].update for part in parts]
     if not any(learners):
@@ -35,7 +36,7 @@ def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
             f"No member of this model can learn a batch at a time: only {listing(able)} can. "
             "Use `outfold train --refit` on all rows."
         )
-    metric = replace(ensemble.target.metric(ensemble.recipe.metric), payoff=ensemble.recipe.payoff)
+    metric = replace(target.metric(ensemble.recipe.metric), payoff=ensemble.recipe.payoff)
     score = metric.score(batch.y, ensemble.predict(batch.features))
     encoded = ensemble.encoder.encode(batch.features[list(ensemble.columns)])
     members = []
@@ -44,7 +45,7 @@ def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
     ):
         rows = _rows(ensemble, member, encoded, batch)
         if learn and len(rows.y):
-            rows = replace(rows, seed=seed + number, absolute=metric.name == "mae")
+            rows = replace(rows, seed=seed + number, loss=target.type.loss_for(metric.name))
             with contained():
                 share = len(rows.y) / (len(rows.y) + ensemble.rows)
                 member = replace(

@@ -14,7 +14,7 @@ from outfold.learn.search.splits import restricted
 
 def with_queries(problem: Problem, group: str | None) -> Problem:
     """A ranking problem with its queries named. Any other comes back as it is."""
-    if problem.target.task != "ranking":
+    if not problem.target.type.has_queries:
         return problem
     if group is None:
         raise InputError("Ranking orders the rows of each query. Name their column with --group.")

@@ -1,4 +1,4 @@
-"""What the engine hands to the stages after it."""
+"""What training hands to the stages after it."""
 
 from dataclasses import dataclass
 

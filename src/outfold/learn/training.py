@@ -1,4 +1,4 @@
-"""The engine's three steps: search the candidates, combine them, and fit the model to deliver."""
+"""Training in three steps: cross-validate the candidates, combine them, and refit on all rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,14 +13,16 @@ from outfold.core.problem import Problem, Target
 from outfold.core.settings.search import SearchSettings
 from outfold.learn.candidate import EnsembleMember, Recipe
 from outfold.learn.ensemble import Ensemble, FittedMember
+from outfold.learn.models.portfolio import TableShape
 from outfold.learn.pool import InlinePool, Pool, one_thread
 from outfold.learn.resampling.folds import Folds
 from outfold.learn.search.bias_correction import CorrectedScores, bias_corrected_scores
 from outfold.learn.search.budget import TimeBudget, seed_count
+from outfold.learn.search.context import RowWeights, SearchContext
 from outfold.learn.search.decision_threshold import cost_matrix
-from outfold.learn.search.fitting import FittedStages, SearchContext, fit_final
-from outfold.learn.search.out_of_fold import Blend, OutOfFoldPredictions, base_margins
-from outfold.learn.search.planning import TableShape, plan, repeats
+from outfold.learn.search.fitting import FittedStages, fit_final
+from outfold.learn.search.out_of_fold import Blend, OutOfFoldPredictions
+from outfold.learn.search.planning import plan, repeats
 from outfold.learn.search.scheduler import Progress, Scheduler, SkippedCandidate
 from outfold.learn.search.splits import search_splits
 from outfold.learn.trained import TrainingResult
@@ -34,17 +36,17 @@ class SearchResult:
     problem: Problem
     folds: Folds
     importance: Floats | None
-    # The problem's positions that the panel's study holds: all, unless the table is very long.
+    # The problem's positions that were searched on: all, unless the table is very long.
     sample: Ints
     out_of_fold: OutOfFoldPredictions
-    left_out: tuple[SkippedCandidate, ...]
-    # The study, as the pool shares it.
+    skipped: tuple[SkippedCandidate, ...]
+    # The search's context, as the pool shares it.
     handle: Any
 
     @property
     def replay(self) -> dict[str, int]:
         """The setting that makes this same search again, whatever the clock says."""
-        return {trial.candidate.name: trial.stages for trial in self.out_of_fold.trials}
+        return {each.candidate.name: each.stages for each in self.out_of_fold.results}
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ def search(
     *,
     deadline: float | None = None,
     importance: Floats | None = None,
+    row_weights: RowWeights | None = None,
     recipe: Recipe | None = None,
     progress: Progress = lambda name: None,
 ) -> SearchResult:
@@ -91,13 +94,12 @@ def search(
     metric = metric_of(settings, problem.target)
 
     splits = search_splits(problem, folds, repeats(shape, settings), settings.seed)
-    context = SearchContext(
-        problem, splits, settings.seed, metric.name == "mae", settings.outliers, importance
-    )
+    loss = problem.target.type.loss_for(metric.name)
+    context = SearchContext(problem, splits, settings.seed, loss, row_weights, importance)
     sample = np.arange(len(problem))
     if problem.features.size > _MAX_SHARED_CELLS:
         sample, context = _sampled(context)
-    clock = (
+    budget = (
         None
         if deadline is None or stages
         else TimeBudget(context, pool.size, deadline, len(problem))
@@ -106,17 +108,18 @@ def search(
     # A family that the user named is always compared.
     race = not (stages or settings.models or settings.fewest_features)
     with one_thread():
-        trials, left_out = Scheduler(context, handle, metric, pool, clock, race).run(
+        results, skipped = Scheduler(context, handle, metric, pool, budget, race).run(
             candidates, stages, progress
         )
-    if not trials or (recipe is not None and left_out):
-        causes = "; ".join(f"{each.candidate}: {each.detail}" for each in left_out[:3])
+    if not results or (recipe is not None and skipped):
+        causes = "; ".join(f"{each.candidate}: {each.detail}" for each in skipped[:3])
         raise OutfoldError(f"No model could be fitted ({causes or 'replay names no candidate'}).")
-    out_of_fold = OutOfFoldPredictions(context, trials, metric, settings.fewest_features, recipe)
-    return SearchResult(problem, folds, importance, sample, out_of_fold, tuple(left_out), handle)
+    out_of_fold = OutOfFoldPredictions(context, results, metric, settings.fewest_features, recipe)
+    return SearchResult(problem, folds, importance, sample, out_of_fold, tuple(skipped), handle)
 
 
 def combine(found: SearchResult) -> ModelSelection:
+    """Choose the ensemble on the out-of-fold predictions, and correct its score for that."""
     out_of_fold = found.out_of_fold
     with one_thread():
         blend = out_of_fold.choose(out_of_fold.weights)
@@ -126,18 +129,19 @@ def combine(found: SearchResult) -> ModelSelection:
     gain = corrected.over_baseline
     if not gain.significant and out_of_fold.recipe is None:
         # Weak signal often fails a test, so the model is drawn toward the base rate, not dropped.
-        evidence = max(gain.value / gain.error, 0) ** 2 if gain.error else 0
+        evidence = max(gain.value / gain.standard_error, 0) ** 2 if gain.standard_error else 0
         blend = replace(blend, weights=blend.weights * max(evidence / (1 + evidence), 0.25))
-        blend = out_of_fold.with_decisions(blend, out_of_fold.weights)
+        blend = out_of_fold.with_threshold(blend, out_of_fold.weights)
     return ModelSelection(blend, corrected)
 
 
-def deliver(found: SearchResult, combination: ModelSelection, pool: Pool) -> TrainingResult:
+def refit(found: SearchResult, combination: ModelSelection, pool: Pool) -> TrainingResult:
+    """Fit the chosen members on all rows."""
     out_of_fold, blend, problem = found.out_of_fold, combination.blend, found.problem
     used = np.flatnonzero(blend.weights)
     parts = tuple(
         EnsembleMember(
-            candidate := out_of_fold.trials[m].candidate,
+            candidate := out_of_fold.results[m].candidate,
             int(blend.stages[m]),
             float(blend.weights[m]),
             seed_count(candidate, blend.weights[m], len(problem)),
@@ -145,23 +149,23 @@ def deliver(found: SearchResult, combination: ModelSelection, pool: Pool) -> Tra
         for m in used
     )
     recipe = Recipe(out_of_fold.metric.name, parts, blend.offset, blend.payoff)
-    jobs = [(part.candidate, part.stage, copy) for part in parts for copy in range(part.seeds)]
+    jobs = [(part.candidate, part.stage, repeat) for part in parts for repeat in range(part.seeds)]
+    whole = replace(out_of_fold.context, problem=problem, importance=found.importance)
     if out_of_fold.context.problem is problem:
         futures = [pool.submit(fit_final, found.handle, *job) for job in jobs]
         fits = [future.result() for future in futures]
     else:
-        whole = replace(out_of_fold.context, problem=problem, importance=found.importance)
         fits = [fit_final(whole, *job, threads=pool.size) for job in jobs]
     weights = np.array([part.weight / part.seeds for part in parts for _ in range(part.seeds)])
-    base = base_margins(problem, slice(None), out_of_fold.context.absolute)
+    base = whole.baseline()
     ensemble = _assembled(problem, recipe, fits, [fit.members[0] for fit in fits], weights, base)
 
     fold_models = []
     for fold, (train, test) in enumerate(out_of_fold.context.splits):
-        fits = [fit for m in used if (fit := out_of_fold.trials[m].results[fold].fit)]
+        fits = [fit for m in used if (fit := out_of_fold.results[m].folds[fold].fit)]
         if fits:
             members = [f.members[: p.stage + 1][-1] for f, p in zip(fits, parts, strict=True)]
-            base = base_margins(out_of_fold.context.problem, train, out_of_fold.context.absolute)
+            base = out_of_fold.context.baseline(train)
             model = _assembled(problem, recipe, fits, members, blend.weights[used], base)
             fold_models.append((model, found.sample[test]))
     return TrainingResult(
@@ -186,11 +190,11 @@ def train_model(
     """All three steps. The options are those of `search`."""
     pool = pool or InlinePool()
     found = search(problem, folds, settings or SearchSettings(), pool, **options)
-    return deliver(found, combine(found), pool)
+    return refit(found, combine(found), pool)
 
 
 def _sampled(context: SearchContext) -> tuple[Ints, SearchContext]:
-    """The study cut down to the rows that its splits use."""
+    """The context cut down to the rows that its splits use."""
     sample = np.unique(np.concatenate([rows for split in context.splits for rows in split]))
     splits = tuple(
         (np.searchsorted(sample, a), np.searchsorted(sample, b)) for a, b in context.splits

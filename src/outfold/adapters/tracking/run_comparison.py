@@ -84,7 +84,7 @@ def _group(trained: "TrainingResult") -> str:
     for values in (problem.y, problem.weights):
         digest.update(np.ascontiguousarray(values).data)
     # It goes into a search, which has no way to escape a quote.
-    name = "own metric" if metric.is_users else metric.name
+    name = "own metric" if metric.is_custom else metric.name
     return f"{name}, {folds.kind} folds, {digest.hexdigest()[:8]}"
 
 

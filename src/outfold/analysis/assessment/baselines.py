@@ -23,15 +23,15 @@ def signal_finding(corrected: CorrectedScores) -> Finding:
 def simple_model_finding(corrected: CorrectedScores) -> Finding:
     if corrected.simple is None:
         return Finding("simple_model", "not_run", "No simple model was among the candidates.")
-    name, value, gain = corrected.simple
-    if gain.significant:
+    name = corrected.simple.name
+    if corrected.simple.gain.significant:
         message = f"The model beats the best simple one, {name}, in a paired test."
     else:
         message = (
             f"A simple model, {name}, is as good as far as a paired test can tell. To deliver one "
             f"that can be read, pass --models {name.partition('+')[0].partition(':')[0]}."
         )
-    return Finding("simple_model", "passed", message, value=float(value))
+    return Finding("simple_model", "passed", message, value=float(corrected.simple.score))
 
 
 def stored_rows_findings(found: SearchResult, combination: ModelSelection) -> list[Finding]:
@@ -55,15 +55,15 @@ def search_findings(found: SearchResult) -> list[Finding]:
             "warned",
             f"{each.candidate} was left out: {each.detail}. The other candidates were compared.",
         )
-        for each in found.left_out
+        for each in found.skipped
         if each.reason == "failed"
     ]
-    if late := [each.candidate for each in found.left_out if each.reason == "out of time"]:
+    if late := [each.candidate for each in found.skipped if each.reason == "out of time"]:
         # Draws for tuning never run out, so only a cut among the planned candidates is a warning.
         findings.append(
             Finding(
                 "budget",
-                "warned" if len(found.out_of_fold.trials) < 4 else "passed",
+                "warned" if len(found.out_of_fold.results) < 4 else "passed",
                 f"The budget ended before {listing(late)} had every fold, so they were not "
                 "compared. A larger budget may buy a better model.",
             )

@@ -33,58 +33,52 @@ class SelectionPath:
     frequencies: dict[str, float]
 
 
-def leaderboard(out_of_fold: OutOfFoldPredictions, blend: Blend) -> list[LeaderboardEntry]:
-    standings = []
-    for number, trial in enumerate(out_of_fold.trials):
-        alone = _alone(out_of_fold, number, _best_stage(out_of_fold, number))
+def leaderboard(oof: OutOfFoldPredictions, blend: Blend) -> list[LeaderboardEntry]:
+    entries = []
+    for number, result in enumerate(oof.results):
+        alone = _alone(oof, number, _best_stage(oof, number))
         reweighted = None
-        if out_of_fold.context.importance is not None:
-            metric = replace(out_of_fold.metric, payoff=alone.payoff)
+        if oof.context.importance is not None:
+            metric = replace(oof.metric, payoff=alone.payoff)
             reweighted = metric.score(
-                out_of_fold.y,
-                out_of_fold.predict(alone),
-                out_of_fold.weights * out_of_fold.importance,
+                oof.y,
+                oof.predict(alone),
+                oof.weights * oof.importance,
             )
-        value = float(score_blend(out_of_fold, alone, [out_of_fold.metric])[0])
-        name, family = trial.candidate.name, trial.candidate.family
+        value = float(score_blend(oof, alone, [oof.metric])[0])
+        name, family = result.candidate.name, result.candidate.family
         weight = float(blend.weights[number])
-        standings.append(LeaderboardEntry(name, family, value, trial.seconds, weight, reweighted))
-    return sorted(
-        standings, key=lambda each: each.value, reverse=out_of_fold.metric.higher_is_better
-    )
+        entries.append(LeaderboardEntry(name, family, value, result.seconds, weight, reweighted))
+    return sorted(entries, key=lambda each: each.value, reverse=oof.metric.higher_is_better)
 
 
-def selection_of(out_of_fold: OutOfFoldPredictions) -> SelectionPath | None:
+def selection_of(oof: OutOfFoldPredictions) -> SelectionPath | None:
     """From the candidate that tried the most counts of columns."""
-    number, trial = max(
-        enumerate(out_of_fold.trials), key=lambda pair: len(pair[1].candidate.counts)
-    )
-    if trial.candidate.selector is None:
+    number, result = max(enumerate(oof.results), key=lambda pair: len(pair[1].candidate.counts))
+    if result.candidate.selector is None:
         return None
-    losses = out_of_fold.losses[number] @ out_of_fold.weights
-    best_stages = {trial.count_at(s) or 0: s for s in np.argsort(-losses, kind="stable")}
+    losses = oof.losses[number] @ oof.weights
+    best_stages = {result.count_at(s) or 0: s for s in np.argsort(-losses, kind="stable")}
     counts = sorted(best_stages)
     values = [
-        score_blend(
-            out_of_fold, _alone(out_of_fold, number, best_stages[count]), [out_of_fold.metric]
-        )[0]
+        score_blend(oof, _alone(oof, number, best_stages[count]), [oof.metric])[0]
         for count in counts
     ]
-    best = trial.count_at(_best_stage(out_of_fold, number)) or 0
-    chosen = Counter(column for result in trial.results for column in result.ranking[:best])
+    best = result.count_at(_best_stage(oof, number)) or 0
+    chosen = Counter(column for fold in result.folds for column in fold.selected[:best])
     return SelectionPath(
-        trial.candidate.selector,
-        trial.candidate.name,
+        result.candidate.selector,
+        result.candidate.name,
         tuple(counts),
         tuple(values),
         best,
-        {column: times / len(trial.results) for column, times in chosen.most_common()},
+        {column: times / len(result.folds) for column, times in chosen.most_common()},
     )
 
 
-def _best_stage(out_of_fold: OutOfFoldPredictions, trial: int) -> int:
-    return int((out_of_fold.losses[trial] @ out_of_fold.weights).argmin())
+def _best_stage(oof: OutOfFoldPredictions, candidate: int) -> int:
+    return int((oof.losses[candidate] @ oof.weights).argmin())
 
 
-def _alone(out_of_fold: OutOfFoldPredictions, trial: int, stage: int) -> Blend:
-    return out_of_fold.with_decisions(out_of_fold.alone(trial, stage), out_of_fold.weights)
+def _alone(oof: OutOfFoldPredictions, candidate: int, stage: int) -> Blend:
+    return oof.with_threshold(oof.alone(candidate, stage), oof.weights)

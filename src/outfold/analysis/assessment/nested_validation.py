@@ -1,4 +1,4 @@
-"""The slow checks of the corrected score: the whole search again, on rows that leave some out."""
+"""Nested cross-validation, or a bootstrap, of the whole search: slow checks of the score."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +9,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.settings.search import SearchSettings
 from outfold.learn.pool import Pool
+from outfold.learn.search.context import RowWeights
 from outfold.learn.search.splits import restricted
 from outfold.learn.trained import TrainingResult
 from outfold.learn.training import train_model
@@ -17,7 +18,12 @@ _RESAMPLES = 20
 _NAMES = {"nested": "Nested cross-validation", "bootstrap": "A bootstrap of the whole search"}
 
 
-def recheck(trained: TrainingResult, settings: SearchSettings, pool: Pool) -> Finding:
+def recheck(
+    trained: TrainingResult,
+    settings: SearchSettings,
+    pool: Pool,
+    row_weights: RowWeights | None = None,
+) -> Finding:
     name = _NAMES[settings.recheck or "nested"]
     problem, folds, score = trained.problem, trained.folds, trained.score
     if settings.recheck == "bootstrap" and "time" in folds.kind:
@@ -30,7 +36,7 @@ def recheck(trained: TrainingResult, settings: SearchSettings, pool: Pool) -> Fi
         inner = restricted(folds, train)
         if inner.splits and len(test):
             drawn = replace(problem, weights=problem.weights * draws).take(train)
-            again = train_model(drawn, inner, unhurried, pool)
+            again = train_model(drawn, inner, unhurried, pool, row_weights=row_weights)
             outer = problem.take(test)
             predictions = again.ensemble.predict(outer.features)
             metric = replace(again.metric, queries=outer.queries)

@@ -1,5 +1,8 @@
 """Weights that soften or remove the outliers among training rows, when the user asks for that."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from outfold.analysis.diagnostics.design import build_design
@@ -10,6 +13,13 @@ from outfold.core.settings.diagnostics import Treatment
 
 _MAX_TERMS = 60
 _BLOCK_ROWS = 100_000
+
+
+def outlier_weights(treatment: Treatment, seed: int) -> Callable[[Problem], Floats] | None:
+    """What the search is to call on each fold's training rows, if outliers are to be treated."""
+    return (
+        None if treatment == "flag" else partial(training_weights, treatment=treatment, seed=seed)
+    )
 
 
 def training_weights(problem: Problem, treatment: Treatment, seed: int = 0) -> Floats:

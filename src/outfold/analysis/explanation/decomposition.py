@@ -10,7 +10,7 @@ import pandas as pd
 from outfold.analysis.explanation.sampling import evenly, predict_mixed
 from outfold.core.arrays import Floats
 from outfold.core.problem import Predictor
-from outfold.learn.ensemble import margins
+from outfold.core.problem_types.base import Loss
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Term:
 
 def decompose(
     predictor: Predictor,
+    loss: Loss,
     frame: pd.DataFrame,
     groups: Sequence[tuple[str, ...]],
     effort: int,
@@ -57,7 +58,7 @@ def decompose(
     group_of = {name: group for group, names in enumerate(groups) for name in names}
     parts = np.array([group_of.get(name, count) for name in frame.columns])
     mixed = predict_mixed(predictor, frame, parts, rows, donors, np.repeat(patterns, draws, axis=0))
-    values = margins(mixed).reshape(len(patterns), draws, -1)
+    values = loss.link(mixed).reshape(len(patterns), draws, -1)
 
     changes = values[0] - values[1 : 1 + count]
     elsewhere = values[swaps : swaps + count] - values[swaps + count :]

@@ -78,7 +78,13 @@ def explain(trained: TrainingResult, seed: int = 0, thorough: bool = False) -> E
     ranked = tuple(group for group in found if group.columns != rest)
 
     leaders = [group.columns for group in ranked if group.value > 0]
-    terms = decompose(model, sample, leaders[:_DECOMPOSED], effort // 3, rng) if leaders else []
+    terms = (
+        decompose(
+            model, trained.problem.target.type.loss, sample, leaders[:_DECOMPOSED], effort // 3, rng
+        )
+        if leaders
+        else []
+    )
     faces = {group: name for group in leaders if (name := _face(sample, group, strengths))}
     effects = [
         _effect(model, sample, name, strengths, effort // 36, rng)

@@ -68,13 +68,10 @@ def compare_models(
     weights = np.ones(len(y)) if weights is None else weights
     usable = (y >= 0 if target.classes else np.isfinite(y)) & (weights > 0)
     metric = target.metric(challenger.reference.score.metric)
-    if target.task == "ranking":
-        units = pd.factorize(rows[challenger.reference.group])[0]
-        metric = replace(metric, queries=units[usable])
     if (costs := challenger.reference.costs) is not None:
         metric = replace(metric, costs=1 - np.eye(target.outputs))
         metric.costs[: len(costs), : len(costs)] = costs  # type: ignore[index]
-    old, new = (_entrant(model, rows[usable], metric) for model in (champion, challenger))
+    old, new = (_entrant(model, rows[usable], metric, target) for model in (champion, challenger))
     return compare(old, new, y[usable], weights[usable], units[usable], margin)
 
 
@@ -105,16 +102,16 @@ def compare(
     )
 
 
-def _entrant(model: Model, rows: pd.DataFrame, metric: Metric) -> Entrant:
+def _entrant(model: Model, rows: pd.DataFrame, metric: Metric, target: Target) -> Entrant:
     assert model.target
     own = Routed(model).predict(rows)
-    if not metric.target.classes:
+    if not target.classes:
         return Entrant(metric, own)
-    at = class_positions(pd.Series(model.target.classes), metric.target.classes)
-    predictions = np.zeros((len(rows), metric.target.outputs))
+    at = class_positions(pd.Series(model.target.classes), target.classes)
+    predictions = np.zeros((len(rows), target.outputs))
     predictions[:, at] = own
     if (payoff := model.recipe.payoff) is not None:
-        wider = np.full((metric.target.outputs,) * 2, payoff.min() - 1.0)
+        wider = np.full((target.outputs,) * 2, payoff.min() - 1.0)
         wider[np.ix_(at, at)] = payoff
         metric = replace(metric, payoff=wider)
     return Entrant(metric, predictions)

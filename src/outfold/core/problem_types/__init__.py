@@ -1,1 +1,7 @@
-"""Problem types."""
+"""Every problem type, by the name that `--task` takes."""
+
+from outfold.core.problem_types.classification import BINARY, MULTICLASS
+from outfold.core.problem_types.ranking import RANKING
+from outfold.core.problem_types.regression import REGRESSION
+
+PROBLEM_TYPES = {each.name: each for each in (BINARY, MULTICLASS, REGRESSION, RANKING)}

@@ -1,15 +1,18 @@
-"""Ordering rows within their queries: what is fitted, and how an order is scored."""
+"""Learning to rank: rows are ordered within their queries, and the order is scored by NDCG."""
 
 import numpy as np
 
 from outfold.core.arrays import Floats, Ints
+from outfold.core.metrics import Metric
+from outfold.core.problem_types.base import ProblemType
+from outfold.core.problem_types.regression import SquaredError, one_number
 
 # Only this many of a query's rows count, as on a first page of results.
 CUT_OFF = 10
 
 
-def within(values: Floats, queries: Ints | None) -> Floats:
-    """Each row less its query's mean, since a query's level changes no order."""
+def centre_by_query(values: Floats, queries: Ints | None) -> Floats:
+    """Each row less its query's mean, which changes no order. Without queries, the values."""
     if queries is None:
         return values
     _, codes, sizes = np.unique(queries, return_inverse=True, return_counts=True)
@@ -33,3 +36,27 @@ def ndcg(relevance: Floats, scores: Floats, queries: Ints, weights: Floats) -> f
     best = discounted_gain(relevance)
     shares = (np.bincount(codes, weights) / sizes)[best > 0]
     return shares @ (discounted_gain(scores)[best > 0] / best[best > 0]) / shares.sum()
+
+
+class CentredSquaredError(SquaredError):
+    """On targets and scores that `centre_by_query` has centred."""
+
+    def baseline(self, y: Floats, weights: Floats, outputs: int) -> Floats:
+        return np.zeros(1)
+
+
+def _ndcg(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:
+    assert metric.queries is not None
+    return ndcg(y, predictions[:, 0], metric.queries, shares)
+
+
+RANKING = ProblemType(
+    "ranking",
+    holds="grades to rank by",
+    has_classes=False,
+    loss=CentredSquaredError(),
+    metrics=(Metric("ndcg", _ndcg, higher_is_better=True, highest=1.0),),
+    output_columns=one_number,
+    analyses=frozenset(),
+    has_queries=True,
+)

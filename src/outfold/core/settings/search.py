@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from outfold.core.settings.diagnostics import DiagnosticSettings
+from outfold.core.settings.base import SeedSettings
 from outfold.core.settings.selection import SelectionSettings
 
 
-class SearchSettings(SelectionSettings, DiagnosticSettings):
+class SearchSettings(SelectionSettings, SeedSettings):
     metric: str | None = Field(
         default=None,
         description="what to judge by: log_loss, roc_auc, average_precision, accuracy, "

@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from outfold.core.settings.diagnostics import DiagnosticSettings
 from outfold.core.settings.explanation import ExplanationSettings
 from outfold.core.settings.folds import FoldSettings
 from outfold.core.settings.reading import ReadSettings
@@ -22,6 +23,7 @@ class TrainSettings(
     RunSettings,
     FoldSettings,
     SearchSettings,
+    DiagnosticSettings,
     TargetSettings,
 ):
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)

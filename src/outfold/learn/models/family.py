@@ -1,4 +1,4 @@
-"""What a model family has to provide."""
+"""What a model family has to provide, and the training data that it is given."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -7,9 +7,11 @@ from typing import Any, Literal, Protocol, Self
 import numpy as np
 
 from outfold.core.arrays import Floats, Ints
+from outfold.core.problem_types.base import Loss
+from outfold.core.problem_types.regression import SQUARED_ERROR
 
-# trees: gaps and category codes left in. dense: imputed, standardised and one-hot.
-# evened: dense, with long tails drawn in.
+# The matrix that a family takes. trees: missing values and category codes left in. dense: imputed,
+# standardised and one-hot encoded. unskewed: dense, with right-skewed columns made symmetric.
 View = Literal["trees", "dense", "unskewed"]
 
 
@@ -26,8 +28,8 @@ class TrainingData:
     seed: int = 0
     # Columns of category codes, in the trees view.
     categorical: tuple[int, ...] = ()
-    # Whether errors count by their size rather than its square.
-    absolute: bool = False
+    # What to minimise for numbers, if the family can. Classes are fitted by log loss.
+    loss: Loss = SQUARED_ERROR
     threads: int = 1
     # For ranking: each row's query, and its relevance before y was centred within the query.
     queries: Ints | None = None
@@ -61,16 +63,17 @@ class FittedModel(Protocol):
 class ModelFamily:
     name: str
     view: View
-    # Called with Rows and a candidate's parameters. It yields its stages: models from the simplest
-    # to the most flexible, such as a path of penalties or of rounds. The search picks one. How
-    # many it yields, and what each means, must not depend on the rows.
+    # Called with TrainingData and a candidate's hyperparameters. It yields its stages: models from
+    # the simplest to the most flexible, such as a regularisation path or more and more boosting
+    # rounds. The search picks one. Their number and meaning must not depend on the rows.
     fit: Callable[..., Iterator[FittedModel]]
     # Rough seconds of one core for a million cells (rows x columns x outputs).
     cost: float
-    # The parameters of each candidate, by the suffix of its name.
+    # The hyperparameters of each candidate, by the suffix of its name.
     candidates: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {"": {}})
-    # For a budget to spend: parameters that are slower and mostly better, then values to draw from.
+    # For a budget to spend: hyperparameters that are slower and mostly better.
     patient: Mapping[str, Any] = field(default_factory=dict)
+    # The values that a random search draws from.
     search_space: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     predicts: tuple[Literal["classes", "numbers"], ...] = ("classes", "numbers")
     # A longer table is sampled down to this.
@@ -85,6 +88,6 @@ class ModelFamily:
     max_stages: Callable[[int, int, int], int] | None = None
     # How many fits with different seeds the delivered model averages.
     seeds: int = 1
-    # For a family that can learn a batch at a time. Called with what it fitted, the batch's Rows,
+    # For incremental learning. Called with what the family fitted, the batch's TrainingData,
     # their share of all rows so far, and the candidate's parameters.
     update: Callable[..., FittedModel] | None = None

@@ -1,4 +1,4 @@
-"""The linear output that many families end in, and its fit along a path of penalties."""
+"""The linear model that many families end in, fitted along a ridge regularisation path."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
 from outfold.core.arrays import Floats
+from outfold.core.problem_types.classification import LOG_LOSS
 from outfold.core.storage import storable
 from outfold.learn.models.family import TrainingData
 
@@ -18,13 +19,7 @@ PENALTIES = (1e4, 2e3, 400.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.2, 0.02)
 
 def inverse_link(scores: Floats, classes: int) -> Floats:
     """Scores as predictions. Two classes may have one score: the log odds of the second."""
-    if not classes:
-        return scores
-    if scores.shape[1] == 1:
-        second = 0.5 + 0.5 * np.tanh(0.5 * scores)
-        return np.hstack([1 - second, second])
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    return LOG_LOSS.inverse_link(scores) if classes else scores
 
 
 @storable
@@ -117,7 +112,7 @@ def _logistic_path(
 
     def objective(scaled: Floats, penalty: Floats, scale: Floats) -> tuple[float, Floats]:
         slopes = scaled.reshape(solution.shape) * scale
-        # With a row for each class, and in place, many classes cost half as much.
+        # A row for each class, and work in place, keep many classes cheap.
         scores = np.zeros((rows.classes, len(x)), np.float32)
         np.matmul(slopes.T.astype(np.float32), design.T, out=scores[first:])
         scores -= scores.max(axis=0)

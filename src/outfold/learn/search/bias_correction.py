@@ -1,7 +1,8 @@
-"""Bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou and Borboudakis 2018).
+"""The score's correction for model selection, by bootstrap bias-corrected cross-validation.
 
-Each resample of the out-of-fold predictions redoes every choice, and the rows that it left out
-score the result. Nothing is refitted.
+The method is BBC-CV (Tsamardinos, Greasidou and Borboudakis, 2018). Each resample of the
+out-of-fold predictions redoes every choice, and the rows that it left out score the result.
+Nothing is refitted.
 """
 
 from dataclasses import dataclass, replace
@@ -10,15 +11,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from outfold.core.arrays import Floats, Ints
-from outfold.core.metrics import Metric, Score, metric_names
+from outfold.core.metrics import Metric, Score
 from outfold.core.stats import wilson_interval
-from outfold.learn.models.linear_model import inverse_link
 from outfold.learn.models.registry import FAMILIES
-from outfold.learn.search.out_of_fold import Blend, OutOfFoldPredictions
+from outfold.learn.search.out_of_fold import ALL, Blend, OutOfFoldPredictions
 
 # A mean over the rows that a resample leaves out varies this much more than one over all rows.
 _OUT_OF_BAG_SPREAD = np.sqrt(np.expm1(1))
-_RANKS_ROWS = ("roc_auc", "average_precision")
 
 
 @dataclass(frozen=True)
@@ -26,86 +25,85 @@ class PairedGain:
     """How much lower the ensemble's loss is than a rival's, on the same rows."""
 
     value: float
-    error: float
+    standard_error: float
     rival_loss: float
-    freedom: int
+    degrees_of_freedom: int
 
     @property
     def significant(self) -> bool:
-        """One-sided, at 5%."""
-        return bool(self.value > stdtrit(self.freedom, 0.95) * self.error + 1e-12 * self.rival_loss)
+        """By a one-sided t-test at 5%, and by more than rounding."""
+        least = stdtrit(self.degrees_of_freedom, 0.95) * self.standard_error
+        return bool(self.value > least + 1e-12 * self.rival_loss)
+
+
+@dataclass(frozen=True)
+class SimpleRival:
+    """The best candidate that a person can read."""
+
+    name: str
+    score: float
+    gain: PairedGain
 
 
 @dataclass(frozen=True)
 class CorrectedScores:
     scores: dict[str, Score]
-    # The headline metric of the very choice that these rows made.
+    # The headline metric of the very blend that these rows chose.
     uncorrected: float
     over_baseline: PairedGain
-    # The best candidate that a person can read: its name, its score and the gain over it.
-    simple: tuple[str, float, PairedGain] | None
+    simple: SimpleRival | None
 
 
 def score_blend(
-    out_of_fold: OutOfFoldPredictions,
-    blend: Blend,
-    metrics: list[Metric],
-    rows: Ints | slice = slice(None),
+    oof: OutOfFoldPredictions, blend: Blend, metrics: list[Metric], rows: Ints | slice = ALL
 ) -> Floats:
-    """Each metric, and last the mean loss that the fit follows."""
-    lift, base = out_of_fold.lift(blend, rows), out_of_fold.base[rows]
-    y, weights = out_of_fold.truth[rows], out_of_fold.weights[rows]
-    queries = None if out_of_fold.queries is None else out_of_fold.queries[rows]
-    predictions = inverse_link(base + lift, out_of_fold.classes)
-    # A fold's base rate is low where its held-out rows' is high, which would bias a pooled ranking.
-    level = inverse_link(out_of_fold.base[0] + lift, out_of_fold.classes)
+    """Each metric, and last the mean of the loss that was fitted."""
+    problem, positions = oof.context.problem, oof.scored[rows]
+    margins, weights = oof.blended(blend, rows), oof.weights[rows]
+    predictions = oof.loss.inverse_link(oof.base[rows] + margins)
+    # A fold's base rate is low where its held-out rows' is high, which would bias a pooled AUC.
+    on_one_base = oof.loss.inverse_link(oof.base[0] + margins)
     scores = [
-        replace(metric, payoff=blend.payoff, queries=queries).score(
-            y, level if metric.name in _RANKS_ROWS else predictions, weights
+        replace(metric, payoff=blend.payoff, queries=problem.queries_of(positions)).score(
+            problem.y[positions], on_one_base if metric.ranks_rows else predictions, weights
         )
         for metric in metrics
     ]
-    return np.array([*scores, weights @ out_of_fold.row_losses(base + lift, rows) / weights.sum()])
+    return np.array([*scores, weights @ oof.row_losses(margins, rows) / weights.sum()])
 
 
 def bias_corrected_scores(
-    out_of_fold: OutOfFoldPredictions, blend: Blend, units: Ints, seed: int
+    oof: OutOfFoldPredictions, blend: Blend, units: Ints, seed: int
 ) -> CorrectedScores:
-    metrics = _reported(out_of_fold.metric)
-    simple = [n for n, t in enumerate(out_of_fold.trials) if FAMILIES[t.candidate.family].simple]
-    nothing = Blend(blend.stages, np.zeros(len(out_of_fold.trials)))
-    _, units = np.unique(units[out_of_fold.scored], return_inverse=True)
+    """`units` numbers the groups of dependent rows, which the bootstrap draws whole."""
+    metrics = _reported_metrics(oof)
+    simple = [n for n, each in enumerate(oof.results) if FAMILIES[each.candidate.family].simple]
+    no_features = Blend(blend.stages, np.zeros(len(oof.results)))
+    _, units = np.unique(units[oof.scored], return_inverse=True)
     count = units.max() + 1
 
-    def rival_scores(weights: Floats, rows: Ints | slice) -> list[float]:
-        rivals = [nothing, out_of_fold.best_alone(simple, weights) if simple else nothing]
-        return [score_blend(out_of_fold, rival, [], rows)[-1] for rival in rivals]
+    def rival_losses(weights: Floats, rows: Ints) -> list[float]:
+        rivals = [no_features, oof.best_alone(simple, weights) if simple else no_features]
+        return [score_blend(oof, rival, [], rows)[-1] for rival in rivals]
 
     random = np.random.default_rng(seed)
-    redone, kept, rivals = [], [], []
-    for _ in range(_resamples(out_of_fold)):
+    chosen_again, as_chosen, rivals = [], [], []
+    for _ in range(_resamples(oof)):
         drawn = np.bincount(random.integers(count, size=count), minlength=count)[units]
-        weights, left_out = (
-            drawn * out_of_fold.weights,
-            np.flatnonzero((drawn == 0) & (out_of_fold.weights > 0)),
-        )
-        if len(left_out) and weights.any():
-            redone.append(score_blend(out_of_fold, out_of_fold.choose(weights), metrics, left_out))
-            kept.append(score_blend(out_of_fold, blend, metrics, left_out))
-            rivals.append(rival_scores(weights, left_out))
-    naive = score_blend(out_of_fold, blend, metrics)
-    # Measured against the one choice on the same rows, the optimism is free of resampling noise.
-    out_of_bag = np.ma.masked_invalid(np.reshape(redone, (-1, len(naive))))
-    values = naive + (out_of_bag - np.reshape(kept, out_of_bag.shape)).mean(axis=0).filled(0)
-    spreads = out_of_bag.std(axis=0, ddof=1).filled(np.nan)
-    baselines = score_blend(
-        out_of_fold, out_of_fold.with_decisions(nothing, out_of_fold.weights), metrics
-    )
+        weights, unseen = drawn * oof.weights, np.flatnonzero((drawn == 0) & (oof.weights > 0))
+        if len(unseen) and weights.any():
+            chosen_again.append(score_blend(oof, oof.choose(weights), metrics, unseen))
+            as_chosen.append(score_blend(oof, blend, metrics, unseen))
+            rivals.append(rival_losses(weights, unseen))
+    uncorrected = score_blend(oof, blend, metrics)
+    # Measured against the one blend on the same rows, the optimism is free of resampling noise.
+    out_of_bag = np.ma.masked_invalid(np.reshape(chosen_again, (-1, len(uncorrected))))
+    optimism = (out_of_bag - np.reshape(as_chosen, out_of_bag.shape)).mean(axis=0).filled(0)
+    values, spreads = uncorrected + optimism, out_of_bag.std(axis=0, ddof=1).filled(np.nan)
+    baselines = score_blend(oof, oof.with_threshold(no_features, oof.weights), metrics)
     scores = {
-        metric.name: _score(metric, value, spread, baseline, count)
-        for metric, value, spread, baseline in zip(
-            metrics, values, spreads, baselines, strict=False
-        )
+        metric.name: _with_interval(metric, values[n], spreads[n], baselines[n], count)
+        for n, metric in enumerate(metrics)
     }
 
     gains = np.reshape(rivals, (-1, 2)) - out_of_bag[:, -1:]
@@ -117,31 +115,32 @@ def bias_corrected_scores(
             strict=True,
         )
     )
-    best_simple = None
+    rival = None
     if simple:
-        best = out_of_fold.with_decisions(
-            out_of_fold.best_alone(simple, out_of_fold.weights), out_of_fold.weights
-        )
-        name = out_of_fold.trials[best.weights.argmax()].candidate.name
-        best_simple = name, score_blend(out_of_fold, best, metrics)[0], over_simple
-    return CorrectedScores(scores, naive[0], over_baseline, best_simple)
+        best = oof.with_threshold(oof.best_alone(simple, oof.weights), oof.weights)
+        name = oof.results[best.weights.argmax()].candidate.name
+        rival = SimpleRival(name, score_blend(oof, best, metrics)[0], over_simple)
+    return CorrectedScores(scores, uncorrected[0], over_baseline, rival)
 
 
-def _reported(headline: Metric) -> list[Metric]:
+def _reported_metrics(oof: OutOfFoldPredictions) -> list[Metric]:
+    headline, target = oof.metric, oof.context.problem.target
     others = [
-        replace(headline.target.metric(name), costs=headline.costs)
-        for name in metric_names(headline.target)
-        if name != headline.name and (name != "cost" or headline.costs is not None)
+        replace(target.metric(each.name), costs=headline.costs)
+        for each in target.type.metrics
+        if each.name != headline.name and (each.name != "cost" or headline.costs is not None)
     ]
     return [headline, *others]
 
 
-def _resamples(out_of_fold: OutOfFoldPredictions) -> int:
-    """Fewer on a large panel, where the optimism is slight and each resample is dear."""
-    return int(np.clip(400_000 // out_of_fold.base.size, 40, 150))
+def _resamples(oof: OutOfFoldPredictions) -> int:
+    """Fewer for many rows, where the optimism is slight and each resample is dear."""
+    return int(np.clip(400_000 // oof.base.size, 40, 150))
 
 
-def _score(metric: Metric, value: float, spread: float, baseline: float, units: int) -> Score:
+def _with_interval(
+    metric: Metric, value: float, spread: float, baseline: float, units: int
+) -> Score:
     value = np.clip(value, metric.lowest, metric.highest)
     reach = stdtrit(max(units - 1, 1), 0.975) * spread
     low, high = value - reach, value + reach

@@ -1,4 +1,4 @@
-"""Sharing out the time that is left under a budget."""
+"""Sharing out a time budget among the candidates, with a reserve for the final fit."""
 
 import time
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from outfold.learn.candidate import Candidate
 from outfold.learn.models.registry import FAMILIES
-from outfold.learn.search.fitting import SearchContext
+from outfold.learn.search.context import SearchContext
 from outfold.learn.search.out_of_fold import OutOfFoldPredictions
 
 # Rows beyond which a fit is steady enough that further seeds add little.
@@ -37,32 +37,34 @@ class TimeBudget:
         return self.deadline - time.monotonic() - self.reserve
 
     def allowance(self, candidate: Candidate, pending: Sequence[float]) -> float:
-        """The seconds that a pilot may take, if its other folds and its final fit are to follow."""
+        """The seconds that the pilot fold may take, if the other folds and a refit follow."""
         final = self._growth(candidate)
         share = (len(self.context.splits) + final) / self.cores
         in_turn = min(len(self.context.splits), 2) + final
         return (self.left - sum(pending) / self.cores) / max(share, in_turn)
 
     def expected(self, candidate: Candidate) -> float:
-        """The least that a pilot is worth starting with."""
+        """The least that the pilot fold is worth starting with."""
         family, problem = FAMILIES[candidate.family], self.context.problem
         rows = min(len(self.context.splits[0][0]), family.max_rows)
         columns = min(problem.features.shape[1], *candidate.counts[-1:], 10**9)
         cells = rows * (columns + 10) * max(problem.target.outputs - 1, 1)
+        # Early stopping can deliver a model from the first few stages.
         return 0.1 + family.cost * cells / 1e6 * (0.15 if family.early_stopping else 1)
 
     def reserve_for(self, out_of_fold: OutOfFoldPredictions) -> None:
         started = time.monotonic()
         blend = out_of_fold.choose(out_of_fold.weights)
-        correcting = 100 * (time.monotonic() - started) / (len(out_of_fold.trials) + 3)
+        # The correction chooses again for each of about 100 resamples.
+        correcting = 100 * (time.monotonic() - started) / (len(out_of_fold.results) + 3)
         fits = [0.0]
-        for trial, stage, weight in zip(
-            out_of_fold.trials, blend.stages, blend.weights, strict=True
+        for result, stage, weight in zip(
+            out_of_fold.results, blend.stages, blend.weights, strict=True
         ):
-            seconds = trial.results[0].seconds
-            each = seconds[min(stage, len(seconds) - 1)] * self._growth(trial.candidate)
+            seconds = result.folds[0].seconds
+            each = seconds[min(stage, len(seconds) - 1)] * self._growth(result.candidate)
             if weight:
-                fits += [each] * seed_count(trial.candidate, weight, self.rows)
+                fits += [each] * seed_count(result.candidate, weight, self.rows)
         self.reserve = correcting + 1.15 * max(max(fits), sum(fits) / self.cores)
 
     def _growth(self, candidate: Candidate) -> float:

@@ -1,4 +1,4 @@
-"""How probabilities become classes, for the metrics that count decisions."""
+"""Decision thresholds and cost matrices: how probabilities become classes."""
 
 import numpy as np
 
@@ -24,14 +24,10 @@ def cost_matrix(costs: dict[str, dict[str, float]], target: Target) -> Floats:
     return matrix
 
 
-def counts_decisions(metric: Metric) -> bool:
-    return metric.costs is not None or metric.name in ("f1", "balanced_accuracy")
-
-
 def best_payoff(metric: Metric, y: Floats, probabilities: Floats, weights: Floats) -> Floats:
     """A threshold searched on these rows for two classes; for more, the rule that theory gives."""
-    shares = np.maximum(np.bincount(y, weights, metric.target.outputs) / weights.sum(), 1e-9)
-    positive = metric.target.positive
+    shares = np.maximum(np.bincount(y, weights, probabilities.shape[1]) / weights.sum(), 1e-9)
+    positive = metric.positive
     if positive is None:
         if metric.costs is not None:
             return -metric.costs

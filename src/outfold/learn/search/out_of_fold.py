@@ -1,4 +1,4 @@
-"""Every candidate's out-of-fold predictions, and each choice that is made from them."""
+"""Every candidate's out-of-fold predictions, and the model selection that is made from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,14 +9,13 @@ from scipy.optimize import minimize
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Metric
-from outfold.core.problem import Problem
-from outfold.core.problem_types.ranking import centre_by_query
 from outfold.learn.candidate import Candidate, Recipe
-from outfold.learn.ensemble import margins
-from outfold.learn.models.linear_model import inverse_link
-from outfold.learn.search.decision_threshold import best_payoff, counts_decisions
-from outfold.learn.search.fitting import FoldResult, SearchContext
+from outfold.learn.search.context import SearchContext
+from outfold.learn.search.decision_threshold import best_payoff
+from outfold.learn.search.fitting import FoldResult
 from outfold.learn.search.stacking import stack_weights
+
+ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -24,168 +23,153 @@ class CandidateResult:
     """A candidate that has been fitted on every fold."""
 
     candidate: Candidate
-    results: tuple[FoldResult, ...]
+    folds: tuple[FoldResult, ...]
 
     @property
     def stages(self) -> int:
-        return max(len(result.margins) for result in self.results)
+        return max(len(fold.margins) for fold in self.folds)
 
     @property
     def seconds(self) -> float:
-        return sum(result.seconds[-1] for result in self.results)
+        return sum(fold.seconds[-1] for fold in self.folds)
 
     def count_at(self, stage: int) -> int | None:
-        """How many columns a stage keeps, if the candidate selects."""
+        """How many columns a stage keeps, if the candidate selects features."""
         counts = self.candidate.counts
         return counts[stage * len(counts) // self.stages] if counts else None
 
 
 @dataclass(frozen=True)
 class Blend:
+    """An ensemble of the candidates: each one's stage and weight, and how classes are decided."""
+
     stages: Ints
     weights: Floats
     offset: float = 0.0
     payoff: Floats | None = None
 
 
-def base_margins(problem: Problem, rows: Ints | slice, absolute: bool) -> Floats:
-    """The best prediction from these rows that ignores every feature."""
-    y, weights = problem.y[rows], problem.weights[rows] + 1e-12
-    if problem.target.classes:
-        counts = np.maximum(np.bincount(y, weights, problem.target.outputs), 0.5)
-        return margins(counts[None, :] / counts.sum())[0]
-    if problem.queries is not None:
-        return np.zeros(1)
-    if absolute:
-        return np.quantile(y, [0.5], weights=weights, method="inverted_cdf")
-    return np.array([np.average(y, weights=weights)])
-
-
 class OutOfFoldPredictions:
-    """Arrays run over the scored rows. Choosing takes row weights, so a resample can redo it."""
+    """Arrays run over the scored rows. `choose` takes row weights, so a resample can redo it."""
 
     def __init__(
         self,
         context: SearchContext,
-        trials: Sequence[CandidateResult],
+        results: Sequence[CandidateResult],
         metric: Metric,
         fewest_features: bool = False,
         recipe: Recipe | None = None,
     ) -> None:
-        self.context, self.trials, self.metric = context, tuple(trials), metric
+        self.context, self.results, self.metric = context, tuple(results), metric
         self.fewest_features, self.recipe = fewest_features, recipe
-        problem = context.problem
-        splits = context.splits[: len(trials[0].results)]
-        self.scored, self._times = np.unique(
-            np.concatenate([t for _, t in splits]), return_counts=True
+        problem, self.loss = context.problem, context.loss
+        splits = context.splits[: len(results[0].folds)]
+        self.scored, self._times_scored = np.unique(
+            np.concatenate([test for _, test in splits]), return_counts=True
         )
         self._places = [np.searchsorted(self.scored, test) for _, test in splits]
-        self.queries = None if problem.queries is None else problem.queries[self.scored]
-        # What the metric is told, and what the fit follows. They differ only for ranking.
-        self.truth, self.weights = problem.y[self.scored], problem.weights[self.scored]
-        self.y = centre_by_query(self.truth, self.queries)
+        self.weights = problem.weights[self.scored]
+        # The target as the loss takes it.
+        self.y = problem.centred(problem.y[self.scored], self.scored)
         self.importance = 1.0 if context.importance is None else context.importance[self.scored]
-        self.classes = len(problem.target.classes)
-        bases = [base_margins(problem, train, context.absolute) for train, _ in splits]
-        self.base = self._gathered([base[None, None, :] for base in bases], 1)[0]
+        # The margins of ignoring every feature, as each row's training folds would have them.
+        baselines = [context.baseline(train)[None, None, :] for train, _ in splits]
+        self.base = self._gather(baselines, 1)[0]
+        # For each candidate, stages x rows x margins, less `base`.
         self.margins = [
-            self._gathered([result.margins for result in trial.results], trial.stages) - self.base
-            for trial in trials
+            self._gather([fold.margins for fold in result.folds], result.stages) - self.base
+            for result in results
         ]
 
-    def _gathered(self, by_fold: list[Floats], stages: int) -> Floats:
+    def _gather(self, by_fold: list[Floats], stages: int) -> Floats:
         """Repeated folds are averaged. A fold with nothing to learn has one stage for all."""
         total = np.zeros((stages, len(self.scored), by_fold[0].shape[2]))
         for places, staged in zip(self._places, by_fold, strict=True):
             total[:, places] += staged[np.minimum(np.arange(stages), len(staged) - 1)]
-        return total / self._times[:, None]
+        return total / self._times_scored[:, None]
 
     @cached_property
     def losses(self) -> list[Floats]:
-        """For each trial, stages x rows."""
-        return [
-            np.array([self.row_losses(self.base + lift) for lift in staged])
-            for staged in self.margins
-        ]
+        """For each candidate, stages x rows."""
+        return [np.array([self.row_losses(each) for each in staged]) for staged in self.margins]
 
-    def row_losses(self, total: Floats, rows: Ints | slice = slice(None)) -> Floats:
-        losses = self.metric.target.row_losses(self.y[rows], inverse_link(total, self.classes))
-        return np.sqrt(losses) if self.context.absolute else losses
+    def row_losses(self, margins: Floats, rows: Ints | slice = ALL) -> Floats:
+        """Of margins that, like `self.margins`, leave out `base`."""
+        return self.loss.per_row(self.y[rows], self.loss.inverse_link(self.base[rows] + margins))
 
-    def lift(self, blend: Blend, rows: Ints | slice = slice(None)) -> Floats:
+    def blended(self, blend: Blend, rows: Ints | slice = ALL) -> Floats:
+        """The ensemble's margins, less `base`."""
         used = np.flatnonzero(blend.weights)
         parts = (blend.weights[m] * self.margins[m][blend.stages[m], rows] for m in used)
         return sum(parts, np.full(self.base[rows].shape, blend.offset))
 
-    def predict(self, blend: Blend, rows: Ints | slice = slice(None)) -> Floats:
-        return inverse_link(self.base[rows] + self.lift(blend, rows), self.classes)
+    def predict(self, blend: Blend, rows: Ints | slice = ALL) -> Floats:
+        return self.loss.inverse_link(self.base[rows] + self.blended(blend, rows))
 
-    def alone(self, trial: int, stage: int) -> Blend:
-        return Blend(np.full(len(self.trials), stage), np.eye(len(self.trials))[trial])
+    def alone(self, candidate: int, stage: int) -> Blend:
+        return Blend(np.full(len(self.results), stage), np.eye(len(self.results))[candidate])
 
     def best_alone(self, among: Sequence[int], weights: Floats) -> Blend:
-        totals = {trial: self.losses[trial] @ weights for trial in among}
-        best = min(totals, key=lambda trial: totals[trial].min())
+        totals = {candidate: self.losses[candidate] @ weights for candidate in among}
+        best = min(totals, key=lambda candidate: totals[candidate].min())
         return self.alone(best, int(totals[best].argmin()))
 
     def choose(self, weights: Floats) -> Blend:
-        """Each candidate's stage, the weights among them, and how classes are decided."""
+        """Every choice that is made on the folds."""
         if self.recipe is not None:
-            parts = self.recipe.members
-            stages = np.array(
-                [min(p.stage, t.stages - 1) for p, t in zip(parts, self.trials, strict=True)]
-            )
-            shares = np.array([part.weight for part in parts])
+            pairs = zip(self.recipe.members, self.results, strict=True)
+            stages = np.array([min(member.stage, result.stages - 1) for member, result in pairs])
+            shares = np.array([member.weight for member in self.recipe.members])
             return Blend(stages, shares, self.recipe.offset, self.recipe.payoff)
         weights = weights * self.importance
         rows = np.flatnonzero(weights)
-        blend = self._sparest(weights) if self.fewest_features else self._stacked(weights, rows)
-        if self.metric.is_users or self.context.absolute:
-            blend = self._polished(blend, weights[rows], rows)
-        return self.with_decisions(blend, weights)
+        blend = self._one_standard_error(weights) if self.fewest_features else self._stack(weights)
+        if self.metric.is_custom or not self.loss.smooth:
+            blend = self._tune_to_metric(blend, weights[rows], rows)
+        return self.with_threshold(blend, weights)
 
-    def with_decisions(self, blend: Blend, weights: Floats) -> Blend:
-        if not counts_decisions(self.metric):
+    def with_threshold(self, blend: Blend, weights: Floats) -> Blend:
+        if self.metric.costs is None and not self.metric.tunes_threshold:
             return blend
         return replace(blend, payoff=best_payoff(self.metric, self.y, self.predict(blend), weights))
 
-    def _stacked(self, weights: Floats, rows: Ints) -> Blend:
+    def _stack(self, weights: Floats) -> Blend:
+        """Each candidate at its best stage, weighted by stacking."""
+        rows = np.flatnonzero(weights)
         stages = np.array([(losses @ weights).argmin() for losses in self.losses])
-        margins = np.array(
-            [staged[s, rows] for staged, s in zip(self.margins, stages, strict=True)]
-        )
-        found = stack_weights(margins, self.base[rows], self.y[rows], self.classes, weights[rows])
+        members = np.array([each[s, rows] for each, s in zip(self.margins, stages, strict=True)])
+        found = stack_weights(members, self.base[rows], self.y[rows], weights[rows], self.loss)
         return Blend(stages, found)
 
-    def _sparest(self, weights: Floats) -> Blend:
+    def _one_standard_error(self, weights: Floats) -> Blend:
         """The fewest columns whose loss is within one standard error of the best."""
         shares = weights / weights.sum()
-        best = self.best_alone(range(len(self.trials)), weights)
+        best = self.best_alone(range(len(self.results)), weights)
         losses = self.losses[best.weights.argmax()][best.stages[0]]
         limit = shares @ losses + np.sqrt(shares @ (losses - shares @ losses) ** 2 / len(shares))
-        _, _, trial, stage = min(
-            (each.count_at(stage) or np.inf, loss, number, stage)
-            for number, each in enumerate(self.trials)
+        _, _, candidate, stage = min(
+            (result.count_at(stage) or np.inf, loss, number, stage)
+            for number, result in enumerate(self.results)
             for stage, loss in enumerate(self.losses[number] @ shares)
             if loss <= limit * (1 + 1e-9)
         )
-        return self.alone(trial, stage)
+        return self.alone(candidate, stage)
 
-    def _polished(self, blend: Blend, weights: Floats, rows: Ints) -> Blend:
-        """Move the weights and an offset to suit a metric that no likelihood stands for."""
+    def _tune_to_metric(self, blend: Blend, weights: Floats, rows: Ints) -> Blend:
+        """Nelder-Mead on the weights and an offset, for a metric that has no derivatives."""
         used = np.flatnonzero(blend.weights)
-        margins = np.array([self.margins[m][blend.stages[m], rows] for m in used])
+        members = np.array([self.margins[m][blend.stages[m], rows] for m in used])
         base, y = self.base[rows], self.y[rows]
-        unit = 1.0 if self.classes else (y - self.predict(blend, rows)[:, 0]).std()
+        unit = self.loss.margin_scale(y, self.predict(blend, rows))
 
         def loss(point: Floats) -> float:
-            total = base + unit * point[0] + np.tensordot(np.abs(point[1:]), margins, 1)
-            return self.metric.loss(y, inverse_link(total, self.classes), weights)
+            total = base + unit * point[0] + np.tensordot(np.abs(point[1:]), members, 1)
+            return self.metric.loss(y, self.loss.inverse_link(total), weights)
 
         start = np.append(0, blend.weights[used])
         simplex = np.vstack([start, start + np.diag([0.5, *[0.1] * len(used)])])
         options = {"maxfev": 25 * len(start), "initial_simplex": simplex}
         found = minimize(loss, start, method="Nelder-Mead", options=options).x
-        shares = np.zeros(len(self.trials))
+        shares = np.zeros(len(self.results))
         shares[used] = np.abs(found[1:])
         return Blend(blend.stages, shares, float(unit * found[0]))

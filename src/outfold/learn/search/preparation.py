@@ -1,4 +1,7 @@
-"""One set of training rows, prepared once for every candidate that is fitted on it."""
+"""Preprocessing inside the fold: encoding, imputation, scaling and feature selection.
+
+Each is fitted once on a set of training rows, for every candidate that is fitted on them.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,6 +10,7 @@ import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem
+from outfold.core.problem_types.base import Loss
 from outfold.core.problem_types.ranking import centre_by_query
 from outfold.learn.candidate import Candidate
 from outfold.learn.ensemble import FittedMember
@@ -20,18 +24,20 @@ from outfold.learn.selection.registry import SELECTORS
 
 # A longer table is sampled for the families that take a dense matrix, which bounds their memory.
 _MAX_DENSE_CELLS = 30_000_000
-_SCALING_CELLS = 2_000_000
-_SMEAR_ROWS = 500
+# Samples of these sizes settle the scaling, the selection and the smearing estimate.
+_SCALING_CELLS, _SELECTION_ROWS, _SMEAR_ROWS = 2_000_000, 50_000, 500
 
 
 class Preparation:
     """It is given training rows only, so nothing that it fits can depend on held-out ones."""
 
-    def __init__(self, problem: Problem, seed: int, importance: Floats | None = None) -> None:
-        self.problem, self.seed, self.importance = problem, seed, importance
+    def __init__(
+        self, problem: Problem, seed: int, loss: Loss, importance: Floats | None = None
+    ) -> None:
+        self.problem, self.seed, self.loss, self.importance = problem, seed, loss, importance
         self.encoder, self.encoded = fit_encoder(problem.features, seed, problem)
         self.views: dict[str, DenseTransform] = {}
-        self._rankings: dict[str, tuple[str, ...]] = {}
+        self._selected: dict[str, tuple[str, ...]] = {}
         self._order = np.random.default_rng(seed).permutation(len(problem))
 
     def view_of(self, candidate: Candidate) -> str | None:
@@ -43,47 +49,49 @@ class Preparation:
     def matrix(self, view: str | None, encoded: Encoded) -> Floats:
         return encoded.values if view is None else self.views[view].transform(encoded)
 
-    def ranking(self, selector: str) -> tuple[str, ...]:
+    def selected(self, selector: str) -> tuple[str, ...]:
         """The user's columns that the selector keeps, best first."""
-        if selector not in self._rankings:
+        if selector not in self._selected:
             view = self._view(False, "simple")
-            sources, sample = self.views[view].sources, self._sample(view, 50_000)
-            x, y = (
-                self.matrix(view, self._encoded(sample)),
-                centre_by_query(self.problem.y, self.problem.queries)[sample],
-            )
+            sources, sample = self.views[view].sources, self._sample(view, _SELECTION_ROWS)
+            x = self.matrix(view, self._encoded(sample))
+            y = self.problem.centred(self.problem.y)[sample]
             best = SELECTORS[selector](x, y, self.problem.target, self.seed) if sources else ()
-            self._rankings[selector] = tuple(dict.fromkeys(sources[column] for column in best))
-        return self._rankings[selector]
+            self._selected[selector] = tuple(dict.fromkeys(sources[column] for column in best))
+        return self._selected[selector]
 
-    def stages(
-        self, candidate: Candidate, seed: int, absolute: bool, threads: int = 1
-    ) -> Iterator[FittedMember]:
+    def stages(self, candidate: Candidate, seed: int, threads: int = 1) -> Iterator[FittedMember]:
+        """The candidate's models, from the simplest on. Each is fitted only when asked for."""
         family, view = FAMILIES[candidate.family], self.view_of(candidate)
         sample = self._sample(view, family.max_rows)
-        queries = None if self.problem.queries is None else self.problem.queries[sample]
-        y, weights = centre_by_query(self.problem.y[sample], queries), self.problem.weights[sample]
+        y, weights = self.problem.y[sample], self.problem.weights[sample]
+        centred = self.problem.centred(y, sample)
         if candidate.reweighted and self.importance is not None:
             weights = weights * self.importance[sample]
         transformed = candidate.transformed and not self.problem.target.classes
         coding, rows = coded_rows(
             self.matrix(view, self._encoded(sample)),
-            y,
+            centred,
             weights,
             self.problem.target,
-            box_cox_power(y) if transformed else 1.0,
+            box_cox_power(centred) if transformed else 1.0,
         )
-        categorical = self.encoded.categorical if view is None else ()
-        rows = replace(rows, seed=seed, categorical=categorical, absolute=absolute, threads=threads)
-        if queries is not None:
-            rows = replace(rows, queries=queries, relevance=self.problem.y[sample])
+        rows = replace(
+            rows,
+            seed=seed,
+            categorical=self.encoded.categorical if view is None else (),
+            loss=self.loss,
+            threads=threads,
+            queries=self.problem.queries_of(sample),
+            relevance=y,
+        )
         for selected, columns in self._selections(candidate, view):
             kept = rows if selected is None else rows.narrowed(selected)
             for fitted in _fit(family, kept, candidate):
-                adjusted = (
-                    _adjusted(coding, kept, fitted) if isinstance(coding, NumberCoding) else coding
+                rescaled = (
+                    _rescaled(coding, kept, fitted) if isinstance(coding, NumberCoding) else coding
                 )
-                yield FittedMember(view, selected, columns, adjusted, fitted)
+                yield FittedMember(view, selected, columns, rescaled, fitted)
 
     def _selections(
         self, candidate: Candidate, view: str | None
@@ -93,7 +101,7 @@ class Preparation:
             return
         sources = self.encoder.sources if view is None else self.views[view].sources
         for count in candidate.counts:
-            columns = self.ranking(candidate.selector)[:count]
+            columns = self.selected(candidate.selector)[:count]
             yield np.flatnonzero(np.isin(sources, columns)), columns
 
     def _view(self, unskewed: bool, imputer: str) -> str:
@@ -113,7 +121,7 @@ class Preparation:
         return replace(self.encoded, values=self.encoded.values[sample])
 
 
-def _adjusted(coding: NumberCoding, rows: TrainingData, fitted: FittedModel) -> NumberCoding:
+def _rescaled(coding: NumberCoding, rows: TrainingData, fitted: FittedModel) -> NumberCoding:
     """What the way back to the user's scale has to learn from the fit."""
     every = 1 + len(rows.y) // _SMEAR_ROWS
     if rows.queries is not None:
@@ -123,7 +131,7 @@ def _adjusted(coding: NumberCoding, rows: TrainingData, fitted: FittedModel) -> 
         slope = max(scores @ rows.y[some], 0) / (scores @ scores + 1e-12)
         return replace(coding, spread=coding.spread * slope)
     # Undoing a power without the smear gives the median, which absolute error wants.
-    if coding.power == 1 or rows.absolute:
+    if coding.power == 1 or rows.loss.name == "absolute_error":
         return coding
     return coding.smeared(rows.y[::every] - fitted.predict(rows.x[::every])[:, 0])
 

@@ -1,4 +1,7 @@
-"""Fitting the planned candidates on the folds, in order, on all workers."""
+"""Cross-validation of the planned candidates, in order, on all workers.
+
+Each is first fitted on a pilot fold. Racing then drops one that is clearly worse than the others.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -12,7 +15,8 @@ from outfold.learn.candidate import Candidate
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.pool import Pool
 from outfold.learn.search.budget import TimeBudget
-from outfold.learn.search.fitting import FoldJob, FoldResult, OutOfTime, SearchContext, fit_fold
+from outfold.learn.search.context import SearchContext
+from outfold.learn.search.fitting import FoldJob, FoldResult, OutOfTime, fit_fold
 from outfold.learn.search.out_of_fold import CandidateResult, OutOfFoldPredictions
 
 Progress = Callable[[str], None]
@@ -20,6 +24,9 @@ Reason = Literal["hopeless", "out of time", "failed"]
 
 # The first folds keep their models, for what must be measured on held-out rows.
 _KEPT_MODEL_ROWS = 500
+# Racing drops a candidate whose loss is 3% higher even after allowing 2.5 standard errors, which
+# leaves a useful one about a 1% chance of being dropped by bad luck.
+_RACING_MARGIN, _RACING_Z = 0.03, 2.5
 
 
 @dataclass(frozen=True)
@@ -38,10 +45,10 @@ class _Entry:
     retried: bool = False
     # Whether its pilot has been judged worth the other folds.
     admitted: bool = False
-    left_out: SkippedCandidate | None = None
+    skipped: SkippedCandidate | None = None
 
-    def leave_out(self, reason: Reason, detail: str = "") -> None:
-        self.left_out = self.left_out or SkippedCandidate(self.candidate.name, reason, detail)
+    def skip(self, reason: Reason, detail: str = "") -> None:
+        self.skipped = self.skipped or SkippedCandidate(self.candidate.name, reason, detail)
 
 
 class Scheduler:
@@ -68,27 +75,27 @@ class Scheduler:
     def run(
         self, candidates: Sequence[Candidate], stages: Mapping[str, int], progress: Progress
     ) -> tuple[list[CandidateResult], list[SkippedCandidate]]:
-        """`stages` fixes how many a candidate fits, in place of its pilot's say."""
+        """`stages` fixes how many a candidate fits, in place of early stopping."""
         self.entries = [_Entry(each, stages.get(each.name)) for each in candidates]
         while True:
             while len(self.running) < self.pool.size and self._start_next():
                 pass
             if not self.running:
-                return self._trials(), [e.left_out for e in self.entries if e.left_out]
+                return self._results(), [e.skipped for e in self.entries if e.skipped]
             for future in wait(self.running, return_when=FIRST_COMPLETED).done:
                 entry = self._collect(future)
                 if self._is_complete(entry):
                     progress(entry.candidate.name)
                     if self.budget:
                         self.budget.reserve_for(
-                            OutOfFoldPredictions(self.context, self._trials(), self.metric)
+                            OutOfFoldPredictions(self.context, self._results(), self.metric)
                         )
             self._judge_pilots()
 
     def _is_complete(self, entry: _Entry) -> bool:
-        return not entry.left_out and len(entry.results) == len(self.context.splits)
+        return not entry.skipped and len(entry.results) == len(self.context.splits)
 
-    def _trials(self) -> list[CandidateResult]:
+    def _results(self) -> list[CandidateResult]:
         return [
             CandidateResult(
                 entry.candidate, tuple(entry.results[fold] for fold in sorted(entry.results))
@@ -101,11 +108,11 @@ class Scheduler:
         for entry in self.entries:
             folds = range(len(self.context.splits) if entry.admitted else 1)
             fold = next((fold for fold in folds if fold not in entry.started), None)
-            if entry.left_out or fold is None:
+            if entry.skipped or fold is None:
                 continue
             allowance = self._allowance(entry, fold)
             if allowance <= 0:
-                entry.leave_out("out of time")
+                entry.skip("out of time")
                 self._judge_pilots()
                 continue
             job = FoldJob(entry.candidate, fold, entry.stages, fold < self.kept_folds, allowance)
@@ -116,7 +123,7 @@ class Scheduler:
 
     def _allowance(self, entry: _Entry, fold: int) -> float:
         # The first candidate that works always finishes, so that there is a model.
-        if self.budget is None or entry is next(e for e in self.entries if not e.left_out):
+        if self.budget is None or entry is next(e for e in self.entries if not e.skipped):
             return np.inf
         if fold:
             return self.budget.left
@@ -125,7 +132,7 @@ class Scheduler:
             if 0 in other.results
             else self.budget.expected(other.candidate) * (len(self.context.splits) + 1)
             for other in self.entries
-            if other.started and not other.left_out and not self._is_complete(other)
+            if other.started and not other.skipped and not self._is_complete(other)
         ]
         allowance = self.budget.allowance(entry.candidate, pending)
         return allowance if allowance > self.budget.expected(entry.candidate) else 0
@@ -136,27 +143,27 @@ class Scheduler:
         if error is None:
             entry.results[fold] = future.result()
         elif isinstance(error, OutOfTime):
-            entry.leave_out("out of time")
+            entry.skip("out of time")
         elif isinstance(error, BrokenExecutor) and not entry.retried:
             # One worker's death fails every job in flight, the blameless too.
             entry.retried = all(other is not entry for other, _ in self.running.values())
             entry.started.remove(fold)
         elif isinstance(error, BrokenExecutor | MemoryError):
-            entry.leave_out("failed", "it ran out of memory, or its process was ended")
+            entry.skip("failed", "it ran out of memory, or its process was ended")
         else:
-            entry.leave_out("failed", f"{type(error).__name__}: {error}")
+            entry.skip("failed", f"{type(error).__name__}: {error}")
         return entry
 
     def _judge_pilots(self) -> None:
         earlier: list[CandidateResult] = []
         for entry in self.entries:
-            if entry.left_out:
+            if entry.skipped:
                 continue
             if 0 not in entry.results:
                 return
             pilot = CandidateResult(entry.candidate, (entry.results[0],))
             if not entry.admitted and self._is_hopeless(pilot, earlier):
-                entry.leave_out("hopeless")
+                entry.skip("hopeless")
                 continue
             if FAMILIES[entry.candidate.family].early_stopping:
                 entry.stages = pilot.stages
@@ -169,7 +176,7 @@ class Scheduler:
             return False
         out_of_fold = OutOfFoldPredictions(self.context, [*earlier, pilot], self.metric)
         blend = out_of_fold.choose(out_of_fold.weights)
-        together = out_of_fold.row_losses(out_of_fold.base + out_of_fold.lift(blend))
+        together = out_of_fold.row_losses(out_of_fold.blended(blend))
         excess = out_of_fold.losses[-1][blend.stages[-1]] - together
-        least = excess.mean() - 2.5 * excess.std() / np.sqrt(len(excess))
-        return bool(blend.weights[-1] == 0 and least > 0.03 * together.mean())
+        least = excess.mean() - _RACING_Z * excess.std() / np.sqrt(len(excess))
+        return bool(blend.weights[-1] == 0 and least > _RACING_MARGIN * together.mean())

@@ -11,6 +11,7 @@ from outfold.learn.resampling.folds import Folds, Split, splits_of
 _ENOUGH_ROWS = 15_000
 _ENOUGH_UNITS = 1_000
 _ENOUGH_OF_A_CLASS = 300
+# A longer table is sampled for the search, which bounds its time. The final fit takes all rows.
 _MAX_TRAINING_CELLS = 8_000_000
 _MAX_HELD_OUT_CELLS = 100_000
 
@@ -22,7 +23,7 @@ def search_splits(problem: Problem, folds: Folds, repeats: int, seed: int) -> tu
     if folds.kind in ("random", "group"):
         splits = splits[: _splits_needed(problem, splits, folds.units)]
         for _ in range(repeats - 1):
-            splits += _dealt_again(problem, folds, random)
+            splits += _reshuffled(problem, folds, random)
     training = max(_MAX_TRAINING_CELLS // max(problem.features.shape[1], 20), 5_000)
     held_out = max(_MAX_HELD_OUT_CELLS // max(problem.target.outputs // 3, 1), 10_000) // len(
         splits
@@ -60,8 +61,8 @@ def _splits_needed(problem: Problem, splits: tuple[Split, ...], units: Ints) -> 
     return len(splits)
 
 
-def _dealt_again(problem: Problem, folds: Folds, random: np.random.Generator) -> tuple[Split, ...]:
-    """Whole units dealt to new folds, class by class."""
+def _reshuffled(problem: Problem, folds: Folds, random: np.random.Generator) -> tuple[Split, ...]:
+    """New stratified folds of whole units, for repeated cross-validation."""
     first_rows = np.unique(folds.units, return_index=True)[1]
     strata = problem.y[first_rows] * bool(problem.target.classes)
     order = np.lexsort((random.random(len(first_rows)), strata))

@@ -47,10 +47,10 @@ def _score_chapter(
     if (
         corrected.over_baseline.significant
         and corrected.simple
-        and not corrected.simple[2].significant
-        and len(found.out_of_fold.trials) > 3
+        and not corrected.simple.gain.significant
+        and len(found.out_of_fold.results) > 3
     ):
-        verdict.append(f"A simple model, {corrected.simple[0]}, does about as well.")
+        verdict.append(f"A simple model, {corrected.simple.name}, does about as well.")
     blocks: list = [
         Grid(
             "Scores on held-out rows",
@@ -118,7 +118,7 @@ def _candidates_chapter(found: SearchResult, combination: ModelSelection) -> Cha
             "The delivered model adds up the candidates with weight, refitted on all rows.",
         ),
     ]
-    left_out = [asdict(each) for each in found.left_out]
+    left_out = [asdict(each) for each in found.skipped]
     if left_out:
         frame = pd.DataFrame(left_out)[["candidate", "reason"]]
         caption = "A hopeless candidate was clearly worse than the others on the first fold."

@@ -1,4 +1,4 @@
-"""Gradient-boosted trees, from the base rate or on top of a linear fit."""
+"""Gradient-boosted trees (Friedman, 2001) by LightGBM, from the base rate or on a linear fit."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,16 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from outfold.core.arrays import Floats
+from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
 from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.interactions import Term, useful_terms, with_terms
 from outfold.learn.models.linear_model import LinearModel, inverse_link, ridge_path
 from outfold.learn.models.trees import Trees
 
+# The total rounds at each stage. The loss is flat enough near its best for steps of 40%.
 _ROUNDS = tuple(round(10 * 1.4**stage) for stage in range(18))
+# Enough rows to tell which interaction features help.
 _SCREENING_ROWS = 8000
+# An update adds this many trees, however long the batch, so that the model grows slowly.
 _UPDATE_ROUNDS = 30
+# LightGBM refuses a longer query.
+_MAX_QUERY_ROWS = 10_000
+_OBJECTIVES = {"squared_error": "l2", "absolute_error": "l1"}
 
 
 @storable
@@ -43,9 +49,10 @@ def _booster(
 ) -> Any:
     import lightgbm
 
-    objective = "l1" if rows.absolute else "l2"
     if rows.classes:
         objective = "binary" if rows.classes == 2 else "multiclass"
+    else:
+        objective = _OBJECTIVES[rows.loss.name]
     count, width = rows.x.shape
     cells = count * width * max(rows.classes - 1, 1)
     settings = {
@@ -88,18 +95,27 @@ def _ranker(rows: TrainingData, settings: dict[str, Any]) -> Any:
     import lightgbm
 
     assert rows.queries is not None and rows.relevance is not None
-    order = np.argsort(rows.queries, kind="stable")
+    queries = _split_long_queries(rows.queries, rows.seed)
+    order = np.argsort(queries, kind="stable")
     gains = np.unique(np.quantile(np.unique(rows.relevance), np.linspace(0, 1, 31), method="lower"))
     settings |= {"objective": "lambdarank", "label_gain": gains.tolist()}
     data = lightgbm.Dataset(
         rows.x[order],
         np.searchsorted(gains, rows.relevance[order], side="right") - 1,
         weight=rows.weights[order],
-        group=np.unique(rows.queries, return_counts=True)[1],
+        group=np.unique(queries, return_counts=True)[1],
         categorical_feature=list(rows.categorical),
         params=settings,
     )
     return lightgbm.Booster(settings, data)
+
+
+def _split_long_queries(queries: Ints, seed: int) -> Ints:
+    """A query that is too long becomes several, each a random sample of its rows."""
+    _, codes, sizes = np.unique(queries, return_inverse=True, return_counts=True)
+    parts = -(-sizes // _MAX_QUERY_ROWS)
+    order = np.lexsort((np.random.default_rng(seed).random(len(codes)), codes))
+    return codes * parts.max() + np.argsort(order) % parts[codes]
 
 
 def _terms_for(rows: TrainingData) -> tuple[Term, ...]:

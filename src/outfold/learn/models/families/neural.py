@@ -114,7 +114,7 @@ def fit_neural(
                 inputs = np.ascontiguousarray(x[chosen].T)
                 scores, kept = forward(optimiser.parameters, waved, inputs, mask)
                 error = inverse_link(scores.T, rows.classes)[:, first:] - truth[chosen]
-                if rows.absolute:
+                if rows.loss.name == "absolute_error":
                     error = np.clip(10 * error, -1, 1)
                 backward(optimiser.parameters, kept, error.T * shares[chosen], optimiser.gradients)
                 optimiser.step()

@@ -11,7 +11,9 @@ def fit_robust(
 ) -> Iterator[LinearModel]:
     from sklearn.linear_model import HuberRegressor
 
-    model = HuberRegressor(epsilon=1.05 if rows.absolute else 1.345, warm_start=True)
+    # Huber's 1.345 is 95% efficient for normal errors, and near 1 the loss is nearly absolute.
+    epsilon = 1.05 if rows.loss.name == "absolute_error" else 1.345
+    model = HuberRegressor(epsilon=epsilon, warm_start=True)
     for penalty in penalties:
         model.set_params(alpha=penalty).fit(rows.x, rows.y, sample_weight=rows.weights)
         yield linear_model_of(model, 0)

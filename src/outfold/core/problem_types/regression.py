@@ -1,0 +1,84 @@
+"""Regression: a number for each row, fitted by squared or absolute error."""
+
+from typing import Any
+
+import numpy as np
+
+from outfold.core.arrays import Floats
+from outfold.core.metrics import Metric
+from outfold.core.problem_types.base import Loss, ProblemType
+
+
+class SquaredError(Loss):
+    name = "squared_error"
+
+    def per_row(self, y: Floats, predictions: Floats) -> Floats:
+        return (y - predictions[:, 0]) ** 2
+
+    def link(self, predictions: Floats) -> Floats:
+        return predictions
+
+    def inverse_link(self, margins: Floats) -> Floats:
+        return margins
+
+    def baseline(self, y: Floats, weights: Floats, outputs: int) -> Floats:
+        return np.array([np.average(y, weights=weights)])
+
+    def derivatives(
+        self, members: Floats, y: Floats, predictions: Floats, weights: Floats
+    ) -> tuple[Floats, Floats]:
+        flat, errors = members.reshape(len(members), -1), predictions[:, 0] - y
+        # The small terms keep a perfect fit from dividing by zero.
+        precision = weights / (np.average(errors**2, weights=weights) + 1e-10 * np.var(y) + 1e-200)
+        return flat @ (precision * errors), (flat * precision) @ flat.T
+
+    def margin_scale(self, y: Floats, predictions: Floats) -> float:
+        return (y - predictions[:, 0]).std()
+
+
+class AbsoluteError(SquaredError):
+    name = "absolute_error"
+    smooth = False
+
+    def per_row(self, y: Floats, predictions: Floats) -> Floats:
+        return np.abs(y - predictions[:, 0])
+
+    def baseline(self, y: Floats, weights: Floats, outputs: int) -> Floats:
+        return np.quantile(y, [0.5], weights=weights, method="inverted_cdf")
+
+
+SQUARED_ERROR, ABSOLUTE_ERROR = SquaredError(), AbsoluteError()
+
+
+def _rmse(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:
+    return np.sqrt(shares @ SQUARED_ERROR.per_row(y, predictions))
+
+
+def _mae(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:
+    return shares @ ABSOLUTE_ERROR.per_row(y, predictions)
+
+
+def _r2(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:
+    if y.min() == y.max():
+        return np.nan
+    error = float(shares @ SQUARED_ERROR.per_row(y, predictions))
+    return 1 - error / np.float64(shares @ (y - shares @ y) ** 2)
+
+
+def one_number(predictions: Floats, *_: Any) -> dict[str, Any]:
+    return {"prediction": predictions[:, 0]}
+
+
+REGRESSION = ProblemType(
+    "regression",
+    holds="numbers",
+    has_classes=False,
+    loss=SQUARED_ERROR,
+    metrics=(
+        Metric("rmse", _rmse),
+        Metric("mae", _mae),
+        Metric("r2", _r2, higher_is_better=True, lowest=-np.inf, highest=1.0),
+    ),
+    output_columns=one_number,
+    loss_by_metric={"mae": ABSOLUTE_ERROR},
+)
