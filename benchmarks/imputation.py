@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from outfold.analysis.diagnostics.coefficients import estimate
-from outfold.analysis.diagnostics.design import build_design
+from outfold.analysis.diagnostics.coefficients import estimate_coefficients
+from outfold.analysis.diagnostics.design_matrix import build_design
 from outfold.core.problem import Problem, Target
 
 SIMULATIONS, ROWS = 300, 400
@@ -18,7 +18,7 @@ TRUTH = {"size": 1.0, "age": -0.5, "kind = b": 0.8}
 
 
 def simulate(logistic: bool, seed: int) -> Problem:
-    """The gaps depend on `age` and on the target, which are both observed."""
+    """Missingness depends on `age` and on the target, which are both observed."""
     random = np.random.default_rng(seed)
     age = random.normal(size=ROWS)
     size = 0.6 * age + 0.8 * random.normal(size=ROWS)
@@ -42,10 +42,12 @@ def covered(problem: Problem, seed: int) -> list[np.ndarray]:
     """By 20 imputations, by the 5 of `train`, and by one of the same kind taken as the truth."""
     design = build_design(problem, np.arange(ROWS), 80, seed)
     y, logistic = problem.y.astype(float), bool(problem.target.classes)
-    single = replace(design, X=next(design.completions(y, seed)), gaps=np.zeros_like(design.gaps))
+    single = replace(
+        design, X=next(design.completions(y, seed)), missing=np.zeros_like(design.missing)
+    )
     truth = np.array([TRUTH[term.name] * term.scale for term in design.terms])
     results = [
-        estimate(one, y, problem.weights, logistic, None, imputations=count, seed=seed)
+        estimate_coefficients(one, y, problem.weights, logistic, None, imputations=count, seed=seed)
         for one, count in [(design, 20), (design, 5), (single, 0)]
     ]
     return [(found.low <= truth) & (truth <= found.high) for found in results]

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from outfold.analysis.diagnostics.fits import fit_model
+from outfold.analysis.diagnostics.glm_fit import fit_glm
 from outfold.analysis.diagnostics.influence import dfbetas, influence_of
 
 
@@ -21,7 +21,7 @@ def table(rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 def ours(X: np.ndarray, y: np.ndarray, logistic: bool) -> list[np.ndarray]:
     start = time.perf_counter()
-    fit = fit_model(X, y, np.ones(len(y)), logistic)
+    fit = fit_glm(X, y, np.ones(len(y)), logistic)
     found = influence_of(X, fit)
     shifts = dfbetas(X, fit, found)
     kind = "logistic" if logistic else "linear"

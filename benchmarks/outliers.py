@@ -11,7 +11,7 @@ import pandas as pd
 from tables import TUNING
 
 from outfold.analysis.diagnostics.cross_fit import cross_fit
-from outfold.analysis.diagnostics.design import build_design
+from outfold.analysis.diagnostics.design_matrix import build_design
 from outfold.analysis.diagnostics.outliers import find_outliers
 from outfold.analysis.diagnostics.run import diagnose
 from outfold.core.problem import Problem, Target

@@ -16,11 +16,11 @@ from outfold_tasks.reading import define_problem, read
 
 @tracked_flow
 def diagnose(settings: DiagnoseSettings) -> Result:
-    """Find the gaps that matter, the odd rows, and where a simple model has the wrong form."""
+    """Find outliers, influential rows, label errors, informative missingness and nonlinearity."""
     table = read(settings.data, settings)
     plan = choose_folds(define_problem(table, settings, settings.reserved), settings, settings.keep)
     held_out = predict_held_out(plan.problem, plan.folds, settings.seed)
     diagnosis = run_diagnostics(plan.problem, plan.folds, settings, held_out, thorough=True)
-    # There is no score here for the verdict to say the origin of.
+    # The folds' verdict says where the score comes from, and this flow has no score.
     chapters = [data_chapter(table, plan.problem), replace(folds_chapter(plan), verdict=())]
     return publish([*chapters, *diagnostics_chapters(diagnosis)], tables=[table])

@@ -1,7 +1,8 @@
-"""Tasks that look for odd rows, gaps that matter, and a model of the wrong form."""
+"""Tasks that look for outliers, label errors, informative missingness and nonlinearity."""
 
 from outfold.analysis.diagnostics.cross_fit import cross_fit
-from outfold.analysis.diagnostics.run import Diagnosis, diagnose
+from outfold.analysis.diagnostics.result import Diagnosis
+from outfold.analysis.diagnostics.run import diagnose
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem
 from outfold.core.settings.diagnostics import InferenceSettings

@@ -54,7 +54,7 @@ def test_awkward_tables(study, seed):
         assert all(1 <= row <= rows for row in finding.rows)
         assert finding.value is None or np.isfinite(finding.value)
         assert "nan" not in finding.message.split()
-    assert "<b>" not in render_page("Diagnosis", found.chapters).split("Odd rows", 1)[1]
+    assert "<b>" not in render_page("Diagnosis", found.chapters).split("Flagged rows", 1)[1]
     pd.testing.assert_frame_equal(frame, before)
 
 
@@ -74,7 +74,7 @@ def test_checks_that_cannot_run_say_why(study, line):
 
 
 def test_a_sampled_table_keeps_its_row_numbers_and_says_so(study, line, monkeypatch):
-    monkeypatch.setattr(run, "_QUICK", run.Depth(80, 3_000, 100, 5, 1))
+    monkeypatch.setattr(run, "_QUICK", run.WorkLimits(80, 3_000, 100, 5, 1))
     X, y = line
     y[::30] += 40
     found = study(X, y, thorough=False)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from outfold.analysis.diagnostics.coefficients import estimate
-from outfold.analysis.diagnostics.design import build_design
+from outfold.analysis.diagnostics.coefficients import estimate_coefficients
+from outfold.analysis.diagnostics.design_matrix import build_design
 from outfold.core.settings.folds import FoldSettings
 from outfold.learn.imputation.multiple import Variable, imputations, pool
 
@@ -26,7 +26,7 @@ def test_the_kinds_of_interval_agree_where_the_model_is_right(study, line, rando
     X, y = line[0], line[1] + 2 * random.logistic(size=600)
     y = y > 0 if classes else y
     robust, other = (
-        study(X, y, coefficient_intervals=one).diagnosis.references[0].coefficients
+        study(X, y, coefficient_intervals=one).diagnosis.glms[0].coefficients
         for one in ("robust", kind)
     )
     assert other.kind == kind
@@ -40,10 +40,12 @@ def test_grouped_rows_widen_the_intervals_unasked(study, random):
     y = random.normal(size=40)[shop] + 0.3 * random.normal(size=800)
     problem = study.problem_of(frame[["size"]], y)
     design = build_design(problem, shop, 80, 0)
-    plain, grouped = (estimate(design, y, problem.weights, False, units) for units in (None, shop))
+    plain, grouped = (
+        estimate_coefficients(design, y, problem.weights, False, units) for units in (None, shop)
+    )
     assert grouped.high - grouped.low > 3 * (plain.high - plain.low)
     found = study(frame, y, folds=FoldSettings(group="shop"))
-    assert found.diagnosis.references[0].coefficients.kind == "cluster"
+    assert found.diagnosis.glms[0].coefficients.kind == "cluster"
 
 
 def test_intervals_still_hold_after_the_best_of_many_noise_columns_are_chosen(study):
@@ -54,7 +56,9 @@ def test_intervals_still_hold_after_the_best_of_many_noise_columns_are_chosen(st
         design = build_design(problem, np.arange(100), 8, seed)
         choosing = np.setdiff1d(np.arange(100), design.fresh)
         for record, rows in [(covered, design.fresh), (flattered, choosing)]:
-            found = estimate(replace(design, fresh=rows), problem.y, problem.weights, False, None)
+            found = estimate_coefficients(
+                replace(design, fresh=rows), problem.y, problem.weights, False, None
+            )
             record += list(found.low * found.high < 0)
     assert np.mean(covered) >= 0.92 > np.mean(flattered)
 
@@ -81,8 +85,11 @@ def test_pooled_intervals_cover_where_one_imputation_does_not(study):
         y = X.sum(axis=1) + random.normal(size=200)
         X[random.random(200) < np.where(y > 0, 0.8, 0.3), 0] = np.nan
         design = build_design(study.problem_of(X, y), np.arange(200), 80, seed)
-        single = replace(design, gaps=np.zeros_like(design.gaps))
-        results = [estimate(d, y, np.ones(200), False, None, seed=seed) for d in (design, single)]
+        single = replace(design, missing=np.zeros_like(design.missing))
+        results = [
+            estimate_coefficients(d, y, np.ones(200), False, None, seed=seed)
+            for d in (design, single)
+        ]
         covered.append([one.low[0] < design.terms[0].scale < one.high[0] for one in results])
     pooled, single = np.mean(covered, axis=0)
     assert pooled >= 0.9 > single

@@ -5,16 +5,16 @@ from statsmodels.stats.diagnostic import het_breuschpagan
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from outfold.analysis.diagnostics import assumptions, uncertainty
-from outfold.analysis.diagnostics.criteria import criteria_of
-from outfold.analysis.diagnostics.fits import fit_model
+from outfold.analysis.diagnostics.glm_fit import fit_glm
 from outfold.analysis.diagnostics.influence import dfbetas, influence_of
+from outfold.analysis.diagnostics.information_criteria import criteria_of
 
 random = np.random.default_rng(0)
 X = sm.add_constant(random.standard_t(4, size=(240, 4)) * [1, 1000, 0.01, 1] + [0, 5000, 0, 2])
 Y = X[:, 1] - X[:, 4] + 2 + random.normal(size=240) * (1 + np.abs(X[:, 1]))
 LABELS = (Y > 0).astype(float)
 ONES = np.ones(240)
-LINEAR, LOGISTIC = fit_model(X, Y, ONES, False), fit_model(X, LABELS, ONES, True)
+LINEAR, LOGISTIC = fit_glm(X, Y, ONES, False), fit_glm(X, LABELS, ONES, True)
 
 
 def same(ours, theirs):
@@ -27,7 +27,7 @@ def glm(y=LABELS, x=X, **options):
 
 @pytest.mark.parametrize("weights", [ONES, random.uniform(0.5, 2, 240)])
 def test_linear_influence_agrees_with_statsmodels(weights):
-    fit, roots = fit_model(X, Y, weights, False), np.sqrt(weights)
+    fit, roots = fit_glm(X, Y, weights, False), np.sqrt(weights)
     ours, theirs = influence_of(X, fit), sm.OLS(Y * roots, X * roots[:, None]).fit().get_influence()
     same(ours.leverage, theirs.hat_matrix_diag)
     same(ours.studentised, theirs.resid_studentized_external)
@@ -47,7 +47,7 @@ def test_logistic_influence_agrees_with_statsmodels():
 
 def test_a_row_that_alone_fixes_a_coefficient_has_finite_measures():
     lonely = np.column_stack([X, np.arange(240) == 0])
-    found = influence_of(lonely, fit_model(lonely, Y, ONES, False))
+    found = influence_of(lonely, fit_glm(lonely, Y, ONES, False))
     assert found.leverage[0] == pytest.approx(1)
     assert np.isfinite([found.cooks, found.dffits, found.studentised]).all()
 
@@ -83,7 +83,7 @@ def test_criteria_agree_with_statsmodels():
 
 def test_description_length_rewards_signal_and_charges_for_noise():
     def bits(matrix):
-        return criteria_of(LABELS, ONES, fit_model(matrix, LABELS, ONES, True)).bits
+        return criteria_of(LABELS, ONES, fit_glm(matrix, LABELS, ONES, True)).bits
 
     noise = np.random.default_rng(1).normal(size=(240, 30))
     assert bits(X) < bits(X[:, :1]) < bits(np.column_stack([X[:, 0], noise]))

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.analysis.diagnostics.design import build_design
+from outfold.analysis.diagnostics.design_matrix import build_design
 from outfold.analysis.diagnostics.outliers import find_outliers
 from outfold.analysis.diagnostics.screening import training_weights
 
 
-@pytest.mark.parametrize("kind", ["numbers", "classes", "gaps", "many columns"])
+@pytest.mark.parametrize("kind", ["numbers", "classes", "missing values", "many columns"])
 def test_clean_tables_seldom_raise_the_alarm(study, kind):
     raised = 0
     for seed in range(50):
@@ -16,7 +16,7 @@ def test_clean_tables_seldom_raise_the_alarm(study, kind):
             size=(100, 1)
         )
         y = X.sum(axis=1) + random.normal(size=100)
-        if kind == "gaps":
+        if kind == "missing values":
             X[random.random(X.shape) < 0.2] = np.nan
         problem = study.problem_of(X, y > 0 if kind == "classes" else y)
         design = build_design(problem, np.arange(100), 80, 0)
@@ -29,7 +29,7 @@ def test_a_clump_that_hides_from_cook_and_from_trees_is_found(study, line):
     X[:90, :2] = X[:90, :2] / 3 + 7
     y[:90] -= 20
     found = study(X, y, predict=True)
-    assert found.diagnosis.references[0].drivers.influence.cooks.max() < 0.1
+    assert found.diagnosis.glms[0].influential.influence.cooks.max() < 0.1
     assert set(found["outlier"].rows[:90]) == set(range(1, 91))
     assert len(found["outlier"].rows) <= 93
 
@@ -42,7 +42,7 @@ def test_leverage_is_harmless_on_the_line_and_harmful_off_it(study, line):
     assert found["harmless_leverage"].rows == (1,)
     assert found["outlier"].rows == found["influential"].rows == (2,)
     assert "x1 is 12" in found["outlier"].message
-    refit = found.diagnosis.references[0].drivers.refit
+    refit = found.diagnosis.glms[0].influential.refit
     assert refit.score_without < refit.score_with
 
 

@@ -1,10 +1,13 @@
-"""The winner beside its two rivals, no model and a simple one, and what the search left out."""
+"""Findings on the delivered model against its baselines, and on candidates that were skipped."""
 
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.search.bias_correction import CorrectedScores
 from outfold.learn.training import ModelSelection, SearchResult
+
+# A random search always has candidates left, so the budget warns only with fewer results than this.
+_MIN_COMPARED = 4
 
 
 def signal_finding(corrected: CorrectedScores) -> Finding:
@@ -59,11 +62,10 @@ def search_findings(found: SearchResult) -> list[Finding]:
         if each.reason == "failed"
     ]
     if late := [each.candidate for each in found.skipped if each.reason == "out of time"]:
-        # Draws for tuning never run out, so only a cut among the planned candidates is a warning.
         findings.append(
             Finding(
                 "budget",
-                "warned" if len(found.out_of_fold.results) < 4 else "passed",
+                "warned" if len(found.out_of_fold.results) < _MIN_COMPARED else "passed",
                 f"The budget ended before {listing(late)} had every fold, so they were not "
                 "compared. A larger budget may buy a better model.",
             )

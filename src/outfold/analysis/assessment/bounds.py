@@ -1,4 +1,4 @@
-"""What learning theory guarantees about a trained classifier, and the rows that precision takes."""
+"""Validation-set bounds on a trained classifier's error rate, and test sizes for a precision."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,11 @@ import numpy as np
 from outfold.bounds import Bound, rows_for_precision, validation_bound
 from outfold.learn.trained import TrainingResult
 
-MARGINS = (0.05, 0.02, 0.01, 0.005)
+MARGINS = (0.05, 0.02, 0.01, 0.005)  # half-widths of an error rate's interval
 
 
 @dataclass(frozen=True)
-class Guarantees:
+class ErrorBounds:
     # The held-out error rate, and that of always naming the commonest class.
     error: float
     majority_error: float
@@ -20,14 +20,14 @@ class Guarantees:
     fold_units: int
     grouped: bool
     models_tried: int
-    # The textbook bound on the pooled folds, and one that also pays for folds and blending.
+    # The textbook bound on the pooled folds, and one that also allows for folds and blending.
     pooled: Bound
     strict: Bound
     # For each of MARGINS: the units needed at this error rate, and at any.
     needed: tuple[tuple[int, int], ...]
 
 
-def assess_bounds(trained: TrainingResult, models_tried: int) -> Guarantees | None:
+def assess_bounds(trained: TrainingResult, models_tried: int) -> ErrorBounds | None:
     """None unless classes are predicted and held-out rows are drawn like the training ones."""
     problem, folds = trained.problem, trained.folds
     if not problem.target.classes or folds.kind not in ("random", "group"):
@@ -48,7 +48,7 @@ def assess_bounds(trained: TrainingResult, models_tried: int) -> Guarantees | No
     blends = (200 * models_tried) ** len(trained.ensemble.recipe.members)
     # A rate of exactly 0 or 1 would claim that no rows are needed.
     expected = (error * len(sizes) + 2) / (len(sizes) + 4)
-    return Guarantees(
+    return ErrorBounds(
         error,
         rate(y != np.bincount(y).argmax()),
         len(sizes),

@@ -13,7 +13,7 @@ from outfold.learn.search.out_of_fold import Blend, OutOfFoldPredictions
 class LeaderboardEntry:
     model: str
     family: str
-    # In the headline metric, at the candidate's best stage, so a little flattering.
+    # In the headline metric, at the candidate's best stage, so slightly optimistic.
     value: float
     seconds: float
     # Its weight in the delivered model.
@@ -29,7 +29,7 @@ class SelectionPath:
     counts: tuple[int, ...]
     values: tuple[float, ...]
     best_count: int
-    # The share of folds in which each column was among the best count, the steadiest first.
+    # The share of folds in which each column was among the best count, the most frequent first.
     frequencies: dict[str, float]
 
 
@@ -40,11 +40,7 @@ def leaderboard(oof: OutOfFoldPredictions, blend: Blend) -> list[LeaderboardEntr
         reweighted = None
         if oof.context.importance is not None:
             metric = replace(oof.metric, payoff=alone.payoff)
-            reweighted = metric.score(
-                oof.y,
-                oof.predict(alone),
-                oof.weights * oof.importance,
-            )
+            reweighted = metric.score(oof.y, oof.predict(alone), oof.weights * oof.importance)
         value = float(score_blend(oof, alone, [oof.metric])[0])
         name, family = result.candidate.name, result.candidate.family
         weight = float(blend.weights[number])

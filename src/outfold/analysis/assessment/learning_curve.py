@@ -1,4 +1,4 @@
-"""Would more rows help? A quick model's error at growing sizes, split into bias and variance."""
+"""The learning curve of the probe model, with a bias-variance decomposition of its error."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,6 @@ from outfold.analysis.assessment.probe import (
     MAX_COLUMNS,
     as_score,
     eligible_rows,
-    figure,
     score_name,
     stratified_sample,
     with_features,
@@ -19,6 +18,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem, Target
 from outfold.core.problem_types.classification import MIN_PROBABILITY
+from outfold.core.rounding import figure
 from outfold.core.stats import clustered_margin
 from outfold.learn.models.probe_model import fit_probe_model
 from outfold.learn.resampling.folds import Folds
@@ -26,11 +26,10 @@ from outfold.learn.resampling.folds import Folds
 CODE = "more_rows"
 # Each size is half the next, so that two models can be fitted on rows that do not overlap.
 SIZES = 4
-MIN_ROWS = 10
-MAX_CELLS = 200_000
+MIN_ROWS = 10  # of the smallest size; a booster learns nothing from fewer
+MAX_CELLS = 200_000  # bounds the time
 # Folds are added until this many rows are scored.
-ENOUGH_SCORED = 500
-MAX_FOLDS = 2
+ENOUGH_SCORED, MAX_FOLDS = 500, 2
 # The gain from doubling the rows that is worth collecting them for.
 WORTHWHILE = 0.01
 
@@ -51,7 +50,7 @@ class LearningCurve:
 
     @property
     def biases(self) -> Floats:
-        """Bias and noise together: no one table can part them."""
+        """Bias and noise together: one table cannot separate them."""
         return self.losses - self.variances
 
 
@@ -99,24 +98,26 @@ def _measure(pool: Problem, test: Problem, sizes: list[int], seed: int) -> Float
     measured = np.full((2, len(sizes), len(test)), np.nan)
     for step, size in enumerate(sizes):
         draws = [np.arange(start, start + size) for start in (0, size) if start + size <= len(pool)]
-        guesses = [fit_probe_model(pool.take(rows), seed).predict(test.features) for rows in draws]
-        measured[:, step] = split_loss(test.y, np.array(guesses), test.target)
+        predictions = [
+            fit_probe_model(pool.take(rows), seed).predict(test.features) for rows in draws
+        ]
+        measured[:, step] = split_loss(test.y, np.array(predictions), test.target)
     return measured
 
 
-def split_loss(y: Floats, guesses: Floats, target: Target) -> tuple[Floats, Floats]:
+def split_loss(y: Floats, predictions: Floats, target: Target) -> tuple[Floats, Floats]:
     """Each row's mean loss over models fitted on separate rows, and the variance within it.
 
     Variance is what averaging the models would save, scaled up from this many to infinitely many.
     For log loss the average is the normalised geometric mean, which makes the split exact.
     """
-    loss = np.mean([target.row_losses(y, guess) for guess in guesses], axis=0)
-    if len(guesses) < 2:
+    loss = np.mean([target.row_losses(y, each) for each in predictions], axis=0)
+    if len(predictions) < 2:
         return loss, np.full(len(y), np.nan)
-    centre = guesses.mean(axis=0)
+    centre = predictions.mean(axis=0)
     if target.classes:
-        centre = softmax(np.log(np.maximum(guesses, MIN_PROBABILITY)).mean(axis=0), axis=1)
-    return loss, (loss - target.row_losses(y, centre)) * len(guesses) / (len(guesses) - 1)
+        centre = softmax(np.log(np.maximum(predictions, MIN_PROBABILITY)).mean(axis=0), axis=1)
+    return loss, (loss - target.row_losses(y, centre)) * len(predictions) / (len(predictions) - 1)
 
 
 def _finding(

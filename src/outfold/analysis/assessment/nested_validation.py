@@ -14,7 +14,7 @@ from outfold.learn.search.splits import restricted
 from outfold.learn.trained import TrainingResult
 from outfold.learn.training import train_model
 
-_RESAMPLES = 20
+_RESAMPLES = 20  # each one repeats the whole search
 _NAMES = {"nested": "Nested cross-validation", "bootstrap": "A bootstrap of the whole search"}
 
 
@@ -29,14 +29,14 @@ def recheck(
     if settings.recheck == "bootstrap" and "time" in folds.kind:
         message = "A bootstrap would train on later rows than it scores. Use recheck: nested."
         return Finding("recheck", "not_run", message)
-    unhurried = settings.model_copy(update={"budget": None, "replay": None})
+    unbudgeted = settings.model_copy(update={"budget": None, "replay": None})
     scores = []
     for draws, test in _outer_splits(trained, settings):
         train = np.flatnonzero(draws)
         inner = restricted(folds, train)
         if inner.splits and len(test):
             drawn = replace(problem, weights=problem.weights * draws).take(train)
-            again = train_model(drawn, inner, unhurried, pool, row_weights=row_weights)
+            again = train_model(drawn, inner, unbudgeted, pool, row_weights=row_weights)
             outer = problem.take(test)
             predictions = again.ensemble.predict(outer.features)
             metric = replace(again.metric, queries=outer.queries)

@@ -8,6 +8,7 @@ import numpy as np
 from outfold.analysis.leakage.single_feature_score import single_feature_scores
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem, Target
+from outfold.core.rounding import figure as figure
 from outfold.data.structure.groups import sample_groups
 from outfold.learn.models.probe_model import probe_predictions
 from outfold.learn.resampling.folds import Split
@@ -43,17 +44,12 @@ def score_name(target: Target) -> str:
     return "log loss" if target.classes else "RMSE"
 
 
-def figure(score: float) -> str:
-    """Three significant digits, with no exponent."""
-    return np.format_float_positional(score, precision=3, fractional=False, trim="-")
-
-
 def probe_losses(problem: Problem, splits: Iterable[Split], seed: int) -> ProbeLosses:
     classes = problem.target.outputs
     if classes == 1:
         positions, predictions = probe_predictions(problem, splits, seed)
     else:
-        # A short boosting run hardly learns a class of little weight, so weights shift odds after.
+        # A short boosting run hardly learns a class of little weight, so reweight the odds instead.
         even = replace(problem, weights=np.ones(len(problem)))
         positions, predictions = probe_predictions(even, splits, seed)
         totals = np.bincount(problem.y, problem.weights, classes)

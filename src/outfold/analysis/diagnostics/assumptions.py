@@ -1,22 +1,24 @@
-"""Tests of what the reference model assumes. A warning needs size as well as significance."""
+"""Tests of the GLM's assumptions. A warning needs effect size as well as significance."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc, expit, ndtr
 
-from outfold.analysis.diagnostics.design import Design
-from outfold.analysis.diagnostics.fits import Fit, fit_model, whitener_of
+from outfold.analysis.diagnostics.design_matrix import DesignMatrix
+from outfold.analysis.diagnostics.glm_fit import GlmFit, fit_glm, whitener_of
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 
-_LEVEL = 0.001
-_MAX_INFLATION = 10.0
+_LEVEL = 0.001  # strict, since every table gets several tests
+# The least effects worth a warning: a ratio of error sizes, a difference of rates, a correlation.
+_MIN_RATIO, _MIN_MISFIT, _MIN_CORRELATION = 1.5, 0.02, 0.2
+_MAX_INFLATION = 10.0  # the textbook limit for a variance inflation factor
 
 
 @dataclass(frozen=True)
-class Check:
+class AssumptionTest:
     test: str
     # The size of the departure, in words.
     effect: str
@@ -25,37 +27,39 @@ class Check:
     finding: Finding | None
 
 
-def constant_variance(X: Floats, fit: Fit) -> Check:
+def constant_variance(X: Floats, fit: GlmFit) -> AssumptionTest:
     """Koenker's form of the Breusch-Pagan test, which does not need normal errors."""
     squares = fit.residuals**2
-    left = fit_model(X, squares, np.ones(len(X)), logistic=False).deviance
+    left = fit_glm(X, squares, np.ones(len(X)), logistic=False).deviance
     statistic = len(X) - left / max(squares.var(), 1e-300)
     p_value = chdtrc(X.shape[1] - 1, max(statistic, 0))
     # Rows are ordered by one half's trend and measured on the other, or noise would give a ratio.
     sizes, first = np.abs(fit.residuals), np.arange(len(X)) % 2 == 0
-    trends = [fit_model(X, sizes, 1.0 * half, logistic=False).linear for half in (~first, first)]
+    trends = [fit_glm(X, sizes, 1.0 * half, logistic=False).linear for half in (~first, first)]
     thirds = np.array_split(np.argsort(np.where(first, *trends)), 3)
     ratio = float(sizes[thirds[2]].mean() / max(sizes[thirds[0]].mean(), 1e-300))
     effect = (
         f"errors are {ratio:.1f} times as large in the noisiest third of rows as in the quietest"
     )
     finding = Finding("unequal_variance", "passed", "The errors' spread shows no clear trend.")
-    if p_value < _LEVEL and ratio >= 1.5:
-        message = f"The reference model's {effect}. Robust intervals allow for this; others do not."
-        finding = Finding("unequal_variance", "warned", message, value=ratio, threshold=1.5)
-    return Check("Constant variance (Breusch-Pagan)", effect, statistic, p_value, finding)
+    if p_value < _LEVEL and ratio >= _MIN_RATIO:
+        message = f"The GLM's {effect}. Robust intervals allow for this; others do not."
+        finding = Finding("unequal_variance", "warned", message, value=ratio, threshold=_MIN_RATIO)
+    return AssumptionTest("Constant variance (Breusch-Pagan)", effect, statistic, p_value, finding)
 
 
-def normal_errors(fit: Fit) -> Check:
+def normal_errors(fit: GlmFit) -> AssumptionTest:
     standard = (fit.residuals - fit.residuals.mean()) / fit.residuals.std()
     squares = standard * standard
     skew, excess = np.mean(squares * standard), np.mean(squares * squares) - 3
     statistic = len(standard) / 6 * (skew**2 + excess**2 / 4)
     effect = f"skewness {skew:.2f}, excess kurtosis {excess:.2f}"
-    return Check("Normal errors (Jarque-Bera)", effect, statistic, chdtrc(2, statistic), None)
+    return AssumptionTest(
+        "Normal errors (Jarque-Bera)", effect, statistic, chdtrc(2, statistic), None
+    )
 
 
-def goodness_of_fit(y: Floats, fit: Fit) -> Check:
+def goodness_of_fit(y: Floats, fit: GlmFit) -> AssumptionTest:
     """Hosmer and Lemeshow's comparison of observed and expected counts, in tenths by risk."""
     chance = expit(fit.linear)
     edges = np.quantile(chance, np.linspace(0.1, 0.9, 9))
@@ -64,16 +68,16 @@ def goodness_of_fit(y: Floats, fit: Fit) -> Check:
     excess = np.bincount(groups, y) - expected
     statistic = np.sum(excess**2 / np.maximum(expected * (1 - expected / sizes), 1e-9))
     p_value = chdtrc(max(len(sizes) - 2, 1), statistic)
-    gap = float(np.abs(excess).sum() / len(y))
-    effect = f"observed and fitted rates differ by {100 * gap:.1f} points on average"
-    finding = Finding("lack_of_fit", "passed", "The reference model's probabilities fit the rates.")
-    if p_value < _LEVEL and gap >= 0.02:
-        message = f"In the reference model, {effect}. It may lack a curve or an interaction."
-        finding = Finding("lack_of_fit", "warned", message, value=gap, threshold=0.02)
-    return Check("Goodness of fit (Hosmer-Lemeshow)", effect, statistic, p_value, finding)
+    misfit = float(np.abs(excess).sum() / len(y))
+    effect = f"observed and fitted rates differ by {100 * misfit:.1f} points on average"
+    finding = Finding("lack_of_fit", "passed", "The GLM's probabilities fit the rates.")
+    if p_value < _LEVEL and misfit >= _MIN_MISFIT:
+        message = f"In the GLM, {effect}. It may lack a curve or an interaction."
+        finding = Finding("lack_of_fit", "warned", message, value=misfit, threshold=_MIN_MISFIT)
+    return AssumptionTest("Goodness of fit (Hosmer-Lemeshow)", effect, statistic, p_value, finding)
 
 
-def serial_correlation(fit: Fit, order: Ints, ordering: str) -> Check:
+def serial_correlation(fit: GlmFit, order: Ints, ordering: str) -> AssumptionTest:
     residuals = fit.residuals[order]
     total = residuals @ residuals
     products = residuals[1:] * residuals[:-1]
@@ -84,14 +88,16 @@ def serial_correlation(fit: Fit, order: Ints, ordering: str) -> Check:
     finding = Finding(
         "serial_correlation", "passed", f"No clear correlation runs through {ordering}."
     )
-    if p_value < _LEVEL and abs(correlation) >= 0.2:
+    if p_value < _LEVEL and abs(correlation) >= _MIN_CORRELATION:
         message = (
-            f"In the reference model, {effect}. Unless the rows were merely sorted by the target, "
+            f"In the GLM, {effect}. Unless the rows were merely sorted by the target, "
             "they are not independent: --time or --group makes folds and intervals allow for it."
         )
-        finding = Finding("serial_correlation", "warned", message, (), (), correlation, 0.2)
+        finding = Finding(
+            "serial_correlation", "warned", message, (), (), correlation, _MIN_CORRELATION
+        )
     statistic = np.sum(np.diff(residuals) ** 2) / total
-    return Check("Serial correlation (Durbin-Watson)", effect, statistic, p_value, finding)
+    return AssumptionTest("Serial correlation (Durbin-Watson)", effect, statistic, p_value, finding)
 
 
 def inflation_factors(X: Floats) -> Floats:
@@ -101,7 +107,7 @@ def inflation_factors(X: Floats) -> Floats:
     return np.diag(gram) * np.sum(whitener_of(gram) ** 2, axis=1)
 
 
-def collinearity(design: Design, factors: Floats) -> Check:
+def collinearity(design: DesignMatrix, factors: Floats) -> AssumptionTest:
     largest = float(factors.max())
     high = [design.terms[at] for at in np.argsort(-factors) if factors[at] > _MAX_INFLATION]
     effect = f"the widest interval is {np.sqrt(largest):,.1f} times what unrelated terms would give"
@@ -113,7 +119,7 @@ def collinearity(design: Design, factors: Floats) -> Check:
             "suffer, but these coefficients cannot be read one by one. "
         )
     if design.aliased:
-        message += f"The reference model omits {listing(design.aliased)}, which other terms fix."
+        message += f"The GLM omits {listing(design.aliased)}, which other terms fix."
     finding = Finding(
         "collinearity",
         "warned" if message else "passed",
@@ -122,4 +128,6 @@ def collinearity(design: Design, factors: Floats) -> Check:
         value=largest,
         threshold=_MAX_INFLATION,
     )
-    return Check("Collinearity (largest variance inflation)", effect, largest, np.nan, finding)
+    return AssumptionTest(
+        "Collinearity (largest variance inflation)", effect, largest, np.nan, finding
+    )

@@ -1,4 +1,4 @@
-"""The reference model's coefficients as effect sizes, with intervals that hold or none at all."""
+"""The GLM's coefficients as effect sizes, with 95% intervals pooled over multiple imputations."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -6,9 +6,9 @@ from itertools import islice
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from outfold.analysis.diagnostics.design import Design
-from outfold.analysis.diagnostics.fits import Fit, fit_model
-from outfold.analysis.diagnostics.terms import Term
+from outfold.analysis.diagnostics.design_matrix import DesignMatrix
+from outfold.analysis.diagnostics.glm_fit import GlmFit, fit_glm
+from outfold.analysis.diagnostics.terms import DesignTerm
 from outfold.analysis.diagnostics.uncertainty import (
     bootstrap_draws,
     cluster_covariance,
@@ -19,7 +19,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.settings.diagnostics import IntervalKind
 from outfold.learn.imputation.multiple import Pooled, pool
 
-_MIN_CLUSTERS = 5
+_MIN_CLUSTERS = 5  # with fewer, no interval is given
 # Refitting is spent on tables up to this many rows x terms squared. Larger ones need it least.
 _REFITTING_WORK = 5e7
 
@@ -28,13 +28,13 @@ _REFITTING_WORK = 5e7
 class Coefficients:
     """For each term: per standard deviation of a number, or for a level against its base."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[DesignTerm, ...]
     effects: Floats
     # 95% limits, NaN where they are withheld.
     low: Floats
     high: Floats
     p_values: Floats
-    # The share of each variance that is due to gaps.
+    # The share of each variance that is due to missing values.
     lost: Floats
     # The fitted value with every number at its median and every category at its base.
     baseline: float
@@ -45,8 +45,8 @@ class Coefficients:
     split: bool
 
 
-def estimate(
-    design: Design,
+def estimate_coefficients(
+    design: DesignMatrix,
     y: Floats,
     weights: Floats,
     logistic: bool,
@@ -69,15 +69,15 @@ def estimate(
     if kind in ("cluster", "bootstrap"):
         freedom = min(freedom, len(np.unique(units)) - 1)
     sound = freedom >= _MIN_CLUSTERS - 1
-    if not design.gaps.any():
+    if not design.missing.any():
         imputations = 0
     matrices = islice(design.completions(y, seed), imputations) if imputations else [design.X]
     estimates, variances, start = [], [], None
-    unmeasured = np.full(width, not sound)
+    unidentified = np.full(width, not sound)
     for X in matrices:
-        fit = fit_model(X, y, weights, logistic, start)
+        fit = fit_glm(X, y, weights, logistic, start)
         start = fit.coefficients
-        unmeasured |= _unmeasured(X, fit)
+        unidentified |= _unidentified(fit)
         covariance = fit.covariance
         if sound and kind == "robust":
             covariance = robust_covariance(X, fit)
@@ -98,10 +98,10 @@ def estimate(
     if sound and not imputations and kind == "bootstrap":
         limits = np.quantile(draws, [0.025, 0.975], axis=0)
     elif not imputations and kind == "likelihood" and logistic and cheap:
-        for column in np.flatnonzero(~unmeasured[1:]) + 1:
+        for column in np.flatnonzero(~unidentified[1:]) + 1:
             limits[:, column] = profile_limits(X, y, weights, fit, int(column))
     p_values = 2 * stdtr(pooled.freedom, -np.abs(pooled.estimates) / pooled.errors)
-    low, high, p_values = np.where(unmeasured, np.nan, [*limits, p_values])[:, 1:]
+    low, high, p_values = np.where(unidentified, np.nan, [*limits, p_values])[:, 1:]
     return Coefficients(
         design.terms,
         pooled.estimates[1:],
@@ -117,20 +117,18 @@ def estimate(
     )
 
 
-def _rows_to_use(design: Design, imputations: int, seed: int) -> Ints | None:
-    """The rows that had no say in the choice of columns, and no more than there is time for."""
+def _rows_to_use(design: DesignMatrix, imputations: int, seed: int) -> Ints | None:
+    """The rows not used to select columns, subsampled if imputation is slow. None for all."""
     rows = np.arange(len(design.X)) if design.fresh is None else design.fresh
     width = design.X.shape[1]
-    gappy = {
-        term.column for term, gaps in zip(design.terms, design.gaps.T, strict=True) if gaps.any()
-    }
-    if gappy:
-        most = max(int(4e6 * imputations**2 / (len(gappy) * width * (width + 60))), 10 * width)
+    incomplete = {design.terms[at].column for at in np.flatnonzero(design.missing.any(axis=0))}
+    if incomplete:
+        most = max(int(4e6 * imputations**2 / (len(incomplete) * width * (width + 60))), 10 * width)
         rows = np.sort(np.random.default_rng(seed).permutation(rows)[:most])
     return rows if len(rows) < len(design.X) else None
 
 
-def _unmeasured(X: Floats, fit: Fit) -> Ints:
-    """Terms that these rows cannot fix: a level that none has, or one that splits the classes."""
+def _unidentified(fit: GlmFit) -> Ints:
+    """Terms that are not identified: a level that no row has, or one that separates the classes."""
     variances = np.sum(fit.whitener**2, axis=1)
     return variances > (1e3 if fit.logistic else 1e8)

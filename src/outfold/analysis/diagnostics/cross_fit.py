@@ -1,4 +1,8 @@
-"""Out-of-fold predictions for `diagnose`, which has no model search to borrow them from."""
+"""Out-of-fold predictions for `diagnose`, which has no model search to borrow them from.
+
+Finding label errors needs better probabilities than the probe model gives, so this blends linear
+and boosted fits by greedy ensemble selection (Caruana et al., 2004).
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.diagnostics.design import deal
-from outfold.analysis.diagnostics.residuals import ROWS_FOR_A_TREND
+from outfold.analysis.diagnostics.design_matrix import assign_folds
+from outfold.analysis.diagnostics.residual_outliers import ROWS_FOR_A_TREND
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem
 from outfold.learn.features.dense import fit_dense
@@ -21,11 +25,9 @@ from outfold.learn.selection.screening import response, strongest, unit_columns
 
 # Rows x columns x outputs that a model is fitted to. Every row is still predicted.
 _TRAINING_CELLS = 600_000
-_MAX_FOR_A_SECOND_PASS = 50_000
-_MAX_FOR_TREES = 150
-_BLOCK_CELLS = 2_000_000
-_BLENDING_ROWS = 4_000
-_BLENDING_STEPS = 8
+# These bound the time and memory: rows, columns, and cells that are predicted at once.
+_MAX_FOR_A_SECOND_PASS, _MAX_FOR_TREES, _BLOCK_CELLS = 50_000, 150, 2_000_000
+_BLENDING_ROWS, _BLENDING_STEPS = 4_000, 8  # few weights are fitted, so a sample is enough
 
 
 class _Stages:
@@ -62,7 +64,7 @@ class _Stages:
 
 
 def _for_trees(values: Floats, training: Problem) -> Ints:
-    """All columns or, of a wide table, those that say most alone. The linear fits get them all."""
+    """All columns or, of a wide table, those most correlated with the target."""
     if values.shape[1] <= _MAX_FOR_TREES:
         return np.arange(values.shape[1])
     filled = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()
@@ -71,18 +73,19 @@ def _for_trees(values: Floats, training: Problem) -> Ints:
 
 
 def cross_fit(problem: Problem, folds: Folds, seed: int) -> tuple[Ints, Floats] | None:
-    """A blend of linear and boosted fits for every row, or None if the table cannot bear one."""
+    """A blend of linear and boosted fits for every row, or None if the table is unfit for one."""
     fewest = 20 if problem.target.classes else ROWS_FOR_A_TREND
-    if len(problem) < fewest or problem.target.task == "ranking" or problem.features.empty:
+    reviewed = problem.target.type.supports("model_review")
+    if len(problem) < fewest or not reviewed or problem.features.empty:
         return None
     first = _predict(problem, folds, seed)
     if first is None:
         return None
     if problem.target.classes and len(problem) <= _MAX_FOR_A_SECOND_PASS:
-        # Wrong labels blur the model that should expose them, so a second one heeds them less.
+        # Wrong labels blur the model that should expose them, so a second one downweights them.
         belief = first[np.arange(len(problem)), problem.y] / first.max(axis=1)
-        heeding = replace(problem, weights=problem.weights * np.minimum(4 * belief, 1))
-        if (second := _predict(heeding, folds, seed + 1)) is not None:
+        reweighted = replace(problem, weights=problem.weights * np.minimum(4 * belief, 1))
+        if (second := _predict(reweighted, folds, seed + 1)) is not None:
             first = (first + second) / 2
     return np.arange(len(problem)), first
 
@@ -92,7 +95,7 @@ def _predict(problem: Problem, folds: Folds, seed: int) -> Floats | None:
     most = max(_TRAINING_CELLS // (problem.features.shape[1] * problem.target.outputs), 2_000)
     # Whole units are held out, but not forward in time, which would leave early rows unjudged.
     parts = 2 if len(problem) > 2 * most else max(len(folds.splits), 2)
-    splits = splits_of(deal(folds.units, parts, random))
+    splits = splits_of(assign_folds(folds.units, parts, random))
     fits = []
     for train, _ in splits:
         some = random.permutation(train[problem.weights[train] > 0])

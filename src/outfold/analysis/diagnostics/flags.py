@@ -1,4 +1,4 @@
-"""A row that a check singled out, and the words that go with it."""
+"""A row that a check flagged, and the finding that lists such rows."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,30 +9,34 @@ import numpy as np
 from outfold.core.arrays import Ints
 from outfold.core.findings import Finding
 
+_MAX_COLUMNS = 6  # that one finding names
+
 
 @dataclass(frozen=True)
-class Flag:
+class FlaggedRow:
+    # In the problem that was searched, and in the user's table (from 1).
     position: int
+    row: int
     method: str
     score: float
     reason: str
     columns: tuple[str, ...] = ()
 
 
-def ranked(flags: Iterable[Flag]) -> tuple[Flag, ...]:
+def ranked(flags: Iterable[FlaggedRow]) -> tuple[FlaggedRow, ...]:
     """Each row once, under its highest score, the most serious first."""
-    worst: dict[int, Flag] = {}
+    worst: dict[int, FlaggedRow] = {}
     for flag in sorted(flags, key=lambda flag: -flag.score):
         worst.setdefault(flag.position, flag)
     return tuple(worst.values())
 
 
-def positions_of(flags: Iterable[Flag]) -> Ints:
+def positions_of(flags: Iterable[FlaggedRow]) -> Ints:
     return np.array([flag.position for flag in flags], int)
 
 
 def finding_of(
-    code: str, flags: Sequence[Flag], rows: Ints, what: str, advice: str, count: int | None = None
+    code: str, flags: Sequence[FlaggedRow], what: str, advice: str, count: int | None = None
 ) -> Finding:
     """A warning that counts the rows, and shows why the first of them was flagged."""
     first, count = flags[0], count or len(flags)
@@ -40,14 +44,8 @@ def finding_of(
     return Finding(
         code,
         "warned",
-        f"{what}: {count:,} row{'s' * (count > 1)}. "
-        f"In row {rows[first.position]}, {first.reason}. {advice}",
-        tuple(column for column, _ in columns.most_common(6)),
-        tuple(rows[positions_of(flags)].tolist()),
+        f"{what}: {count:,} row{'s' * (count > 1)}. In row {first.row}, {first.reason}. {advice}",
+        tuple(column for column, _ in columns.most_common(_MAX_COLUMNS)),
+        tuple(int(flag.row) for flag in flags),
         float(first.score),
     )
-
-
-def figure(value: float) -> str:
-    """Four significant digits, without an exponent at everyday sizes."""
-    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e15 else f"{value:.4g}"

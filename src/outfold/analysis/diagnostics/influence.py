@@ -1,11 +1,11 @@
-"""How much each row moves a linear or logistic fit, in closed form and linear time."""
+"""Leverage, Cook's distance, DFFITS and DFBETAS in closed form (Belsley, Kuh and Welsch, 1980)."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from outfold.analysis.diagnostics.fits import BLOCK, Fit, leverage_of
-from outfold.core.arrays import Floats
+from outfold.analysis.diagnostics.glm_fit import BLOCK, GlmFit, leverage_of
+from outfold.core.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Influence:
     left_out: Floats
 
 
-def influence_of(X: Floats, fit: Fit) -> Influence:
+def influence_of(X: Floats, fit: GlmFit) -> Influence:
     leverage = leverage_of(X, fit)
     # A row that alone fixes a coefficient has no residual, so nothing can be said of it.
     rest = np.where(leverage < 1 - 1e-9, 1 - leverage, np.inf)
@@ -40,7 +40,7 @@ def influence_of(X: Floats, fit: Fit) -> Influence:
 
 
 def dfbetas(
-    X: Floats, fit: Fit, influence: Influence, rows: Floats | slice = slice(None)
+    X: Floats, fit: GlmFit, influence: Influence, rows: Ints | slice = slice(None)
 ) -> Floats:
     """How far each of these rows moves each coefficient, in standard errors."""
     inverse = fit.whitener @ fit.whitener.T

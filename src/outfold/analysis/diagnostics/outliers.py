@@ -1,122 +1,141 @@
-"""Which rows are outliers: those whose target is off, or whose values are odd and not harmless."""
+"""Outliers: rows with an outlying residual or, where the target has none, outlying features."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outfold.analysis.diagnostics.design import Design
-from outfold.analysis.diagnostics.flags import Flag, figure, finding_of, positions_of, ranked
-from outfold.analysis.diagnostics.oddities import find_oddities
-from outfold.analysis.diagnostics.residuals import (
+from outfold.analysis.diagnostics.design_matrix import DesignMatrix
+from outfold.analysis.diagnostics.feature_outliers import find_feature_outliers
+from outfold.analysis.diagnostics.flags import FlaggedRow, finding_of, positions_of, ranked
+from outfold.analysis.diagnostics.outlier_cutoffs import FEW, READABLE, OutlierScores
+from outfold.analysis.diagnostics.residual_outliers import (
     ROWS_FOR_A_TREND,
     held_out_residuals,
     robust_residuals,
 )
-from outfold.analysis.diagnostics.thresholds import READABLE, Extremes
+from outfold.analysis.diagnostics.terms import SPIKE_SHARE
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
+from outfold.core.rounding import figure
 
-MIN_ROWS = 10
+MIN_ROWS = 10  # fewer have no bulk for a row to stand apart from
+_MAX_AGREEING = 2.5  # the customary cut-off for a robust standardised residual
+# Out-of-fold residuals replace the linear ones if their median size is below this share of those.
+_NONLINEAR_BELOW = 0.85
 
 
 @dataclass(frozen=True)
-class Roles:
-    """Masks of the outliers, and of the remote rows whose targets the other rows predict well."""
+class OutlierMasks:
+    """Masks of the outliers, and of the good leverage points that the other rows predict well."""
 
     outlying: Ints
     agreeing: Ints
 
-    def take(self, positions: Ints) -> "Roles":
-        return Roles(self.outlying[positions], self.agreeing[positions])
+    def take(self, positions: Ints) -> "OutlierMasks":
+        return OutlierMasks(self.outlying[positions], self.agreeing[positions])
 
 
 @dataclass(frozen=True)
 class Outliers:
-    flags: tuple[Flag, ...] = ()
-    # Rows with odd values whose target still follows the robust fit.
-    remote: tuple[Flag, ...] = ()
+    flags: tuple[FlaggedRow, ...]
+    # Good leverage points: feature outliers whose target still follows the robust fit.
+    good_leverage: tuple[FlaggedRow, ...] = ()
     distances: Floats | None = None
     # Signed and studentised; from the held-out predictions where those beat a linear fit.
     residuals: Floats | None = None
     # How many unflagged rows have an error beyond the limit for normal errors.
     long_tail: int = 0
 
-    def roles(self, count: int) -> Roles:
+    def masks(self, count: int) -> OutlierMasks:
         outlying, agreeing = np.zeros((2, count), bool)
         outlying[positions_of(self.flags)] = True
         if self.residuals is not None:
-            remote = positions_of(self.remote)
-            agreeing[remote] = np.abs(self.residuals[remote]) < 2.5
-        return Roles(outlying, agreeing)
+            good_leverage = positions_of(self.good_leverage)
+            agreeing[good_leverage] = np.abs(self.residuals[good_leverage]) < _MAX_AGREEING
+        return OutlierMasks(outlying, agreeing)
 
-    def finding(self, rows: Ints) -> Finding:
+    def finding(self, searched: int, total: int) -> Finding:
         tail = ""
-        if self.long_tail > 10:
+        if self.long_tail > FEW:
             tail = f" The errors have a long tail: {self.long_tail:,} unflagged rows are in it."
+        if searched < total:
+            tail += f" The search covered {searched:,} of the {total:,} rows."
         if not self.flags:
-            message = f"No row stands apart from the rest, allowing for {len(rows):,} rows."
+            message = f"No row stands apart from the rest, allowing for {searched:,} rows."
             return Finding("outlier", "passed", message + tail)
         advice = "Check the source of each, or train with --outliers downweight."
         if len(self.flags) > 2 * READABLE:
             advice = "So many may be a population of their own, rather than errors. " + advice
-        return finding_of("outlier", self.flags, rows, "Outliers", advice + tail)
+        return finding_of("outlier", self.flags, "Outliers", advice + tail)
+
+
+def leverage_finding(harmless: Sequence[FlaggedRow]) -> Finding:
+    """Lists the good leverage points. It never warns."""
+    advice = "Their targets follow the other rows, so they do the fit no harm."
+    finding = finding_of("harmless_leverage", harmless, "Far from the other rows' values", advice)
+    return replace(finding, status="passed", rows=finding.rows[:READABLE])
 
 
 def find_outliers(
-    problem: Problem, design: Design, predicted: Floats | None, seed: int
+    problem: Problem, design: DesignMatrix, predicted: Floats | None, seed: int
 ) -> Outliers:
     """`predicted` holds a regression's out-of-fold predictions, with NaN where a row has none."""
-    odd = find_oddities(problem, design, seed)
+    in_features = find_feature_outliers(problem, design, seed)
     y = problem.y
-    judged = _off_the_spike(y) if problem.target.task == "regression" else np.array([], int)
+    # Classes have no residuals, and relevance is comparable only within a query.
+    numeric = not (problem.target.classes or problem.target.type.has_queries)
+    judged = _outside_point_mass(y) if numeric else np.array([], int)
     if len(judged) < max(MIN_ROWS, design.X.shape[1] + 5):
-        return Outliers(odd.flags, distances=odd.distances)
+        return Outliers(in_features.flags, distances=in_features.distances)
     X = design.X if len(judged) == len(y) else design.X[judged]
     linear, fitted = _spread_over(len(y), judged, *robust_residuals(X, y[judged], seed))
     found, expected, method = linear, fitted, "robust regression"
     if predicted is not None:
         scored = judged[np.isfinite(predicted[judged])]
-        misses = [np.abs(y[scored] - guess[scored]) for guess in (predicted, fitted)]
+        flexible, straight = (np.abs(y[scored] - guess[scored]) for guess in (predicted, fitted))
         # Where the relation is plainly not linear, a line's residuals would blame the bend.
-        if len(scored) >= ROWS_FOR_A_TREND and np.median(misses[0]) < 0.85 * np.median(misses[1]):
+        enough = len(scored) >= ROWS_FOR_A_TREND
+        if enough and np.median(flexible) < _NONLINEAR_BELOW * np.median(straight):
             held_out = held_out_residuals(y[scored], predicted[scored])
             found, expected = _spread_over(len(y), scored, held_out, predicted[scored])
             method = "out-of-fold residual"
-    remote = {flag.position: flag for flag in odd.flags}
+    good_leverage = {flag.position: flag for flag in in_features.flags}
     name = problem.target.name
 
-    def flag(at: int, method: str, scores: Floats, expected: Floats) -> Flag:
-        reason = f"{name} is {figure(y[at])} where {figure(expected[at])} is expected"
-        if also := remote.pop(at, None):
-            return Flag(at, method, scores[at], f"{reason}; {also.reason}", (name, *also.columns))
-        return Flag(at, method, scores[at], reason, (name,))
+    def flag(at: int, method: str, scores: Floats, expected: Floats) -> FlaggedRow:
+        reason = f"{name} is {figure(y[at], 4)} where {figure(expected[at], 4)} is expected"
+        columns: tuple[str, ...] = (name,)
+        if also := good_leverage.pop(at, None):
+            reason, columns = f"{reason}; {also.reason}", (name, *also.columns)
+        return FlaggedRow(at, problem.rows[at], method, scores[at], reason, columns)
 
     flags = [flag(at, method, found.scores, expected) for at in found.shortlist()]
-    # A flexible model can learn a remote clump of errors, which the robust line does not.
-    clump = [at for at in linear.shortlist() if at in remote]
-    flags += [flag(at, "robust regression", linear.scores, fitted) for at in clump]
+    # A flexible model can learn a distant cluster of errors, which the robust line does not.
+    cluster = [at for at in linear.shortlist() if at in good_leverage]
+    flags += [flag(at, "robust regression", linear.scores, fitted) for at in cluster]
     return Outliers(
         ranked(flags),
-        tuple(item for at, item in remote.items() if not linear.beyond[at]),
-        odd.distances,
+        tuple(item for at, item in good_leverage.items() if not linear.beyond[at]),
+        in_features.distances,
         found.scores * np.sign(y - expected),
         max(int(found.beyond.sum()) - len(flags), 0),
     )
 
 
-def _off_the_spike(y: Floats) -> Ints:
+def _outside_point_mass(y: Floats) -> Ints:
     """All rows but those of a very common value (no claim, say), to which a fit would cling."""
     values, counts = np.unique(y, return_counts=True)
-    if counts.max() > 0.3 * len(y):
+    if counts.max() > SPIKE_SHARE * len(y):
         return np.flatnonzero(y != values[counts.argmax()])
     return np.arange(len(y))
 
 
 def _spread_over(
-    count: int, positions: Ints, found: Extremes, expected: Floats
-) -> tuple[Extremes, Floats]:
+    count: int, positions: Ints, found: OutlierScores, expected: Floats
+) -> tuple[OutlierScores, Floats]:
     scores, beyond, everywhere = np.zeros(count), np.zeros(count, bool), np.full(count, np.nan)
     scores[positions], beyond[positions] = found.scores, found.beyond
     everywhere[positions] = expected
-    return Extremes(scores, beyond), everywhere
+    return OutlierScores(scores, beyond), everywhere

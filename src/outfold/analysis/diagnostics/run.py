@@ -1,17 +1,19 @@
-"""Every diagnostic of a table, at the depth that `train` or `diagnose` can afford."""
+"""Runs every diagnostic of a table, within the limits of `train` or of `diagnose`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.diagnostics.bearing import excuses
-from outfold.analysis.diagnostics.design import build_design
-from outfold.analysis.diagnostics.labels import Doubts, doubt_labels
-from outfold.analysis.diagnostics.missing import Missing, study_gaps
-from outfold.analysis.diagnostics.outliers import MIN_ROWS, Outliers, find_outliers
-from outfold.analysis.diagnostics.reference import Depth, Reference, Structure, fit_reference
+from outfold.analysis.diagnostics.design_matrix import build_design
+from outfold.analysis.diagnostics.glm import GlmSummary, RowDependence, WorkLimits, summarise_glm
+from outfold.analysis.diagnostics.labels import doubt_labels
+from outfold.analysis.diagnostics.missingness import analyse_missingness
+from outfold.analysis.diagnostics.outliers import MIN_ROWS, find_outliers
+from outfold.analysis.diagnostics.relevance import irrelevant_codes
+from outfold.analysis.diagnostics.result import Diagnosis
+from outfold.analysis.diagnostics.terms import MAX_LEVELS
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem, Target
@@ -20,25 +22,12 @@ from outfold.core.stats import sample_positions
 from outfold.data.structure.times import as_times
 from outfold.learn.resampling.folds import Folds
 
-_QUICK = Depth(terms=80, cells=2_000_000, form_rows=3_000, imputations=5, contrasts=1)
-_THOROUGH = Depth(terms=300, cells=32_000_000, form_rows=20_000, imputations=20, contrasts=4)
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    target: Target
-    # The user's row numbers: all of them, and those searched, which are fewer in a large table.
-    all_rows: Ints
-    rows: Ints
-    missing: Missing | None = None
-    outliers: Outliers | None = None
-    doubts: Doubts | None = None
-    references: tuple[Reference, ...] = ()
-    # The checks that could not run.
-    skipped: tuple[Finding, ...] = ()
-    thorough: bool = False
-    # Beside a delivered model: the codes that ask nothing of the reader, and why.
-    excused: dict[str, str] = field(default_factory=dict)
+_MIN_CLASS_ROWS = 5  # a smaller class gets no GLM
+# `train` must spend only a small share of its time here, and `diagnose` does nothing else.
+_QUICK = WorkLimits(terms=80, cells=2_000_000, nonlinearity_rows=3_000, imputations=5, contrasts=1)
+_THOROUGH = WorkLimits(
+    terms=300, cells=32_000_000, nonlinearity_rows=20_000, imputations=20, contrasts=4
+)
 
 
 def diagnose(
@@ -49,10 +38,11 @@ def diagnose(
     thorough: bool = False,
 ) -> Diagnosis:
     """`held_out` is the positions that have an out-of-fold prediction, and those predictions."""
-    found = _search(problem, folds, settings, held_out, thorough)
+    found = _search(problem, folds, settings, held_out, _THOROUGH if thorough else _QUICK)
     if thorough:
-        return found
-    return replace(found, excused=excuses(found, problem, held_out, folds.kind != "random"))
+        return replace(found, thorough=True)
+    irrelevant = irrelevant_codes(found, problem, held_out, dependent=folds.kind != "random")
+    return replace(found, irrelevant=irrelevant)
 
 
 def _search(
@@ -60,81 +50,77 @@ def _search(
     folds: Folds,
     settings: InferenceSettings,
     held_out: tuple[Ints, Floats] | None,
-    thorough: bool,
+    limits: WorkLimits,
 ) -> Diagnosis:
-    target, seed, all_rows = problem.target, settings.seed, problem.rows
-    depth = _THOROUGH if thorough else _QUICK
-    doubts, skipped = None, []
+    target, seed, total = problem.target, settings.seed, len(problem)
+    label_errors, skipped = None, []
     if target.classes and held_out is not None:
-        doubts = doubt_labels(problem, *held_out)
+        label_errors = doubt_labels(problem, *held_out)
     elif target.classes:
         skipped += _not_run("There are no out-of-fold predictions to judge labels by.", "mislabel")
-    searched = _rows_to_search(problem, depth, seed)
+    searched = _rows_to_search(problem, limits, seed)
     if len(searched) < MIN_ROWS or not problem.features.shape[1]:
         reason = f"This check needs {MIN_ROWS} rows and a feature."
         skipped += _not_run(reason, "outlier", "influential", "nonlinearity")
-        return Diagnosis(
-            target, all_rows, all_rows, doubts=doubts, skipped=tuple(skipped), thorough=thorough
-        )
+        return Diagnosis(problem.rows, total, label_errors, skipped)
     predicted = None
-    if held_out is not None and target.task == "regression":
+    if held_out is not None and not target.classes:
         predicted = np.full(len(problem), np.nan)
         predicted[held_out[0]] = held_out[1][:, 0]
         predicted = predicted[searched]
-    structure = _structure(problem, folds).take(searched)
+    dependence = _dependence(problem, folds).take(searched)
     if len(searched) < len(problem):
         problem = problem.take(searched)
-    units = np.arange(len(problem)) if structure.units is None else structure.units
-    design = build_design(problem, units, depth.terms, seed)
+    units = np.arange(len(problem)) if dependence.units is None else dependence.units
+    design = build_design(problem, units, limits.terms, seed)
     outliers = find_outliers(problem, design, predicted, seed)
-    roles = outliers.roles(len(problem))
-    if target.task == "multiclass":
-        studies = [
-            fit_reference(
+    masks = outliers.masks(len(problem))
+    if pairwise := bool(target.classes) and target.positive is None:
+        fitted = [
+            summarise_glm(
                 pair,
-                build_design(pair, units[positions], depth.terms, seed),
-                structure.take(positions),
-                roles.take(positions),
+                build_design(pair, units[positions], limits.terms, seed),
+                dependence.take(positions),
+                masks.take(positions),
                 settings,
-                depth,
+                limits,
             )
-            for positions, pair in _pairs(problem, depth.contrasts)
+            for positions, pair in _pairs(problem, limits.contrasts)
         ]
     else:
-        studies = [fit_reference(problem, design, structure, roles, settings, depth)]
-    references = tuple(study for study in studies if isinstance(study, Reference))
-    if not references:
-        reason = str(studies[0]) if studies else "No two classes have enough rows for a model."
+        fitted = [summarise_glm(problem, design, dependence, masks, settings, limits)]
+    glms = tuple(each for each in fitted if isinstance(each, GlmSummary))
+    if not glms:
+        reason = str(fitted[0]) if fitted else "No two classes have enough rows for a model."
         skipped += _not_run(reason, "influential", "nonlinearity")
-    missing = study_gaps(problem, design)
-    found = missing, outliers, doubts, references
-    return Diagnosis(target, all_rows, problem.rows, *found, tuple(skipped), thorough)
+    missing = analyse_missingness(problem, design)
+    return Diagnosis(problem.rows, total, label_errors, skipped, missing, outliers, glms, pairwise)
 
 
 def _not_run(reason: str, *codes: str) -> list[Finding]:
     return [Finding(code, "not_run", reason) for code in codes]
 
 
-def _rows_to_search(problem: Problem, depth: Depth, seed: int) -> Ints:
-    """The rows that carry weight, or as many of them as the depth allows."""
+def _rows_to_search(problem: Problem, limits: WorkLimits, seed: int) -> Ints:
+    """The rows that carry weight, or as many of them as the limits allow."""
     width = sum(
-        min(len(dtype.categories), 15) if isinstance(dtype, pd.CategoricalDtype) else 1
+        min(len(dtype.categories), MAX_LEVELS) if isinstance(dtype, pd.CategoricalDtype) else 1
         for dtype in problem.features.dtypes
     )
-    most = depth.cells // max(min(width, depth.terms), problem.features.shape[1] // 4, 10)
+    most = limits.cells // max(min(width, limits.terms), problem.features.shape[1] // 4, 10)
     positions = np.flatnonzero(problem.weights > 0)
     return positions[sample_positions(len(positions), most, seed)]
 
 
-def _structure(problem: Problem, folds: Folds) -> Structure:
+def _dependence(problem: Problem, folds: Folds) -> RowDependence:
     units = None if folds.kind == "random" else folds.units
     name = folds.time_column
     for frame in (problem.features, problem.context):
         if name in frame.columns and (times := as_times(frame[name])) is not None:
             if folds.kind == "group_time":
                 times = np.argsort(np.lexsort((times, folds.units)))
-            return Structure(units, times, f"the order of {name}")
-    return Structure(units, problem.rows, "the table's order")
+            return RowDependence(units, times, f"the order of {name}")
+    return RowDependence(units, problem.rows, "the table's order")
 
 
 def _pairs(problem: Problem, count: int) -> Iterator[tuple[Ints, Problem]]:
@@ -142,7 +128,7 @@ def _pairs(problem: Problem, count: int) -> Iterator[tuple[Ints, Problem]]:
     sizes = np.bincount(problem.y)
     base, *others = np.argsort(-sizes, kind="stable")[: count + 1]
     for other in others:
-        if sizes[other] >= 5:
+        if sizes[other] >= _MIN_CLASS_ROWS:
             positions = np.flatnonzero((problem.y == base) | (problem.y == other))
             classes = (problem.target.classes[base], problem.target.classes[other])
             pair = problem.take(positions)

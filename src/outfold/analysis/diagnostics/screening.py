@@ -1,18 +1,17 @@
-"""Weights that soften or remove the outliers among training rows, when the user asks for that."""
+"""Row weights that downweight or remove the outliers among training rows, for `--outliers`."""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from outfold.analysis.diagnostics.design import build_design
+from outfold.analysis.diagnostics.design_matrix import build_design
 from outfold.analysis.diagnostics.outliers import MIN_ROWS, find_outliers
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
 from outfold.core.settings.diagnostics import Treatment
 
-_MAX_TERMS = 60
-_BLOCK_ROWS = 100_000
+_MAX_TERMS, _BLOCK_ROWS = 60, 100_000  # bound the cost of a search that runs in every fold
 
 
 def outlier_weights(treatment: Treatment, seed: int) -> Callable[[Problem], Floats] | None:

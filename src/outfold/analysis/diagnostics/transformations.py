@@ -1,17 +1,18 @@
-"""Propose a power of the target and logarithms of features, and try them on held-out rows."""
+"""Box-Cox powers of the target and logarithms of features: proposed by BIC, cross-validated."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from outfold.analysis.diagnostics.design import Design, deal
-from outfold.analysis.diagnostics.fits import Fit, fit_model, log_losses
+from outfold.analysis.diagnostics.design_matrix import DesignMatrix, assign_folds
+from outfold.analysis.diagnostics.glm_fit import MAX_LOG_LOSS, GlmFit, fit_glm, log_losses
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import skewness
 from outfold.learn.models.target_transform import NumberCoding
 
-_POWERS = (1.0, 0.5, 0.0)
-_MAX_LOGS = 10
+_POWERS = (1.0, 0.5, 0.0)  # none, the square root and the logarithm: those that a reader can use
+_MAX_LOGS = 10  # bounds the greedy search
+FOLDS = 5
 # Held-out log likelihood for each row. For a linear model it is about 1% off the errors.
 _MIN_GAIN = 0.01
 
@@ -59,7 +60,7 @@ class TransformationResult:
 
 
 def try_transformation(
-    design: Design, y: Floats, weights: Floats, fit: Fit, units: Ints, seed: int
+    design: DesignMatrix, y: Floats, weights: Floats, fit: GlmFit, units: Ints, seed: int
 ) -> TransformationResult | None:
     """None if nothing is worth trying."""
     X, logs = design.X, _loggable(design)
@@ -67,30 +68,30 @@ def try_transformation(
     proposal = _propose(X, y, weights, fit, logs, powers)
     if proposal.power == 1 and not proposal.logs:
         return None
-    folds = deal(units, 5, np.random.default_rng(seed))
+    folds = assign_folds(units, FOLDS, np.random.default_rng(seed))
     losses, errors = np.zeros((2, 2, len(y)))
-    for fold in range(5):
+    for fold in range(FOLDS):
         test = folds == fold
         training = weights * ~test
-        plain = fit_model(X, y, training, fit.logistic, fit.coefficients)
+        plain = fit_glm(X, y, training, fit.logistic, fit.coefficients)
         chosen = _propose(X, y, training, plain, logs, powers)
-        changed = fit_model(chosen.matrix(X), chosen.target(y), training, fit.logistic)
-        for side, (form, fitted) in enumerate(
+        changed = fit_glm(chosen.matrix(X), chosen.target(y), training, fit.logistic)
+        for side, (transform, fitted) in enumerate(
             [(Transformation(1.0, {}), plain), (chosen, changed)]
         ):
-            losses[side, test], errors[side, test] = _held_out(form, fitted, y, test, training)
+            losses[side, test], errors[side, test] = _held_out(transform, fitted, y, test, training)
     before, after = np.average(errors, axis=1, weights=weights) ** (1 if fit.logistic else 0.5)
     gain = np.average(losses[0] - losses[1], weights=weights)
     return TransformationResult(proposal, gain, before, after)
 
 
-def _loggable(design: Design) -> dict[int, Floats]:
+def _loggable(design: DesignMatrix) -> dict[int, Floats]:
     """The logarithms of the most skewed columns that have no negative value."""
     logs, skews = {}, {}
     for column, term in enumerate(design.terms, start=1):
         if term.base is not None:
             continue
-        values = design.X[:, column] * term.scale + term.centre
+        values = design.unscaled(column - 1)
         values[np.abs(values) < 1e-12 * term.scale] = 0
         if values.min() >= 0 and values.max() > 3 * values.min() and len(np.unique(values)) > 4:
             logs[column] = np.log(values + (0 if values.min() else values[values > 0].min()))
@@ -102,13 +103,13 @@ def _propose(
     X: Floats,
     y: Floats,
     weights: Floats,
-    fit: Fit,
+    fit: GlmFit,
     logs: dict[int, Floats],
     powers: tuple[float, ...],
 ) -> Transformation:
-    """For each power, take logarithms while the likelihood pays for them; then the best power."""
+    """For each power, add logarithms while the penalised likelihood rises; take the best."""
     count, width = np.count_nonzero(weights), X.shape[1]
-    price = np.log(count) + 2
+    penalty = np.log(count) + 2
     if fit.logistic:
         # Near a logistic fit, changes in deviance are those of its weighted least squares.
         responses = [fit.linear * fit.roots + fit.residuals]
@@ -127,7 +128,7 @@ def _propose(
         left = gram[response, response] - cross @ np.linalg.solve(gram[np.ix_(used, used)], cross)
         if not fit.logistic:
             left = count * np.log(max(left, 1e-300)) - 2 * _log_slope(y, power)[weights > 0].sum()
-        return left + price * (len(logged) + (power != 1))
+        return left + penalty * (len(logged) + (power != 1))
 
     best = []
     for at, power in enumerate(powers):
@@ -142,18 +143,18 @@ def _propose(
 
 
 def _held_out(
-    form: Transformation, fit: Fit, y: Floats, test: Ints, training: Floats
+    transform: Transformation, fit: GlmFit, y: Floats, test: Ints, training: Floats
 ) -> tuple[Floats, Floats]:
     """Each held-out row's negative log likelihood, and its squared error or log loss."""
     if fit.logistic:
-        losses = np.minimum(log_losses(y[test], fit.linear[test]), -np.log(1e-7))
+        losses = np.minimum(log_losses(y[test], fit.linear[test]), MAX_LOG_LOSS)
         return losses, losses
-    misses = form.target(y) - fit.linear
+    misses = transform.target(y) - fit.linear
     variance = max(np.average(misses**2, weights=training), 1e-300)
-    # A t density on 8 degrees of freedom, so that one wild row cannot decide the trial.
+    # A t density on 8 degrees of freedom, so that one wild row cannot decide the comparison.
     losses = 0.5 * np.log(variance) + 4.5 * np.log1p(misses[test] ** 2 / (6 * variance))
-    errors = (y[test] - form.undo(fit.linear[test], misses[~test])) ** 2
-    return losses - _log_slope(y[test], form.power), errors
+    errors = (y[test] - transform.undo(fit.linear[test], misses[~test])) ** 2
+    return losses - _log_slope(y[test], transform.power), errors
 
 
 def _log_slope(y: Floats, power: float) -> Floats:

@@ -1,24 +1,24 @@
-"""Four ways to say how far one fit's coefficients could be from the truth."""
+"""The uncertainty of a fit's coefficients: sandwich estimators, bootstrap, profile likelihood."""
 
 import numpy as np
 
-from outfold.analysis.diagnostics.fits import Fit, fit_model, gram_of, leverage_of
+from outfold.analysis.diagnostics.glm_fit import GlmFit, fit_glm, gram_of, leverage_of
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import group_sums
 
-_FEW_CLUSTERS = 50
-_NORMAL = 1.959964
+_FEW_CLUSTERS = 50  # up to this many, the cluster sandwich is too narrow
+_NORMAL = 1.959964  # the 97.5% quantile
 
 
-def robust_covariance(X: Floats, fit: Fit) -> Floats:
+def robust_covariance(X: Floats, fit: GlmFit) -> Floats:
     """The HC3 sandwich, which holds under unequal variance even in small tables."""
     pulls = fit.roots * fit.residuals / np.maximum(1 - leverage_of(X, fit), 1e-6)
     bread = fit.whitener @ fit.whitener.T
     return bread @ gram_of(X, pulls) @ bread
 
 
-def cluster_covariance(X: Floats, fit: Fit, units: Ints) -> Floats:
-    """The cluster sandwich or, as that runs narrow with few clusters, the cluster jackknife."""
+def cluster_covariance(X: Floats, fit: GlmFit, units: Ints) -> Floats:
+    """The cluster sandwich or, with few clusters, the cluster jackknife."""
     whitened = X * fit.roots[:, None] @ fit.whitener
     scores = group_sums(whitened * fit.residuals[:, None], units)[1]
     count = len(scores)
@@ -34,7 +34,7 @@ def cluster_covariance(X: Floats, fit: Fit, units: Ints) -> Floats:
 
 
 def bootstrap_draws(
-    X: Floats, y: Floats, weights: Floats, fit: Fit, units: Ints, count: int, seed: int
+    X: Floats, y: Floats, weights: Floats, fit: GlmFit, units: Ints, count: int, seed: int
 ) -> Floats:
     """The coefficients of `count` resamples of whole units."""
     random = np.random.default_rng(seed)
@@ -42,12 +42,12 @@ def bootstrap_draws(
     draws = []
     for _ in range(count):
         times = np.bincount(random.choice(len(distinct), len(distinct)), minlength=len(distinct))
-        again = fit_model(X, y, weights * times[inverse], fit.logistic, fit.coefficients)
+        again = fit_glm(X, y, weights * times[inverse], fit.logistic, fit.coefficients)
         draws.append(again.coefficients)
     return np.array(draws)
 
 
-def profile_limits(X: Floats, y: Floats, weights: Floats, fit: Fit, column: int) -> Floats:
+def profile_limits(X: Floats, y: Floats, weights: Floats, fit: GlmFit, column: int) -> Floats:
     """The values of one logistic coefficient at which the deviance has risen by 3.84."""
     others, start = np.delete(X, column, axis=1), np.delete(fit.coefficients, column)
     covariance = fit.covariance[column]
@@ -57,7 +57,7 @@ def profile_limits(X: Floats, y: Floats, weights: Floats, fit: Fit, column: int)
         # The root of the rise is nearly linear in the step, so rescaling settles quickly.
         for _ in range(20):
             offset = (fit.coefficients[column] + step) * X[:, column]
-            held = fit_model(others, y, weights, True, start + step * drift, offset)
+            held = fit_glm(others, y, weights, True, start + step * drift, offset)
             ratio = _NORMAL / np.sqrt(max(held.deviance - fit.deviance, 0.25))
             step *= ratio
             if abs(ratio - 1) < 1e-5:

@@ -1,4 +1,9 @@
-"""Features that give the target away, and so will not be there when a prediction is needed."""
+"""Target leakage detection: features that will not be known when a prediction is needed.
+
+A recoding of the target is dropped. A feature that explains nearly all of the target alone, or is
+a term of an exact formula for it, is a suspect. Suspects are reported if the probe model does far
+worse without them.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -9,7 +14,6 @@ import pandas as pd
 from outfold.analysis.assessment.probe import (
     MAX_COLUMNS,
     ProbeLosses,
-    figure,
     probe_losses,
     score_name,
     splits_within,
@@ -26,23 +30,27 @@ from outfold.core.arrays import Floats
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
+from outfold.core.rounding import figure
 from outfold.core.stats import correlation
 from outfold.data.structure.columns import numbers_of
 from outfold.learn.resampling.folds import Folds
 
-MIN_ROWS = 20
+MIN_ROWS = 20  # in fewer, some feature matches the target by chance
 # The share of the target's variance that makes one column suspect. A flag, or a value that is
 # only filled in for one outcome, needs less than a measurement: that is how leaks mostly look.
-NUMBER_SHARE = 0.98
-CLASS_SHARE = 0.95
-FLAG_SHARE = 0.75
+NUMBER_SHARE, CLASS_SHARE, FLAG_SHARE = 0.98, 0.95, 0.75
 # A number with no more values than this is the code of a category, such as a grade or a status.
 MAX_CODES = 12
 # When more columns than this are suspect, the task is easy rather than leaky.
 MAX_SUSPECTS = 6
-MAX_TERMS = 4
-# Without the suspects, the error must grow by this factor.
-WORSE_BY = 1.5
+MAX_TERMS = 4  # a formula of more columns is rather the relation to be learnt
+# Without the suspects, the absolute error or the log loss must grow by this factor.
+ERROR_WORSE_BY, LOSS_WORSE_BY = 1.5, 2
+# The task is an easy one if the best other feature leaves under this multiple of the suspect's
+# unexplained variance or, for classes, explains this share.
+NEXT_BEST_LEAVES, NEXT_BEST_SHARE = 10, 0.85
+# Above this squared rank correlation with time, the target shares its order with any trend.
+TRENDING = 0.9
 
 
 @dataclass(frozen=True)
@@ -53,14 +61,16 @@ class Leaks:
     # The share of the target's variance that each feature explains alone, highest first.
     shares: dict[str, float]
     suspects: tuple[str, ...] = ()
-    # A quick model's log loss or RMSE.
+    # The probe model's log loss or RMSE.
     score_with: float | None = None
     score_without: float | None = None
 
 
 def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed: int = 0) -> Leaks:
     spared = {*keep, *filter(None, (folds.column, folds.second_column))}
-    trending = folds.kind == "time" and _correlation(folds.units, problem.y, ranks=True) > 0.9
+    trending = (
+        folds.kind == "time" and _squared_correlation(folds.units, problem.y, ranks=True) > TRENDING
+    )
     recoded = find_recodings(problem, spared, by_order=not trending)
     findings: tuple[Finding, ...] = ()
     # With nothing else to learn from, a recoding stays and is named as a suspect.
@@ -75,12 +85,12 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
         return Leaks(problem, (Finding("leak", "not_run", reason), *findings), {})
 
     shares = _shares(sample)
-    terms = _terms(sample)
+    terms = _formula_terms(sample)
     alone = [name for name, share in shares.items() if _is_suspect(sample, str(name), share)]
     if alone and folds.times is not None and not sample.target.classes:
         # In a slow series, the last value predicts as well, and that is known beforehand.
         ordered = problem.y[np.argsort(folds.times, kind="stable")]
-        left = 1 - _correlation(ordered[1:], ordered[:-1])
+        left = 1 - _squared_correlation(ordered[1:], ordered[:-1])
         alone = [name for name in alone if 1 - shares[name] < left / 2]
     if alone and sample.target.classes:
         # A column derived from a leak, such as a ratio, would hide it by standing in for it.
@@ -89,15 +99,15 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
     suspects = [name for name in strong if name not in spared]
     # A suspect that the user keeps must not stand in for one that they have not judged.
     rest = [name for name in shares.index if name not in strong][:MAX_COLUMNS]
-    quiet = Leaks(problem, (_quiet_finding(shares, keep), *findings), shares.to_dict())
+    passed = Leaks(problem, (_passed_finding(shares, keep), *findings), shares.to_dict())
     if not suspects or len(set(alone)) > MAX_SUSPECTS or not (rest or recoded or terms):
-        return quiet
+        return passed
 
     full = probe_losses(with_features(sample, suspects + rest), splits, seed)
     reduced = probe_losses(with_features(sample, rest), splits, seed)
     exact = any(name in suspects for name in recoded + terms)
     if not exact and not _stands_out(full, reduced, shares[suspects], shares[rest].max()):
-        return quiet
+        return passed
     message = (
         f"{listing(suspects)} {'gives' if len(suspects) == 1 else 'give'} the target away "
         f"suspiciously well: a quick model's {score_name(problem.target)} is "
@@ -108,7 +118,7 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
     )
     finding = Finding("leak", "warned", message, tuple(suspects), value=reduced.score())
     return replace(
-        quiet,
+        passed,
         findings=(finding, *findings),
         suspects=tuple(suspects),
         score_with=full.score(),
@@ -116,8 +126,8 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
     )
 
 
-def _correlation(first: Floats, second: Floats, ranks: bool = False) -> float:
-    """Squared, over the rows that have both."""
+def _squared_correlation(first: Floats, second: Floats, ranks: bool = False) -> float:
+    """On a systematic sample of the rows that have both values."""
     step = max(len(first) // 20_000, 1)
     return correlation(first[::step], second[::step], ranks) ** 2
 
@@ -128,8 +138,11 @@ def _shares(sample: Problem) -> pd.Series:
         # Neighbours say little in a long tail, where a straight line may still fit closely.
         for name in shares.index[shares > 0.4][:MAX_COLUMNS]:
             values = numbers_of(sample.features[name])
-            if np.isnan(values).mean() < 0.1 and _correlation(values, sample.y, ranks=True) > 0.8:
-                shares[name] = max(shares[name], _correlation(values, sample.y))
+            if (
+                np.isnan(values).mean() < 0.1
+                and _squared_correlation(values, sample.y, ranks=True) > 0.8
+            ):
+                shares[name] = max(shares[name], _squared_correlation(values, sample.y))
     return shares.sort_values(ascending=False, kind="stable")
 
 
@@ -153,7 +166,7 @@ def _is_suspect(sample: Problem, name: str, share: float) -> bool:
     )
 
 
-def _terms(sample: Problem) -> list[str]:
+def _formula_terms(sample: Problem) -> list[str]:
     """The few features of which the target is an exact sum, difference, product or ratio."""
     if sample.target.classes:
         return []
@@ -181,16 +194,18 @@ def _stands_out(
     """Whether the other features fall far short, so that the task is not simply an easy one."""
     sample, rows, best = full.problem, full.scored, suspects.max()
     if not sample.target.classes:
-        # Absolute errors, as a few extreme rows would swamp the squares in both trials.
+        # Absolute errors, as a few extreme rows would swamp the squares in both fits.
         errors = [np.sqrt(trial.losses[rows]).mean() for trial in (full, reduced)]
-        return errors[1] >= WORSE_BY * errors[0] and 1 - next_best >= 10 * (1 - best)
+        worse = errors[1] >= ERROR_WORSE_BY * errors[0]
+        return worse and 1 - next_best >= NEXT_BEST_LEAVES * (1 - best)
+    worse = reduced.score() >= LOSS_WORSE_BY * full.score()
     # A label that all but repeats the target is suspect even in an easy task.
     labels = sample.features[suspects.index[suspects >= CLASS_SHARE]]
     if (labels.nunique() <= sample.target.outputs + 1).any():
-        return reduced.score() >= 2 * full.score()
+        return worse
     mix = np.bincount(sample.y, weights=sample.weights) / sample.weights.sum()
-    ignorant = -mix[mix > 0] @ np.log(mix[mix > 0])
-    return reduced.score() >= max(2 * full.score(), ignorant / 3) and next_best < 0.85
+    entropy = -mix[mix > 0] @ np.log(mix[mix > 0])
+    return worse and reduced.score() >= entropy / 3 and next_best < NEXT_BEST_SHARE
 
 
 def _recoded_finding(names: list[str]) -> Finding:
@@ -201,6 +216,6 @@ def _recoded_finding(names: list[str]) -> Finding:
     return Finding("target_recoded", "warned", message, tuple(names))
 
 
-def _quiet_finding(shares: pd.Series, keep: Collection[str]) -> Finding:
+def _passed_finding(shares: pd.Series, keep: Collection[str]) -> Finding:
     aside = ", apart from any named in --keep" if any(name in shares for name in keep) else ""
     return Finding("leak", "passed", f"No feature gives the target away{aside}.")

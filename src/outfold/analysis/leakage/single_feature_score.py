@@ -1,4 +1,4 @@
-"""How much of the target one column explains alone, judged on rows that it has not seen."""
+"""Each feature's leave-one-out R² with the target, for leakage detection and for screening."""
 
 import numpy as np
 import pandas as pd

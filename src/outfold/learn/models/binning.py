@@ -1,4 +1,4 @@
-"""Columns of the trees view as a few states each, for the families that count."""
+"""Quantile binning, for the families that work on counts."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Bins:
         return np.array([len(cuts) + 2 for cuts in self.cuts], np.intp)
 
     def states(self, x: Floats) -> Ints:
-        """0 for a gap, then from 1 upwards with the value."""
+        """0 for a missing value, then from 1 upwards with the value."""
         states = np.empty(x.shape, np.intp)
         for column, cuts in enumerate(self.cuts):
             states[:, column] = np.searchsorted(cuts, x[:, column]) + 1

@@ -1,4 +1,4 @@
-"""Sums, differences, products and ratios of columns, which a tree can only draw as a staircase."""
+"""Interaction features for trees: sums, differences, products and ratios of columns."""
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
@@ -17,7 +17,7 @@ _OPERATIONS: dict[str, Callable[[Floats, Floats], Floats]] = {
     # In the same order as the ratio, but finite.
     "/": np.arctan2,
 }
-_PAIRED_COLUMNS = 10
+_PAIRED_COLUMNS = 10  # their pairs already make 180 terms to try
 
 
 def with_terms(x: Floats, terms: Sequence[Term]) -> Floats:
@@ -32,7 +32,7 @@ def with_terms(x: Floats, terms: Sequence[Term]) -> Floats:
 
 
 def useful_terms(x: Floats, gains: Callable[[Floats], Floats]) -> tuple[Term, ...]:
-    """Terms of two columns, then of three, kept by what a quick model `gains` from each column."""
+    """Terms of two columns, then of three, kept by their split `gains` in a small booster."""
     width = x.shape[1]
     continuous = np.flatnonzero([len(np.unique(column)) > 8 for column in x[:2000].T])
     if len(continuous) < 2:

@@ -1,6 +1,6 @@
-"""A feed-forward network that sees each number through learnt waves, and its gradient.
+"""A multilayer perceptron with periodic embeddings of numbers, and its backpropagation.
 
-The waves follow Gorishniy et al. 2022 (arXiv 2203.05556), and the learnt scale of each input
+The embeddings follow Gorishniy et al. 2022 (arXiv 2203.05556), and the learnt scale of each input
 Holzmüller et al. 2024 (arXiv 2407.04491). Arrays hold a column for each row of the table, so
 that no step needs a transposed copy.
 """
@@ -14,8 +14,8 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
 from outfold.learn.models.linear_model import inverse_link
 
-# The parameters are frequencies, phases, the mix of the waves and the input scales, and from this
-# position on each layer's weights and biases.
+# The parameters are frequencies, phases, the embeddings' weights and the input scales, and from
+# this position on each layer's weights and biases.
 FIRST_LAYER = 4
 
 
@@ -25,23 +25,23 @@ class ForwardPass:
 
     numbers: Floats
     angles: Floats
-    waves: Floats
+    cosines: Floats
     embedded: Floats
     inputs: list[Floats]
     slopes: list[Floats] = field(default_factory=list)
 
 
 def forward(
-    parameters: list[Floats], waved: Ints, x: Floats, dropout: Callable[[], Floats] | None = None
+    parameters: list[Floats], periodic: Ints, x: Floats, dropout: Callable[[], Floats] | None = None
 ) -> tuple[Floats, ForwardPass]:
     """The scores. Training passes `dropout`, which gives a layer's mask."""
     frequencies, phases, mix, scales, *layers = parameters
-    numbers = x[waved]
+    numbers = x[periodic]
     angles = frequencies * numbers[:, None, :] + phases
     # Single precision makes the cosine ten times faster, and gives a row the same in any batch.
-    waves = np.cos(angles.astype(np.float32, copy=False)).astype(x.dtype, copy=False)
-    embedded = np.vstack([x, (mix @ waves).reshape(-1, x.shape[1])])
-    kept = ForwardPass(numbers, angles, waves, embedded, [embedded * scales])
+    cosines = np.cos(angles.astype(np.float32, copy=False)).astype(x.dtype, copy=False)
+    embedded = np.vstack([x, (mix @ cosines).reshape(-1, x.shape[1])])
+    kept = ForwardPass(numbers, angles, cosines, embedded, [embedded * scales])
     for weights, biases in zip(layers[:-2:2], layers[1:-2:2], strict=True):
         total = weights @ kept.inputs[-1]
         total += biases
@@ -57,7 +57,7 @@ def forward(
 def backward(
     parameters: list[Floats], kept: ForwardPass, error: Floats, gradients: list[Floats]
 ) -> None:
-    """Fill `gradients`, given the loss's slope in the scores."""
+    """Fill `gradients`, given the gradient of the loss in the scores."""
     for layer in reversed(range(len(kept.inputs))):
         position = FIRST_LAYER + 2 * layer
         np.dot(error, kept.inputs[layer].T, out=gradients[position])
@@ -69,7 +69,7 @@ def backward(
     gradients[3][:, 0] = np.vecdot(error, kept.embedded)
     first = len(error) - mix.shape[0] * mix.shape[1]
     error = (error[first:] * scales[first:]).reshape(*mix.shape[:2], error.shape[1])
-    np.matmul(error, kept.waves.mT, out=gradients[2])
+    np.matmul(error, kept.cosines.mT, out=gradients[2])
     error = (-mix.mT @ error) * np.sin(kept.angles)
     np.matmul(error, kept.numbers[:, :, None], out=gradients[0])
     error.sum(axis=2, keepdims=True, out=gradients[1])
@@ -78,6 +78,7 @@ def backward(
 @storable
 @dataclass(frozen=True)
 class Network:
+    # The columns that get a periodic embedding.
     waved: Ints
     parameters: tuple[Floats, ...]
     classes: int

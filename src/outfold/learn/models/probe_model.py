@@ -1,4 +1,4 @@
-"""A small booster for checks that need a decent model many times over."""
+"""The probe model: a small booster for checks that fit a model many times over."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The target as a family takes it, and the family's answers in the user's terms again."""
+"""Target transforms: class codes, or standardisation after a Box-Cox power, and their inverses."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,7 +11,8 @@ from outfold.core.stats import skewness
 from outfold.core.storage import storable
 from outfold.learn.models.family import TrainingData
 
-_SMEAR_POINTS = 32
+_SMEAR_POINTS = 32  # residuals are summarised, so that prediction stays cheap
+_MIN_SKEWNESS = 0.5  # below it, a distribution is commonly taken as symmetric
 
 
 @storable
@@ -83,7 +84,7 @@ def coded_rows(
 
 def box_cox_power(y: Floats) -> float:
     """The power that leaves a positive, right-skewed target least skewed; otherwise 1."""
-    if y.min() < 0 or y.min() == y.max() or skewness(y) < 0.5:
+    if y.min() < 0 or y.min() == y.max() or skewness(y) < _MIN_SKEWNESS:
         return 1.0
     powers = (0.5, 0.0) if y.min() > 0 else (0.5,)
     return min(powers, key=lambda power: abs(float(skewness(_powered(y, power)))))

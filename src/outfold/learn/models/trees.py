@@ -71,7 +71,7 @@ def _lines(tree: Any) -> str:
         "num_cat": np.array([0]),
         "split_feature": tree.feature[splits],
         "threshold": np.minimum(tree.threshold[splits], 1e300),
-        # 8 says that NaN is a gap, and 2 that gaps go left.
+        # 8 says that NaN is a missing value, and 2 that those go left.
         "decision_type": 8 + 2 * tree.missing_go_to_left[splits],
         "left_child": numbers[tree.children_left[splits]],
         "right_child": numbers[tree.children_right[splits]],

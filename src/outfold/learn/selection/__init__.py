@@ -1,1 +1,1 @@
-"""Ways to choose columns. Each sees the training rows of one fold only."""
+"""Feature selection. Each method sees the training rows of one fold only."""

@@ -1,13 +1,12 @@
-"""Keep the columns that trees find more use for than for shuffled ones."""
+"""Selection by the impurity importance of extra trees, against shuffled shadow columns."""
 
 import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 from outfold.learn.selection.screening import strongest
 
-MAX_ROWS = 5_000
-MAX_COLUMNS = 300
-MIN_SHADOWS = 20
+MAX_ROWS, MAX_COLUMNS = 5_000, 300  # bound the time
+MIN_SHADOWS = 20  # so that a useless column beats them all about one time in twenty
 
 
 def by_impurity(columns: Floats, basis: Floats, seed: int) -> Ints:
@@ -25,8 +24,6 @@ def by_impurity(columns: Floats, basis: Floats, seed: int) -> Ints:
 
     # Squared error on class indicators is Gini impurity, here with the classes weighted equally.
     forest = ExtraTreesRegressor(60, max_features=0.3, min_samples_leaf=5, random_state=seed)
-    gains = forest.fit(
-        both, basis.squeeze(1) if basis.shape[1] == 1 else basis
-    ).feature_importances_
+    gains = forest.fit(both, basis[:, 0] if basis.shape[1] == 1 else basis).feature_importances_
     gains, by_luck = gains[: len(real)], gains[len(real) :].max()
     return real[np.argsort(-gains, kind="stable")[: (gains > by_luck).sum()]]

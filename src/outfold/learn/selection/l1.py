@@ -1,12 +1,12 @@
-"""Keep the columns that the lasso gives a coefficient."""
+"""Lasso selection: the columns with a nonzero coefficient at the best point of the LARS path."""
 
 import numpy as np
 
 from outfold.core.arrays import Floats, Ints
-from outfold.learn.selection.screening import strongest
-from outfold.learn.selection.stepwise import MAX_COLUMNS, bic_penalty, most_kept
+from outfold.learn.selection.screening import MAX_COLUMNS, most_kept, strongest
+from outfold.learn.selection.stepwise import bic_penalty
 
-MAX_DIRECTIONS = 5
+MAX_DIRECTIONS = 5  # each costs a path
 
 
 def by_l1(columns: Floats, basis: Floats, seed: int) -> Ints:

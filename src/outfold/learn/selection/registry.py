@@ -7,21 +7,19 @@ import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Target
-from outfold.learn.selection.components import by_components
+from outfold.learn.selection.filters import by_components, by_redundancy, by_significance
 from outfold.learn.selection.impurity import by_impurity
 from outfold.learn.selection.l1 import by_l1
-from outfold.learn.selection.redundancy import by_redundancy
 from outfold.learn.selection.screening import response, strongest, unit_columns
-from outfold.learn.selection.significance import by_significance
 from outfold.learn.selection.stepwise import by_aic, by_bic
 from outfold.learn.selection.structural_risk import by_structural_risk
 from outfold.learn.selection.wrapper import by_wrapper
 
-# A matrix with no gaps, its targets and a seed give column positions: best first, at least one.
+# A complete matrix, its targets and a seed give column positions: best first, at least one.
 Selector = Callable[[Floats, Floats, Target, int], Ints]
 Method = Callable[[Floats, Floats, int], Ints]
 
-MAX_CELLS = 20_000_000
+MAX_CELLS = 20_000_000  # a larger matrix is sampled, to bound the memory
 
 
 def _select(method: Method, X: Floats, y: Floats, target: Target, seed: int) -> Ints:

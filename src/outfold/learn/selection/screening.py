@@ -1,10 +1,22 @@
-"""What the selectors share: the target as a matrix, and each column's own bearing on it."""
+"""Univariate screening, and what else the selection methods share.
+
+Each method takes `unit_columns` of the features, the `response` basis of the target and a seed,
+and returns positions of columns, the best first.
+"""
 
 import numpy as np
 from scipy.special import fdtrc
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Target
+
+MAX_COLUMNS = 500  # that pass the screen; the methods' time grows with the square of this
+TOLERANCE = 1e-7  # a column with less than this share of its variance left adds nothing new
+
+
+def most_kept(rows: int) -> int:
+    """Criteria that are derived for many rows fail as the columns near the rows in number."""
+    return int(np.clip(rows // 4, 1, 150))
 
 
 def response(y: Floats, target: Target) -> Floats:
@@ -38,5 +50,5 @@ def p_values(columns: Floats, basis: Floats) -> Floats:
 
 
 def strongest(columns: Floats, basis: Floats, most: int) -> Ints:
-    """Positions of the columns that say most alone, best first."""
+    """Positions of the columns with the highest R², best first."""
     return np.argsort(-explained(columns, basis), kind="stable")[:most]

@@ -1,22 +1,13 @@
-"""Add and remove one column at a time while an information criterion improves."""
+"""Stepwise selection by AIC or by the extended BIC (Chen and Chen, 2008)."""
 
 import numpy as np
 
 from outfold.core.arrays import Floats, Ints
-from outfold.learn.selection.screening import strongest
-
-MAX_COLUMNS = 500
-# A column with less than this share of its variance left adds nothing new.
-TOLERANCE = 1e-7
-
-
-def most_kept(rows: int) -> int:
-    """Criteria that are derived for many rows fail as the columns near the rows in number."""
-    return int(np.clip(rows // 4, 1, 150))
+from outfold.learn.selection.screening import MAX_COLUMNS, TOLERANCE, most_kept, strongest
 
 
 def bic_penalty(rows: int, columns: int) -> float:
-    """BIC's price of a parameter, extended for the search once columns² exceeds the rows."""
+    """BIC's penalty for a parameter, extended for the search once columns² exceeds the rows."""
     return float(np.log(rows) + max(0.0, np.log(columns) - np.log(rows) / 2))
 
 

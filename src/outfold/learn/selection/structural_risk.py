@@ -6,8 +6,7 @@ import numpy as np
 
 from outfold.bounds import minimise_structural_risk
 from outfold.core.arrays import Floats, Ints
-from outfold.learn.selection.screening import strongest
-from outfold.learn.selection.stepwise import MAX_COLUMNS, TOLERANCE, most_kept
+from outfold.learn.selection.screening import MAX_COLUMNS, TOLERANCE, most_kept, strongest
 
 
 def by_structural_risk(columns: Floats, basis: Floats, seed: int) -> Ints:

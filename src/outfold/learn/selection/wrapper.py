@@ -1,12 +1,11 @@
-"""Add the column that most improves a linear model's cross-validated error, while one does."""
+"""Wrapper selection: forward steps by a linear model's leave-one-out error."""
 
 import numpy as np
 
 from outfold.core.arrays import Floats, Ints
-from outfold.learn.selection.screening import strongest
-from outfold.learn.selection.stepwise import MAX_COLUMNS, TOLERANCE, most_kept
+from outfold.learn.selection.screening import MAX_COLUMNS, TOLERANCE, most_kept, strongest
 
-MAX_CELLS = 1_000_000
+MAX_CELLS = 1_000_000  # bounds the time of each step
 
 
 def by_wrapper(columns: Floats, basis: Floats, seed: int) -> Ints:

@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from outfold.analysis.assessment.bounds import MARGINS, Guarantees
+from outfold.analysis.assessment.bounds import MARGINS, ErrorBounds
 from outfold.bounds import Bound
 from outfold.report.blocks import Block, Chapter, Grid
 
 _TITLE = "Worst-case bounds"
 
 
-def bounds_chapter(found: Guarantees | None) -> Chapter:
+def bounds_chapter(found: ErrorBounds | None) -> Chapter:
     if found is None:
         reason = (
             "No bound is given. The theory is for classes, and needs held-out rows that come from "
@@ -17,14 +17,11 @@ def bounds_chapter(found: Guarantees | None) -> Chapter:
         )
         return Chapter("errors", _TITLE, [reason])
     units = "groups of rows" if found.grouped else "rows"
+    pooled, strict = _shown(found.pooled, found), _shown(found.strict, found)
     bounds = pd.DataFrame(
         [
-            ("All folds as one validation set", found.units, *_shown(found.pooled, found)),
-            (
-                "One fold's worth, every blend counted",
-                found.fold_units,
-                *_shown(found.strict, found),
-            ),
+            ("All folds as one validation set", found.units, *pooled),
+            ("One fold's worth, every blend counted", found.fold_units, *strict),
         ],
         columns=["reading", units, "error at most", "note"],
     )
@@ -62,11 +59,9 @@ def bounds_chapter(found: Guarantees | None) -> Chapter:
     return Chapter("errors", _TITLE, blocks, summary={"bounds": summary})
 
 
-def _shown(bound: Bound, found: Guarantees) -> tuple[str, str]:
+def _shown(bound: Bound, found: ErrorBounds) -> tuple[str, str]:
     if bound.vacuous:
         return "100%", "vacuous: it rules nothing out"
     side = "above" if bound.value >= found.majority_error else "below"
-    return (
-        f"{bound.value:.1%}",
-        f"{side} the {found.majority_error:.1%} of naming the commonest class",
-    )
+    note = f"{side} the {found.majority_error:.1%} of naming the commonest class"
+    return f"{bound.value:.1%}", note

@@ -54,16 +54,16 @@ def _description(folds: Folds) -> str:
 
 
 def _comparison_plot(plan: FoldPlan) -> Plot:
-    trials = plan.comparisons
-    names = [f"{'new' if trial.kind == 'group' else 'later'} {trial.column}" for trial in trials]
-    clues = [f"{t.column!r} looks like an entity: {'; '.join(t.clues)}." for t in trials if t.clues]
+    pairs = plan.comparisons
+    names = [f"{'new' if pair.kind == 'group' else 'later'} {pair.column}" for pair in pairs]
+    clues = [f"{t.column!r} looks like an entity: {'; '.join(t.clues)}." for t in pairs if t.clues]
     return Plot(
         "Do random folds flatter?",
         f"a quick model's {score_name(plan.problem.target)}",
         "",
         [
-            Bars(names, np.array([trial.random for trial in trials]), "random folds"),
-            Bars(names, np.array([trial.blocked for trial in trials]), "held out by the column"),
+            Bars(names, np.array([pair.random for pair in pairs]), "random folds"),
+            Bars(names, np.array([pair.blocked for pair in pairs]), "held out by the column"),
         ],
         " ".join(["Each pair is scored on the same rows; shorter is better.", *clues]),
     )

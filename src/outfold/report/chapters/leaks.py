@@ -1,11 +1,11 @@
-"""Whether any feature gives the target away."""
+"""Target leakage: what each feature explains alone."""
 
 import numpy as np
 
 from outfold.analysis.leakage.checks import Leaks
 from outfold.report.blocks import Bars, Chapter, Plot
 
-MAX_SHOWN = 8
+MAX_SHOWN = 8  # enough to compare the suspects with the best of the rest
 
 
 def leaks_chapter(leaks: Leaks) -> Chapter:

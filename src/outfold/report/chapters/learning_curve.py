@@ -1,4 +1,4 @@
-"""Would more rows help?"""
+"""The learning curve: whether more rows would help."""
 
 import numpy as np
 import pandas as pd

@@ -1,19 +1,20 @@
-"""The gaps in a table: how many, in what patterns, and what they depend on."""
+"""Missing values: how many, in what patterns, and what they depend on."""
 
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.diagnostics.missing import Missing
+from outfold.analysis.diagnostics.missingness import MAX_ROWS, Missingness
+from outfold.core.findings import Finding
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Plot
 
-_SHOWN = 15
+_SHOWN = 15  # columns; more would not fit the heat map
 
 
-def missing_chapter(missing: Missing) -> Chapter:
+def missing_chapter(missing: Missingness, findings: list[Finding]) -> Chapter:
     names = list(missing.shares)[:_SHOWN]
     blocks: list[Block] = [
-        f"Columns with gaps: {len(missing.shares):,}. Complete rows: {missing.complete:.1%}. "
-        "No row is dropped for a gap."
+        f"Columns with missing values: {len(missing.shares):,}. "
+        f"Complete rows: {missing.complete:.1%}. No row is dropped for being incomplete."
     ]
     if len(names) > 1:
         lacking = np.array([[name in pattern for name in names] for pattern in missing.patterns])
@@ -23,15 +24,15 @@ def missing_chapter(missing: Missing) -> Chapter:
         ]
         counts = np.array(list(missing.patterns.values()))[:, None]
         heat = Heat(np.where(lacking, counts, np.nan), labels, names, "rows")
-        caption = "Filled cells are the columns missing together, among at most 20,000 rows."
-        blocks.append(Plot("Commonest patterns of gaps", "", "", [heat], caption))
+        caption = f"Filled cells are the columns missing together, among at most {MAX_ROWS:,} rows."
+        blocks.append(Plot("Commonest missingness patterns", "", "", [heat], caption))
     if missing.mechanisms:
         frame = pd.DataFrame(
             {
                 "column": one.column,
                 "% explained by other columns": round(100 * one.to_columns.share, 1),
                 "p (columns)": one.to_columns.p_value,
-                "most by": one.strongest if one.to_columns.real else "",
+                "most by": one.strongest if one.to_columns.significant else "",
                 "% more by the target": round(100 * one.to_target.share, 1),
                 "p (target)": one.to_target.p_value,
             }
@@ -42,4 +43,4 @@ def missing_chapter(missing: Missing) -> Chapter:
             "missing because of what it would have been."
         )
         blocks.append(Grid("What being missing depends on", frame, caption))
-    return Chapter("diagnostics", "Missing values", blocks, missing.findings)
+    return Chapter("diagnostics", "Missing values", blocks, findings)

@@ -1,4 +1,4 @@
-"""Boosting with exponential loss."""
+"""AdaBoost (Freund and Schapire, 1997): boosting with exponential loss."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A penalised natural cubic spline for each number, beside the linear terms."""
+"""A generalised additive model: linear terms, and a penalised cubic spline for each number."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from outfold.core.storage import storable
 from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.linear_model import inverse_link, ridge_path
 
-_MAX_TERMS = 600
+_MAX_TERMS = 600  # spline terms in all, which bounds the cost of the ridge path
 
 
 def _place(values: Floats, knots: Floats) -> Floats:
@@ -44,7 +44,7 @@ def _evaluate(cubic: Floats, place: Floats) -> Floats:
 
 
 def _basis(count: int, decay: float) -> Floats:
-    """Cosine waves that fade with frequency, so that a ridge penalty is one on roughness."""
+    """A cosine basis scaled down by frequency, so that a ridge penalty is one on roughness."""
     from scipy.interpolate import CubicSpline
 
     places, frequencies = np.arange(count), np.arange(1, count)
@@ -63,12 +63,14 @@ def fit_additive(
     curved = curved if count > 2 else curved[:0]
     knots = tuple(_knots(sample[:, column], distinct[column], count) for column in curved)
     bases = [_basis(len(each), decay) for each in knots]
-    waves = [_evaluate(b, _place(x[:, c], k)) for c, k, b in zip(curved, knots, bases, strict=True)]
+    splines = [
+        _evaluate(b, _place(x[:, c], k)) for c, k, b in zip(curved, knots, bases, strict=True)
+    ]
     scale = np.ones(x.shape[1])
-    # The slowest wave is nearly a line too, so the line itself is penalised more.
+    # The slowest cosine is nearly a line too, so the line itself is penalised more.
     scale[curved] = 0.5
-    ends = np.cumsum([x.shape[1], *(wave.shape[1] for wave in waves)])
-    for fitted in ridge_path(np.hstack([x * scale, *waves]), rows):
+    ends = np.cumsum([x.shape[1], *(spline.shape[1] for spline in splines)])
+    for fitted in ridge_path(np.hstack([x * scale, *splines]), rows):
         slopes, *rest = np.split(fitted.slopes, ends[:-1])
         cubics = tuple(basis @ part for basis, part in zip(bases, rest, strict=True))
         yield AdditiveModel(

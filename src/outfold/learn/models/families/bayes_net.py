@@ -17,8 +17,8 @@ from outfold.learn.models.binning import Bins, fit_bins
 from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.linear_model import inverse_link
 
-_MAX_COLUMNS = 60
-# Rows' worth of trust in the naive table. The first leaves plain naive Bayes.
+_MAX_COLUMNS = 60  # every pair of columns is counted
+# Pseudo-counts of the naive table. The first leaves plain naive Bayes.
 _SMOOTHING = (1e9, 30.0, 5.0)
 # Dependence that a tree cannot hold counts the same evidence twice. A weight below 1 allows for it.
 _EVIDENCE = (0.3, 0.6, 1.0)
@@ -66,12 +66,12 @@ def fit_bayes_net(rows: TrainingData, states: int | None = None) -> Iterator[Bay
         cells = (binned[:, parent] * shape[1] + binned[:, column]) * shape[2] + labels
         return np.bincount(cells, rows.weights, np.prod(shape)).reshape(shape)
 
-    relevance = [_worth(counts(-1, column)[0, :, :, None]) for column in range(rows.x.shape[1])]
+    relevance = [_edge_gain(counts(-1, column)[0, :, :, None]) for column in range(rows.x.shape[1])]
     columns = np.sort(np.argsort(relevance)[-_MAX_COLUMNS:])
-    worth = np.zeros((len(columns), len(columns)))
+    gains = np.zeros((len(columns), len(columns)))
     for first, second in combinations(range(len(columns)), 2):
-        worth[first, second] = _worth(counts(columns[first], columns[second]))
-    parents = _best_forest(worth + worth.T)
+        gains[first, second] = _edge_gain(counts(columns[first], columns[second]))
+    parents = _best_forest(gains + gains.T)
     joint = [counts(p, c) for p, c in zip(np.append(columns, -1)[parents], columns, strict=True)]
 
     kept = Bins(tuple(bins.cuts[column] for column in columns))
@@ -90,23 +90,23 @@ def _classes(rows: TrainingData, most: int) -> tuple[Ints, Floats]:
     return labels, means[:, None]
 
 
-def _worth(counts: Floats) -> float:
-    """The log likelihood gained by tying the first two axes, given the third, less AIC's price."""
+def _edge_gain(counts: Floats) -> float:
+    """The log likelihood gain of joining the first two axes given the third, less AIC's penalty."""
     first, second, total = counts.sum(axis=1), counts.sum(axis=0), counts.sum(axis=(0, 1))
     whole, left, right, alone = (xlogy(n, n).sum() for n in (counts, first, second, total))
     freedom = ((first > 0).sum(axis=0) - 1) @ ((second > 0).sum(axis=0) - 1)
     return whole - left - right + alone - freedom
 
 
-def _best_forest(worth: Floats) -> Ints:
-    """Chow and Liu's maximum spanning tree by Prim's method, without edges that do not pay."""
-    parents, best = np.full(len(worth), -1), np.zeros(len(worth))
-    outside = np.ones(len(worth), bool)
+def _best_forest(gains: Floats) -> Ints:
+    """Chow and Liu's maximum spanning tree by Prim's method, without edges of no gain."""
+    parents, best = np.full(len(gains), -1), np.zeros(len(gains))
+    outside = np.ones(len(gains), bool)
     while outside.any():
         column = np.where(outside, best, -1).argmax()
         outside[column] = False
-        better = outside & (worth[column] > best)
-        parents[better], best[better] = column, worth[column, better]
+        better = outside & (gains[column] > best)
+        parents[better], best[better] = column, gains[column, better]
     return parents
 
 

@@ -11,8 +11,8 @@ from outfold.core.storage import storable
 from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.lbfgs import minimize_lbfgs
 
-_COUNTS = (1, 2, 3, 5)
-_STARTS = 4
+_COUNTS = (1, 2, 3, 5)  # experts at each stage
+_STARTS = 4  # the likelihood has local maxima
 
 
 @storable
@@ -28,16 +28,16 @@ class MixtureOfExperts:
         design = _design(x)
         answers = self.slopes @ design
         if self.classes:
-            answers = np.exp(_log_shares(answers))
-        return np.einsum("en,eon->no", np.exp(_log_shares(self.gate @ design)), answers)
+            answers = np.exp(_log_softmax(answers))
+        return np.einsum("en,eon->no", np.exp(_log_softmax(self.gate @ design)), answers)
 
 
 def _design(x: Floats) -> Floats:
     return np.vstack([x.T, np.ones(len(x))])
 
 
-def _log_shares(scores: Floats) -> Floats:
-    """The log of the softmax down the last axis but one, as the last holds the rows."""
+def _log_softmax(scores: Floats) -> Floats:
+    """Along the last axis but one, as the last holds the rows."""
     scores = scores - scores.max(axis=-2, keepdims=True)
     return scores - np.log(np.exp(scores).sum(axis=-2, keepdims=True))
 
@@ -77,28 +77,28 @@ def _objective(
     slopes: Floats,
     log_noise: Floats,
 ) -> tuple[float, list[Floats]]:
-    log_gate, scores = _log_shares(gate @ design), slopes @ design
+    log_gate, scores = _log_softmax(gate @ design), slopes @ design
     if rows.classes:
-        log_answers = _log_shares(scores)
+        log_answers = _log_softmax(scores)
         log_fit, errors = (log_answers * truth).sum(axis=1), np.exp(log_answers) - truth
         by_noise = np.zeros(1)
     else:
-        # The floor keeps an expert from staking everything on a few rows that it fits exactly.
+        # The floor keeps an expert from collapsing onto a few rows that it fits exactly.
         variance = np.exp(log_noise.clip(max=20))[:, None] + 1e-3
         errors = (scores - truth) / variance[:, None]
         squares = errors[:, 0] ** 2 * variance
         log_fit = -(squares + np.log(variance)) / 2
         by_noise = (1 - squares) * (1 - 1e-3 / variance) / 2
     joint = log_gate + log_fit
-    log_credit = _log_shares(joint)
-    credit = np.exp(log_credit) * rows.weights
+    log_posterior = _log_softmax(joint)
+    posterior = np.exp(log_posterior) * rows.weights
     strength = np.append(np.full(len(design) - 1, penalty), 1e-3)
-    loss = rows.weights @ (log_credit[0] - joint[0]) + (log_noise**2).sum() / 8
+    loss = rows.weights @ (log_posterior[0] - joint[0]) + (log_noise**2).sum() / 8
     loss += ((strength * gate**2).sum() / 4 + (strength * slopes**2).sum()) / 2
     return loss, [
-        (np.exp(log_gate) * rows.weights - credit) @ design.T + strength * gate / 4,
-        (errors * credit[:, None]) @ design.T + strength * slopes,
-        (credit * by_noise).sum(axis=1) + log_noise / 4,
+        (np.exp(log_gate) * rows.weights - posterior) @ design.T + strength * gate / 4,
+        (errors * posterior[:, None]) @ design.T + strength * slopes,
+        (posterior * by_noise).sum(axis=1) + log_noise / 4,
     ]
 
 

@@ -1,4 +1,4 @@
-"""Squared or logistic loss with an L1 penalty."""
+"""The lasso (Tibshirani, 1996): squared or logistic loss with an L1 penalty."""
 
 from collections.abc import Iterator, Sequence
 

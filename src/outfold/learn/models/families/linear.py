@@ -1,4 +1,4 @@
-"""Squared or logistic loss with an L2 penalty."""
+"""Ridge regression and logistic regression with an L2 penalty."""
 
 from collections.abc import Iterator, Sequence
 

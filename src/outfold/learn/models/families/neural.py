@@ -1,4 +1,4 @@
-"""Training the feed-forward network. Each stage is a running average of the weights so far."""
+"""Training the neural network by AdamW or Muon. Each stage is a running average of the weights."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,8 +10,9 @@ from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.linear_model import inverse_link
 from outfold.learn.models.network import FIRST_LAYER, Network, backward, forward
 
+# The stages at which early stopping may end the fit.
 _EPOCHS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200)
-_WAVES, _EMBEDDING = 8, 4
+_FREQUENCIES, _EMBEDDING = 8, 4  # of each periodic embedding: its cosines, and its outputs
 
 # A parameter's first value, its multiple of the rate, and its decay.
 Start = tuple[Floats, float, float]
@@ -83,15 +84,19 @@ def fit_neural(
     count, columns = rows.x.shape
     first = int(rows.classes == 2)
     x, truth = rows.x.astype(np.float32), rows.y_matrix[:, first:].astype(np.float32)
-    waved = np.flatnonzero([len(np.unique(column)) > 2 for column in x[:: 1 + count // 2000].T])
-    sizes = [columns + _EMBEDDING * len(waved), *[width] * depth]
+    periodic = np.flatnonzero([len(np.unique(column)) > 2 for column in x[:: 1 + count // 2000].T])
+    sizes = [columns + _EMBEDDING * len(periodic), *[width] * depth]
     base = np.log(rows.mean[first:]) - first * np.log(rows.mean[0]) if rows.classes else rows.mean
-    # Waves and input scales move fast whatever the rate. The scales' decay mutes useless inputs.
+    # Embeddings and input scales learn fast at any rate. The scales' decay mutes useless inputs.
     fast = 0.06 / rate
     starts: list[Start] = [
-        (random.normal(0, frequency, (len(waved), _WAVES, 1)), fast, 0),
-        (random.uniform(-np.pi, np.pi, (len(waved), _WAVES, 1)), fast, 0),
-        (random.normal(0, 0.4 * _WAVES**-0.5, (len(waved), _EMBEDDING, _WAVES)), 1, decay),
+        (random.normal(0, frequency, (len(periodic), _FREQUENCIES, 1)), fast, 0),
+        (random.uniform(-np.pi, np.pi, (len(periodic), _FREQUENCIES, 1)), fast, 0),
+        (
+            random.normal(0, 0.4 * _FREQUENCIES**-0.5, (len(periodic), _EMBEDDING, _FREQUENCIES)),
+            1,
+            decay,
+        ),
         (np.ones((sizes[0], 1)), fast, 5.0 if orthogonal else 10.0),
     ]
     for inputs, outputs in pairwise(sizes):
@@ -112,13 +117,13 @@ def fit_neural(
         for _ in range(epochs - done):
             for chosen in random.permutation(count)[: count - count % batch].reshape(-1, batch):
                 inputs = np.ascontiguousarray(x[chosen].T)
-                scores, kept = forward(optimiser.parameters, waved, inputs, mask)
+                scores, kept = forward(optimiser.parameters, periodic, inputs, mask)
                 error = inverse_link(scores.T, rows.classes)[:, first:] - truth[chosen]
                 if rows.loss.name == "absolute_error":
                     error = np.clip(10 * error, -1, 1)
                 backward(optimiser.parameters, kept, error.T * shares[chosen], optimiser.gradients)
                 optimiser.step()
-        yield Network(waved, optimiser.averaged(), rows.classes)
+        yield Network(periodic, optimiser.averaged(), rows.classes)
 
 
 def _max_stages(rows: int, columns: int, classes: int) -> int:

@@ -12,13 +12,14 @@ from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.lbfgs import minimize_lbfgs
 from outfold.learn.models.linear_model import inverse_link
 
+# Gaussian basis functions cover a standardised projection, each as wide as their spacing.
 _KNOTS = np.linspace(-3, 3, 9)[:, None]
 _WIDTH = 0.75
-_TERMS = (1, 2, 3, 4, 6, 8)
+_TERMS = (1, 2, 3, 4, 6, 8)  # ridge functions at each stage
 
 
 def _basis(along: Floats) -> tuple[Floats, Floats]:
-    """Bumps and a straight line, as (direction, function, row), and their slopes."""
+    """Gaussians and a straight line, as (direction, function, row), and their slopes."""
     along = along[:, None, :]
     offsets = (along - _KNOTS) / _WIDTH
     bumps = np.exp(-0.5 * np.minimum(offsets * offsets, 100))
@@ -82,7 +83,7 @@ def _objective(
         loss = rows.weights @ errors[:, 0] ** 2 / 2
     errors *= rows.weights[:, None]
     by_direction = ((heights.mT @ slopes) * errors.T).sum(axis=1) @ rows.x
-    # A long direction squeezes its function into wiggles, so its length is penalised too.
+    # A long direction makes its function rough, so its length is penalised too.
     loss += penalty * (2 * (directions**2).sum() + 0.25 * (heights**2).sum())
     by_height = values @ errors + 0.5 * penalty * heights
     return float(loss), [by_direction + 4 * penalty * directions, by_height, errors.sum(axis=0)]

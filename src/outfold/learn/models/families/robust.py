@@ -1,4 +1,4 @@
-"""A linear fit that wild targets cannot pull: Huber's loss, or nearly the absolute one."""
+"""Robust linear regression: Huber's loss, or nearly the absolute one."""
 
 from collections.abc import Iterator, Sequence
 

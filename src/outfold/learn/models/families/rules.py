@@ -1,6 +1,6 @@
-"""A short list of if-then rules, where the first that applies decides.
+"""A decision list: if-then rules, of which the first that applies decides.
 
-Each rule is found by a beam search among the rows that the earlier ones left.
+It is learnt by sequential covering, with a beam search for each rule.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,9 +15,9 @@ from outfold.learn.models.binning import fit_bins
 from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.linear_model import LinearModel, ridge_path
 
-_LENGTHS = (1, 2, 3, 5, 8, 12)
-_BEAM = 4
-# A gap fails every test but "is missing" and "is not".
+_LENGTHS = (1, 2, 3, 5, 8, 12)  # rules at each stage; a longer list is no longer easy to read
+_BEAM = 4  # the partial rules that the search extends
+# A missing value fails every test but "is missing" and "is not".
 _TESTS: dict[str, Callable[[Floats, float], Ints]] = {
     "<=": np.less_equal,
     ">": np.greater,
@@ -71,7 +71,7 @@ def fit_rules(
     rows: TrainingData, conditions: int = 3, discriminant: bool = False
 ) -> Iterator[RuleList]:
     scores = _discriminant(rows) if discriminant else None
-    search = _Search(replace(rows, x=scores.extend(rows.x)) if scores else rows)
+    search = _BeamSearch(replace(rows, x=scores.extend(rows.x)) if scores else rows)
     rules, predictions = list[tuple[Condition, ...]](), []
     left, exhausted = np.arange(len(rows.y)), False
     for length in _LENGTHS:
@@ -102,7 +102,7 @@ def _discriminant(rows: TrainingData) -> Discriminant | None:
     return Discriminant(columns, centre, scores)
 
 
-class _Search:
+class _BeamSearch:
     """Scores every possible next condition at once, from sums over the states of each column."""
 
     def __init__(self, rows: TrainingData) -> None:
@@ -121,15 +121,15 @@ class _Search:
         # Each condition holds in one run of states, or ("is not") in all rows but those.
         self.conditions, runs = list[Condition](), []
         for column, cuts in enumerate(bins.cuts):
-            gap, end = starts[column], starts[column + 1]
-            options = [("is missing", 0.0, gap, gap + 1)]
+            missing, end = starts[column], starts[column + 1]
+            options = [("is missing", 0.0, missing, missing + 1)]
             if column in rows.categorical:
                 for code in range(len(cuts) + 1):
-                    state = gap + 1 + code
+                    state = missing + 1 + code
                     options += [(test, code, state, state + 1) for test in ("is", "is not")]
             else:
-                for state, cut in enumerate(cuts.tolist(), start=gap + 2):
-                    options += [("<=", cut, gap + 1, state), (">", cut, state, end)]
+                for state, cut in enumerate(cuts.tolist(), start=missing + 2):
+                    options += [("<=", cut, missing + 1, state), (">", cut, state, end)]
             self.conditions += [(column, test, value) for test, value, _, _ in options]
             runs += [option[2:] for option in options]
         self.runs = np.array(runs).T
@@ -141,17 +141,17 @@ class _Search:
         return (sums[1:] + self.mean) / (sums[0] + 1)
 
     def best_rule(self, left: Ints, conditions: int) -> tuple[Condition, ...]:
-        """The rule whose rows differ most from the others left, or none if no rule pays."""
+        """The rule whose rows differ most from the others left, or none if none gains enough."""
         spread = self._spread(left)
         # What a condition can gain by luck, having been picked from so many.
-        price = spread * np.log(len(self.conditions)) / max(self.y.shape[1] - 1, 1)
+        penalty = spread * np.log(len(self.conditions)) / max(self.y.shape[1] - 1, 1)
         total = self.sums[left].sum(axis=0)
         beam: list[tuple[float, tuple[Condition, ...], Ints]] = [(0.0, (), left)]
         finalists = []
         for _ in range(conditions):
             grown = []
             for worth, rule, covered in beam:
-                gains = self._gains(covered, total) - price * (len(rule) + 1)
+                gains = self._gains(covered, total) - penalty * (len(rule) + 1)
                 for position in self._best_of_each_kind(gains, worth + 1e-9):
                     longer = (*rule, self.conditions[position])
                     column, test, value = longer[-1]

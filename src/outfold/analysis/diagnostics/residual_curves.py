@@ -1,22 +1,21 @@
-"""A smooth of the residuals, and a test of whether its curve is real."""
+"""A spline smooth of the residuals, and a robust score test for curvature."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc
 
-from outfold.analysis.diagnostics.fits import Fit, whitener_of
+from outfold.analysis.diagnostics.glm_fit import GlmFit, whitener_of
 from outfold.core.arrays import Floats, Ints
-from outfold.core.stats import group_sums
+from outfold.core.stats import Z_95, group_sums
 
-_LEVEL = 0.01
-# The least share of the residual variance that a curve must hold to be worth a warning.
-_MIN_SHARE = 0.01
-_MIN_UNITS = 30
+# A curve must be significant, and hold a share of the residual variance that is worth a warning.
+_LEVEL, _MIN_SHARE = 0.01, 0.01
+_MIN_UNITS = 30  # the cluster sandwich is unreliable with fewer groups
 
 
 @dataclass(frozen=True)
-class Curve:
+class ResidualCurve:
     # The feature that the residuals run along, or None for the fitted values.
     column: str | None
     share: float
@@ -29,13 +28,13 @@ class Curve:
     margin: Floats
 
     @property
-    def real(self) -> bool:
+    def significant(self) -> bool:
         return self.p_value < _LEVEL and self.share >= _MIN_SHARE
 
 
 def find_curves(
-    X: Floats, fit: Fit, features: dict[str, Floats], units: Ints | None
-) -> tuple[Curve, ...]:
+    X: Floats, fit: GlmFit, features: dict[str, Floats], units: Ints | None
+) -> tuple[ResidualCurve, ...]:
     """Along the fitted values, then along each feature from the most curved down."""
     along: dict[str | None, Floats] = {None: fit.linear}
     # With one term the fitted values are that feature again.
@@ -43,12 +42,12 @@ def find_curves(
         along |= features.items()
     whitened = X * fit.roots[:, None] @ fit.whitener
     first, *rest = (_curve(name, x, whitened, fit, units, len(along)) for name, x in along.items())
-    return first, *sorted(rest, key=lambda curve: (not curve.real, -curve.share))
+    return first, *sorted(rest, key=lambda curve: (not curve.significant, -curve.share))
 
 
 def _curve(
-    column: str | None, x: Floats, whitened: Floats, fit: Fit, units: Ints | None, tried: int
-) -> Curve:
+    column: str | None, x: Floats, whitened: Floats, fit: GlmFit, units: Ints | None, tried: int
+) -> ResidualCurve:
     """A score test for adding a spline in x. Its sandwich form needs no constant variance."""
     count = 5 if len(x) >= 30 else 3
     knots = np.unique(np.quantile(x, np.linspace(0.05, 0.95, count)))
@@ -71,12 +70,12 @@ def _curve(
     basis, on_grid = basis @ whitener, _spline(grid, knots) @ whitener
     weights = fit.residuals @ basis
     errors = basis * (fit.residuals - basis @ weights)[:, None]
-    margin = 1.96 * np.sqrt(np.abs(np.sum(on_grid @ (errors.T @ errors) * on_grid, axis=1)))
-    return Curve(column, share, p_value, x, fit.residuals, grid, on_grid @ weights, margin)
+    margin = Z_95 * np.sqrt(np.abs(np.sum(on_grid @ (errors.T @ errors) * on_grid, axis=1)))
+    return ResidualCurve(column, share, p_value, x, fit.residuals, grid, on_grid @ weights, margin)
 
 
 def _spline(x: Floats, knots: Floats) -> Floats:
-    """A natural cubic spline's basis: a constant, a line, and then the bends."""
+    """A natural cubic spline's basis: a constant, a line, and then the nonlinear terms."""
     span = knots[-1] - knots[0] or 1.0
     x, knots = (x - knots[0]) / span, (knots - knots[0]) / span
     cubes = np.maximum(x[:, None] - knots, 0)

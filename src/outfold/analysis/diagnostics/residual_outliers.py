@@ -1,35 +1,36 @@
-"""Rows whose target is far from what the other rows predict, even when they hide one another."""
+"""Residual outliers, unmasked by least trimmed squares (Rousseeuw, 1984) or found out of fold."""
 
 import numpy as np
 from scipy.special import stdtr
 
-from outfold.analysis.diagnostics.fits import fit_model, squared_lengths
-from outfold.analysis.diagnostics.thresholds import (
-    Extremes,
+from outfold.analysis.diagnostics.glm_fit import fit_glm, squared_lengths
+from outfold.analysis.diagnostics.outlier_cutoffs import (
+    MAD_TO_SD,
+    OutlierScores,
     discoveries,
-    grow,
+    forward_search,
     robust_scores,
     smallest,
 )
 from outfold.core.arrays import Floats, Ints
 
-_LEVEL = 0.04
-ROWS_FOR_A_TREND = 200
+_LEVEL = 0.04  # the chance of any false alarm in a table with normal errors
+ROWS_FOR_A_TREND = 200  # twenty for each of the ten bins in which the errors' spread is measured
 
 
-def robust_residuals(X: Floats, y: Floats, seed: int) -> tuple[Extremes, Floats]:
+def robust_residuals(X: Floats, y: Floats, seed: int) -> tuple[OutlierScores, Floats]:
     """Studentised residuals from the rows that agree with least trimmed squares, and that fit."""
     rows, width = X.shape
     finest = _rounding(y)
     expected = X @ least_trimmed_squares(X, y, seed)
     misses = np.abs(y - expected)
-    # With few rows for each term, the trimmed fit hugs its half and understates the errors.
+    # With few rows for each term, the trimmed fit overfits its half and understates the errors.
     allowance = (1 + 5 / (rows - width)) * (1 + 4 * width / rows)
-    scale = max(1.4826 * allowance * np.median(misses), finest)
+    scale = max(MAD_TO_SD * allowance * np.median(misses), finest)
 
     def test(clean: Ints) -> tuple[Floats, Floats]:
         nonlocal expected
-        fit = fit_model(X, y, clean.astype(float), logistic=False)
+        fit = fit_glm(X, y, clean.astype(float), logistic=False)
         expected = fit.linear
         leverage = squared_lengths(X, fit.whitener)
         inflation = np.maximum(np.where(clean, 1 - leverage, 1 + leverage), 1e-9)
@@ -40,17 +41,17 @@ def robust_residuals(X: Floats, y: Floats, seed: int) -> tuple[Extremes, Floats]
         )
         return scores, _p_values(scores, freedom)
 
-    found = grow(test, misses <= 2.5 * scale, _LEVEL)
-    scores = found.scores / _widening(expected, found.scores)
+    found = forward_search(test, misses <= 2.5 * scale, _LEVEL)
+    scores = found.scores / _relative_spread(expected, found.scores)
     beyond = found.beyond & discoveries(_p_values(scores, rows - width), _LEVEL)
-    return Extremes(scores, beyond), expected
+    return OutlierScores(scores, beyond), expected
 
 
-def held_out_residuals(y: Floats, predicted: Floats) -> Extremes:
+def held_out_residuals(y: Floats, predicted: Floats) -> OutlierScores:
     misses = np.abs(y - predicted)
     scores = misses / max(np.quantile(misses, 0.68), _rounding(y))
-    scores /= _widening(predicted, scores)
-    return Extremes(scores, discoveries(_p_values(scores, len(y) // 2), _LEVEL))
+    scores /= _relative_spread(predicted, scores)
+    return OutlierScores(scores, discoveries(_p_values(scores, len(y) // 2), _LEVEL))
 
 
 def least_trimmed_squares(X: Floats, y: Floats, seed: int) -> Floats:
@@ -84,10 +85,10 @@ def least_trimmed_squares(X: Floats, y: Floats, seed: int) -> Floats:
     return coefficients[best[0]]
 
 
-def _widening(expected: Floats, scores: Floats) -> Floats | float:
+def _relative_spread(expected: Floats, scores: Floats) -> Floats | float:
     """How much wider than usual the errors run at each fitted value.
 
-    The trend is a Theil-Sen line through ten bins, which a clump of outliers cannot bend.
+    The trend is a Theil-Sen line through ten bins, which a cluster of outliers cannot bend.
     """
     if len(scores) < ROWS_FOR_A_TREND:
         return 1.0

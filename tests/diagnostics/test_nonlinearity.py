@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from outfold.analysis.diagnostics.fits import fit_model
+from outfold.analysis.diagnostics.glm_fit import fit_glm
 from outfold.analysis.diagnostics.transformations import Transformation
 
 
@@ -25,29 +25,31 @@ def test_a_curve_is_traced_to_its_feature(study, line, classes):
 def test_a_trifling_curve_in_a_large_table_is_significant_but_not_raised(study, random):
     X = random.normal(size=(20_000, 2))
     found = study(X, X[:, 0] + 0.04 * X[:, 1] ** 2 + random.normal(size=20_000))
-    assert min(c.p_value for c in found.diagnosis.references[0].form.rounds[0].curves) < 1e-4
+    assert (
+        min(c.p_value for c in found.diagnosis.glms[0].nonlinearity.specifications[0].curves) < 1e-4
+    )
     assert found["nonlinearity"].status == "passed"
 
 
 def test_a_power_law_gets_its_logarithms_and_no_others(study, random):
     X = random.lognormal(size=(400, 2))
     y = X[:, 0] ** 1.5 * np.exp(0.2 * X[:, 1] + 0.2 * random.normal(size=400))
-    form = study(X, y).diagnosis.references[0].form
-    assert form.proposal == "log(y), log(x0)"
-    assert form.trial.helps and form.trial.after < form.trial.before
-    assert form.rounds[1].worst is None
+    result = study(X, y).diagnosis.glms[0].nonlinearity
+    assert result.proposal == "log(y), log(x0)"
+    assert result.tried.helps and result.tried.after < result.tried.before
+    assert result.specifications[1].worst is None
 
 
 def test_a_logistic_model_gets_the_logarithm_of_a_feature(study, random):
     X = random.lognormal(sigma=1.5, size=(1500, 2))
-    form = study(X, random.random(1500) < expit(np.log(X[:, 1]))).diagnosis.references[0].form
-    assert (form.proposal, form.trial.helps) == ("log(x1)", True)
+    result = study(X, random.random(1500) < expit(np.log(X[:, 1]))).diagnosis.glms[0].nonlinearity
+    assert (result.proposal, result.tried.helps) == ("log(x1)", True)
 
 
 def test_a_logarithm_is_undone_without_bias(random):
-    y, form = random.lognormal(size=20_000), Transformation(0.0, {})
-    fit = fit_model(np.ones((len(y), 1)), form.target(y), np.ones(len(y)), logistic=False)
-    assert form.undo(fit.linear[:1], fit.residuals)[0] == pytest.approx(np.exp(0.5), rel=0.03)
+    y, result = random.lognormal(size=20_000), Transformation(0.0, {})
+    fit = fit_glm(np.ones((len(y), 1)), result.target(y), np.ones(len(y)), logistic=False)
+    assert result.undo(fit.linear[:1], fit.residuals)[0] == pytest.approx(np.exp(0.5), rel=0.03)
 
 
 def test_each_broken_assumption_raises_its_own_finding(study, line, random):
@@ -67,10 +69,10 @@ def test_beside_a_trained_model_collinearity_is_told_but_is_no_warning(study, li
     assert finding.status == "passed" and "x3" in finding.columns
 
 
-def test_the_trial_gives_the_true_errors_of_both_forms(study, random):
+def test_cross_validation_gives_the_true_errors_of_both_forms(study, random):
     x = random.lognormal(size=1000, sigma=0.5)
     y = 6 * np.log(x) + random.normal(size=1000)
-    trial = study(x[:, None], y).diagnosis.references[0].form.trial
+    trial = study(x[:, None], y).diagnosis.glms[0].nonlinearity.tried
     line = np.polyval(np.polyfit(x, y, 1), x)
     assert trial.before == pytest.approx(np.std(y - line), rel=0.05)
     assert trial.after == pytest.approx(1, abs=0.07)

@@ -1,4 +1,4 @@
-"""Beside a delivered model, only what bears on it is a warning."""
+"""Beside a delivered model, only what concerns it is a warning."""
 
 import numpy as np
 import pytest
@@ -52,7 +52,7 @@ def test_an_outlier_warns_only_if_it_is_wild_or_costly(beside, line, error, rais
     assert (finding.raised, finding.rows) == (raised, (1,))
 
 
-def test_gaps_that_all_but_tell_the_target_warn(beside, random):
+def test_missing_values_that_all_but_tell_the_target_warn(beside, random):
     X, y = random.normal(size=(600, 2)), random.random(600) < 0.3
     X[y & (random.random(600) < 0.7), 1] = np.nan
     assert beside(X, y, np.full(600, 0.3))["informative_gaps"].raised

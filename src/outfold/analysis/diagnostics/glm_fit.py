@@ -1,4 +1,4 @@
-"""Linear and logistic fits that keep what the closed forms of influence and inference need."""
+"""Weighted least squares and logistic regression, keeping what influence and inference need."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,12 @@ from scipy.special import expit
 
 from outfold.core.arrays import Floats
 
-BLOCK = 50_000
+BLOCK = 50_000  # rows at a time, so that no second copy of a large matrix is made
+MAX_LOG_LOSS = -np.log(1e-7)  # of a held-out row, so that one cannot decide a comparison
 
 
 @dataclass(frozen=True)
-class Fit:
+class GlmFit:
     logistic: bool
     coefficients: Floats
     # X times the coefficients: the fitted value, or the log odds.
@@ -37,14 +38,14 @@ class Fit:
         return self.dispersion * self.whitener @ self.whitener.T
 
 
-def fit_model(
+def fit_glm(
     X: Floats,
     y: Floats,
     weights: Floats,
     logistic: bool,
     start: Floats | None = None,
     offset: Floats | float = 0.0,
-) -> Fit:
+) -> GlmFit:
     if logistic:
         return _fit_logistic(X, y, weights, start, offset)
     roots = np.sqrt(weights)
@@ -55,14 +56,14 @@ def fit_model(
         coefficients += whitener @ (whitener.T @ (weights * (y - X @ coefficients) @ X))
     linear = X @ coefficients
     residuals = roots * (y - linear)
-    return Fit(
+    return GlmFit(
         False, coefficients, linear, roots, residuals, whitener, float(residuals @ residuals)
     )
 
 
 def _fit_logistic(
     X: Floats, y: Floats, weights: Floats, start: Floats | None, offset: Floats | float
-) -> Fit:
+) -> GlmFit:
     """Newton's method with step halving. Under separation it stops once the fit levels off."""
     coefficients = np.zeros(X.shape[1]) if start is None else start
     linear = X @ coefficients + offset
@@ -74,7 +75,7 @@ def _fit_logistic(
         whitener = whitener_of(gram_of(X, roots))
         if not remaining:
             residuals = np.sqrt(weights / (chance * (1 - chance))) * (y - chance)
-            return Fit(True, coefficients, linear, roots, residuals, whitener, deviance)
+            return GlmFit(True, coefficients, linear, roots, residuals, whitener, deviance)
         pull = whitener.T @ (weights * (y - chance) @ X)
         remaining = 0 if pull @ pull < 1e-9 else remaining - 1
         for length in 0.5 ** np.arange(12):
@@ -86,6 +87,11 @@ def _fit_logistic(
                 break
         else:
             remaining = 0
+
+
+def deviance_explained(y: Floats, weights: Floats, fit: GlmFit) -> float:
+    """R², or McFadden's for a logistic fit."""
+    return 1 - fit.deviance / fit_glm(np.ones((len(y), 1)), y, weights, fit.logistic).deviance
 
 
 def log_losses(y: Floats, log_odds: Floats) -> Floats:
@@ -118,5 +124,5 @@ def squared_lengths(X: Floats, whitener: Floats, centre: Floats | None = None) -
     return lengths
 
 
-def leverage_of(X: Floats, fit: Fit) -> Floats:
+def leverage_of(X: Floats, fit: GlmFit) -> Floats:
     return np.minimum(squared_lengths(X, fit.whitener) * fit.roots**2, 1.0)

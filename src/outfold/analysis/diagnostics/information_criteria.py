@@ -1,15 +1,15 @@
-"""Information criteria, which charge a fit for the parameters that it spends."""
+"""Information criteria of a fit: AIC, BIC and a two-part description length."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from outfold.analysis.diagnostics.fits import Fit
+from outfold.analysis.diagnostics.glm_fit import GlmFit
 from outfold.core.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Criteria:
+class InformationCriteria:
     log_likelihood: float
     parameters: int
     aic: float
@@ -18,7 +18,7 @@ class Criteria:
     bits: float
 
 
-def criteria_of(y: Floats, weights: Floats, fit: Fit) -> Criteria:
+def criteria_of(y: Floats, weights: Floats, fit: GlmFit) -> InformationCriteria:
     rows, parameters = len(y), len(fit.coefficients)
     log_likelihood, precision = -fit.deviance / 2, 0.0
     if not fit.logistic:
@@ -29,7 +29,7 @@ def criteria_of(y: Floats, weights: Floats, fit: Fit) -> Criteria:
     # A coefficient is sent as a count of standard errors: a sign, then Elias's gamma code.
     steps = np.round(np.abs(fit.coefficients) / np.sqrt(np.diag(fit.covariance)))
     model_bits = np.sum((steps > 0) + 2 * np.floor(np.log2(steps + 1)) + 1)
-    return Criteria(
+    return InformationCriteria(
         log_likelihood,
         parameters,
         2 * parameters - 2 * log_likelihood,

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from outfold.analysis.diagnostics import cross_fit
@@ -15,18 +17,19 @@ def test_flipped_labels_head_the_list_with_the_likelier_label(study, random):
     assert why.startswith("the label 'class 1'") and why.endswith("'class 0' is likelier")
 
 
-def test_a_label_is_not_doubted_for_being_rare(study, random):
+def test_a_label_is_not_flagged_for_being_rare(study, random):
     problem = study.problem_of(random.normal(size=(1000, 1)), np.arange(1000) < 20)
-    doubts = doubt_labels(problem, np.arange(1000), np.tile([0.98, 0.02], (1000, 1)))
-    assert doubts.finding(problem.rows).status == "passed"
+    errors = doubt_labels(problem, np.arange(1000), np.tile([0.98, 0.02], (1000, 1)))
+    assert errors.finding.status == "passed"
 
 
 def test_rows_keep_their_numbers_when_only_later_ones_were_held_out(study, random):
     problem = study.problem_of(random.normal(size=(40, 1)), np.arange(40) % 2)
     probabilities = np.eye(2)[problem.y[20:]] * 0.98 + 0.01
     probabilities[3] = probabilities[3, ::-1]
-    doubts = doubt_labels(problem, np.arange(20, 40), probabilities)
-    assert doubts.finding(problem.rows + 100).rows == (124,)
+    problem = replace(problem, rows=problem.rows + 100)
+    errors = doubt_labels(problem, np.arange(20, 40), probabilities)
+    assert errors.finding.rows == (124,)
 
 
 def test_the_trees_of_a_wide_table_get_its_telling_columns(study, random, monkeypatch):

@@ -7,7 +7,7 @@ from scipy.special import expit
     ("cause", "raised"),
     [("chance", []), ("column", ["missing_pattern"]), ("target", ["informative_gaps"])],
 )
-def test_the_cause_of_the_gaps_is_told(study, line, random, cause, raised):
+def test_the_cause_of_missingness_is_reported(study, line, random, cause, raised):
     X, y = line
     driver = {"chance": 0, "column": X[:, 0], "target": y - 2 * X[:, 0] + X[:, 1]}[cause]
     X[random.random(600) < expit(2 * driver - 1), 2] = np.nan
@@ -30,12 +30,12 @@ def test_a_table_with_no_complete_row_still_gives_its_coefficients(study, random
     np.testing.assert_allclose(table["coefficient"], np.arange(6) / 3, atol=0.2)
 
 
-def test_a_few_gaps_are_too_few_to_test(study, line):
+def test_a_few_missing_values_are_too_few_to_test(study, line):
     line[0][:3, 0] = np.nan
     assert study(*line)["missing_pattern"].status == "not_run"
 
 
 def test_a_large_table_gets_fewer_imputations(study, line, monkeypatch):
-    monkeypatch.setattr("outfold.analysis.diagnostics.reference._IMPUTED_CELLS", 7 * 600 * 4)
+    monkeypatch.setattr("outfold.analysis.diagnostics.glm._IMPUTED_CELLS", 7 * 600 * 4)
     line[0][::5, 0] = np.nan
-    assert study(*line).diagnosis.references[0].coefficients.imputations == 7
+    assert study(*line).diagnosis.glms[0].coefficients.imputations == 7

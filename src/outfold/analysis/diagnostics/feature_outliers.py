@@ -1,4 +1,8 @@
-"""Rows with odd feature values, whatever their target, and the values that make them odd."""
+"""Feature outliers: rows with unusual feature values, whatever their target.
+
+Three searches: robust Mahalanobis distances, robust scores of single cells, and an isolation
+forest (Liu, Ting and Zhou, 2008).
+"""
 
 from dataclasses import dataclass
 
@@ -6,55 +10,59 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from outfold.analysis.diagnostics.design import Design
-from outfold.analysis.diagnostics.distances import robust_distances
-from outfold.analysis.diagnostics.flags import Flag, figure, ranked
-from outfold.analysis.diagnostics.terms import numeric_values
-from outfold.analysis.diagnostics.thresholds import Extremes, robust_scores, tail_limit
+from outfold.analysis.diagnostics.design_matrix import DesignMatrix
+from outfold.analysis.diagnostics.flags import FlaggedRow, ranked
+from outfold.analysis.diagnostics.outlier_cutoffs import OutlierScores, robust_scores, tail_limit
+from outfold.analysis.diagnostics.robust_distances import robust_distances
+from outfold.analysis.diagnostics.terms import SPIKE_SHARE, numeric_values
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem
+from outfold.core.rounding import figure
 
-_MAX_JOINT = 30
-_FOREST_COLUMNS = 200
-_FOREST_ROWS = 100
+# These bound the time: columns in the robust covariance, and columns in the forest.
+_MAX_JOINT, _FOREST_COLUMNS = 30, 200
+# Fewer rows do not show a column's skewness or the tail of the forest's scores.
+_MIN_ROWS_FOR_SHAPE = 100
+# The chance of any false alarm: among single cells (in each tail), and from the forest.
+_CELL_LEVEL, _FOREST_LEVEL = 0.005, 0.01
+_MIN_FOREST_SCORE = 0.6  # ordinary rows score about 0.5 or less
 
 
 @dataclass(frozen=True)
-class Oddities:
-    flags: tuple[Flag, ...]
+class FeatureOutliers:
+    flags: tuple[FlaggedRow, ...]
     # Each row's robust distance, if there were continuous columns to measure it in.
     distances: Floats | None
 
 
-def find_oddities(problem: Problem, design: Design, seed: int) -> Oddities:
+def find_feature_outliers(problem: Problem, design: DesignMatrix, seed: int) -> FeatureOutliers:
     """Robust distances where they are sound; single values and an isolation forest elsewhere."""
     joint = [at for at, term in enumerate(design.terms) if term.continuous]
     joint = joint[: min(_MAX_JOINT, len(problem) // 5)]
     names = [design.terms[at].column for at in joint]
-    flags: list[Flag] = []
+    flags: list[FlaggedRow] = []
     distances = None
     if joint:
         Z = np.empty((len(problem), len(joint)), order="F")
         for place, at in enumerate(joint):
-            values = design.X[:, at + 1] * design.terms[at].scale + design.terms[at].centre
-            Z[:, place] = robust_scores(_within_class(_evened(values), problem))
+            Z[:, place] = robust_scores(_within_class(_log_if_skewed(design.unscaled(at)), problem))
         distances, far = robust_distances(Z, seed)
         for at, shares in far.items():
-            blamed = [k for k in _largest(shares) if not design.gaps[at, joint[k]]]
+            blamed = [k for k in _largest(shares) if not design.missing[at, joint[k]]]
             if blamed:
-                reason = _describe(problem, at, [names[k] for k in blamed])
-                flags.append(Flag(at, "robust distance", distances[at], *reason))
+                columns = [names[k] for k in blamed]
+                flags.append(_flag(problem, at, "robust distance", distances[at], columns))
     if rest := [name for name in problem.features.columns if name not in names]:
-        flags += _wild_values(problem, rest)
-        if len(problem) >= _FOREST_ROWS:
-            flags += _isolated(problem, seed)
-    return Oddities(_sparing_classes(ranked(flags), problem), distances)
+        flags += _extreme_cells(problem, rest)
+        if len(problem) >= _MIN_ROWS_FOR_SHAPE:
+            flags += _isolation_forest(problem, seed)
+    return FeatureOutliers(_without_whole_classes(ranked(flags), problem), distances)
 
 
-def _evened(values: Floats) -> Floats:
-    """On a log scale, if the column is lopsided beyond doubt."""
+def _log_if_skewed(values: Floats) -> Floats:
+    """The logarithm, if the quartiles show clear right skewness; otherwise the values."""
     known = values[np.isfinite(values)]
-    if len(known) < 100 or known.min() < 0 or known.max() == 0:
+    if len(known) < _MIN_ROWS_FOR_SHAPE or known.min() < 0 or known.max() == 0:
         return values
     low, middle, high = np.quantile(known[known > 0], [0.25, 0.5, 0.75])
     if high + low - 2 * middle <= (high - low) * max(0.1, 3 / np.sqrt(len(known))):
@@ -72,7 +80,7 @@ def _within_class(values: Floats, problem: Problem) -> Floats:
     return values - medians.fillna(np.median(values[sample])).to_numpy()[problem.y]
 
 
-def _wild_values(problem: Problem, names: list[str]) -> list[Flag]:
+def _extreme_cells(problem: Problem, names: list[str]) -> list[FlaggedRow]:
     """Single cells far from their column, with a limit that allows for the number of cells."""
     worst, culprit = np.zeros(len(problem)), np.zeros(len(problem), int)
     beyond = np.zeros(len(problem), bool)
@@ -80,34 +88,35 @@ def _wild_values(problem: Problem, names: list[str]) -> list[Flag]:
         values = numeric_values(problem.features[name])
         if values is None:
             continue
-        values = _evened(values)
+        values = _log_if_skewed(values)
         known = values[np.isfinite(values)]
         sample = np.sort(known[:: 1 + len(known) // 5_000])
         if len(sample) < 20:
             continue
         # A spike, such as the zeros among amounts, says nothing of how the rest are spread.
         distinct, counts = np.unique(sample, return_counts=True)
-        spike = distinct[counts.argmax()] if counts.max() > 0.3 * len(sample) else np.nan
+        spike = distinct[counts.argmax()] if counts.max() > SPIKE_SHARE * len(sample) else np.nan
         sample = sample[sample != spike]
         if len(sample) < 20:
             continue
         low, middle, high = sample[(np.array([0.1, 0.5, 0.9]) * len(sample)).astype(int)]
+        # For normal values, the first and last deciles are 1.282 standard deviations out.
         spread = max((high - low) / 2.563, np.median(np.diff(distinct)))
         sides = np.where(values > middle, max(high - middle, spread), max(middle - low, spread))
         scores = np.nan_to_num(np.abs(values - middle) / np.maximum(sides / 1.282, spread))
         scores[values == spike] = 0
-        limit = -stdtrit(len(sample) / 2, 0.005 / (len(values) * len(names)))
+        limit = -stdtrit(len(sample) / 2, _CELL_LEVEL / (len(values) * len(names)))
         beyond |= scores > limit
         culprit[scores > worst] = at
         worst = np.maximum(worst, scores)
     return [
-        Flag(at, "extreme value", worst[at], *_describe(problem, at, [names[culprit[at]]]))
-        for at in Extremes(worst, beyond).shortlist()
+        _flag(problem, at, "extreme value", worst[at], [names[culprit[at]]])
+        for at in OutlierScores(worst, beyond).shortlist()
     ]
 
 
-def _isolated(problem: Problem, seed: int) -> list[Flag]:
-    """Rows that random cuts separate much sooner than the next most isolated."""
+def _isolation_forest(problem: Problem, seed: int) -> list[FlaggedRow]:
+    """Rows whose isolation forest score is beyond the tail of the other rows' scores."""
     from sklearn.ensemble import IsolationForest
 
     names = list(problem.features.columns)
@@ -117,13 +126,14 @@ def _isolated(problem: Problem, seed: int) -> list[Flag]:
     scores = -forest.score_samples(matrix)
     # The forest's score is bounded by 1. Its odds are not, so their tail can be extended.
     odds = scores / (1 - scores)
-    beyond = np.flatnonzero((odds > tail_limit(np.sort(odds), 0.01)) & (scores > 0.6))
+    limit = tail_limit(np.sort(odds), _FOREST_LEVEL)
+    beyond = np.flatnonzero((odds > limit) & (scores > _MIN_FOREST_SCORE))
     centre, spread = matrix.mean(axis=0), np.maximum(matrix.std(axis=0), 1e-12)
     flags = []
     for at in beyond[np.argsort(-odds[beyond])][:25]:
         blamed = [names[k] for k in _largest(((matrix[at] - centre) / spread) ** 2)]
         score = (scores[at] - scores.mean()) / scores.std()
-        flags.append(Flag(at, "isolation forest", score, *_describe(problem, at, blamed)))
+        flags.append(_flag(problem, at, "isolation forest", score, blamed))
     return flags
 
 
@@ -146,7 +156,7 @@ def _largest(shares: Floats) -> Ints:
     return top[shares[top] >= 0.25 * shares[top[0]]]
 
 
-def _describe(problem: Problem, at: int, names: list[str]) -> tuple[str, tuple[str, ...]]:
+def _flag(problem: Problem, at: int, method: str, score: float, names: list[str]) -> FlaggedRow:
     parts = []
     for name in names:
         column = problem.features[name]
@@ -156,13 +166,15 @@ def _describe(problem: Problem, at: int, names: list[str]) -> tuple[str, tuple[s
         elif column.dtype.kind == "M":
             parts.append(f"{name} is {value:%Y-%m-%d}")
         elif column.dtype.kind in "fiub":
-            parts.append(f"{name} is {figure(value)} (median {figure(sample.median())})")
+            parts.append(f"{name} is {figure(value, 4)} (median {figure(sample.median(), 4)})")
         else:
             parts.append(f"{name} is {str(value)[:40]!r} ({(sample == value).mean():.1%} of rows)")
-    return "; ".join(parts), tuple(names)
+    return FlaggedRow(at, problem.rows[at], method, score, "; ".join(parts), tuple(names))
 
 
-def _sparing_classes(flags: tuple[Flag, ...], problem: Problem) -> tuple[Flag, ...]:
+def _without_whole_classes(
+    flags: tuple[FlaggedRow, ...], problem: Problem
+) -> tuple[FlaggedRow, ...]:
     """A class that lies apart is not a set of outliers, and removing it would unlearn it."""
     if not problem.target.classes or not flags:
         return flags

@@ -1,27 +1,27 @@
-"""Rows far from the bulk of several columns at once, by the minimum covariance determinant."""
+"""Robust Mahalanobis distances, by the minimum covariance determinant (Rousseeuw, 1984)."""
 
 import numpy as np
 from scipy.special import chdtri, fdtrc
 
-from outfold.analysis.diagnostics.fits import gram_of, squared_lengths, whitener_of
-from outfold.analysis.diagnostics.thresholds import grow, smallest
+from outfold.analysis.diagnostics.glm_fit import gram_of, squared_lengths, whitener_of
+from outfold.analysis.diagnostics.outlier_cutoffs import forward_search, smallest
 from outfold.core.arrays import Floats, Ints
 
-_LEVEL = 0.025
+_LEVEL = 0.025  # the chance of any false alarm in a table of normal features
 
 
 def robust_distances(Z: Floats, seed: int) -> tuple[Floats, dict[int, Floats]]:
-    """Each row's distance from the rows that agree and, for those far out, each cell's share of it.
+    """Each row's distance from the inliers and, for each outlier, each cell's share of it.
 
     Z holds robust scores.
     """
     width = Z.shape[1]
-    squares = _squares(Z, *_tightest_half(Z, seed))
+    squares = squared_lengths(Z, *_minimum_determinant(Z, seed))
     squares *= chdtri(width, 0.5) / max(np.median(squares), 1e-12)
 
     def test(clean: Ints) -> tuple[Floats, Floats]:
         count = np.count_nonzero(clean)
-        squares = _squares(Z, *_moments(Z, clean))
+        squares = squared_lengths(Z, *_moments(Z, clean))
         # Wilks: a row's distance from the others has an F distribution.
         inside = np.minimum(squares * count / (count - 1) ** 2, 1 - 1e-12)
         ratio = np.where(clean, inside / (1 - inside), squares * count / (count**2 - 1))
@@ -33,14 +33,14 @@ def robust_distances(Z: Floats, seed: int) -> tuple[Floats, dict[int, Floats]]:
 
     # In few rows the tightest half is tight by luck, so the core starts wider.
     core = squares <= chdtri(width, 0.01) * (1 + 15 / (len(Z) - width)) ** 2
-    found = grow(test, core, _LEVEL)
+    found = forward_search(test, core, _LEVEL)
     listed = found.shortlist()
-    centre, whitener = _moments(Z, ~found.beyond)
+    whitener, centre = _moments(Z, ~found.beyond)
     far = Z[listed] - centre
     return found.scores, dict(zip(listed, far * (far @ whitener @ whitener.T), strict=True))
 
 
-def _tightest_half(Z: Floats, seed: int) -> tuple[Floats, Floats]:
+def _minimum_determinant(Z: Floats, seed: int) -> tuple[Floats, Floats]:
     """Concentration steps on a sample, from three robust starts and several random ones."""
     random = np.random.default_rng(seed)
     width = Z.shape[1]
@@ -53,20 +53,17 @@ def _tightest_half(Z: Floats, seed: int) -> tuple[Floats, Floats]:
     for shape in shapes:
         moments = _moments(shape)
         for _ in range(5):
-            moments = _moments(Z[smallest(_squares(Z, *moments), half)])
-        if (volume := -np.linalg.slogdet(moments[1])[1]) < least:
+            moments = _moments(Z[smallest(squared_lengths(Z, *moments), half)])
+        if (volume := -np.linalg.slogdet(moments[0])[1]) < least:
             best, least = moments, volume
     return best
 
 
 def _moments(Z: Floats, among: Ints | None = None) -> tuple[Floats, Floats]:
+    """The whitener and the mean of the masked rows."""
     among = np.ones(len(Z)) if among is None else among.astype(float)
     count = among.sum()
     centre = among @ Z / count
     scatter = (gram_of(Z, among) - count * np.outer(centre, centre)) / max(count - 1, 1)
     # Where most rows obey an exact relation, rounding must not look like a breach of it.
-    return centre, whitener_of(scatter + 1e-2 * np.eye(Z.shape[1]))
-
-
-def _squares(Z: Floats, centre: Floats, whitener: Floats) -> Floats:
-    return squared_lengths(Z, whitener, centre)
+    return whitener_of(scatter + 1e-2 * np.eye(Z.shape[1])), centre

@@ -1,4 +1,4 @@
-"""How far out is too far, allowing for the number of rows and for tails longer than a normal's."""
+"""Cut-offs for outlier scores that allow for the number of rows and for long tails."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,13 +7,16 @@ import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 
-_FEW = 10
-READABLE = 40
+FEW = 10  # up to this many rows beyond the normal limit are listed without further evidence
+READABLE = 40  # a longer list would not be checked row by row
+# For each listed row, how many may lie just below the list: if it is cut off, or only thins out.
+_CUT_OFF, _THINNING = 0.1, 0.4
+MAD_TO_SD = 1.4826  # for normal data
 
 
 @dataclass(frozen=True)
-class Extremes:
-    """What one search makes of every row."""
+class OutlierScores:
+    """Every row's score in one search for outliers."""
 
     # Roughly in standard deviations.
     scores: Floats
@@ -24,12 +27,12 @@ class Extremes:
         """Positions of the rows that stand apart from the rest, the furthest first.
 
         Real columns have long tails, so being beyond a normal limit is enough only for a few rows.
-        More than a few must be cut off from the bulk by a thin stretch, or outrun the tail itself.
-        A long list is given whole only when next to nothing lies just below it.
+        More are listed only if few scores lie just below theirs, or if they exceed what an
+        exponential tail would give. A long list is given whole only if almost none lie just below.
         """
         ranked = np.flatnonzero(self.beyond)
         ranked = ranked[np.argsort(-self.scores[ranked], kind="stable")]
-        if len(ranked) <= _FEW:
+        if len(ranked) <= FEW:
             return ranked
         ordered, top = np.sort(self.scores), self.scores[ranked]
         above = np.arange(1, len(top) + 1)
@@ -37,8 +40,8 @@ class Extremes:
         crowding = (just_below + 2 * np.sqrt(just_below + 1)) / above
         # More than a third of the rows are a second population, not outliers.
         crowding[3 * above > len(ordered)] = np.inf
-        cut_off = np.max(above[crowding <= 0.1], initial=0)
-        thinning = np.max(above[crowding <= 0.4], initial=0)
+        cut_off = np.max(above[crowding <= _CUT_OFF], initial=0)
+        thinning = np.max(above[crowding <= _THINNING], initial=0)
         outrunning = np.count_nonzero(top > tail_limit(ordered))
         return ranked[: max(cut_off, min(max(thinning, outrunning), READABLE))]
 
@@ -60,8 +63,10 @@ def discoveries(p_values: Floats, level: float) -> Ints:
     return p_values <= small[small <= step * np.arange(1, len(small) + 1)][-1]
 
 
-def grow(test: Callable[[Ints], tuple[Floats, Floats]], clean: Ints, level: float) -> Extremes:
-    """Widen a core of rows until all that remain outside are outliers when measured against it.
+def forward_search(
+    test: Callable[[Ints], tuple[Floats, Floats]], clean: Ints, level: float
+) -> OutlierScores:
+    """Forward search: add rows to a clean subset until all the others are outliers against it.
 
     `test` gives every row's score and p-value against the masked rows other than itself.
     """
@@ -71,7 +76,7 @@ def grow(test: Callable[[Ints], tuple[Floats, Floats]], clean: Ints, level: floa
         if np.count_nonzero(~clean & ~beyond) <= len(clean) // 1_000:
             break
         clean = clean | ~beyond
-    return Extremes(scores, beyond)
+    return OutlierScores(scores, beyond)
 
 
 def smallest(values: Floats, count: int) -> Ints:
@@ -82,9 +87,9 @@ def smallest(values: Floats, count: int) -> Ints:
 
 
 def robust_scores(values: Floats) -> Floats:
-    """Each column from its median, in units of a spread that its tails do not set."""
+    """Robust z-scores of each column, from its median and median absolute deviation."""
     sample = values[:: 1 + len(values) // 20_000]
     centre = np.median(sample, axis=0)
     scores = values - centre
-    scores /= np.maximum(1.4826 * np.median(np.abs(sample - centre), axis=0), 1e-12)
+    scores /= np.maximum(MAD_TO_SD * np.median(np.abs(sample - centre), axis=0), 1e-12)
     return scores
