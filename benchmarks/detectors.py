@@ -14,7 +14,7 @@ from tables import TUNING
 
 from outfold.analysis.assessment.choose_folds import plan_folds
 from outfold.analysis.assessment.learning_curve import learning_curve
-from outfold.analysis.leakage.checks import find_leaks
+from outfold.analysis.leakage.detection import detect_leakage
 from outfold.core.problem import Problem, Target
 from outfold.core.settings.folds import FoldSettings
 from outfold.core.settings.target import TargetSettings
@@ -59,7 +59,7 @@ def examine(name: str, problem: Problem, timed: bool) -> set[str]:
     times = [time.process_time()]
     plan = plan_folds(problem, FoldSettings())
     times.append(time.process_time())
-    leaks = find_leaks(plan.problem, plan.folds)
+    leaks = detect_leakage(plan.problem, plan.folds)
     times.append(time.process_time())
     raised = [found for found in plan.findings + leaks.findings if found.raised]
     line = f"  {name}: " + ("; ".join(f"{f.code} {', '.join(f.columns)}" for f in raised) or "-")

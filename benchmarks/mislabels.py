@@ -16,7 +16,7 @@ from sklearn.metrics import average_precision_score
 from tables import BY_NAME
 
 from outfold.analysis.diagnostics.cross_fit import cross_fit
-from outfold.analysis.diagnostics.labels import doubt_labels
+from outfold.analysis.diagnostics.label_errors import find_label_errors
 from outfold.core.problem import Problem
 from outfold.core.settings.target import TargetSettings
 from outfold.data.reading import read_table
@@ -34,7 +34,7 @@ def compare(clean: Problem, seed: int) -> dict[str, float]:
     problem = replace(clean, y=y)
     positions, probabilities = cross_fit(problem, make_folds(problem), seed)
     doubt = {
-        "outfold": doubt_labels(problem, positions, probabilities).odds,
+        "outfold": find_label_errors(problem, positions, probabilities).odds,
         "cleanlab, our probabilities": -get_label_quality_scores(y, probabilities),
     }
     dummies = pd.get_dummies(problem.features, dtype=float)

@@ -35,7 +35,7 @@ from outfold.analysis.drift.tables import compare_tables
 from outfold.analysis.explanation.background import background_of
 from outfold.analysis.explanation.calibration import calibrate
 from outfold.analysis.explanation.run import explain
-from outfold.analysis.leakage.checks import find_leaks
+from outfold.analysis.leakage.detection import detect_leakage
 from outfold.analysis.mining.association.run import mine_rules
 from outfold.analysis.mining.clustering.run import find_clusters
 from outfold.analysis.mining.inputs import baskets_of
@@ -126,7 +126,7 @@ STAGES: dict[str, Callable[..., Any]] = {
     "problem": lambda read: build_problem(read, TargetSettings(target=TARGET)),
     "contract": lambda read: hold_to(learn_contract(read, TARGET), read, read.frame.columns),
     "folds": lambda problem: plan_folds(problem, FoldSettings()).folds,
-    "leaks": lambda problem, folds: find_leaks(problem, folds),
+    "leaks": lambda problem, folds: detect_leakage(problem, folds),
     "curve": lambda problem, folds: learning_curve(problem, folds),
     "search": lambda problem, folds, settings: engine.search(
         problem, folds, settings, InlinePool()

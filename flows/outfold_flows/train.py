@@ -15,13 +15,13 @@ from outfold.report.blocks import Chapter
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.folds import folds_chapter
 from outfold.report.chapters.further_targets import further_chapters
-from outfold.report.chapters.leaks import leaks_chapter
+from outfold.report.chapters.leakage import leakage_chapter
 from outfold.report.chapters.learning_curve import learning_curve_chapter
 from outfold.serving.model import Model
 from outfold.serving.targets import for_further_target, stored_schema
 from outfold_flows.fitting import Fitter, review
 from outfold_flows.tracked import tracked_flow
-from outfold_tasks.folds import check_leaks, choose_folds, measure_learning
+from outfold_tasks.folds import check_leakage, choose_folds, measure_learning_curve
 from outfold_tasks.lineage import note_training_rows
 from outfold_tasks.models import load_model
 from outfold_tasks.publishing import publish
@@ -55,9 +55,9 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
         return publish([data_chapter(table, problem), contract_chapter(contract.result())], [table])
 
     plan = choose_folds(problem, settings, settings.keep)
-    leaks = check_leaks(plan, settings.keep, seed)
+    leaks = check_leakage(plan, settings.keep, seed)
     problem, folds = leaks.problem, plan.folds
-    curve = None if ranks else measure_learning.submit(problem, folds, seed)
+    curve = None if ranks else measure_learning_curve.submit(problem, folds, seed)
     batch = read_against(settings.against, settings, table, problem) if settings.against else None
     importance = None if batch is None else match_rows(problem, batch, seed)
 
@@ -84,7 +84,7 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
         *other_chapters,
         data_chapter(table, problem),
         folds_chapter(plan),
-        leaks_chapter(leaks),
+        leakage_chapter(leaks),
         contract_chapter(replace(contract.result(), suite=suite)),
         *([learning_curve_chapter(curve.result())] if curve else []),
     ]
@@ -102,8 +102,8 @@ def _fit_further(
     for done, other in enumerate(further):
         problem, folds = on_shared_folds(other, plan.problem, plan.folds)
         own = for_further_target(settings, problem.target.name)
-        leaks = check_leaks(replace(plan, problem=problem, folds=folds), own.keep, own.seed)
+        leaks = check_leakage(replace(plan, problem=problem, folds=folds), own.keep, own.seed)
         fitted = fitter.fit(leaks.problem, folds, own, len(further) - done)
         models.append(fitted.model)
-        chapters[own.target] = [*fitted.chapters, leaks_chapter(leaks)]
+        chapters[own.target] = [*fitted.chapters, leakage_chapter(leaks)]
     return tuple(models), further_chapters(chapters)

@@ -2,7 +2,7 @@
 
 from outfold.analysis.assessment.choose_folds import FoldPlan, plan_folds
 from outfold.analysis.assessment.learning_curve import LearningCurve, learning_curve
-from outfold.analysis.leakage.checks import Leaks, find_leaks
+from outfold.analysis.leakage.detection import LeakageResult, detect_leakage
 from outfold.core.problem import Problem
 from outfold.core.settings.folds import FoldSettings
 from outfold.learn.resampling.folds import Folds
@@ -15,10 +15,10 @@ def choose_folds(problem: Problem, settings: FoldSettings, keep: tuple[str, ...]
 
 
 @stage("Looking for leaks")
-def check_leaks(plan: FoldPlan, keep: tuple[str, ...], seed: int) -> Leaks:
-    return find_leaks(plan.problem, plan.folds, keep, seed)
+def check_leakage(plan: FoldPlan, keep: tuple[str, ...], seed: int) -> LeakageResult:
+    return detect_leakage(plan.problem, plan.folds, keep, seed)
 
 
 @stage("Drawing the learning curve")
-def measure_learning(problem: Problem, folds: Folds, seed: int) -> LearningCurve:
+def measure_learning_curve(problem: Problem, folds: Folds, seed: int) -> LearningCurve:
     return learning_curve(problem, folds, seed)

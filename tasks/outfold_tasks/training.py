@@ -7,7 +7,7 @@ from prefect import get_run_logger
 from outfold.adapters.runtime import progress
 from outfold.adapters.runtime.run import current_run
 from outfold.analysis.assessment.nested_validation import recheck
-from outfold.analysis.diagnostics.screening import outlier_weights
+from outfold.analysis.diagnostics.outlier_weights import outlier_weights
 from outfold.core.arrays import Floats
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding

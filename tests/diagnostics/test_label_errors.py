@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from outfold.analysis.diagnostics import cross_fit
-from outfold.analysis.diagnostics.labels import doubt_labels
+from outfold.analysis.diagnostics.label_errors import find_label_errors
 
 
 def test_flipped_labels_head_the_list_with_the_likelier_label(study, random):
@@ -19,7 +19,7 @@ def test_flipped_labels_head_the_list_with_the_likelier_label(study, random):
 
 def test_a_label_is_not_flagged_for_being_rare(study, random):
     problem = study.problem_of(random.normal(size=(1000, 1)), np.arange(1000) < 20)
-    errors = doubt_labels(problem, np.arange(1000), np.tile([0.98, 0.02], (1000, 1)))
+    errors = find_label_errors(problem, np.arange(1000), np.tile([0.98, 0.02], (1000, 1)))
     assert errors.finding.status == "passed"
 
 
@@ -28,7 +28,7 @@ def test_rows_keep_their_numbers_when_only_later_ones_were_held_out(study, rando
     probabilities = np.eye(2)[problem.y[20:]] * 0.98 + 0.01
     probabilities[3] = probabilities[3, ::-1]
     problem = replace(problem, rows=problem.rows + 100)
-    errors = doubt_labels(problem, np.arange(20, 40), probabilities)
+    errors = find_label_errors(problem, np.arange(20, 40), probabilities)
     assert errors.finding.rows == (124,)
 
 

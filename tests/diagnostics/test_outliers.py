@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from outfold.analysis.diagnostics.design_matrix import build_design
+from outfold.analysis.diagnostics.outlier_weights import training_weights
 from outfold.analysis.diagnostics.outliers import find_outliers
-from outfold.analysis.diagnostics.screening import training_weights
 
 
 @pytest.mark.parametrize("kind", ["numbers", "classes", "missing values", "many columns"])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from simulated import mixed_problem
 
-from outfold.analysis.diagnostics.screening import outlier_weights
+from outfold.analysis.diagnostics.outlier_weights import outlier_weights
 from outfold.core import storage
 from outfold.core.settings.search import SearchSettings
 from outfold.learn.models.portfolio import TableShape

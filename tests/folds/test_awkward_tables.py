@@ -6,7 +6,7 @@ import pytest
 
 from outfold.analysis.assessment.choose_folds import plan_folds
 from outfold.analysis.assessment.learning_curve import learning_curve
-from outfold.analysis.leakage.checks import find_leaks
+from outfold.analysis.leakage.detection import detect_leakage
 from outfold.core.problem import Problem, Target
 from outfold.core.settings.folds import FoldSettings
 
@@ -43,7 +43,7 @@ def test_every_stage_reports(seed):
     problem = awkward(seed)
     before = problem.features.copy()
     plan = plan_folds(problem, FoldSettings())
-    leaks = find_leaks(plan.problem, plan.folds)
+    leaks = detect_leakage(plan.problem, plan.folds)
     curve = learning_curve(leaks.problem, plan.folds)
     findings = [*plan.findings, *leaks.findings, curve.finding]
     assert {"dependent_rows", "leak", "more_rows"} <= {found.code for found in findings}

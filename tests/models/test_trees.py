@@ -4,7 +4,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from outfold.learn.models.families.boosting import fit_boosting
 from outfold.learn.models.family import TrainingData
-from outfold.learn.models.interactions import with_terms
+from outfold.learn.models.interactions import with_interactions
 from outfold.learn.models.trees import forest_of
 
 
@@ -25,4 +25,4 @@ def test_a_ratio_that_drives_the_target_is_found():
     rows = TrainingData(x, (x[:, 1] / x[:, 4] > 1.5) * 1, 2, np.ones(1000))
     terms = next(fit_boosting(rows, arithmetic=True)).terms
     assert terms[0] in [("/", 1, 4), ("/", 4, 1)]
-    assert np.isfinite(with_terms(np.zeros((1, 6)), terms)).all()
+    assert np.isfinite(with_interactions(np.zeros((1, 6)), terms)).all()

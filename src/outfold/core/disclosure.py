@@ -58,7 +58,7 @@ def similar_pools(points: Floats, size: int, generator: np.random.Generator) -> 
         scores = leading_scores(points[rows], generator)
         # A cut at the mean falls between clusters more often than one at the median does.
         least = max(size, len(rows) // 8)
-        cut = np.clip(np.sum(scores < 0), least, len(rows) - least)
+        cut = int(np.clip(np.sum(scores < 0), least, len(rows) - least))
         waiting += np.split(rows[np.argsort(scores, kind="stable")], [cut])
     return pools
 

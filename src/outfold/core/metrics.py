@@ -11,7 +11,7 @@ from outfold.core.errors import InputError
 from outfold.core.storage import storable
 
 
-@storable
+@storable("score")
 @dataclass(frozen=True)
 class Score:
     """A value with its 95% interval, and the value of ignoring every feature."""

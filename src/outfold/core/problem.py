@@ -16,7 +16,7 @@ from outfold.core.problem_types.ranking import centre_by_query
 from outfold.core.storage import storable
 
 
-@storable
+@storable("target")
 @dataclass(frozen=True)
 class Target:
     name: str

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ T = TypeVar("T", bound=type)
 
 # The only classes that loading can build. Their names and fields are part of the model format.
 _STORABLE: dict[str, type] = {}
+_NAMES: dict[type, str] = {}
 
 # What scikit-learn estimators may hold beyond the types that skops trusts by itself.
 _TRUSTED_BY_SKOPS = ["sklearn.tree._tree.Tree"]
@@ -25,12 +27,16 @@ _CHECKSUM_BYTES = 64
 _END_RECORD, _END_BYTES = b"PK\x05\x06", 22
 
 
-def storable(cls: T) -> T:
-    """Allow a dataclass in a stored model. Loading needs its module to have been imported."""
-    known = _STORABLE.setdefault(cls.__name__, cls)
-    if known.__module__ != cls.__module__:
-        raise TypeError(f"Two storable classes are named {cls.__name__}")
-    return cls
+def storable(name: str) -> Callable[[T], T]:
+    """Allow a dataclass in a stored model, under a name that stays when the class moves."""
+
+    def register(cls: T) -> T:
+        if _STORABLE.setdefault(name, cls) is not cls:
+            raise TypeError(f"Two storable classes are named {name!r}")
+        _NAMES[cls] = name
+        return cls
+
+    return register
 
 
 def dump(value: object, path: Path) -> None:
@@ -97,11 +103,11 @@ def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
         return [_encode(item, archive) for item in value]
     if isinstance(value, dict):
         return {"pairs": _encode(list(value.items()), archive)}
-    if dataclasses.is_dataclass(value) and type(value) is _STORABLE.get(type(value).__name__):
+    if type(value) in _NAMES:
         fields = {
             f.name: _encode(getattr(value, f.name), archive) for f in dataclasses.fields(value)
         }
-        return {"class": type(value).__name__, "fields": fields}
+        return {"class": _NAMES[type(value)], "fields": fields}
     member = zipfile.ZipInfo(str(len(archive.filelist)))
     if isinstance(value, bytes):
         archive.writestr(member, value, zipfile.ZIP_DEFLATED, compresslevel=1)

@@ -9,7 +9,7 @@ from outfold.core.settings.reading import ColumnType
 from outfold.core.storage import storable
 
 
-@storable
+@storable("spelling")
 @dataclass(frozen=True)
 class Spelling:
     """How the training file wrote a column, which tells whether a later file is written alike."""
@@ -22,7 +22,7 @@ class Spelling:
     layouts: tuple[str, ...] = ()
 
 
-@storable
+@storable("column_format")
 @dataclass(frozen=True)
 class ColumnFormat:
     """What a column means. A stored schema may lack any field from `spelling` on."""
@@ -59,7 +59,7 @@ class ColumnFormat:
     real_days: tuple[str, ...] = ()
 
 
-@storable
+@storable("schema")
 @dataclass(frozen=True)
 class Schema:
     columns: dict[str, ColumnFormat]

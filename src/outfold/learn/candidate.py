@@ -7,7 +7,7 @@ from outfold.core.arrays import Floats
 from outfold.core.storage import storable
 
 
-@storable
+@storable("candidate")
 @dataclass(frozen=True)
 class Candidate:
     """A model family with its hyperparameters and its preprocessing."""
@@ -26,7 +26,7 @@ class Candidate:
     max_stages: int | None = None
 
 
-@storable
+@storable("ensemble_member")
 @dataclass(frozen=True)
 class EnsembleMember:
     candidate: Candidate
@@ -37,7 +37,7 @@ class EnsembleMember:
     seeds: int
 
 
-@storable
+@storable("recipe")
 @dataclass(frozen=True)
 class Recipe:
     """All that model selection chose. `--refit` fits it again without a search."""

@@ -22,7 +22,7 @@ from outfold.learn.pool import one_thread, usable_cores
 _BLOCK_CELLS, _BLOCK_ROWS = 1_000_000, 4096
 
 
-@storable
+@storable("fitted_member")
 @dataclass(frozen=True)
 class FittedMember:
     # A key of the ensemble's dense views, or None for the encoded matrix itself.
@@ -39,7 +39,7 @@ class FittedMember:
         return self.coding.decode(self.fitted.predict(chosen))
 
 
-@storable
+@storable("ensemble")
 @dataclass(frozen=True)
 class Ensemble:
     target: Target

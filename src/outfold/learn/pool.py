@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -169,7 +170,7 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     import lightgbm  # noqa: F401
 
-    import outfold.learn.search.fitting  # noqa: F401
+    import_module("outfold.learn.search.fitting")
 
     # What is loaded now is never garbage, and scanning it again and again slows every fit.
     gc.freeze()

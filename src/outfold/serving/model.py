@@ -41,7 +41,7 @@ def warn_of(findings: Iterable[Finding], stacklevel: int) -> None:
         warnings.warn(finding.message, DataWarning, stacklevel=stacklevel + 1)
 
 
-@storable
+@storable("model")
 @dataclass(frozen=True, repr=False)
 class Model:
     # How the training table's columns were read, and so how later ones are.

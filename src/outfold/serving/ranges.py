@@ -25,7 +25,7 @@ _GAP_CODES = (-99, -999, -9_999, -99_999, -999_999)
 _EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 
 
-@storable
+@storable("training_range")
 @dataclass(frozen=True)
 class TrainingRange:
     """Dates count in days since 1970. Every end is rounded, so that it is nobody's own value."""

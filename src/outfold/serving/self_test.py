@@ -14,7 +14,7 @@ from outfold.serving.ranges import MIN_ROWS
 _ROWS = 24
 
 
-@storable
+@storable("self_test")
 @dataclass(frozen=True)
 class SelfTest:
     """The rows are drawn from each column's mean, spread or common levels, and are nobody's own."""

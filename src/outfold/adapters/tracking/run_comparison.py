@@ -17,7 +17,8 @@ from outfold.core.arrays import Floats
 from outfold.report.wording import number
 
 if TYPE_CHECKING:
-    from outfold.learn.trained import TrainingResult
+    from outfold.core.stats import jackknife_error
+from outfold.learn.trained import TrainingResult
 
 GROUP_TAG, STANDING_TAG = "outfold.comparable", "outfold.standing"
 # The claimed loss, then how the held-out loss moves when each part of the rows is left out.
@@ -69,7 +70,7 @@ def _behind(own: Floats, best: Floats) -> str:
     # With few groups, some parts are empty.
     moves = (own - best)[1:][(own[1:] != 0) | (best[1:] != 0)]
     freedom = len(moves) - 1
-    reach = stdtrit(freedom, 0.975) * np.sqrt(freedom * moves.var()) if freedom > 0 else np.nan
+    reach = stdtrit(freedom, 0.975) * jackknife_error(moves) if freedom > 0 else np.nan
     return f"{'worse' if gap > reach else 'within noise'} ({number(gap, 2)} ± {number(reach, 2)})"
 
 

@@ -38,9 +38,9 @@ def simple_model_finding(corrected: CorrectedScores) -> Finding:
 
 
 def stored_rows_findings(found: SearchResult, combination: ModelSelection) -> list[Finding]:
-    weights = combination.choice.weights
+    weights = combination.blend.weights
     used = [
-        t.candidate for t, weight in zip(found.out_of_fold.trials, weights, strict=True) if weight
+        t.candidate for t, weight in zip(found.out_of_fold.results, weights, strict=True) if weight
     ]
     names = list(dict.fromkeys(each.family for each in used if FAMILIES[each.family].holds_rows))
     message = (

@@ -19,11 +19,12 @@ from outfold.analysis.assessment.dependence_tests import (
     time_misleads,
     with_category,
 )
-from outfold.analysis.assessment.probe import eligible_rows, figure, score_name
+from outfold.analysis.assessment.probe import eligible_rows, score_name
 from outfold.analysis.leakage.target_leakage import find_recodings
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
+from outfold.core.rounding import figure
 from outfold.core.settings.folds import FoldSettings
 from outfold.data.structure.analysis import find_structure
 from outfold.data.structure.entity_columns import aliases

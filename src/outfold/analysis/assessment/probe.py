@@ -8,7 +8,6 @@ import numpy as np
 from outfold.analysis.leakage.single_feature_score import single_feature_scores
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem, Target
-from outfold.core.rounding import figure as figure
 from outfold.data.structure.groups import sample_groups
 from outfold.learn.models.probe_model import probe_predictions
 from outfold.learn.resampling.folds import Split

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix
-from outfold.analysis.diagnostics.flags import FlaggedRow, ranked
+from outfold.analysis.diagnostics.flagged_rows import FlaggedRow, ranked
 from outfold.analysis.diagnostics.outlier_cutoffs import OutlierScores, robust_scores, tail_limit
 from outfold.analysis.diagnostics.robust_distances import robust_distances
 from outfold.analysis.diagnostics.terms import SPIKE_SHARE, numeric_values

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix
-from outfold.analysis.diagnostics.flags import FlaggedRow, finding_of, positions_of, ranked
+from outfold.analysis.diagnostics.flagged_rows import FlaggedRow, finding_of, positions_of, ranked
 from outfold.analysis.diagnostics.glm_fit import (
     MAX_LOG_LOSS,
     GlmFit,

@@ -7,7 +7,7 @@ import numpy as np
 
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix
 from outfold.analysis.diagnostics.feature_outliers import find_feature_outliers
-from outfold.analysis.diagnostics.flags import FlaggedRow, finding_of, positions_of, ranked
+from outfold.analysis.diagnostics.flagged_rows import FlaggedRow, finding_of, positions_of, ranked
 from outfold.analysis.diagnostics.outlier_cutoffs import FEW, READABLE, OutlierScores
 from outfold.analysis.diagnostics.residual_outliers import (
     ROWS_FOR_A_TREND,

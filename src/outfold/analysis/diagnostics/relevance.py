@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import bdtrc, logit
 
 from outfold.analysis.diagnostics.glm_fit import fit_glm
-from outfold.analysis.diagnostics.labels import MIN_ODDS
+from outfold.analysis.diagnostics.label_errors import MIN_ODDS
 from outfold.analysis.diagnostics.residual_curves import find_curves
 from outfold.analysis.diagnostics.result import Diagnosis
 from outfold.analysis.diagnostics.terms import numeric_values

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from outfold.analysis.diagnostics.flags import FlaggedRow
+from outfold.analysis.diagnostics.flagged_rows import FlaggedRow
 from outfold.analysis.diagnostics.glm import GlmSummary
-from outfold.analysis.diagnostics.labels import LabelErrors
+from outfold.analysis.diagnostics.label_errors import LabelErrors
 from outfold.analysis.diagnostics.missingness import Missingness
 from outfold.analysis.diagnostics.outliers import Outliers, leverage_finding
 from outfold.core.arrays import Ints

@@ -8,7 +8,7 @@ import pandas as pd
 
 from outfold.analysis.diagnostics.design_matrix import build_design
 from outfold.analysis.diagnostics.glm import GlmSummary, RowDependence, WorkLimits, summarise_glm
-from outfold.analysis.diagnostics.labels import doubt_labels
+from outfold.analysis.diagnostics.label_errors import find_label_errors
 from outfold.analysis.diagnostics.missingness import analyse_missingness
 from outfold.analysis.diagnostics.outliers import MIN_ROWS, find_outliers
 from outfold.analysis.diagnostics.relevance import irrelevant_codes
@@ -55,7 +55,7 @@ def _search(
     target, seed, total = problem.target, settings.seed, len(problem)
     label_errors, skipped = None, []
     if target.classes and held_out is not None:
-        label_errors = doubt_labels(problem, *held_out)
+        label_errors = find_label_errors(problem, *held_out)
     elif target.classes:
         skipped += _not_run("There are no out-of-fold predictions to judge labels by.", "mislabel")
     searched = _rows_to_search(problem, limits, seed)

@@ -36,7 +36,7 @@ class DesignEffect:
         return DesignEffect(self.factor[column], self.freedom[column])
 
 
-@storable
+@storable("row_dependence")
 @dataclass(frozen=True)
 class RowDependence:
     # Group numbers that the two tables share. The batch's may be unknown.

@@ -27,7 +27,7 @@ from outfold.core.storage import storable
 _MAX_ROWS_TO_LEARN = 5_000
 
 
-@storable
+@storable("scored_batch")
 @dataclass(frozen=True)
 class ScoredBatch:
     """All that is needed to judge a batch's predictions, now or when its labels come."""

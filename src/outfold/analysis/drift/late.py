@@ -52,7 +52,7 @@ class Labels:
         return np.append(self.y.astype(float), np.nan)[pd.Index(self.ids).get_indexer(ids)]
 
 
-@storable
+@storable("stored_batch")
 @dataclass(frozen=True)
 class StoredBatch:
     scored: ScoredBatch

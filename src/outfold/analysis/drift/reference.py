@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _MAX_CELLS = 600_000
 
 
-@storable
+@storable("drift_reference")
 @dataclass(frozen=True)
 class Reference:
     """Synthetic records that are distributed as the training rows are, in coarse codes."""

@@ -48,7 +48,7 @@ def percentiles(values: Floats) -> Floats:
     )
 
 
-@storable
+@storable("drift_quantile_bins")
 @dataclass(frozen=True)
 class Scale:
     """Codes an ordered column by its nearest percentile in the source."""
@@ -83,7 +83,7 @@ class Scale:
         return np.fmax(np.maximum(low - values, values - high) - rounding, 0)
 
 
-@storable
+@storable("drift_levels")
 @dataclass(frozen=True)
 class Levels:
     """Codes a category by its most common levels in the source."""
@@ -114,7 +114,7 @@ class Levels:
 Ruler = Scale | Levels
 
 
-@storable
+@storable("distortion")
 @dataclass(frozen=True)
 class Distortion:
     """How synthetic records differ from their rows, so that the joint tests can allow for it."""
@@ -135,7 +135,7 @@ class Distortion:
         return matrix + matrix.T
 
 
-@storable
+@storable("drift_sketch")
 @dataclass(frozen=True)
 class Sketch:
     rulers: dict[str, Ruler]

@@ -88,7 +88,7 @@ def _trend_learner(rulers: list[Ruler], codes: Ints, outlook: Floats, units: Int
         fitted = np.full(len(codes), values.mean())
         if count >= 2 * _LEAF_ROWS and values.std():
             # Or the trees would learn the errors of one group, or of one stretch of time.
-            design_effect = RowDependence(units, longer=1).foreseen(values, count)
+            design_effect = RowDependence(units, longer=1).expected_factor(values, count)
             trees = fit_trees(
                 rulers,
                 matrix[:count],

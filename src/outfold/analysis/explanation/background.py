@@ -29,7 +29,7 @@ _MAX_CANDIDATES = 150
 _MIN_IN_A_SLICE = 3
 
 
-@storable
+@storable("shapley_background")
 @dataclass(frozen=True)
 class Background:
     # An array of numbers or instants, a tuple of levels, or None for text, which is not kept.

@@ -15,7 +15,7 @@ from outfold.core.storage import storable
 SET_SEPARATOR = " | "
 
 
-@storable
+@storable("conformal_coverage")
 @dataclass(frozen=True)
 class Coverage:
     """How the 90% intervals or sets did on some of the held-out rows."""
@@ -27,7 +27,7 @@ class Coverage:
     size: float
 
 
-@storable
+@storable("conformal_predictor")
 @dataclass(frozen=True)
 class Conformal:
     target: Target

@@ -7,8 +7,8 @@ from scipy.linalg import eigh
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils.extmath import randomized_svd
 
-from outfold.analysis.diagnostics.flags import positions_of
-from outfold.analysis.diagnostics.labels import doubt_labels
+from outfold.analysis.diagnostics.flagged_rows import positions_of
+from outfold.analysis.diagnostics.label_errors import find_label_errors
 from outfold.analysis.explanation.sampling import scored_splits
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import sample_positions
@@ -49,7 +49,7 @@ def map_classes(trained: TrainingResult, seed: int) -> ClassMaps | None:
         return None
     unseen = dense.transform(encoder.encode(problem.features.take(shown)))
     probabilities = trained.held_out[np.searchsorted(trained.scored, shown)]
-    doubted = positions_of(doubt_labels(problem, shown, probabilities).flags)
+    doubted = positions_of(find_label_errors(problem, shown, probabilities).flags)
     return ClassMaps(
         problem.rows[shown],
         problem.y[shown],

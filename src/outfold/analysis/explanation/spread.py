@@ -18,7 +18,7 @@ _MAX_KNOTS = 12
 _MIN_ROWS = 100
 
 
-@storable
+@storable("interval_widths")
 @dataclass(frozen=True)
 class Widths:
     """Typical errors at some predictions, joined by lines, and trees for the log of a factor."""
@@ -33,7 +33,7 @@ class Widths:
         return trend * np.exp(self.trees.predict(x)[:, 0]) if self.trees else trend
 
 
-@storable
+@storable("error_scale")
 @dataclass(frozen=True)
 class Spread:
     encoder: TableEncoder

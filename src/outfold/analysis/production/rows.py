@@ -19,7 +19,7 @@ Mask = NDArray[np.bool_]
 _MAX_REPEATS = 0.05
 
 
-@storable
+@storable("row_set")
 @dataclass(frozen=True)
 class RowSet:
     """Rows as 64-bit digests of their values in some columns."""

@@ -55,7 +55,7 @@ def _rmse(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> flo
 
 
 def _mae(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:
-    return shares @ ABSOLUTE_ERROR.per_row(y, predictions)
+    return float(shares @ ABSOLUTE_ERROR.per_row(y, predictions))
 
 
 def _r2(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:

@@ -16,7 +16,7 @@ MAX_CODES = 64
 MANY_LEVELS = 16
 
 
-@storable
+@storable("category_encoder")
 @dataclass(frozen=True)
 class CategoryEncoder:
     levels: tuple[str, ...]

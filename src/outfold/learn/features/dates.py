@@ -12,7 +12,7 @@ from outfold.core.storage import storable
 _CYCLES = {"hour": 1.0, "weekday": 7.0, "day of month": 30.44, "day of year": 365.25}
 
 
-@storable
+@storable("date_encoder")
 @dataclass(frozen=True)
 class DateEncoder:
     cycles: tuple[str, ...]

@@ -15,7 +15,7 @@ from outfold.learn.imputation.registry import IMPUTERS, Imputer
 _SOFT_LIMIT = 6.0
 
 
-@storable
+@storable("dense_transform")
 @dataclass(frozen=True)
 class DenseTransform:
     """Numbers come first, then indicators of their gaps, then indicators of levels."""

@@ -22,7 +22,7 @@ class Encoded:
     categorical: tuple[int, ...]
 
 
-@storable
+@storable("table_encoder")
 @dataclass(frozen=True)
 class TableEncoder:
     """Number columns come first, as they are, and then each other column's parts."""

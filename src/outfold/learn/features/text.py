@@ -17,7 +17,7 @@ _TOPICS = 12
 _MAX_ROWS = 50_000
 
 
-@storable
+@storable("text_encoder")
 @dataclass(frozen=True)
 class TextEncoder:
     """Words and pairs of words are hashed, and those that few rows hold are left out."""

@@ -17,7 +17,7 @@ _SWEEPS = 6
 _RIDGE = 5.0
 
 
-@storable
+@storable("chained_imputer")
 @dataclass(frozen=True)
 class ChainedImputer:
     means: Floats

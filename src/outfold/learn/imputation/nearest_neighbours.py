@@ -16,7 +16,7 @@ _MAX_DONORS = 1_500
 _BLOCK = 1_000
 
 
-@storable
+@storable("neighbour_imputer")
 @dataclass(frozen=True)
 class NeighbourImputer:
     # The mean of each pool of similar rows.

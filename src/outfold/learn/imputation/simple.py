@@ -11,7 +11,7 @@ from outfold.core.storage import storable
 _MAX_ROWS = 20_000
 
 
-@storable
+@storable("median_imputer")
 @dataclass(frozen=True)
 class MedianImputer:
     medians: Floats

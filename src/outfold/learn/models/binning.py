@@ -8,7 +8,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
 
 
-@storable
+@storable("quantile_bins")
 @dataclass(frozen=True)
 class Bins:
     # For each column, the highest value of every state but the last.

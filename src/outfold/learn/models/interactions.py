@@ -8,7 +8,7 @@ import numpy as np
 from outfold.core.arrays import Floats
 
 # An operation and two columns. Columns past the table's own are the results of earlier terms.
-Term = tuple[str, int, int]
+Interaction = tuple[str, int, int]
 
 _OPERATIONS: dict[str, Callable[[Floats, Floats], Floats]] = {
     "+": np.add,
@@ -20,7 +20,7 @@ _OPERATIONS: dict[str, Callable[[Floats, Floats], Floats]] = {
 _PAIRED_COLUMNS = 10  # their pairs already make 180 terms to try
 
 
-def with_terms(x: Floats, terms: Sequence[Term]) -> Floats:
+def with_interactions(x: Floats, terms: Sequence[Interaction]) -> Floats:
     if not terms:
         return x
     width = x.shape[1]
@@ -31,7 +31,7 @@ def with_terms(x: Floats, terms: Sequence[Term]) -> Floats:
     return wider
 
 
-def useful_terms(x: Floats, gains: Callable[[Floats], Floats]) -> tuple[Term, ...]:
+def select_interactions(x: Floats, gains: Callable[[Floats], Floats]) -> tuple[Interaction, ...]:
     """Terms of two columns, then of three, kept by their split `gains` in a small booster."""
     width = x.shape[1]
     continuous = np.flatnonzero([len(np.unique(column)) > 8 for column in x[:2000].T])
@@ -40,9 +40,11 @@ def useful_terms(x: Floats, gains: Callable[[Floats], Floats]) -> tuple[Term, ..
     strongest = continuous[np.argsort(-gains(x)[continuous], kind="stable")]
     columns = strongest[:_PAIRED_COLUMNS].tolist()
 
-    def best(kept: list[Term], pairs: list[tuple[int, int]], count: int) -> list[Term]:
+    def best(
+        kept: list[Interaction], pairs: list[tuple[int, int]], count: int
+    ) -> list[Interaction]:
         offered = [(operation, *pair) for pair in pairs for operation in _OPERATIONS]
-        gained = gains(with_terms(x, kept + offered))[width + len(kept) :]
+        gained = gains(with_interactions(x, kept + offered))[width + len(kept) :]
         return [offered[n] for n in np.argsort(-gained, kind="stable")[:count] if gained[n] > 0]
 
     of_two = best([], list(combinations(columns, 2)), 8)

@@ -24,7 +24,7 @@ def squared_distances(rows: Floats, centres: Floats) -> Floats:
     return np.maximum(squares, 0, out=squares)
 
 
-@storable
+@storable("kernel")
 @dataclass(frozen=True)
 class Kernel:
     # One over each column's length scale.
@@ -53,7 +53,7 @@ class Kernel:
         return similarities
 
 
-@storable
+@storable("kernel_machine")
 @dataclass(frozen=True)
 class KernelMachine:
     kernel: Kernel

@@ -22,7 +22,7 @@ def inverse_link(scores: Floats, classes: int) -> Floats:
     return LOG_LOSS.inverse_link(scores) if classes else scores
 
 
-@storable
+@storable("linear_model")
 @dataclass(frozen=True)
 class LinearModel:
     slopes: Floats
@@ -39,7 +39,7 @@ def linear_model_of(estimator: Any, classes: int) -> LinearModel:
     return LinearModel(slopes, np.array(estimator.intercept_, ndmin=1), classes)
 
 
-@storable
+@storable("constant_model")
 @dataclass(frozen=True)
 class ConstantModel:
     prediction: Floats

@@ -75,7 +75,7 @@ def backward(
     error.sum(axis=2, keepdims=True, out=gradients[1])
 
 
-@storable
+@storable("neural_network")
 @dataclass(frozen=True)
 class Network:
     # The columns that get a periodic embedding.

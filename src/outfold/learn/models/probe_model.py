@@ -16,7 +16,7 @@ from outfold.learn.models.linear_model import ConstantModel
 from outfold.learn.models.target_transform import ClassCoding, NumberCoding, coded_rows
 
 
-@storable
+@storable("probe_model")
 @dataclass(frozen=True)
 class ProbeModel:
     encoder: TableEncoder

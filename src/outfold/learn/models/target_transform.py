@@ -15,7 +15,7 @@ _SMEAR_POINTS = 32  # residuals are summarised, so that prediction stays cheap
 _MIN_SKEWNESS = 0.5  # below it, a distribution is commonly taken as symmetric
 
 
-@storable
+@storable("class_coding")
 @dataclass(frozen=True)
 class ClassCoding:
     """Families see only the classes that the training rows hold."""
@@ -36,7 +36,7 @@ class ClassCoding:
         return full / full.sum(axis=1, keepdims=True)
 
 
-@storable
+@storable("number_coding")
 @dataclass(frozen=True)
 class NumberCoding:
     """Standardises, after a square root (power 0.5) or a logarithm (power 0) if asked."""

@@ -11,7 +11,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
 
 
-@storable
+@storable("lightgbm_trees")
 @dataclass(frozen=True)
 class Trees:
     text: bytes
@@ -32,7 +32,7 @@ class Trees:
         return self._booster.predict(x, pred_leaf=True, num_threads=1).reshape(len(x), -1)
 
 
-@storable
+@storable("forest")
 @dataclass(frozen=True)
 class Forest:
     """The mean of the leaves that a row reaches."""

@@ -10,7 +10,7 @@ from outfold.core.storage import storable
 from outfold.data.structure.times import as_times, calendar_times
 
 
-@storable
+@storable("training_period")
 @dataclass(frozen=True)
 class Period:
     # One column that tells the time, or the parts of a calendar.

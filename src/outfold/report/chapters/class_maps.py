@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outfold.analysis.diagnostics.labels import MIN_ODDS
+from outfold.analysis.diagnostics.label_errors import MIN_ODDS
 from outfold.analysis.explanation.maps import ClassMaps
 from outfold.core.arrays import Floats
 from outfold.core.problem import Target

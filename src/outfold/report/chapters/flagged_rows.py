@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.diagnostics.flags import FlaggedRow, positions_of
-from outfold.analysis.diagnostics.labels import MIN_ODDS, LabelErrors
+from outfold.analysis.diagnostics.flagged_rows import FlaggedRow, positions_of
+from outfold.analysis.diagnostics.label_errors import MIN_ODDS, LabelErrors
 from outfold.analysis.diagnostics.outliers import Outliers
 from outfold.analysis.diagnostics.result import Diagnosis
 from outfold.core.arrays import Floats, Ints

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from outfold.analysis.diagnostics.coefficients import Coefficients
-from outfold.analysis.diagnostics.flags import positions_of
+from outfold.analysis.diagnostics.flagged_rows import positions_of
 from outfold.analysis.diagnostics.glm import GlmSummary
 from outfold.analysis.diagnostics.nonlinearity import Nonlinearity
 from outfold.analysis.diagnostics.residual_curves import ResidualCurve

@@ -12,7 +12,7 @@ from outfold.core.arrays import Ints
 from outfold.core.storage import storable
 
 
-@storable
+@storable("cluster_assigner")
 @dataclass(frozen=True)
 class Assigner:
     space: Space

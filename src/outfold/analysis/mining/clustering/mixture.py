@@ -19,7 +19,7 @@ from outfold.core.storage import storable
 _MAX_FOR_OWN_SHAPES = 12
 
 
-@storable
+@storable("cluster_mixture")
 @dataclass(frozen=True)
 class Mixture:
     log_shares: Floats

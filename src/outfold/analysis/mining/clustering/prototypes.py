@@ -11,7 +11,7 @@ from outfold.core.process import quiet
 from outfold.core.storage import storable
 
 
-@storable
+@storable("cluster_prototypes")
 @dataclass(frozen=True)
 class Prototypes:
     centres: Floats

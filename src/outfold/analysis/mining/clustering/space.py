@@ -41,7 +41,7 @@ class Points:
         return Points(self.values[rows], self.edges)
 
 
-@storable
+@storable("cluster_scaler")
 @dataclass(frozen=True)
 class NumberScale:
     """How one number or date is standardised."""
@@ -59,7 +59,7 @@ class NumberScale:
         return (values.clip(self.low, self.high) - self.centre) / self.spread
 
 
-@storable
+@storable("cluster_space")
 @dataclass(frozen=True)
 class Space:
     scales: dict[str, NumberScale]

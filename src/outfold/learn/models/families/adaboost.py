@@ -9,7 +9,7 @@ from outfold.core.storage import storable
 from outfold.learn.models.family import ModelFamily, TrainingData
 
 
-@storable
+@storable("adaboost")
 @dataclass(frozen=True)
 class AdaBoost:
     estimator: Any

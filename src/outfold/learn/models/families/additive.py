@@ -18,7 +18,7 @@ def _place(values: Floats, knots: Floats) -> Floats:
     return np.interp(values, knots, np.arange(len(knots)))
 
 
-@storable
+@storable("additive_model")
 @dataclass(frozen=True)
 class AdditiveModel:
     slopes: Floats

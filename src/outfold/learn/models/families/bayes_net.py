@@ -24,7 +24,7 @@ _SMOOTHING = (1e9, 30.0, 5.0)
 _EVIDENCE = (0.3, 0.6, 1.0)
 
 
-@storable
+@storable("bayes_net")
 @dataclass(frozen=True)
 class BayesNet:
     columns: Ints

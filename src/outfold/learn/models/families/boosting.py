@@ -9,7 +9,7 @@ import numpy as np
 from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
 from outfold.learn.models.family import ModelFamily, TrainingData
-from outfold.learn.models.interactions import Term, useful_terms, with_terms
+from outfold.learn.models.interactions import Interaction, select_interactions, with_interactions
 from outfold.learn.models.linear_model import LinearModel, inverse_link, ridge_path
 from outfold.learn.models.trees import Trees
 
@@ -24,21 +24,21 @@ _MAX_QUERY_ROWS = 10_000
 _OBJECTIVES = {"squared_error": "l2", "absolute_error": "l1"}
 
 
-@storable
+@storable("boosted_trees")
 @dataclass(frozen=True)
 class BoostedTrees:
     # Each stage adds one block, so that stages share their trees.
     blocks: tuple[Trees, ...]
     classes: int
     start: LinearModel | None = None
-    terms: tuple[Term, ...] = ()
+    terms: tuple[Interaction, ...] = ()
 
     def predict(self, x: Floats) -> Floats:
         return inverse_link(self.scores(x), self.classes)
 
     def scores(self, x: Floats) -> Floats:
         scores = x @ self.start.slopes + self.start.intercepts if self.start else 0.0
-        x = np.ascontiguousarray(with_terms(x, self.terms))
+        x = np.ascontiguousarray(with_interactions(x, self.terms))
         for block in self.blocks:
             scores = scores + block.scores(x)
         return np.asarray(scores)
@@ -118,7 +118,7 @@ def _split_long_queries(queries: Ints, seed: int) -> Ints:
     return codes * parts.max() + np.argsort(order) % parts[codes]
 
 
-def _terms_for(rows: TrainingData) -> tuple[Term, ...]:
+def _terms_for(rows: TrainingData) -> tuple[Interaction, ...]:
     some = slice(None, None, 1 + len(rows.y) // _SCREENING_ROWS)
 
     def gains(x: Floats) -> Floats:
@@ -130,7 +130,7 @@ def _terms_for(rows: TrainingData) -> tuple[Term, ...]:
             booster.update()
         return booster.feature_importance("gain")
 
-    return useful_terms(rows.x[some], gains)
+    return select_interactions(rows.x[some], gains)
 
 
 def fit_boosting(
@@ -146,7 +146,7 @@ def fit_boosting(
         rows = replace(rows, categorical=())
     terms = _terms_for(rows) if arithmetic else ()
     model, done = BoostedTrees((), rows.classes, start, terms), 0
-    wider = replace(rows, x=with_terms(rows.x, terms))
+    wider = replace(rows, x=with_interactions(rows.x, terms))
     booster = _booster(wider, model.scores(rows.x) if start else None, **parameters)
     for total in rounds:
         before = booster.current_iteration()
@@ -169,7 +169,7 @@ def fit_linear_boosting(rows: TrainingData, **parameters: Any) -> Iterator[Boost
 
 def update_boosted(model: BoostedTrees, rows: TrainingData, share: float, **_: Any) -> BoostedTrees:
     """Small trees on what the model gets wrong, in steps that add up to the batch's share."""
-    wider = replace(rows, x=with_terms(rows.x, model.terms))
+    wider = replace(rows, x=with_interactions(rows.x, model.terms))
     rate = 1 - (1 - min(share, 0.9)) ** (1 / _UPDATE_ROUNDS)
     booster = _booster(wider, model.scores(rows.x), learning_rate=rate, num_leaves=8)
     for _round in range(_UPDATE_ROUNDS):

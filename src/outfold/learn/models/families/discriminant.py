@@ -11,7 +11,7 @@ from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.linear_model import LinearModel, inverse_link
 
 
-@storable
+@storable("gaussian_classifier")
 @dataclass(frozen=True)
 class GaussianClassifier:
     means: Floats

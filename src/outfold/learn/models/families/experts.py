@@ -15,7 +15,7 @@ _COUNTS = (1, 2, 3, 5)  # experts at each stage
 _STARTS = 4  # the likelihood has local maxima
 
 
-@storable
+@storable("mixture_of_experts")
 @dataclass(frozen=True)
 class MixtureOfExperts:
     # (expert, column), where the last column is the intercept.

@@ -17,7 +17,7 @@ from outfold.learn.models.linear_model import ridge_path
 _NOISE_MULTIPLES = (9, 3, 1, 1 / 3, 1 / 9)
 
 
-@storable
+@storable("gaussian_process")
 @dataclass(frozen=True)
 class Kriging:
     """The exact fit, whose centres are rows. Stored models may hold one; none is fitted now."""

@@ -10,7 +10,7 @@ from outfold.core.storage import storable
 from outfold.learn.models.family import ModelFamily, TrainingData
 
 
-@storable
+@storable("nearest_neighbours")
 @dataclass(frozen=True)
 class NearestNeighbours:
     points: Floats

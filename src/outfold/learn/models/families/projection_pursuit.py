@@ -29,7 +29,7 @@ def _basis(along: Floats) -> tuple[Floats, Floats]:
     )
 
 
-@storable
+@storable("projection_pursuit")
 @dataclass(frozen=True)
 class ProjectionPursuit:
     directions: Floats

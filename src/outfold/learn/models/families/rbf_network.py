@@ -16,7 +16,7 @@ from outfold.learn.models.linear_model import LinearModel, ridge_path
 _HEIGHT = 4.0
 
 
-@storable
+@storable("rbf_network")
 @dataclass(frozen=True)
 class RadialNetwork:
     bumps: Kernel

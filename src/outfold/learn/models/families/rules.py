@@ -30,7 +30,7 @@ _TESTS: dict[str, Callable[[Floats, float], Ints]] = {
 Condition = tuple[int, str, float]
 
 
-@storable
+@storable("discriminant_scores")
 @dataclass(frozen=True)
 class Discriminant:
     """Linear scores of the numeric columns, which follow them as further columns."""
@@ -45,7 +45,7 @@ class Discriminant:
         return np.hstack([x, scores.round(8)])
 
 
-@storable
+@storable("rule_list")
 @dataclass(frozen=True)
 class RuleList:
     rules: tuple[tuple[Condition, ...], ...]

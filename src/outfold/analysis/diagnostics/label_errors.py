@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outfold.analysis.diagnostics.flags import FlaggedRow, finding_of
+from outfold.analysis.diagnostics.flagged_rows import FlaggedRow, finding_of
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
@@ -34,7 +34,7 @@ class LabelErrors:
         return replace(finding, rows=finding.rows[:_MAX_IN_FINDING])
 
 
-def doubt_labels(problem: Problem, positions: Ints, probabilities: Floats) -> LabelErrors:
+def find_label_errors(problem: Problem, positions: Ints, probabilities: Floats) -> LabelErrors:
     y, classes = problem.y[positions], problem.target.classes
     given = probabilities[np.arange(len(y)), y].clip(1e-9, 1 - 1e-9)
     odds = (1 - given) / given

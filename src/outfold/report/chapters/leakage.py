@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from outfold.analysis.leakage.checks import Leaks
+from outfold.analysis.leakage.detection import LeakageResult
 from outfold.report.blocks import Bars, Chapter, Plot
 
 MAX_SHOWN = 8  # enough to compare the suspects with the best of the rest
 
 
-def leaks_chapter(leaks: Leaks) -> Chapter:
+def leakage_chapter(leaks: LeakageResult) -> Chapter:
     names = list(leaks.shares)[:MAX_SHOWN]
     plot = Plot(
         "What each feature explains alone",

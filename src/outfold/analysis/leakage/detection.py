@@ -54,7 +54,7 @@ TRENDING = 0.9
 
 
 @dataclass(frozen=True)
-class Leaks:
+class LeakageResult:
     # Without the recodings of the target. Suspects stay, for the user to judge.
     problem: Problem
     findings: tuple[Finding, ...]
@@ -66,7 +66,9 @@ class Leaks:
     score_without: float | None = None
 
 
-def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed: int = 0) -> Leaks:
+def detect_leakage(
+    problem: Problem, folds: Folds, keep: Collection[str] = (), seed: int = 0
+) -> LeakageResult:
     spared = {*keep, *filter(None, (folds.column, folds.second_column))}
     trending = (
         folds.kind == "time" and _squared_correlation(folds.units, problem.y, ranks=True) > TRENDING
@@ -82,7 +84,7 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
     splits = splits_within(folds.splits, positions, len(problem))[-3:]
     if len(sample) < MIN_ROWS or not splits or np.ptp(sample.y) == 0:
         reason = "Too few rows to tell a leak from luck."
-        return Leaks(problem, (Finding("leak", "not_run", reason), *findings), {})
+        return LeakageResult(problem, (Finding("leak", "not_run", reason), *findings), {})
 
     shares = _shares(sample)
     terms = _formula_terms(sample)
@@ -99,7 +101,7 @@ def find_leaks(problem: Problem, folds: Folds, keep: Collection[str] = (), seed:
     suspects = [name for name in strong if name not in spared]
     # A suspect that the user keeps must not stand in for one that they have not judged.
     rest = [name for name in shares.index if name not in strong][:MAX_COLUMNS]
-    passed = Leaks(problem, (_passed_finding(shares, keep), *findings), shares.to_dict())
+    passed = LeakageResult(problem, (_passed_finding(shares, keep), *findings), shares.to_dict())
     if not suspects or len(set(alone)) > MAX_SUSPECTS or not (rest or recoded or terms):
         return passed
 
