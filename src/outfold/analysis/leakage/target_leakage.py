@@ -1,4 +1,4 @@
-"""Features that are the target itself in another form."""
+"""Target leakage by recoding: features that are the target itself in another form."""
 
 from collections.abc import Callable, Collection
 
@@ -10,8 +10,8 @@ from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
 from outfold.data.structure.columns import inspected_rows, numbers_of
 
-FIRST_LOOK = 200
-MIN_FILLED = 0.5
+FIRST_LOOK = 200  # rows, which rule out nearly every column
+MIN_FILLED = 0.5  # a column that is mostly missing cannot stand in for the target
 # A formula may leave this share of the variance, for rounding.
 ROUNDING = 1e-6
 # A growth curve may also rise without exception, over a few dozen rows.
@@ -45,7 +45,7 @@ def _recodes(column: pd.Series, problem: Problem, y: Floats, odds: float, by_ord
     values = numbers_of(column)
     known = ~np.isnan(values)
     if problem.target.classes:
-        # A blank may stand for one class, or be a mere gap.
+        # A blank may stand for one class, or be merely missing.
         return _one_to_one(values, y, odds) or (
             MIN_FILLED <= known.mean() < 1 and _one_to_one(values[known], y[known], odds)
         )

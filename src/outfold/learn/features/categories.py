@@ -1,4 +1,7 @@
-"""Categories as codes, and those of many levels also as their frequency and mean target."""
+"""Ordinal encoding of categories, with frequency and target encoding for those of many levels.
+
+Target encoding (Micci-Barreca, 2001) is cross-fitted, so no row's value depends on its own target.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +16,7 @@ from outfold.learn.features.cross_fitting import cross_fitted
 
 # Only the commonest levels get a code of their own, which bounds the width of a one-hot matrix.
 MAX_CODES = 64
+# Up to this many, one-hot columns and tree splits find each level's effect unaided.
 MANY_LEVELS = 16
 
 
@@ -20,7 +24,7 @@ MANY_LEVELS = 16
 @dataclass(frozen=True)
 class CategoryEncoder:
     levels: tuple[str, ...]
-    # A row for each level, and a last one for a gap or a new or rare level. The code is first.
+    # A row for each level, and a last one for a missing, new or rare level. The code is first.
     table: Floats
 
     @property
@@ -47,7 +51,7 @@ def fit_categories(
     count = len(given.categories)
     positions = given.codes.astype(np.intp) % (count + 1)
     frequency = np.bincount(positions, minlength=count + 1)
-    means = None if targets is None else _shrunk_means(positions, targets, count + 1)
+    means = None if targets is None else _target_encoding(positions, targets, count + 1)
     # A rare level counts as a new one: its name and its mean target would describe one person.
     common = frequency >= MIN_TARGETS
     read = np.where(common[positions], positions, count)
@@ -64,17 +68,17 @@ def fit_categories(
     values = table[read]
     if count > MANY_LEVELS and targets is not None and means is not None:
         table = np.column_stack([table, means * common[:, None]])
-        unseen = cross_fitted(
+        out_of_fold = cross_fitted(
             targets,
             seed,
-            lambda fit, rest: _shrunk_means(positions[fit], targets[fit], count + 1)[read[rest]],
+            lambda fit, rest: _target_encoding(positions[fit], targets[fit], count + 1)[read[rest]],
         )
-        values = np.column_stack([values, unseen])
+        values = np.column_stack([values, out_of_fold])
     kept = np.flatnonzero(common[:count])
     return CategoryEncoder(tuple(given.categories[kept].tolist()), table[[*kept, count]]), values
 
 
-def _shrunk_means(positions: Ints, targets: Floats, count: int) -> Floats:
+def _target_encoding(positions: Ints, targets: Floats, count: int) -> Floats:
     """Each level's mean, shrunk to zero by the variance components of a one-way layout."""
     sizes = np.bincount(positions, minlength=count)[:, None]
     sums = np.column_stack([np.bincount(positions, column, count) for column in targets.T])

@@ -1,4 +1,4 @@
-"""Features that are learnt from the target, without letting a row see its own."""
+"""Cross-fitting: features that are learnt from the target, without letting a row see its own."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,8 @@ import numpy as np
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem
 
-_PARTS = 5
-_MAX_CLASSES = 8
+_FOLDS = 5  # as in scikit-learn's TargetEncoder
+_MAX_CLASSES = 8  # each class adds a column to every encoded feature
 
 
 def target_matrix(problem: Problem) -> Floats:
@@ -27,9 +27,9 @@ def cross_fitted(
     targets: Floats, seed: int, fit_and_apply: Callable[[Ints, Ints], Floats]
 ) -> Floats:
     """Each row's value from a fit on other rows, so that a model cannot read the target in it."""
-    part = np.random.default_rng(seed).permutation(len(targets)) % _PARTS
+    part = np.random.default_rng(seed).permutation(len(targets)) % _FOLDS
     values = np.zeros_like(targets)
-    for number in range(_PARTS if len(targets) >= _PARTS else 0):
+    for number in range(_FOLDS if len(targets) >= _FOLDS else 0):
         applied = np.flatnonzero(part == number)
         values[applied] = fit_and_apply(np.flatnonzero(part != number), applied)
     return values

@@ -1,4 +1,4 @@
-"""Instants as a count of days, and as places in the cycles that the rows go round."""
+"""Calendar features: a date as a count of days, and the cyclical encoding of its parts."""
 
 from dataclasses import dataclass
 

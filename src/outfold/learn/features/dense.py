@@ -1,4 +1,4 @@
-"""An encoded matrix made fit for models that take no gaps: scaled, imputed and one-hot."""
+"""Scaling, imputation and one-hot encoding, for the families that need a complete matrix."""
 
 from dataclasses import dataclass, replace
 
@@ -11,14 +11,14 @@ from outfold.learn.features.encoder import Encoded, TableEncoder
 from outfold.learn.features.skew import compress, long_tails
 from outfold.learn.imputation.registry import IMPUTERS, Imputer
 
-# Standard deviations beyond which an evened value stops growing.
+# Standard deviations beyond which an unskewed value stops growing.
 _SOFT_LIMIT = 6.0
 
 
 @storable("dense_transform")
 @dataclass(frozen=True)
 class DenseTransform:
-    """Numbers come first, then indicators of their gaps, then indicators of levels."""
+    """Numbers come first, then missing-value indicators, then one-hot columns."""
 
     numeric: Ints
     # Numbers with a long right tail become asinh((x - floor) / knee): a logarithm above the knee.
@@ -38,11 +38,11 @@ class DenseTransform:
 
     def transform(self, encoded: Encoded) -> Floats:
         numbers = self._standardised(encoded)
-        gaps = np.isnan(numbers)
-        if gaps.any():
-            numbers = self.imputer.fill(numbers) if self.imputer else np.where(gaps, 0, numbers)
+        missing = np.isnan(numbers)
+        if missing.any():
+            numbers = self.imputer.fill(numbers) if self.imputer else np.where(missing, 0, numbers)
         levels = encoded.values[:, self.level_columns] == self.level_codes
-        return np.hstack([numbers, gaps[:, self.with_missing], levels - self.level_shares])
+        return np.hstack([numbers, missing[:, self.with_missing], levels - self.level_shares])
 
     def _standardised(self, encoded: Encoded) -> Floats:
         numbers = encoded.values[:, self.numeric]
@@ -60,7 +60,7 @@ def fit_dense(
     imputer: str = "simple",
     seed: int = 0,
 ) -> DenseTransform:
-    """With `unskewed`, long tails are drawn in, which suits models that measure distance."""
+    """With `unskewed`, right skew is reduced, which suits models that measure distance."""
     values = encoded.values
     varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
     varies |= np.isnan(values).any(axis=0) & ~np.isnan(values).all(axis=0)
@@ -108,5 +108,5 @@ def _levels(encoder: TableEncoder, values: Floats, column: int) -> list[tuple[in
         (column, coder.table[position, 0], f"{source} = {coder.levels[position]}")
         for position in np.flatnonzero(~np.isnan(coder.table[:, 0]))
     ]
-    # With one or two levels and no gaps, the first indicator says nothing that the rest do not.
+    # With one or two levels and none missing, the first indicator is redundant.
     return levels[1:] if len(levels) <= 2 and not np.isnan(values[:, column]).any() else levels

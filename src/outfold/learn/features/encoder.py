@@ -1,4 +1,4 @@
-"""A typed frame as one matrix of numbers, with its gaps left in."""
+"""A typed frame as one matrix of numbers, with its missing values left in."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -48,7 +48,7 @@ class TableEncoder:
         return tuple(self.sources.index(name) for name in coded)
 
     def encode(self, frame: pd.DataFrame) -> Encoded:
-        """A column that the frame lacks is all gaps: a model may have selected it away."""
+        """A column that the frame lacks is all missing: a model may have selected it away."""
         blocks = [
             coder.encode(frame[name])
             if name in frame

@@ -1,4 +1,4 @@
-"""Long right tails, found and drawn in."""
+"""The inverse hyperbolic sine (asinh) transform, for right-skewed columns."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ def compress(numbers: Floats, floor: Floats, knee: Floats) -> Floats:
 
 
 def long_tails(numbers: Floats, least_skew: float = 0.75) -> tuple[Ints, Floats, Floats]:
-    """The columns that are skewed to the right, their floors, and each gentlest evening knee."""
+    """The columns that are skewed to the right, their floors, and the mildest knee for each."""
     numbers = numbers[:: 1 + len(numbers) // 5000]
     skewed = np.flatnonzero(skewness(numbers) > least_skew)
     numbers = numbers[:, skewed]

@@ -1,4 +1,4 @@
-"""Free text as its length, its main topics and what its words say of the target."""
+"""Free text as its length, its LSA topics and a ridge regression on TF-IDF of word n-grams."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +11,9 @@ from outfold.core.disclosure import MIN_ROWS
 from outfold.core.storage import storable
 from outfold.learn.features.cross_fitting import cross_fitted
 
-_BUCKETS = 2**20
-_MAX_TERMS = 20_000
-_TOPICS = 12
-_MAX_ROWS = 50_000
+_BUCKETS = 2**20  # so many that the kept terms seldom collide
+# These bound the time to fit and the size of a stored model.
+_MAX_TERMS, _TOPICS, _MAX_ROWS = 20_000, 12, 50_000
 
 
 @storable("text_encoder")

@@ -1,1 +1,1 @@
-"""Ways to fill gaps that are learnt on training rows and kept in a model."""
+"""Imputers, which are fitted on training rows and kept in a model."""

@@ -1,4 +1,4 @@
-"""Chained equations: each column is regressed on those most like it, in turn, until they settle."""
+"""Imputation by chained equations: each column in turn is regressed on those most like it."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,9 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
 from outfold.learn.imputation.simple import sample_rows
 
-_PREDICTORS = 20
-_MAX_CELLS = 2_000_000
-_MAX_ROWS = 10_000
-_ROUNDS = 4
-_SWEEPS = 6
+# These bound the time: of fitting, then of the passes over the columns to fit and to fill.
+_PREDICTORS, _MAX_CELLS, _MAX_ROWS = 20, 2_000_000, 10_000
+_ROUNDS, _SWEEPS = 4, 6
 # Shrinks each regression as much as this many rows with no relation would.
 _RIDGE = 5.0
 
@@ -28,30 +26,32 @@ class ChainedImputer:
     def fill(self, X: Floats) -> Floats:
         filled = X.copy()
         incomplete = np.flatnonzero(np.isnan(X).any(axis=1))
-        gaps = np.isnan(X[incomplete])
+        missing = np.isnan(X[incomplete])
         centred = np.nan_to_num(X[incomplete] - self.means)
-        holes = {column: np.flatnonzero(gaps[:, column]) for column in np.flatnonzero(gaps.any(0))}
+        holes = {
+            column: np.flatnonzero(missing[:, column]) for column in np.flatnonzero(missing.any(0))
+        }
         for _ in range(_SWEEPS):
             for column, rows in holes.items():
                 others = centred[np.ix_(rows, self.predictors[column])]
                 centred[rows, column] = others @ self.slopes[column]
-        filled[incomplete] = np.where(gaps, centred + self.means, X[incomplete])
+        filled[incomplete] = np.where(missing, centred + self.means, X[incomplete])
         return filled
 
 
 def fit_chained(X: Floats, seed: int = 0) -> ChainedImputer:
     X = sample_rows(X, min(_MAX_ROWS, _MAX_CELLS // max(X.shape[1], 1)), seed)
     random = np.random.default_rng(seed)
-    gaps = np.isnan(X)
-    means = np.nansum(X, axis=0) / np.maximum((~gaps).sum(axis=0), 1)
+    missing = np.isnan(X)
+    means = np.nansum(X, axis=0) / np.maximum((~missing).sum(axis=0), 1)
     centred = np.nan_to_num(X - means)
-    predictors = _most_alike(centred)
+    predictors = _most_correlated(centred)
     slopes = np.zeros(predictors.shape)
     ridge = _RIDGE * np.eye(predictors.shape[1])
-    gappy = gaps.any(axis=0)
+    has_missing = missing.any(axis=0)
     # Complete columns get an equation too, in the last round: a later batch may lack them.
-    for column in [*np.tile(np.flatnonzero(gappy), _ROUNDS), *np.flatnonzero(~gappy)]:
-        holes = gaps[:, column]
+    for column in [*np.tile(np.flatnonzero(has_missing), _ROUNDS), *np.flatnonzero(~has_missing)]:
+        holes = missing[:, column]
         if holes.all():
             continue
         others = centred[:, predictors[column]]
@@ -63,7 +63,7 @@ def fit_chained(X: Floats, seed: int = 0) -> ChainedImputer:
     return ChainedImputer(means + centred.mean(axis=0), predictors, slopes)
 
 
-def _most_alike(centred: Floats) -> Ints:
+def _most_correlated(centred: Floats) -> Ints:
     unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
     likeness = np.abs(unit.T @ unit)
     np.fill_diagonal(likeness, -1)

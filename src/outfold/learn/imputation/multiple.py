@@ -21,7 +21,7 @@ class Pooled:
     estimates: Floats
     errors: Floats
     freedom: Floats
-    # The share of each estimate's variance that is due to the gaps.
+    # The share of each estimate's variance that is due to the missing values.
     lost: Floats
 
 
@@ -36,14 +36,14 @@ def imputations(
     """Completed copies of X, without end, from one run of chained equations.
 
     Each equation's parameters are drawn afresh before its values are, so the copies vary as much
-    as the gaps warrant. For inference about a target, X must include that target.
+    as they should. For inference about a target, X must include that target.
     """
     random = np.random.default_rng(seed)
     filled = X.copy()
     equations = []
     for variable in variables:
-        gaps = np.isnan(X[:, variable.columns[0]])
-        holes, known = np.flatnonzero(gaps), np.flatnonzero(~gaps)
+        missing = np.isnan(X[:, variable.columns[0]])
+        holes, known = np.flatnonzero(missing), np.flatnonzero(~missing)
         if len(holes):
             start = random.choice(known, len(holes))
             filled[np.ix_(holes, variable.columns)] = X[np.ix_(start, variable.columns)]

@@ -1,4 +1,4 @@
-"""Each gap takes a weighted mean over the pools of rows that are nearest in the other columns."""
+"""Nearest-neighbour imputation, with the means of small pools of rows as donors."""
 
 from dataclasses import dataclass
 
@@ -11,9 +11,8 @@ from outfold.core.storage import storable
 from outfold.learn.imputation.chained import fit_chained
 from outfold.learn.imputation.simple import MedianImputer, fit_simple, sample_rows
 
-_NEIGHBOURS = 6
-_MAX_DONORS = 1_500
-_BLOCK = 1_000
+_NEIGHBOURS = 6  # pools, so about 30 rows
+_MAX_DONORS, _BLOCK = 1_500, 1_000  # they bound the matrix of distances
 
 
 @storable("neighbour_imputer")
@@ -30,16 +29,16 @@ class NeighbourImputer:
         incomplete = np.flatnonzero(np.isnan(X).any(axis=1))
         known = (~np.isnan(self.donors)).astype(float)
         donors = np.nan_to_num(self.donors)
-        # A donor's own gap counts as a draw with mean 0 and variance 1, not as a match.
+        # A donor's missing value counts as a draw with mean 0 and variance 1, not as a match.
         squares = donors**2 + 1 - known
         for start in range(0, len(incomplete), _BLOCK):
             rows = incomplete[start : start + _BLOCK]
-            gaps = np.isnan(X[rows])
-            distances = ~gaps @ squares.T - 2 * np.nan_to_num(X[rows]) @ donors.T
+            missing = np.isnan(X[rows])
+            distances = ~missing @ squares.T - 2 * np.nan_to_num(X[rows]) @ donors.T
             weights = _kernel(distances, self.neighbours)
             # The median has a small vote, which decides when no neighbour has the column.
             means = (weights @ donors + 0.01 * self.fallback.medians) / (weights @ known + 0.01)
-            filled[rows] = np.where(gaps, means, X[rows])
+            filled[rows] = np.where(missing, means, X[rows])
         return filled
 
 
@@ -53,7 +52,7 @@ def _kernel(distances: Floats, neighbours: int) -> Floats:
 
 def fit_neighbours(X: Floats, seed: int = 0) -> NeighbourImputer:
     rows = sample_rows(X, MIN_ROWS * _MAX_DONORS, seed)
-    # Rows are pooled with their gaps filled, or those that lack the same column would meet.
+    # Rows are pooled after imputation, or those that lack the same column would meet.
     filled = fit_chained(rows, seed).fill(rows) if np.isnan(rows).any() else rows
     pools = similar_pools(filled, MIN_ROWS, np.random.default_rng(seed))
     cells = pd.DataFrame(rows).groupby(pools)

@@ -1,4 +1,4 @@
-"""The imputers by name. Each is fitted to a standardised matrix in which a gap is NaN."""
+"""The imputers by name. Each is fitted to a standardised matrix with NaN for missing values."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -11,7 +11,7 @@ from outfold.learn.imputation.simple import fit_simple
 
 class Imputer(Protocol):
     def fill(self, X: Floats) -> Floats:
-        """A copy with no gaps. A row's values never depend on the rest of its batch."""
+        """A complete copy. A row's values never depend on the rest of its batch."""
 
 
 IMPUTERS: dict[str, Callable[[Floats, int], Imputer]] = {

@@ -1,4 +1,4 @@
-"""Each gap takes its column's median."""
+"""Median imputation."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from outfold.core.arrays import Floats
 from outfold.core.stats import sample_positions
 from outfold.core.storage import storable
 
-_MAX_ROWS = 20_000
+_MAX_ROWS = 20_000  # enough to place a median within about 1% of a standard deviation
 
 
 @storable("median_imputer")
@@ -21,7 +21,7 @@ class MedianImputer:
 
 
 def fit_simple(X: Floats, seed: int = 0) -> MedianImputer:
-    # Gaps sort last. np.nanmedian would go through a wide table one column at a time.
+    # NaN sorts last. np.nanmedian would go through a wide table one column at a time.
     rows = np.sort(sample_rows(X, _MAX_ROWS, seed), axis=0)
     seen, columns = (~np.isnan(rows)).sum(axis=0), np.arange(X.shape[1])
     medians = (rows[(seen - 1) // 2, columns] + rows[seen // 2, columns]) / 2
@@ -31,6 +31,4 @@ def fit_simple(X: Floats, seed: int = 0) -> MedianImputer:
 
 def sample_rows(X: Floats, most: int, seed: int) -> Floats:
     """All of the rows, or `most` of them at random in their given order."""
-    if len(X) <= most:
-        return X
-    return X[sample_positions(len(X), most, seed)]
+    return X if len(X) <= most else X[sample_positions(len(X), most, seed)]

@@ -1,4 +1,4 @@
-"""Similarity to a set of centres, for the families that are linear in it."""
+"""Gaussian and Matérn kernels, and their Nyström approximation on a set of centres."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from outfold.learn.models.linear_model import LinearModel
 # The variance that a fit may lose: in log odds, or as a share of the squared error. Either costs
 # about a quarter of a percent of the loss.
 _SPARE_LOG_ODDS, _SPARE_ERROR = 0.01, 0.005
-_ROWS_FOR_AXES = 4000
+_ROWS_FOR_AXES = 4000  # several for each centre, enough for the leading components
 
 
 def squared_distances(rows: Floats, centres: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Kriging with a Matérn kernel that learns a length scale for each column."""
+"""A sparse Gaussian process: a Matérn kernel with a learnt length scale for each column (ARD)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

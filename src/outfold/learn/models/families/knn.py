@@ -1,4 +1,4 @@
-"""The mean of the nearest training rows, the nearer counting for more."""
+"""k nearest neighbours, weighted by distance."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Gaussian bumps on k-means centres, beside the columns themselves, under a linear output."""
+"""A radial basis function network: Gaussians on k-means centres, beside the columns themselves."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

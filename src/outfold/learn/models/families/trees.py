@@ -1,4 +1,4 @@
-"""scikit-learn's trees: one that is pruned, and forests of them."""
+"""scikit-learn's pruned decision tree (CART), random forest and extremely randomised trees."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,13 +11,13 @@ from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.trees import Forest, forest_of
 
 
-def _grow(estimator: Any, rows: TrainingData, doubt: float) -> Forest:
-    """`doubt` is the base rate's share in each probability: a pure leaf is never that sure."""
+def _grow(estimator: Any, rows: TrainingData, smoothing: float) -> Forest:
+    """`smoothing` is the base rate's share in each probability: a pure leaf is never that sure."""
     estimator.set_params(random_state=rows.seed).fit(rows.x, rows.y, sample_weight=rows.weights)
     forest = forest_of(getattr(estimator, "estimators_", [estimator]), rows.x.shape[1])
     if not rows.classes:
         return forest
-    return replace(forest, values=(1 - doubt) * forest.values + doubt * rows.mean)
+    return replace(forest, values=(1 - smoothing) * forest.values + smoothing * rows.mean)
 
 
 def fit_tree(rows: TrainingData, by_description_length: bool = False) -> Iterator[Forest]:
@@ -34,7 +34,7 @@ def fit_tree(rows: TrainingData, by_description_length: bool = False) -> Iterato
         else:
             tree = DecisionTreeRegressor(ccp_alpha=multiple * nats / count)
         tree.set_params(min_samples_leaf=max(MIN_TARGETS, 2 + count // 2000))
-        yield _grow(tree, rows, doubt=0.01 + 2 / (count + 2))
+        yield _grow(tree, rows, smoothing=0.01 + 2 / (count + 2))
 
 
 def fit_forest(
@@ -54,7 +54,7 @@ def fit_forest(
         max_features=share
         or (min(0.5, 3 / width**0.5) if randomised or not rows.classes else width**-0.5),
     )
-    yield _grow(forest, rows, doubt=0.005)
+    yield _grow(forest, rows, smoothing=0.005)
 
 
 TREE = ModelFamily(
