@@ -1,12 +1,32 @@
-"""Numbers as the messages of findings show them."""
+"""Numbers, shares and metric names as findings and the report show them."""
 
-import numpy as np
+import math
+import re
+
+_METRIC_LABELS = {name: name.upper() for name in ("rmse", "mae", "f1", "ndcg")}
+_METRIC_LABELS |= {"r2": "R²", "roc_auc": "ROC AUC", "brier": "Brier score"}
+
+
+def number(value: float, digits: int = 3) -> str:
+    """About `digits` significant digits, and an exponent only where plain digits would run on."""
+    if not math.isfinite(value):
+        return {math.inf: "∞", -math.inf: "-∞"}.get(value, "n/a")
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits}g}"
+    decimals = 0 if value == int(value) else digits - 1 - math.floor(math.log10(abs(value)))
+    return f"{value:,.{max(decimals, 0)}f}"
 
 
 def figure(value: float, digits: int = 3) -> str:
-    """Significant digits without trailing zeros, and without an exponent at everyday sizes."""
-    if 1_000 <= abs(value) < 1e15:
-        return f"{value:,.0f}"
-    if 1e-4 <= abs(value) < 1_000:
-        return np.format_float_positional(float(value), digits, fractional=False, trim="-")
-    return f"{value:.{digits}g}"
+    """`number` without trailing zeros, for a value that is not read beside others."""
+    return re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", number(value, digits))
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < min(abs(share), abs(1 - share)) < 0.095 else f"{share:.0%}"
+
+
+def metric_label(name: str) -> str:
+    return _METRIC_LABELS.get(name, name.replace("_", " "))

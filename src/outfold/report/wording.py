@@ -1,4 +1,4 @@
-"""Numbers and names as a reader wants them."""
+"""Text for table cells and plot labels."""
 
 import math
 from collections.abc import Sequence
@@ -6,28 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from outfold.core.rounding import metric_label, number, percent  # noqa: F401
+
 _LONGEST_CELL = 400
-_METRICS = {
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-    "f1": "F1",
-    "roc_auc": "ROC AUC",
-    "ndcg": "NDCG",
-    "brier": "Brier score",
-}
-
-
-def number(value: float, digits: int = 3) -> str:
-    """About `digits` significant digits, and an exponent only where plain digits would run on."""
-    if not math.isfinite(value):
-        return {math.inf: "∞", -math.inf: "-∞"}.get(value, "n/a")
-    if value == 0:
-        return "0"
-    if not 1e-4 <= abs(value) < 1e12:
-        return f"{value:.{digits}g}"
-    decimals = 0 if value == int(value) else digits - 1 - math.floor(math.log10(abs(value)))
-    return f"{value:,.{max(decimals, 0)}f}"
 
 
 def aligned(values: Sequence[float], digits: int = 3) -> list[str]:
@@ -41,14 +22,6 @@ def aligned(values: Sequence[float], digits: int = 3) -> list[str]:
     return [
         f"{value:z,.{decimals}f}" if math.isfinite(value) else number(value) for value in values
     ]
-
-
-def percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < min(abs(share), abs(1 - share)) < 0.095 else f"{share:.0%}"
-
-
-def metric_label(name: str) -> str:
-    return _METRICS.get(name, name.replace("_", " "))
 
 
 def shorten(text: str, most: int) -> str:
