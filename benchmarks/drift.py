@@ -132,7 +132,7 @@ def monitored(count=10):
     """`quiet`, `dependent` and `power` against the reference of a linear model, as in `monitor`."""
 
     def judge(problem, **folds):
-        settings = SearchSettings(models=("linear",), cores=1)
+        settings = SearchSettings(models=("linear",))
         trained = train_model(problem, make_folds(problem, FoldSettings(**folds)), settings)
         reference = build_reference(trained, {})
         return partial(monitor_batch, reference, trained.ensemble, problem.target)
@@ -172,7 +172,7 @@ def monitored(count=10):
 
 
 def fit(problem):
-    settings = SearchSettings(models=("linear", "boosting"), cores=1)
+    settings = SearchSettings(models=("linear", "boosting"))
     trained = train_model(problem, make_folds(problem), settings)
     return trained, build_reference(trained, explain(trained, 0).importance)
 

@@ -7,7 +7,7 @@ from simulated import mixed_problem, numeric_problem
 from outfold.analysis.assessment.baselines import signal_finding
 from outfold.analysis.assessment.nested_validation import recheck
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import RecheckSettings, SearchSettings
 from outfold.learn.pool import InlinePool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import combine, deliver, search, train_model
@@ -57,7 +57,7 @@ def test_a_simple_model_is_as_good_only_where_the_truth_is_simple():
 
 @pytest.mark.parametrize("kind", ["nested", "bootstrap"])
 def test_repeating_the_whole_search_agrees_with_the_correction(kind):
-    settings = SearchSettings(models=("pcr",), recheck=kind)
+    settings = RecheckSettings(models=("pcr",), recheck=kind)
     found, combination = searched(mixed_problem("regression", 200), settings)
     model = deliver(found, combination, InlinePool())
     finding = recheck(model, settings, InlinePool())

@@ -7,7 +7,7 @@ from scipy.stats import f_oneway
 from sklearn.datasets import load_diabetes
 
 from outfold.core.problem import Target
-from outfold.core.settings.selection import SelectorName
+from outfold.core.settings.learn import SelectorName
 from outfold.learn.selection.registry import SELECTORS
 from outfold.learn.selection.screening import p_values, response, unit_columns
 

@@ -15,17 +15,22 @@ from outfold.core.errors import InputError
 from outfold.core.libraries import load_mlflow
 from outfold.core.process import preserved, quiet
 from outfold.core.settings.config import read_config
-from outfold.core.settings.diagnostics import DiagnoseSettings
 from outfold.core.settings.documenting import taking
-from outfold.core.settings.drift import DriftSettings, MonitorSettings
 from outfold.core.settings.flows import FLOWS, MODEL_KEYS, flow_entry
-from outfold.core.settings.mining import ClusterSettings, RulesSettings
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.predict import CheckSettings, PredictSettings
-from outfold.core.settings.production import LifecycleSettings, ScoreSettings
-from outfold.core.settings.runs import RunSettings
-from outfold.core.settings.train import TrainSettings
-from outfold.core.settings.update import UpdateSettings
+from outfold.core.settings.runs import (
+    ClusterSettings,
+    DiagnoseSettings,
+    DriftSettings,
+    LifecycleSettings,
+    MonitorSettings,
+    RulesSettings,
+    RunSettings,
+    ScoreSettings,
+    TrainSettings,
+    UpdateSettings,
+)
+from outfold.core.settings.serving import CheckSettings, PredictSettings
 from outfold.serving.model import Model
 
 Data: TypeAlias = str | Path | pd.DataFrame

@@ -14,8 +14,7 @@ from outfold.core.libraries import load_great_expectations, load_mlflow, load_pr
 from outfold.core.process import preserved, random_state_kept, setting
 from outfold.core.settings.config import anchored
 from outfold.core.settings.flows import MODEL_KEYS, FlowEntry, flow_entry
-from outfold.core.settings.runs import RunSettings
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.runs import RunSettings, TrainSettings
 
 if TYPE_CHECKING:
     from outfold.adapters.runtime.result import Result
@@ -72,7 +71,7 @@ def _launch(name: str, settings: RunSettings, frames: dict[str, Any], asked: flo
 
 
 def _warm_workers(settings: RunSettings) -> None:
-    if isinstance(settings, SearchSettings) and not getattr(settings, "dask", None):
+    if isinstance(settings, TrainSettings) and not settings.dask:
         from outfold.learn.pool import LocalPool
 
         with LocalPool(settings.cores):

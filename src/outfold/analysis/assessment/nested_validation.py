@@ -7,7 +7,7 @@ import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import RecheckSettings, SearchSettings
 from outfold.learn.pool import Pool
 from outfold.learn.search.context import RowWeights
 from outfold.learn.search.splits import restricted
@@ -20,7 +20,7 @@ _NAMES = {"nested": "Nested cross-validation", "bootstrap": "A bootstrap of the 
 
 def recheck(
     trained: TrainingResult,
-    settings: SearchSettings,
+    settings: RecheckSettings,
     pool: Pool,
     row_weights: RowWeights | None = None,
 ) -> Finding:
@@ -29,7 +29,7 @@ def recheck(
     if settings.recheck == "bootstrap" and "time" in folds.kind:
         message = "A bootstrap would train on later rows than it scores. Use recheck: nested."
         return Finding("recheck", "not_run", message)
-    unbudgeted = settings.model_copy(update={"budget": None, "replay": None})
+    unbudgeted = settings.part(SearchSettings).model_copy(update={"budget": None, "replay": None})
     scores = []
     for draws, test in _outer_splits(trained, settings):
         train = np.flatnonzero(draws)
@@ -56,7 +56,7 @@ def recheck(
 
 
 def _outer_splits(
-    trained: TrainingResult, settings: SearchSettings
+    trained: TrainingResult, settings: RecheckSettings
 ) -> Iterator[tuple[Floats, Ints]]:
     """How often each row is drawn for training, and the rows to score."""
     units = trained.folds.units

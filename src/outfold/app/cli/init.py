@@ -11,9 +11,8 @@ from outfold.adapters.runtime.terminal import printable
 from outfold.app.cli.flags import add_flags
 from outfold.core import ownership
 from outfold.core.errors import InputError
+from outfold.core.settings.data import FormatSettings, ReadSettings, TargetSettings
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.reading import ReadSettings
-from outfold.core.settings.target import TargetSettings
 from outfold.data.sources.address import real_path, refuse_secret
 
 _TEMPLATE = """\
@@ -42,13 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="FILE", type=Path, help="the config to write (default: outfold.yaml)"
     )
-    add_flags(parser, ReadSettings)
+    add_flags(parser, FormatSettings)
 
 
 def execute(arguments: dict[str, Any]) -> int:
     data, target = arguments.pop("data"), arguments.pop("target")
     path = arguments.pop("out", Path("outfold.yaml"))
-    reading = parse_settings(ReadSettings, arguments)
+    reading = parse_settings(FormatSettings, arguments)
     if os.path.lexists(path) or real_path(path).exists():
         raise InputError(f"{path} exists already. Name another file with --out.")
 
@@ -59,7 +58,7 @@ def execute(arguments: dict[str, Any]) -> int:
     refuse_secret("query", reading.query)
     check_apart(path, [data])
     check_writable(real_path(path).parent)
-    table = read_table(data, reading)
+    table = read_table(data, reading.part(ReadSettings))
     problem = build_problem(table, TargetSettings(target=target))
     overrides = reading.model_dump(mode="json", exclude_defaults=True)
     text = _TEMPLATE.format(

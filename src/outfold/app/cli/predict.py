@@ -8,7 +8,7 @@ from typing import Any
 from outfold.adapters.runtime.terminal import printable
 from outfold.app.cli.flags import add_flags
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.predict import PredictSettings
+from outfold.core.settings.serving import PredictSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,10 @@
 """Every problem type, by the name that `--task` takes."""
 
+from outfold.core.problem_types.base import ProblemType
 from outfold.core.problem_types.classification import BINARY, MULTICLASS
 from outfold.core.problem_types.ranking import RANKING
 from outfold.core.problem_types.regression import REGRESSION
 
-PROBLEM_TYPES = {each.name: each for each in (BINARY, MULTICLASS, REGRESSION, RANKING)}
+PROBLEM_TYPES: dict[str, ProblemType] = {
+    each.name: each for each in (BINARY, MULTICLASS, REGRESSION, RANKING)
+}

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Metric
+from outfold.core.settings.data import Task
 
 Label = str | int | float | bool
 
@@ -21,6 +22,7 @@ Analysis = Literal[
     "target_transform",
     "incremental_update",
     "run_comparison",
+    "further_targets",
 ]
 ALL_ANALYSES: frozenset[Analysis] = frozenset(get_args(Analysis))
 
@@ -65,7 +67,7 @@ class Loss(ABC):
 
 @dataclass(frozen=True)
 class ProblemType:
-    name: str
+    name: Task
     # What the target holds, for messages.
     holds: str
     # Whether the target is coded as class positions, rather than kept as numbers.

@@ -1,1 +1,1 @@
-"""Settings, grouped by stage. They import nothing heavier than pydantic."""
+"""Settings: each stage's in the module of its area, each flow's in `runs`. They need no numpy."""

@@ -8,12 +8,10 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from outfold.core.settings.base import Settings
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.data import FormatSettings, TargetSettings
+from outfold.core.settings.learn import FoldSettings, RecheckSettings
 from outfold.core.settings.parsing import fields_of
-from outfold.core.settings.reading import ReadSettings
 from outfold.core.settings.runs import RunSettings
-from outfold.core.settings.search import SearchSettings
-from outfold.core.settings.target import TargetSettings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,8 +21,8 @@ _HEADINGS: dict[str, type[Settings]] = {
     "what is learnt, and from what": TargetSettings,
     "the run": RunSettings,
     "how rows are held out": FoldSettings,
-    "the search for a model": SearchSettings,
-    "reading the table, where a guess is wrong": ReadSettings,
+    "the search for a model": RecheckSettings,
+    "reading the table, where a guess is wrong": FormatSettings,
 }
 _OTHERS = "settings"
 
@@ -33,7 +31,7 @@ def sections(kind: type[Settings]) -> dict[str, dict[str, FieldInfo]]:
     """The fields under headings, the required ones first. Reading, seldom needed, comes last."""
     headings = {title: group for title, group in _HEADINGS.items() if issubclass(kind, group)}
     titles = [*headings, _OTHERS] if issubclass(kind, TargetSettings) else [_OTHERS, *headings]
-    titles.sort(key=lambda title: headings.get(title) is ReadSettings)
+    titles.sort(key=lambda title: headings.get(title) is FormatSettings)
     found: dict[str, dict[str, FieldInfo]] = {title: {} for title in titles}
     for name, field in sorted(fields_of(kind).items(), key=lambda pair: _place(kind, *pair)):
         title = next((t for t, group in headings.items() if name in group.model_fields), _OTHERS)

@@ -15,7 +15,7 @@ class FlowEntry:
     """The flow `name` is the function of that name in `outfold_flows.<name>`."""
 
     help: str
-    # Its settings class, as module:name under outfold.settings.
+    # The name of its class in `runs`, so that `outfold --help` need not import pydantic.
     settings: str
     positional: tuple[str, ...] = ("data",)
     # The settings that name a table.
@@ -27,50 +27,50 @@ class FlowEntry:
 
     @property
     def settings_class(self) -> type["RunSettings"]:
-        return resolve_name(f"outfold.core.settings.{self.settings}")
+        return resolve_name(f"outfold.core.settings.runs:{self.settings}")
 
 
 FLOWS = {
     "train": FlowEntry(
         "fit, score and explain a model",
-        "train:TrainSettings",
+        "TrainSettings",
         tables=("data", "against"),
         outputs=("model",),
         validates=True,
     ),
-    "diagnose": FlowEntry("find odd rows, gaps and curvature", "diagnostics:DiagnoseSettings"),
+    "diagnose": FlowEntry("examine outliers, missing values and nonlinearity", "DiagnoseSettings"),
     "drift": FlowEntry(
-        "compare two tables", "drift:DriftSettings", ("source", "target"), ("source", "target")
+        "compare two tables", "DriftSettings", ("source", "target"), ("source", "target")
     ),
     "monitor": FlowEntry(
         "say whether a model still holds on a batch",
-        "drift:MonitorSettings",
+        "MonitorSettings",
         ("model", "data"),
         ("data", "labels"),
         validates=True,
     ),
     "cluster": FlowEntry(
-        "find groups of similar rows", "mining:ClusterSettings", outputs=("model", "clusters.csv")
+        "find groups of similar rows", "ClusterSettings", outputs=("model", "clusters.csv")
     ),
     "rules": FlowEntry(
-        "find association rules", "mining:RulesSettings", outputs=("rules.csv", "itemsets.csv")
+        "find association rules", "RulesSettings", outputs=("rules.csv", "itemsets.csv")
     ),
     "update": FlowEntry(
         "teach a model a new labelled batch",
-        "update:UpdateSettings",
+        "UpdateSettings",
         ("model", "data"),
         outputs=("model",),
     ),
     "score": FlowEntry(
         "predict a batch, and publish only if its checks pass",
-        "production:ScoreSettings",
+        "ScoreSettings",
         ("model", "data"),
         ("data", "labels"),
         outputs=("predictions.csv",),
     ),
     "lifecycle": FlowEntry(
         "watch a champion, retrain, and promote a better model",
-        "production:LifecycleSettings",
+        "LifecycleSettings",
         tables=("data", "archive", "labels"),
     ),
 }

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from outfold.core.errors import InputError, suggestion
-from outfold.core.settings.base import Settings
-
-S = TypeVar("S", bound=Settings)
+from outfold.core.settings.base import S, Settings
 
 # Their items are the product's own names, which hold no comma. A column's name may.
 _COMMA_SEPARATED = ("models", "fail_on")

@@ -1,43 +1,5 @@
-"""The settings for using a stored model."""
+"""Moved; delete this module once nothing imports it."""
 
-from pathlib import Path
-
-from pydantic import Field
-
-from outfold.core.settings.base import Settings
-from outfold.core.settings.reading import ReadSettings
-
-
-class StoredModelSettings(Settings):
-    model: str = Field(description="a model folder or an MLflow URI")
-    metric: str | None = Field(
-        default=None,
-        description="the module:function that the model was trained with, to allow its import",
-    )
-
-
-class PredictSettings(ReadSettings):
-    id: str | None = Field(default=None, description="a column to copy to the output as it is")
-    interval: float | None = Field(
-        default=None,
-        gt=0,
-        lt=1,
-        description="add intervals, or sets of classes, with this coverage",
-    )
-    threshold: float | None = Field(
-        default=None,
-        gt=0,
-        lt=1,
-        description="predict the positive class above this probability (default: the model's own)",
-    )
-    reasons: int | None = Field(
-        default=None, ge=1, description="add this many reasons for each prediction"
-    )
-
-
-class CheckSettings(ReadSettings):
-    target: str | None = Field(default=None, description="the column that is to be predicted")
-    model: str | None = Field(default=None, description="a model whose contract must be kept")
-    suite: Path | None = Field(
-        default=None, description="a Great Expectations suite of your own, as JSON"
-    )
+from outfold.core.settings.runs import StoredModelSettings as StoredModelSettings
+from outfold.core.settings.serving import CheckSettings as CheckSettings
+from outfold.core.settings.serving import PredictSettings as PredictSettings

@@ -1,13 +1,40 @@
-"""What every flow's settings share."""
+"""Each flow's whole settings: the flat union of its stages' fields, as the user gives them.
 
+Only flows, tasks, adapters and the app see these; a stage gets `settings.part(ItsSettings)`.
+The order of the bases is that of the keys in stored configs and in the life cycle's digest.
+"""
+
+import hashlib
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, model_serializer
+from pydantic import ConfigDict, Field, field_validator, model_serializer, model_validator
 
 from outfold.core.credentials import without_secrets
-from outfold.core.settings.base import SeedSettings
+from outfold.core.settings.analysis import (
+    BasketSettings,
+    ClusterSearchSettings,
+    ComparisonSettings,
+    DiagnosticSettings,
+    ExplanationSettings,
+    InferenceSettings,
+    RuleSearchSettings,
+    WatchSettings,
+)
+from outfold.core.settings.base import SeedSettings, Settings
+from outfold.core.settings.data import ColumnSettings, FormatSettings, TargetSettings
+from outfold.core.settings.learn import FoldSettings, RecheckSettings
+from outfold.core.settings.serving import PredictSettings
+
+# What Prefect, MLflow and Great Expectations need on two cores, before anything is fitted.
+START_UP_SECONDS = 10
+_WINDOW = re.compile(r"(\d[\d,_]*(?:\.\d+)?) *(row|hour|day|week|period)s?")
+_DAYS = {"hour": 1 / 24, "day": 1, "week": 7}
+# A change in one of these is no reason to handle the same rows again.
+_NOT_IN_DIGEST = {"out", "experiment", "cores", "dask", "due_after", "data", "archive", "labels"}
+_NOT_IN_DIGEST |= {"query", "archive_query", "labels_query"}
 
 
 class RunSettings(SeedSettings):
@@ -31,3 +58,212 @@ class RunSettings(SeedSettings):
             key: without_secrets(value) if isinstance(value, str) else value
             for key, value in serialize(self).items()
         }
+
+
+class PoolSettings(Settings):
+    cores: int | None = Field(default=None, ge=1, description="cores to use (default: all)")
+
+
+class StoredModelSettings(Settings):
+    model: str = Field(description="a model folder or an MLflow URI")
+    metric: str | None = Field(
+        default=None,
+        description="the module:function that the model was trained with, to allow its import",
+    )
+
+
+class TrainSettings(
+    FormatSettings,
+    ExplanationSettings,
+    RunSettings,
+    FoldSettings,
+    PoolSettings,
+    RecheckSettings,
+    DiagnosticSettings,
+    TargetSettings,
+):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+    data: str = Field(description="the table to learn from")
+    also: tuple[str, ...] = Field(
+        default=(), description="a further target, predicted by the same model on the same folds"
+    )
+    against: str | None = Field(
+        default=None, description="a later batch: test it for drift, and estimate the score there"
+    )
+    # Every pydantic class already has an attribute called `register`.
+    register_as: str | None = Field(
+        default=None,
+        alias="register",
+        pattern=r"^[^/:@]+$",
+        description="the name under which to add the model to MLflow's registry",
+    )
+    suite: Path | None = Field(
+        default=None, description="a Great Expectations suite of your own, as JSON"
+    )
+    refit: str | None = Field(
+        default=None, description="a stored model whose recipe is repeated, without the search"
+    )
+    dask: str | None = Field(default=None, description="the address of a Dask scheduler to fit on")
+
+    def for_further_target(self, name: str) -> Self:
+        """Without the settings that speak of the main target's values."""
+        unset = dict.fromkeys(("task", "positive", "metric", "costs", "replay"))
+        return self.model_copy(update=unset | {"target": name})
+
+    @model_validator(mode="after")
+    def _can_be_done(self) -> Self:
+        if self.budget is not None and self.budget < START_UP_SECONDS:
+            raise ValueError(
+                f"A budget of {self.budget:g} s is less than the {START_UP_SECONDS} s that the "
+                "start-up alone takes. Give more, or use outfold.Classifier, which has none."
+            )
+        searching = ("models", "budget", "selector", "fewest_features", "replay")
+        if self.refit and (idle := [name for name in searching if getattr(self, name)]):
+            raise ValueError(f"{idle[0]} has no effect with refit, which searches nothing.")
+        if self.task == "ranking" and (self.against or self.also):
+            raise ValueError("A ranking cannot have against or also. Leave them out.")
+        if self.dask and self.cores:
+            raise ValueError("cores has no effect with dask, whose workers do the fitting.")
+        return self
+
+
+class DiagnoseSettings(
+    RunSettings, InferenceSettings, FoldSettings, FormatSettings, TargetSettings
+):
+    data: str = Field(description="the table: a file, a folder or a database URL")
+
+
+class DriftSettings(RunSettings, ComparisonSettings, ColumnSettings, FormatSettings):
+    source: str = Field(description="the table to compare with")
+    target: str = Field(description="the table that may have drifted")
+
+
+class MonitorSettings(StoredModelSettings, RunSettings, WatchSettings, FormatSettings):
+    data: str = Field(description="a batch of rows, or the late labels of earlier batches")
+    labels: str | None = Field(
+        default=None, description="a table with this batch's labels, joined by the id column"
+    )
+    suite: Path | None = Field(
+        default=None, description="a Great Expectations suite to meet besides the model's contract"
+    )
+    fail_on: tuple[str, ...] = Field(
+        default=("harmful", "unknown"),
+        description="a finding's code, or a drift verdict, that ends with exit 3",
+    )
+
+
+class ClusterSettings(RunSettings, ClusterSearchSettings, ColumnSettings, FormatSettings):
+    data: str = Field(description="the table whose rows are to be clustered")
+
+
+class RulesSettings(RunSettings, RuleSearchSettings, BasketSettings, FormatSettings):
+    data: str = Field(description="a table of baskets and items, or any ordinary table")
+
+
+class UpdateSettings(StoredModelSettings, FormatSettings, RunSettings):
+    data: str = Field(description="a new batch, with its target")
+
+
+class ScoreSettings(MonitorSettings, PredictSettings):
+    data: str = Field(description="the rows to predict")
+    predictions: Path | None = Field(
+        default=None,
+        description="a CSV, Parquet or Excel file (default: predictions.csv in the output folder)",
+    )
+    id: str | None = Field(
+        default=None, description="a column to copy to the output, and to join late labels by"
+    )
+
+
+class LifecycleSettings(TrainSettings, WatchSettings):
+    data: str = Field(description="the newest batch, or the late labels of earlier ones")
+    register_as: str = Field(
+        alias="register",
+        pattern=r"^[^/:@]+$",
+        description="the registered model whose champion is watched and replaced",
+    )
+    archive: str | None = Field(
+        default=None, description="the earlier rows, to retrain on together with the batch"
+    )
+    archive_query: str | None = Field(default=None, description="the SQL that reads the archive")
+    labels: str | None = Field(
+        default=None, description="a table of ids and labels, for the batch or for earlier rows"
+    )
+    labels_query: str | None = Field(default=None, description="the SQL that reads the labels")
+    window: str | None = Field(
+        default=None,
+        description="how much to retrain on, such as '5000 rows' or '90 days' (default: all)",
+    )
+    due_after: float | None = Field(
+        default=None,
+        ge=0,
+        description="the days after which to retrain even without drift; 0 is at every chance",
+    )
+    holdout: float = Field(
+        default=0.3,
+        gt=0,
+        le=0.8,
+        description="the share of newly labelled rows kept back to compare the two models on",
+    )
+    margin: float = Field(
+        default=0.02,
+        ge=0,
+        description="the rise in loss, as a share, that a challenger must be shown not to bring",
+    )
+
+    @property
+    def span(self) -> tuple[float, str] | None:
+        """The window's length, in "row", "day" or "period"."""
+        if self.window is None or not (parts := _WINDOW.fullmatch(self.window)):
+            return None
+        length, unit = float(parts[1].replace(",", "")), parts[2]
+        return (length * _DAYS[unit], "day") if unit in _DAYS else (length, unit)
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
+        given = (*self.drop, *self.keep, *self.also, *self.structure, self.weight)
+        return tuple(name for name in given if name)
+
+    @property
+    def digest(self) -> str:
+        """Stored in the registry, to tell whether a batch was handled with the same settings."""
+        text = self.model_dump_json(exclude=_NOT_IN_DIGEST, exclude_defaults=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_experiment(cls, values: Any) -> Any:
+        """Batches change their names, so the model's name is what keeps the runs together."""
+        name = values.get("register") or values.get("register_as")
+        return values | {"experiment": name} if name and not values.get("experiment") else values
+
+    @field_validator("window", mode="before")
+    @classmethod
+    def _count_of_rows(cls, value: Any) -> Any:
+        text = str(value).strip().lower()
+        return value if value is None else f"{text} rows" if text.isdigit() else text
+
+    @model_validator(mode="after")
+    def _can_be_followed(self) -> Self:
+        if self.task == "ranking":
+            raise ValueError(
+                "A ranking has no score to monitor, so it can have no life cycle. Use `outfold "
+                "train --register` and `outfold promote` instead."
+            )
+        if self.window is not None and not (self.span and self.span[0]):
+            raise ValueError(
+                f"The window cannot be {self.window!r}. Give a number of rows, hours, days, weeks "
+                "or periods, such as '5000 rows' or '90 days'."
+            )
+        if self.span and self.span[1] != "row" and not self.time:
+            raise ValueError(f"A window of {self.window} needs time: name the column of dates.")
+        if self.labels and not self.id:
+            raise ValueError("labels needs id: name the column that joins them to their rows.")
+        for table in ("archive", "labels"):
+            if getattr(self, f"{table}_query") and not getattr(self, table):
+                raise ValueError(f"{table}_query has no effect without {table}.")
+        for name in ("against", "replay"):
+            if getattr(self, name):
+                raise ValueError(f"{name} describes one training run, so a life cycle has none.")
+        return self
