@@ -14,11 +14,11 @@ import pandas as pd
 from scipy import optimize, signal, stats
 from tables import BY_NAME, CACHE
 
-from outfold.analysis.drift.monitoring import monitor_batch
+from outfold.analysis.drift.binning import as_numbers
 from outfold.analysis.drift.reference import build_reference
-from outfold.analysis.drift.sketch import as_numbers
 from outfold.analysis.drift.tables import compare_tables, identifier_columns
 from outfold.analysis.explanation.run import explain
+from outfold.analysis.monitoring.verdict import monitor_batch
 from outfold.core.problem import Problem, Target
 from outfold.core.settings.folds import FoldSettings
 from outfold.core.settings.search import SearchSettings

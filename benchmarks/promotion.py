@@ -6,7 +6,7 @@ python benchmarks/promotion.py
 import numpy as np
 from scipy import optimize, special
 
-from outfold.analysis.production.comparison import Entrant, compare
+from outfold.analysis.promotion.rule import ModelPredictions, non_inferiority_test
 from outfold.core.problem import Target
 from outfold.core.settings.production import LifecycleSettings
 
@@ -47,8 +47,10 @@ def promoted(name, error, rows, group):
     wins = 0
     for _ in range(TRIALS):
         y, both = draw(generator, metric.target, rows, error, group)
-        old, new = (Entrant(metric, each) for each in both)
-        wins += compare(old, new, y, np.ones(rows), np.arange(rows) // group, MARGIN).wins
+        old, new = (ModelPredictions(metric, each) for each in both)
+        wins += non_inferiority_test(
+            old, new, y, np.ones(rows), np.arange(rows) // group, MARGIN
+        ).wins
     return wins / TRIALS
 
 

@@ -28,7 +28,6 @@ from outfold.analysis.assessment.choose_folds import plan_folds
 from outfold.analysis.assessment.learning_curve import learning_curve
 from outfold.analysis.diagnostics.cross_fit import cross_fit
 from outfold.analysis.diagnostics.run import diagnose
-from outfold.analysis.drift.monitoring import monitor_batch
 from outfold.analysis.drift.reference import build_reference
 from outfold.analysis.drift.slices import worst_slices
 from outfold.analysis.drift.tables import compare_tables
@@ -39,6 +38,7 @@ from outfold.analysis.leakage.detection import detect_leakage
 from outfold.analysis.mining.association.run import mine_rules
 from outfold.analysis.mining.clustering.run import find_clusters
 from outfold.analysis.mining.inputs import baskets_of
+from outfold.analysis.monitoring.verdict import monitor_batch
 from outfold.core.settings.diagnostics import InferenceSettings
 from outfold.core.settings.folds import FoldSettings
 from outfold.core.settings.mining import BasketSettings, ClusterSearchSettings, RuleSearchSettings

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from prefect.exceptions import TerminationSignal
 
-from outfold.adapters.runtime import inputs
 from outfold.adapters.runtime.gates import GateError, failed_gates
+from outfold.adapters.runtime.inputs import Held, holding
 from outfold.adapters.runtime.result import Result
 from outfold.adapters.runtime.summary import findings_of, summarise
 from outfold.adapters.tracking.changes import reporting_changes
 from outfold.adapters.tracking.registry import LEARNT_TAG, RegistryState
 from outfold.adapters.tracking.run_logging import withdraw_registration
 from outfold.adapters.tracking.store import TrackingError
-from outfold.analysis.production.arrival import Arrival
-from outfold.analysis.production.batch import Batch
-from outfold.analysis.production.challenge import training_settings
-from outfold.analysis.production.decision import Decision, Reason
+from outfold.analysis.monitoring.batch import Batch
+from outfold.analysis.promotion.challenger import training_settings
+from outfold.analysis.promotion.decision import Decision, Reason
+from outfold.analysis.promotion.inputs import LifecycleInputs
 from outfold.core.settings.production import LifecycleSettings
 from outfold.core.settings.train import TrainSettings
 from outfold.data.table import Table
@@ -50,47 +50,45 @@ def lifecycle(settings: LifecycleSettings) -> Result:
         registered = read_registry(settings.register_as)
         version = registered.champion
         champion = load_monitored_model(version.uri) if version else None
-        arrival = read_arrival(settings, champion)
-        handled, watched = arrival.key in registered.handled, Judged([])
+        inputs = read_arrival(settings, champion)
+        handled, watched = inputs.key in registered.handled, Judged([])
         if champion and not handled:
-            watched = _watch(champion, registered, arrival, settings)
+            watched = _watch(champion, registered, inputs, settings)
 
         reason = _reason(watched.chapters, registered, settings)
         decision = Decision("kept", registered.name, version.number if version else None, reason)
-        decision = replace(
-            decision, unclear_labels=arrival.gathered.unclear if arrival.gathered else 0
-        )
+        decision = replace(decision, unclear_labels=inputs.merged.unclear if inputs.merged else 0)
         if failed_gates(summarise("lifecycle", watched.chapters, None), settings.fail_on):
             decision = replace(decision, outcome="blocked")
         elif reason:
-            decision = _challenge(decision, champion, registered, arrival, settings)
+            decision = _challenge(decision, champion, registered, inputs, settings)
         elif handled:
             decision = replace(decision, outcome="skipped")
         so_far = (
             recall_champions(registered, champion.recipe.metric, watched.entry) if champion else []
         )
-        result = publish([decision_chapter(decision), *watched.chapters, *so_far], arrival.tables)
+        result = publish([decision_chapter(decision), *watched.chapters, *so_far], inputs.tables)
         # A run that failed is never marked, so trying it again cannot turn it into a success.
-        mark_handled(registered, arrival)
+        mark_handled(registered, inputs)
         return result
 
 
 def _watch(
-    champion: Model, registered: RegistryState, arrival: Arrival, settings: LifecycleSettings
+    champion: Model, registered: RegistryState, inputs: LifecycleInputs, settings: LifecycleSettings
 ) -> Judged:
     # A challenger may be judged by another metric than its champion was.
     champion.require_metric(settings.metric if settings.metric == champion.recipe.metric else None)
     batch, checks = None, []
-    if arrival.batch is not None:
-        batch = Batch.whole(champion, arrival.batch)
+    if inputs.batch is not None:
+        batch = Batch.whole(champion, inputs.batch)
         validation = hold_to_contract(champion, Intake(batch), settings.suite)
         checks = [contract_chapter(validation)]
         if validation.broken:
             return Judged(checks)
-    late = label_earlier_batches(champion, arrival, settings)
+    late = label_earlier_batches(champion, inputs, settings)
     # A model would flatter itself on the batch that it learnt from.
     assert registered.champion
-    if batch is None or registered.champion.tags.get(LEARNT_TAG) == arrival.batch_key:
+    if batch is None or registered.champion.tags.get(LEARNT_TAG) == inputs.batch_key:
         return Judged([*late, *checks])
     judged = judge_batch(champion, batch, recall_batches(champion), settings)
     return replace(judged, chapters=[*judged.chapters, *late, *checks])
@@ -113,15 +111,15 @@ def _challenge(
     decision: Decision,
     champion: Model | None,
     registered: RegistryState,
-    arrival: Arrival,
+    inputs: LifecycleInputs,
     settings: LifecycleSettings,
 ) -> Decision:
-    plan = plan_challenge(arrival, registered, champion, settings)
+    plan = plan_challenge(inputs, registered, champion, settings)
     decision = replace(decision, new_labels=plan.new_labels, traced=plan.traced)
-    if plan.trial is None:
+    if plan.holdout is None:
         return replace(decision, outcome="waiting")
     require_room(settings.out)
-    result = _train(training_settings(settings, arrival, champion), plan.training)
+    result = _train(training_settings(settings, inputs, champion), plan.training)
     decision = replace(decision, challenger_run=result["run_id"], training_rows=result["rows"])
     if failed := result["failed_gates"]:
         gates = tuple((f.code, f.message) for f in result.warnings if f.code in failed)
@@ -135,15 +133,15 @@ def _challenge(
     warnings = tuple(dict.fromkeys(finding.code for finding in result.warnings))
     decision = replace(decision, claimed=challenger.score, warnings=warnings)
     if comparison is None or comparison.wins:
-        after = judge_again(challenger, arrival, settings)
+        after = judge_again(challenger, inputs, settings)
         decision = replace(decision, outcome="promoted", verdict_after=after)
     require_room(settings.out)
-    return record_decision(decision, registered, arrival, challenger)
+    return record_decision(decision, registered, inputs, challenger)
 
 
 def _train(settings: TrainSettings, table: Table) -> Result:
     """The train flow itself, as a subflow with its own report and MLflow run."""
-    with inputs.holding(inputs.Held(tables={settings.data: table})):
+    with holding(Held(tables={settings.data: table})):
         state = train(settings, return_state=True)
     if state.is_cancelled():
         terminated = "SIGTERM" in str(state.message)

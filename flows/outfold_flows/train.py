@@ -77,7 +77,7 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     used = {*problem.features, *model.columns, *(each.target.name for each in (problem, *further))}
     suite = without_values(contract.result().suite, set(table.frame) - used)
     # A later batch is put in order by its time, even if that is no feature.
-    used |= {model.reference.sketch.time or ""} if model.reference else set()
+    used |= {model.reference.records.time or ""} if model.reference else set()
     model = replace(model, contract=suite).with_schema(stored_schema(table.schema, used, dropped))
     chapters = [
         *fitted.chapters,

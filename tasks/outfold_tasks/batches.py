@@ -10,8 +10,8 @@ import numpy as np
 from outfold.adapters.runtime.inputs import read_source, resolve
 from outfold.adapters.validation.contract import Validation, hold_to, needs_every_row
 from outfold.adapters.validation.profile import SAMPLE_ROWS, Profile, profile_batches
-from outfold.analysis.production.batch import Batch, Tally, unpacked
-from outfold.analysis.production.rows import take_rows
+from outfold.analysis.monitoring.batch import Batch, StreamSummary, unpacked
+from outfold.analysis.monitoring.row_digests import take_rows
 from outfold.analysis.production.watching import holds_only_labels, yardstick_of
 from outfold.core.settings.drift import MonitorSettings
 from outfold.data.reading import read_batches, read_table
@@ -57,7 +57,7 @@ def take_in(model: Model, settings: MonitorSettings, visit: Callable[[Table], No
         if second is None:
             return Intake(Batch.whole(model, _visited(first, visit)))
         if not holds_only_labels(model, first, settings.id):
-            tally, every = Tally(model, settings.id), chain([first, second], pieces)
+            tally, every = StreamSummary(model, settings.id), chain([first, second], pieces)
             profile = profile_batches(tally.passing(_visited(each, visit) for each in every))
             profile = replace(profile, sample=unpacked(profile.sample))
             return Intake(tally.batch(profile.sample), profile)

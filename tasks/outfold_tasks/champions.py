@@ -14,9 +14,9 @@ from outfold.adapters.runtime.run import current_run
 from outfold.adapters.tracking import registry
 from outfold.adapters.tracking.history import read_history
 from outfold.adapters.tracking.registry import DECISION_TAG, REPLACED_TAG, Attempt, RegistryState
-from outfold.analysis.production.arrival import Arrival
-from outfold.analysis.production.decision import Decision
-from outfold.analysis.production.rows import RowSet
+from outfold.analysis.monitoring.row_digests import RowSet
+from outfold.analysis.promotion.decision import Decision
+from outfold.analysis.promotion.inputs import LifecycleInputs
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.history import Entry, history_chapter
 from outfold.report.chapters.lifecycle import decision_text, versions_chapter
@@ -55,23 +55,23 @@ def read_registry(name: str) -> RegistryState:
 
 @stage("Recording the decision in the registry")
 def record_decision(
-    decision: Decision, registered: RegistryState, arrival: Arrival, challenger: Model
+    decision: Decision, registered: RegistryState, inputs: LifecycleInputs, challenger: Model
 ) -> Decision:
     """The evidence is written first, so that no crash leaves a champion without it."""
-    assert decision.challenger and decision.challenger_run and arrival.gathered
+    assert decision.challenger and decision.challenger_run and inputs.merged
     name, number, run_id = decision.name, decision.challenger, decision.challenger_run
     tags = {_EVIDENCE_TAG: decision_text(decision)}
     tags["outfold.decided_in_run"] = str(current_run().record.run_id)
-    if arrival.is_labelled:
-        tags[registry.LEARNT_TAG] = arrival.batch_key
+    if inputs.is_labelled:
+        tags[registry.LEARNT_TAG] = inputs.batch_key
     registry.tag_version(name, number, tags)
     if decision.outcome == "promoted" and not registry.promote(name, number, registered.champion):
         decision = replace(decision, outcome="overtaken")
     if decision.outcome != "promoted":
         tags = {DECISION_TAG: decision.outcome, _EVIDENCE_TAG: decision_text(decision)}
         registry.tag_version(name, number, tags)
-    tried = RowSet.of(arrival.gathered.table, arrival.target, challenger.columns)
-    attempt = Attempt(run_id, time.time(), arrival.settings_key)
+    tried = RowSet.of(inputs.merged.table, inputs.target, challenger.columns)
+    attempt = Attempt(run_id, time.time(), inputs.settings_key)
     registry.note_attempt(name, attempt, tried)
     return decision
 
@@ -96,5 +96,5 @@ def recall_champions(registered: RegistryState, metric: str, now: Entry | None) 
 
 
 @stage("Marking the batch as handled")
-def mark_handled(registered: RegistryState, arrival: Arrival) -> None:
-    registry.mark_handled(registered, arrival.key)
+def mark_handled(registered: RegistryState, inputs: LifecycleInputs) -> None:
+    registry.mark_handled(registered, inputs.key)

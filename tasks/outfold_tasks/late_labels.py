@@ -10,18 +10,18 @@ from outfold.adapters.tracking.history import (
     read_history,
     read_stored,
 )
-from outfold.analysis.drift.late import (
+from outfold.analysis.monitoring.delayed_labels import (
     Labels,
     Relabelled,
     StoredBatch,
+    assign_to_batches,
+    changed_labels,
     id_digests,
     keyed_labels,
-    only_news,
     relabel,
-    share_out,
 )
-from outfold.analysis.production.arrival import Arrival
 from outfold.analysis.production.watching import labels_in, yardstick_of
+from outfold.analysis.promotion.inputs import LifecycleInputs
 from outfold.core.errors import InputError
 from outfold.core.settings.drift import HarmSettings, WatchSettings
 from outfold.data.table import Table
@@ -48,7 +48,7 @@ def take_late_labels(model: Model, table: Table, settings: WatchSettings) -> lis
             f"{'one of its columns' if column is None else repr(column)}. Give the batch "
             "itself: outfold monitor MODEL BATCH --labels FILE --id COLUMN."
         )
-    shares = share_out(labels_in(table, column, target), stored)
+    shares = assign_to_batches(labels_in(table, column, target), stored)
     if not (joined := sum(map(len, shares))):
         raise InputError(
             "None of these labels' identifiers is in a batch that this model has monitored. Give "
@@ -60,10 +60,10 @@ def take_late_labels(model: Model, table: Table, settings: WatchSettings) -> lis
 
 @stage("Taking the labels of earlier batches", retry=True)
 def label_earlier_batches(
-    champion: Model, arrival: Arrival, settings: HarmSettings
+    champion: Model, inputs: LifecycleInputs, settings: HarmSettings
 ) -> list[Chapter]:
     """For a life cycle, whose tables hold the labels of all time, most of them known already."""
-    batch, source, column = arrival.batch, arrival.late_labels, arrival.id_column
+    batch, source, column = inputs.batch, inputs.late_labels, inputs.id_column
     if source is None or column is None:
         return []
     target = yardstick_of(champion)[1]
@@ -71,22 +71,22 @@ def label_earlier_batches(
     given = keyed_labels(source.raw(column).take(positions), y)
     labels = given if batch is None else given.without(id_digests(batch.raw(column)))
     batches, stored = _waiting(read_history(*history_keys(champion)), column)
-    shares = share_out(labels, stored, for_good=True)
+    shares = assign_to_batches(labels, stored, for_good=True)
     is_latest = batch is None or not len(code_labels(batch, target)[0])
     if judged := _relabel(
-        champion, batches, stored, only_news(stored, shares, is_latest), settings
+        champion, batches, stored, changed_labels(stored, shares, is_latest), settings
     ):
         chapters = late_chapters(judged, target)
         return chapters if batch is None else beside_a_batch(chapters)
-    used = any(map(len, shares)) or (arrival.gathered and arrival.gathered.late.any())
-    if used or arrival.labels is None or not len(given):
+    used = any(map(len, shares)) or (inputs.merged and inputs.merged.late.any())
+    if used or inputs.labels is None or not len(given):
         return []
     return [unjoined_chapter(source.name, column)]
 
 
 def _waiting(history: History, column: str | None) -> tuple[list[PastBatch], list[StoredBatch]]:
     batches = [each for each in history.batches if column and each.id_column == column]
-    batches.sort(key=lambda each: each.look)
+    batches.sort(key=lambda each: each.number)
     return batches, [read_stored(each) for each in batches]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from outfold.adapters.runtime.run import current_run
 from outfold.adapters.tracking.registry import TRAINING_ROWS
-from outfold.analysis.production.rows import RowSet
+from outfold.analysis.monitoring.row_digests import RowSet
 from outfold.core import storage
 from outfold.data.table import Table
 from outfold_tasks.stage import stage

@@ -8,8 +8,8 @@ from outfold.adapters.runtime.run import current_run
 from outfold.adapters.tracking import history as past
 from outfold.adapters.tracking.history import History
 from outfold.adapters.tracking.store import TrackingError
-from outfold.analysis.drift.late import StoredBatch
-from outfold.analysis.production.batch import Batch
+from outfold.analysis.monitoring.batch import Batch
+from outfold.analysis.monitoring.delayed_labels import StoredBatch
 from outfold.analysis.production.watching import (
     judge,
     keys_of,
@@ -56,17 +56,17 @@ def judge_batch(
     table, target = batch.table, yardstick_of(model)[1]
     if absent := unreadable_columns(model, table):
         return Judged([unscorable_chapter(absent)])
-    seen, look = (history.find(batch.key), history.look_of(batch.key)) if history else (None, 1)
+    seen, number = (history.find(batch.key), history.look_of(batch.key)) if history else (None, 1)
     earlier = seen.id_column if seen and seen.id_column in table.frame else None
     keys = keys_of(model, batch, settings.id or earlier)
     before = past.read_stored(seen) if seen and keys and keys.column == earlier else None
     y = known_labels(table, target, keys, before, labels)
     found = judge(
-        model, table.frame.drop(columns=list(table.faults)), y, settings, look, len(batch)
+        model, table.frame.drop(columns=list(table.faults)), y, settings, number, len(batch)
     )
 
     tags = {past.MODEL_TAG: history_keys(model)[0], past.BATCH_TAG: batch.key}
-    tags |= {past.NAME_TAG: batch.name, past.LOOK_TAG: str(look)}
+    tags |= {past.NAME_TAG: batch.name, past.LOOK_TAG: str(number)}
     if keys and keys.ids.any():
         storage.dump(StoredBatch.of(found, keys.ids), current_run().extras / past.STORED)
         tags[past.ID_TAG] = keys.column
@@ -76,7 +76,7 @@ def judge_batch(
     chapters = [replace(head, tags={**head.tags, **tags}), *chapters, *keys_chapter(keys)]
     metrics = {name: value for chapter in chapters for name, value in chapter.metrics.items()}
     started = seen.started if seen else time.time()
-    return Judged(chapters, Entry(look, batch.name, started, found.verdict, metrics))
+    return Judged(chapters, Entry(number, batch.name, started, found.verdict, metrics))
 
 
 def show_history(model: Model, history: History | None, now: Entry | None = None) -> Chapter:
@@ -86,9 +86,9 @@ def show_history(model: Model, history: History | None, now: Entry | None = None
 
 def entries_of(history: History, now: Entry | None = None) -> list[Entry]:
     """In order, with the batch of this run, which MLflow does not hold yet."""
-    entries = [Entry(b.look, b.name, b.started, b.verdict, b.metrics) for b in history.batches]
-    by_look = {entry.look: entry for entry in (*entries, now) if entry}
-    return [by_look[look] for look in sorted(by_look)]
+    entries = [Entry(b.number, b.name, b.started, b.verdict, b.metrics) for b in history.batches]
+    by_look = {entry.number: entry for entry in (*entries, now) if entry}
+    return [by_look[number] for number in sorted(by_look)]
 
 
 def history_keys(model: Model) -> list[str]:

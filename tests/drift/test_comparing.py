@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from outfold.adapters.runtime.summary import as_json
-from outfold.analysis.drift.proportions import share_test
+from outfold.analysis.drift.proportions import two_proportion_test
 from outfold.analysis.drift.tables import compare_tables
 from outfold.core.errors import InputError
 from outfold.core.settings.drift import ComparisonSettings
@@ -71,7 +71,7 @@ def test_the_classifier_sees_what_columns_and_correlations_do_not():
     size = np.sort(BATCH["x4"].abs())[BATCH["x3"].abs().rank().astype(int) - 1]
     comparison = compare_tables(SOURCE, BATCH.assign(x4=size * np.sign(BATCH["x4"]))).comparison
     assert comparison.separated and not comparison.drifted
-    assert set(comparison.separation.columns) == {"x3", "x4"}
+    assert set(comparison.classifier.columns) == {"x3", "x4"}
 
 
 def test_a_sure_but_tiny_shift_is_no_alarm():
@@ -156,7 +156,7 @@ def test_a_shifted_whole_number_is_not_taken_for_a_group():
 def test_the_share_test_follows_fishers(counts):
     ours, n, theirs, m = counts
     exact = stats.hypergeom.sf(theirs - 1, n + m, ours + theirs, m)
-    assert 0.6 < share_test(*counts) / 2 / exact < 2.5
+    assert 0.6 < two_proportion_test(*counts) / 2 / exact < 2.5
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)

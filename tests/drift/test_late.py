@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from outfold.analysis.drift.late import Labels, share_out
+from outfold.analysis.monitoring.delayed_labels import Labels, assign_to_batches
 from outfold.core.errors import InputError
 
 
@@ -18,7 +18,7 @@ def batch(first, last, seed):
 
 def shares(first, last, *batches, for_good=False):
     labels = Labels(np.arange(first, last), np.zeros(last - first))
-    return [len(each) for each in share_out(labels, batches, for_good)]
+    return [len(each) for each in assign_to_batches(labels, batches, for_good)]
 
 
 def test_customers_who_come_and_go_show_which_month_the_labels_are_for():

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from drift.made_up import CLASS, NUMBER, amounts, answers, fit, panel, reference_of, series, table
 
-from outfold.analysis.drift.monitoring import level_of_look, monitor_batch
 from outfold.analysis.drift.reference import build_reference
 from outfold.analysis.drift.slices import worst_slices
 from outfold.analysis.drift.weights import effective_rows, importance_weights
+from outfold.analysis.monitoring.verdict import alpha_of_batch, monitor_batch
 from outfold.core import storage
 from outfold.core.problem import Problem
 from outfold.core.settings.search import SearchSettings
@@ -75,7 +75,7 @@ def test_only_labels_show_a_changed_relation(target):
     same = judge(BATCH, LABELS[target](BATCH, 5), target)
     assert (same.verdict, same.outcome.relation.changed) == ("none", False)
     changed = judge(BATCH, LABELS[target](BATCH.assign(x0=BATCH["x3"]), 5), target)
-    assert (changed.foreseen, changed.verdict) == ("none", "harmful")
+    assert (changed.unlabelled_verdict, changed.verdict) == ("none", "harmful")
     assert "x3" in changed.outcome.relation.columns
 
 
@@ -130,7 +130,7 @@ def test_row_weights_in_training_do_not_make_a_like_batch_harmful():
 
 
 def test_all_looks_together_spend_no_more_than_one_budget():
-    levels = [level_of_look(0.05, look) for look in range(1, 5000)]
+    levels = [alpha_of_batch(0.05, number) for number in range(1, 5000)]
     assert sum(levels) < 0.05 and levels[365] > 1e-6
 
 
@@ -144,7 +144,7 @@ def test_the_reference_keeps_no_identifier_text_or_rare_level(tmp_path):
     storage.dump(reference, tmp_path / "reference.zip")
     assert b"secret" not in (tmp_path / "reference.zip").read_bytes()
     loaded = storage.load(tmp_path / "reference.zip")
-    assert "account" not in loaded.sketch.rulers and loaded.sketch.codes.dtype == np.uint8
+    assert "account" not in loaded.records.bins and loaded.records.codes.dtype == np.uint8
     np.testing.assert_array_equal(loaded.held_out, reference.held_out)
 
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from drift.made_up import CLASS, NUMBER, amounts, answers, fit, panel, series, table
 
+from outfold.analysis.drift.binning import Distortion, bin_frame, rank_scores
 from outfold.analysis.drift.design_effect import RowDependence
-from outfold.analysis.drift.monitoring import monitor_batch
 from outfold.analysis.drift.reference import build_reference
-from outfold.analysis.drift.sketch import Distortion, code_frame, rank_scores
+from outfold.analysis.monitoring.verdict import monitor_batch
 from outfold.core.disclosure import consecutive_pools, rotated
 
 
@@ -31,8 +31,8 @@ def test_each_columns_values_and_the_loss_are_kept(target, labels):
     source.loc[::7, "x1"] = np.nan
     trained = fit(source, y, target)
     reference = build_reference(trained, {})
-    real = code_frame(reference.sketch.rulers, source)
-    np.testing.assert_array_equal(np.sort(reference.sketch.codes, axis=0), np.sort(real, axis=0))
+    real = bin_frame(reference.records.bins, source)
+    np.testing.assert_array_equal(np.sort(reference.records.codes, axis=0), np.sort(real, axis=0))
     drawn = target.row_losses(reference.y, reference.held_out)
     assert drawn.mean() == pytest.approx(target.row_losses(y, trained.held_out).mean(), rel=0.01)
     assert reference.y.mean() == pytest.approx(y.mean(), abs=0.005)
@@ -44,15 +44,15 @@ def test_dependent_rows_count_for_as_little_as_before(grouped):
     y = (source["x0"] + source.pop("x3")).to_numpy()
     trained = fit(source, y, NUMBER, **({"group": "person"} if grouped else {}))
     reference = build_reference(trained, {})
-    dependence = RowDependence(reference.units) if grouped else RowDependence(longer=4)
+    dependence = RowDependence(reference.units) if grouped else RowDependence(duration_ratio=4)
 
     def factors(codes, errors):
         scores = np.column_stack([rank_scores(codes), errors])
-        return np.array([dependence.foreseen(column, 500) for column in scores.T])
+        return np.array([dependence.expected_factor(column, 500) for column in scores.T])
 
-    real = factors(code_frame(reference.sketch.rulers, source), y - trained.held_out[:, 0])
+    real = factors(bin_frame(reference.records.bins, source), y - trained.held_out[:, 0])
     assert real.min() > 5
-    drawn = factors(reference.sketch.codes, reference.y - reference.held_out[:, 0])
+    drawn = factors(reference.records.codes, reference.y - reference.held_out[:, 0])
     np.testing.assert_allclose(drawn[:-1], real[:-1], rtol=0.25)
     # The errors come from elsewhere in the table, so their estimate varies as a new sample's does.
     assert 0.75 * real[-1] < drawn[-1] < 2 * real[-1]
@@ -83,7 +83,7 @@ def test_the_joint_tests_allow_for_the_shuffling_and_still_find_a_change():
     def compared(reference, batch):
         return monitor_batch(reference, trained.ensemble, NUMBER, batch).comparison
 
-    naive = replace(reference, sketch=replace(reference.sketch, distortion=Distortion()))
+    naive = replace(reference, records=replace(reference.records, distortion=Distortion()))
     assert compared(naive, batch).shifted and not compared(reference, batch).shifted
     assert {*compared(reference, batch.assign(x1=-batch["x1"])).drifted} == {"x0", "x1"}
 

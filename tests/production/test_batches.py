@@ -9,7 +9,7 @@ import pytest
 from production.orders import Site, orders
 
 import outfold
-from outfold.analysis.drift.late import id_digests
+from outfold.analysis.monitoring.delayed_labels import id_digests
 from outfold.core.settings.drift import MonitorSettings
 from outfold.serving.folder import write_model
 
@@ -25,7 +25,7 @@ def short_pieces(monkeypatch):
 def test_a_sample_keeps_each_rows_identifier_and_the_key_of_the_whole(
     first, short_pieces, tmp_path
 ):
-    from outfold.analysis.production.batch import Batch
+    from outfold.analysis.monitoring.batch import Batch
     from outfold.data.reading import read_table
     from outfold_tasks.batches import take_in
 

@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from outfold.analysis.production.comparison import Entrant, compare, compare_models
+from outfold.analysis.promotion.rule import ModelPredictions, compare_models, non_inferiority_test
 from outfold.core.problem import Target
 
 NUMBER = Target("y", "regression")
 
 
 def compared(old, new, units, metric="mae", margin=0.0):
-    entrants = (Entrant(NUMBER.metric(metric), errors[:, None]) for errors in (old, new))
-    return compare(*entrants, np.zeros(len(old)), np.ones(len(old)), units, margin)
+    entrants = (ModelPredictions(NUMBER.metric(metric), errors[:, None]) for errors in (old, new))
+    return non_inferiority_test(*entrants, np.zeros(len(old)), np.ones(len(old)), units, margin)
 
 
 def test_a_mean_loss_gives_the_paired_t_test():

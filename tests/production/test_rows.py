@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from production.orders import orders
 
-from outfold.analysis.production.gathering import gather, with_own_levels
-from outfold.analysis.production.rows import RowSet, content_digest
-from outfold.analysis.production.trial import in_window, plan_trial
+from outfold.analysis.monitoring.row_digests import RowSet, content_digest
+from outfold.analysis.promotion.holdout import in_window, split_holdout
+from outfold.analysis.promotion.merging import merge_tables, with_own_levels
 from outfold.core.errors import InputError
 from outfold.data.reading import read_table
 
@@ -17,7 +17,7 @@ from outfold.data.reading import read_table
 def gathered(archive, batch, labels=None, id_column="order"):
     first = read_table(archive)
     later = [None if f is None else read_table(f, schema=first.schema) for f in (batch, labels)]
-    return gather(first, *later, "amount", id_column)
+    return merge_tables(first, *later, "amount", id_column)
 
 
 def answers(rows, seed):
@@ -109,7 +109,7 @@ def test_no_held_out_row_was_seen_by_either_model(seed, kind):
     rows, other = np.arange(400), pd.Series(generator.integers(0, 80, 400))
     new, options = rows >= 150, {kind: other} if kind in ("group", "time") else {}
     features = frame[["size", "weight"]]
-    trial = plan_trial(features, frame["amount"], new, rows >= 200, 0.3, seed=seed, **options)
+    trial = split_holdout(features, frame["amount"], new, rows >= 200, 0.3, seed=seed, **options)
     held = set(frame["order"][trial.held_out])
     assert len(held) >= 10 and trial.held_out.min() >= 200
     assert not held & {*frame["order"][trial.training], *frame["order"][~new]}

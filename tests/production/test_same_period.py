@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from drift.made_up import NUMBER, fit, reference_of
 
-from outfold.analysis.production.comparison import compare_models
 from outfold.analysis.production.watching import judge
+from outfold.analysis.promotion.rule import compare_models
 from outfold.core.settings.drift import HarmSettings
 from outfold.data.reading import read_table
 from outfold.learn.resampling.period import Period

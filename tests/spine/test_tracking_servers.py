@@ -297,7 +297,7 @@ def test_a_colleagues_runs_are_read_but_never_needed_for_writing(cli, team, tmp_
     assert late["experiment"] == f"{theirs['experiment']} (bob)"
     outfold.monitor(model, batch[["order", "amount"]][60:])
     (seen,) = read_history(model["run_id"]).batches
-    assert (seen.look, seen.metrics["labelled_rows"]) == (1, 120)
+    assert (seen.number, seen.metrics["labelled_rows"]) == (1, 120)
     again = outfold.monitor(model, batch)
     assert again["drift"]["realised_score"]["value"] == pytest.approx(
         seen.metrics["realised_score"]

@@ -30,7 +30,7 @@ class PastBatch:
     # A digest of the rows.
     key: str
     name: str
-    look: int
+    number: int
     # When it was first judged, in seconds since 1970.
     started: float
     verdict: str
@@ -49,7 +49,7 @@ class History:
     def look_of(self, key: str) -> int:
         """Judging the same rows again is no new chance of a false alarm."""
         seen = self.find(key)
-        return seen.look if seen else max((batch.look for batch in self.batches), default=0) + 1
+        return seen.number if seen else max((batch.number for batch in self.batches), default=0) + 1
 
 
 def read_history(model: str, *former: str) -> History:
@@ -114,7 +114,7 @@ def log_labels(
         runs.log_file(own, Path(place) / STORED)
     own.metrics = dict(metrics)
     own.tags |= {MODEL_TAG: model, BATCH_TAG: batch.key, NAME_TAG: batch.name}
-    own.tags |= {LOOK_TAG: str(batch.look), ID_TAG: str(batch.id_column), VERDICT_TAG: verdict}
+    own.tags |= {LOOK_TAG: str(batch.number), ID_TAG: str(batch.id_column), VERDICT_TAG: verdict}
     runs.log_results(own)
     runs.close_run(own, "FINISHED")
 

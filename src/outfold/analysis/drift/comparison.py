@@ -6,24 +6,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift import columns
-from outfold.analysis.drift.columns import Change
-from outfold.analysis.drift.design_effect import DesignEffect, RowDependence, is_autocorrelated
-from outfold.analysis.drift.joint import PairChange, Separation, pair_changes, separation_test
-from outfold.analysis.drift.learners import batch_log_odds, tree_matrix
-from outfold.analysis.drift.sketch import (
+from outfold.analysis.drift import column_tests as columns
+from outfold.analysis.drift.binning import (
     MISSING,
     UNNAMED,
-    Levels,
-    Ruler,
-    Scale,
-    Sketch,
+    BinnedTable,
+    Bins,
+    LevelBins,
+    QuantileBins,
     as_numbers,
-    code_frame,
+    bin_counts,
+    bin_frame,
     percentiles,
     rank_scores,
-    tally,
 )
+from outfold.analysis.drift.column_tests import Change
+from outfold.analysis.drift.design_effect import DesignEffect, RowDependence, is_autocorrelated
+from outfold.analysis.drift.joint_tests import (
+    ClassifierTest,
+    CorrelationChange,
+    classifier_two_sample_test,
+    correlation_changes,
+)
+from outfold.analysis.drift.trees import batch_log_odds, tree_matrix
 from outfold.core.arrays import Floats, Ints
 from outfold.core.settings.drift import AlarmSettings
 from outfold.data.structure.times import is_sorted
@@ -35,20 +40,20 @@ _BUDGET = {"values": 0.45, "missing": 0.1, "new": 0.15, "classifier": 0.15, "pai
 @dataclass(frozen=True)
 class ColumnDrift:
     name: str
-    ruler: Ruler
+    binning: Bins
     # The most telling change comes first. Their p-values allow for all the tests made.
     changes: tuple[Change, ...]
     alarms: tuple[Change, ...]
-    source_tally: Ints
-    batch_tally: Ints
+    source_counts: Ints
+    batch_counts: Ints
     # Empty for a category.
     batch_percentiles: Floats
     # How many rows are worth one independent row.
-    inflation: float
+    design_effect: float
 
 
 @dataclass(frozen=True)
-class Comparison:
+class DriftTests:
     source_rows: int
     batch_rows: int
     # The chance of any false alarm, and the least size of one.
@@ -56,9 +61,9 @@ class Comparison:
     min_shift: float
     # Alarms first, then by size.
     columns: tuple[ColumnDrift, ...]
-    separation: Separation
+    classifier: ClassifierTest
     separated: bool
-    pairs: tuple[PairChange, ...]
+    pairs: tuple[CorrelationChange, ...]
     # Columns whose values were not compared, with the reason.
     skipped: dict[str, str]
 
@@ -77,7 +82,7 @@ class Comparison:
         return tuple(
             each.name
             for each in self.columns
-            if each.inflation >= 1.5
+            if each.design_effect >= 1.5
             and not each.alarms
             and each.changes[0].size >= 2 * self.min_shift
         )
@@ -87,43 +92,45 @@ class Comparison:
         return bool(self.drifted or self.separated)
 
 
-def compare(
-    source: Sketch,
+def run_drift_tests(
+    source: BinnedTable,
     batch: pd.DataFrame,
     dependence: RowDependence,
-    clocks: Collection[str],
+    time_columns: Collection[str],
     settings: AlarmSettings,
     level: float,
-) -> Comparison:
-    """The batch has every column of the sketch, and is in order of time if the sketch is."""
-    names, n = list(source.rulers), len(source)
-    codes = np.vstack([source.codes, code_frame(source.rulers, batch)])
+) -> DriftTests:
+    """The batch has every column of the source, and is in order of time if the source is."""
+    names, n = list(source.bins), len(source)
+    codes = np.vstack([source.codes, bin_frame(source.bins, batch)])
     empty = (codes[:n] == MISSING).all(axis=0) | (codes[n:] == MISSING).all(axis=0)
     skipped = dict.fromkeys(np.array(names, dtype=object)[empty], "empty in one table")
-    skipped |= dict.fromkeys(clocks, "tells the time")
+    skipped |= dict.fromkeys(time_columns, "tells the time")
 
-    def inflation(scores: Floats) -> DesignEffect:
-        return dependence.inflation(scores[:n], scores[n:])
+    def design_effect(scores: Floats) -> DesignEffect:
+        return dependence.design_effect(scores[:n], scores[n:])
 
-    def raises(test: Change | PairChange | Separation) -> bool:
+    def raises(test: Change | CorrelationChange | ClassifierTest) -> bool:
         return test.p_value <= level and test.size >= settings.min_shift
 
-    of_values = inflation(rank_scores(codes))
-    of_gaps, of_new = (inflation((codes == code).astype(np.float32)) for code in (MISSING, UNNAMED))
+    of_values = design_effect(rank_scores(codes))
+    of_gaps, of_new = (
+        design_effect((codes == code).astype(np.float32)) for code in (MISSING, UNNAMED)
+    )
     results = []
-    for at, (name, ruler) in enumerate(source.rulers.items()):
-        ours, theirs = tally(codes[:n, at]), tally(codes[n:, at])
+    for at, (name, binning) in enumerate(source.bins.items()):
+        ours, theirs = bin_counts(codes[:n, at]), bin_counts(codes[n:, at])
         changes, marks = [columns.missing_change(ours, theirs, of_gaps.of(at))], np.empty(0)
         if name in skipped:
             pass
-        elif isinstance(ruler, Scale):
+        elif isinstance(binning, QuantileBins):
             values = as_numbers(batch[name])
             marks = percentiles(values)
-            changes[:0] = columns.number_changes(ruler, ours, theirs, values, of_values.of(at))
+            changes[:0] = columns.number_changes(binning, ours, theirs, values, of_values.of(at))
         else:
             changes[:0] = [
-                columns.new_level_change(ruler, ours, theirs, batch[name], of_new.of(at)),
-                columns.level_change(ruler, ours, theirs, of_values.of(at)),
+                columns.new_level_change(binning, ours, theirs, batch[name], of_new.of(at)),
+                columns.level_change(binning, ours, theirs, of_values.of(at)),
             ]
         changes = [
             replace(change, p_value=min(change.p_value * len(names) / _BUDGET[change.aspect], 1))
@@ -133,40 +140,40 @@ def compare(
         changes.sort(key=lambda change: (not raises(change), -change.size))
         factor = 1.0 if name in skipped else float(of_values.factor[at])
         results.append(
-            ColumnDrift(name, ruler, tuple(changes), alarms, ours, theirs, marks, factor)
+            ColumnDrift(name, binning, tuple(changes), alarms, ours, theirs, marks, factor)
         )
     results.sort(key=lambda column: (not column.alarms, -column.changes[0].size))
 
     compared = source.select([name for name in names if name not in skipped])
-    positions = source.positions(list(compared.rulers))
-    separation = _separate(
+    positions = source.positions(list(compared.bins))
+    classifier = _separate(
         compared, codes[:, positions], dependence, of_values.of(positions), settings.seed
     )
     pairs = _pairs(compared, codes[:, positions], of_values.factor[positions], settings.seed)
-    return Comparison(
+    return DriftTests(
         n,
         len(batch),
         level,
         settings.min_shift,
         tuple(results),
-        separation,
-        raises(separation),
+        classifier,
+        raises(classifier),
         tuple(filter(raises, pairs)),
         skipped,
     )
 
 
-def order_matters(source: Sketch, batch: pd.DataFrame) -> bool:
+def order_matters(source: BinnedTable, batch: pd.DataFrame) -> bool:
     """Whether both files are series, as opposed to shuffled or sorted by some column's value."""
-    sides = (source.codes, code_frame(source.rulers, batch))
-    for at, (name, ruler) in enumerate(source.rulers.items()):
+    sides = (source.codes, bin_frame(source.bins, batch))
+    for at, (name, binning) in enumerate(source.bins.items()):
         both = [side[side[:, at] != MISSING, at] for side in sides]
-        if isinstance(ruler, Levels):
+        if isinstance(binning, LevelBins):
             both = [pd.factorize(side)[0] for side in both]
             # Many levels, each standing together, are groups and not a sort.
             if both[0].max(initial=0) >= 20:
                 continue
-        elif ruler.kind == "number":
+        elif binning.kind == "number":
             both[1] = as_numbers(batch[name].dropna())
         if all(map(is_sorted, both)):
             return False
@@ -174,27 +181,33 @@ def order_matters(source: Sketch, batch: pd.DataFrame) -> bool:
 
 
 def _separate(
-    source: Sketch, codes: Ints, dependence: RowDependence, inflation: DesignEffect, seed: int
-) -> Separation:
-    rulers, n = list(source.rulers.values()), len(source)
+    source: BinnedTable,
+    codes: Ints,
+    dependence: RowDependence,
+    design_effect: DesignEffect,
+    seed: int,
+) -> ClassifierTest:
+    bins, n = list(source.bins.values()), len(source)
     second_half = dependence.second_half(n, len(codes), seed)
-    odds, gains = batch_log_odds(rulers, tree_matrix(rulers, codes, n), n, second_half, seed)
+    odds, gains = batch_log_odds(bins, tree_matrix(bins, codes, n), n, second_half, seed)
     if not gains.any():
-        return Separation(0.5, 1.0, ())
+        return ClassifierTest(0.5, 1.0, ())
     shares = gains / gains.sum()
-    least = DesignEffect(shares @ inflation.factor, 1 / (shares @ (1 / inflation.freedom)))
+    least = DesignEffect(shares @ design_effect.factor, 1 / (shares @ (1 / design_effect.freedom)))
     chance = source.distortion.auc
-    auc, p_value = separation_test(odds, n, second_half, dependence, least, chance)
+    auc, p_value = classifier_two_sample_test(odds, n, second_half, dependence, least, chance)
     leading = [at for at in np.argsort(-gains)[:5] if gains[at] > gains.max() / 3]
-    names = tuple(list(source.rulers)[at] for at in leading)
-    return Separation(auc, min(p_value / _BUDGET["classifier"], 1), names, chance)
+    names = tuple(list(source.bins)[at] for at in leading)
+    return ClassifierTest(auc, min(p_value / _BUDGET["classifier"], 1), names, chance)
 
 
-def _pairs(source: Sketch, codes: Ints, factors: Floats, seed: int) -> list[PairChange]:
+def _pairs(source: BinnedTable, codes: Ints, factors: Floats, seed: int) -> list[CorrelationChange]:
     names = source.ordered
     ordered, corrections = source.positions(names), source.distortion.corrections(names)
     sides = [rank_scores(side[:, ordered]) for side in np.split(codes, [len(source)])]
     return [
         replace(pair, p_value=min(pair.p_value / _BUDGET["pairs"], 1))
-        for pair in pair_changes(names, sides[0], sides[1], factors[ordered], corrections, seed)
+        for pair in correlation_changes(
+            names, sides[0], sides[1], factors[ordered], corrections, seed
+        )
     ]

@@ -43,16 +43,16 @@ class RowDependence:
     source_groups: Ints | None = None
     batch_groups: Ints | None = None
     # If the rows are in order of time: how many times longer the source lasted than the batch.
-    longer: float | None = None
+    duration_ratio: float | None = None
 
-    def inflation(self, source: Floats, batch: Floats) -> DesignEffect:
+    def design_effect(self, source: Floats, batch: Floats) -> DesignEffect:
         """The design effect on the difference between the means of each column of scores."""
         factor, freedom = np.ones(source.shape[1]), np.full(source.shape[1], _CERTAIN)
         effects = []
         if self.source_groups is not None:
             effects.append(_group_effect(source, batch, self.source_groups, self.batch_groups))
-        if self.longer is not None and len(source) >= 2 * _MIN_COSINES:
-            effects.append(_time_effect(source, batch, self.longer))
+        if self.duration_ratio is not None and len(source) >= 2 * _MIN_COSINES:
+            effects.append(_time_effect(source, batch, self.duration_ratio))
         for effect in effects:
             # Groups that stand together in the file also look like a series: count them once.
             freedom = np.where(effect.factor > factor, effect.freedom, freedom)
@@ -62,14 +62,16 @@ class RowDependence:
     def expected_factor(self, source: Floats, rows: int) -> float:
         """The factor for a score that only the source has, against a batch of so many rows."""
         unseen = np.zeros((rows, 1))
-        return float(replace(self, batch_groups=None).inflation(source[:, None], unseen).factor[0])
+        return float(
+            replace(self, batch_groups=None).design_effect(source[:, None], unseen).factor[0]
+        )
 
     def among(self, source_rows: Ints, batch_rows: Ints) -> "RowDependence":
         ours, theirs = self.source_groups, self.batch_groups
         return RowDependence(
             None if ours is None else ours[source_rows],
             None if theirs is None else theirs[batch_rows],
-            self.longer,
+            self.duration_ratio,
         )
 
     def second_half(self, sources: int, count: int, seed: int) -> Ints:
@@ -80,7 +82,7 @@ class RowDependence:
             if groups is not None and len(np.unique(groups)) > 3:
                 # The same draw for a group in both tables.
                 sides.append(np.random.default_rng(seed).random(groups.max() + 1)[groups] < 0.5)
-            elif self.longer is not None:
+            elif self.duration_ratio is not None:
                 sides.append(np.arange(size) * 4 // size % 2 == 1)
             else:
                 sides.append(generator.permutation(size) % 2 == 1)
@@ -127,7 +129,7 @@ def _group_effect(source: Floats, batch: Floats, ours: Ints, theirs: Ints | None
     return DesignEffect(factor, max(groups, 1) / np.maximum((1 - 1 / factor) ** 2, 1 / _CERTAIN))
 
 
-def _time_effect(source: Floats, batch: Floats, longer: float) -> DesignEffect:
+def _time_effect(source: Floats, batch: Floats, duration_ratio: float) -> DesignEffect:
     """From the source's slowest cosines, which vary as much as its mean does."""
     n, m = len(source), len(batch)
     ours, variance = _low_frequencies(source), _variance(source)
@@ -136,7 +138,7 @@ def _time_effect(source: Floats, batch: Floats, longer: float) -> DesignEffect:
     of_source = np.where(significant, long_run - 1, 0) / n
     # However short the batch, it strays by no more than all the variance that wanders.
     wandering = np.minimum(np.maximum((ours**2).sum(axis=0) / variance - len(ours), 0) / n * 2, 1)
-    of_batch = np.minimum(of_source * longer, np.maximum(wandering, of_source))
+    of_batch = np.minimum(of_source * duration_ratio, np.maximum(wandering, of_source))
     factor = 1 + (of_source + of_batch) / (1 / n + 1 / m)
     if m >= 4 * _MIN_COSINES:
         # Tables that rise and fall together, such as two samples of one period, differ by less.

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from outfold.analysis.drift.binning import BinnedTable, Distortion, rank_scores
 from outfold.analysis.drift.design_effect import DesignEffect, RowDependence
-from outfold.analysis.drift.joint import separation_test
-from outfold.analysis.drift.learners import batch_log_odds, tree_matrix
+from outfold.analysis.drift.joint_tests import classifier_two_sample_test
 from outfold.analysis.drift.sampling import halves
-from outfold.analysis.drift.sketch import Distortion, Sketch, rank_scores
 from outfold.analysis.drift.synthetic import synthesise
+from outfold.analysis.drift.trees import batch_log_odds, tree_matrix
 from outfold.core.arrays import Floats, Ints
 
 # A smaller error in a correlation is no step toward an alarm, which needs 0.2 by default.
@@ -25,8 +25,8 @@ _HIGHEST_AUC = 0.999
 
 
 def measure_distortion(
-    real: Sketch,
-    synthetic: Sketch,
+    real: BinnedTable,
+    synthetic: BinnedTable,
     units: Ints,
     scored: Ints,
     predictions: Floats,
@@ -42,14 +42,18 @@ def measure_distortion(
     return Distortion(auc, tuple(names), pairs.astype(np.int32), gaps[tuple(pairs.T)])
 
 
-def _correlations(sketch: Sketch) -> Floats:
-    ranks = rank_scores(sketch.codes)
+def _correlations(binned: BinnedTable) -> Floats:
+    ranks = rank_scores(binned.codes)
     ranks /= np.maximum(ranks.std(axis=0), 1e-6)
     return ranks.T @ ranks / len(ranks)
 
 
 def _auc_without_drift(
-    real: Sketch, units: Ints, scored: Ints, predictions: Floats, generator: np.random.Generator
+    real: BinnedTable,
+    units: Ints,
+    scored: Ints,
+    predictions: Floats,
+    generator: np.random.Generator,
 ) -> float:
     """The classifier test of half of the rows against records made from the other half."""
     seed = int(generator.integers(2**31))
@@ -63,12 +67,12 @@ def _auc_without_drift(
         np.cumsum(~in_batch)[scored[kept]] - 1,
         predictions[kept],
         generator,
-    ).sketch
-    codes, rulers = np.vstack([source.codes, real.codes[in_batch]]), list(real.rulers.values())
+    ).binned
+    codes, bins = np.vstack([source.codes, real.codes[in_batch]]), list(real.bins.values())
     count, dependence = len(source), RowDependence(units[~in_batch], units[in_batch])
     second_half = dependence.second_half(count, len(codes), seed)
-    odds, _ = batch_log_odds(rulers, tree_matrix(rulers, codes, count), count, second_half, seed)
-    auc, _ = separation_test(
+    odds, _ = batch_log_odds(bins, tree_matrix(bins, codes, count), count, second_half, seed)
+    auc, _ = classifier_two_sample_test(
         odds, count, second_half, RowDependence(), DesignEffect(*np.ones((2,)))
     )
     return float(np.clip(special.ndtr(special.ndtri(auc) * _WITH_ALL_ROWS), 0.5, _HIGHEST_AUC))

@@ -9,7 +9,7 @@ from outfold.core.arrays import Floats
 MIN_SHARE = 0.02
 
 
-def share_test(
+def two_proportion_test(
     ours: Floats | float, n: float, theirs: Floats | float, m: float, factor: Floats | float = 1
 ) -> Floats:
     """Two-sided p-values for counts of `ours` in n rows against `theirs` in m rows.
@@ -28,12 +28,12 @@ def share_test(
     return special.erfc(np.sqrt(np.maximum(ratio, 0)))
 
 
-def share_shift(before: Floats, after: Floats) -> Floats:
+def cohens_h(before: Floats, after: Floats) -> Floats:
     """Cohen's h, which is about the shift in standard deviations; 0 if too few rows moved."""
     angles = 2 * np.arcsin(np.sqrt(np.clip([before, after], 0, 1)))
     return np.where(np.abs(after - before) >= MIN_SHARE, np.abs(angles[1] - angles[0]), 0)
 
 
-def least_of(p_values: Floats) -> float:
+def bonferroni(p_values: Floats) -> float:
     """One p-value for the most surprising of several tests (Bonferroni)."""
     return float(min(np.min(p_values, initial=1) * max(np.size(p_values), 1), 1))

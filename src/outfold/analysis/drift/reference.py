@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from outfold.analysis.drift.binning import BinnedTable
 from outfold.analysis.drift.distortion import measure_distortion
-from outfold.analysis.drift.sketch import Sketch
 from outfold.analysis.drift.synthetic import sorted_columns, synthesise
 from outfold.analysis.drift.synthetic_targets import draw_targets
 from outfold.analysis.drift.time_columns import time_order
@@ -31,7 +31,7 @@ _MAX_CELLS = 600_000
 class Reference:
     """Synthetic records that are distributed as the training rows are, in coarse codes."""
 
-    sketch: Sketch
+    records: BinnedTable
     # How many training rows the sample stands for.
     rows: int
     # Rows with the same number belong together. The numbers say nothing else.
@@ -71,12 +71,12 @@ def build_reference(
         times = (problem.features if time in problem.features else problem.context)[time]
         order, duration = time_order(times.take(rows))
         rows = rows[order]
-    sketch = Sketch.of(problem.features[names].take(rows), MIN_ROWS)
-    generator = secret_generator(seed, problem.y[rows], sketch.codes)
-    if time is None and _sorted_by_target(sketch, problem.y[rows], problem.target):
+    records = BinnedTable.of(problem.features[names].take(rows), MIN_ROWS)
+    generator = secret_generator(seed, problem.y[rows], records.codes)
+    if time is None and _sorted_by_target(records, problem.y[rows], problem.target):
         # A record's place in the file would tell the target of the rows that it stands for.
         order = generator.permutation(len(rows))
-        rows, sketch = rows[order], replace(sketch, codes=sketch.codes[order])
+        rows, records = rows[order], replace(records, codes=records.codes[order])
     grouped = folds.kind != "time"
     units = pd.factorize(folds.units[rows] if grouped else rows)[0].astype(np.int32)
 
@@ -88,13 +88,13 @@ def build_reference(
     if not importance:
         reliance = np.isin(names, trained.ensemble.columns) * 1.0
 
-    synthetic = synthesise(sketch, units, scored, held_out, generator)
-    distortion = measure_distortion(sketch, synthetic.sketch, units, scored, held_out, generator)
+    synthetic = synthesise(records, units, scored, held_out, generator)
+    distortion = measure_distortion(records, synthetic.binned, units, scored, held_out, generator)
     drawn = draw_targets(
         problem.target,
         y,
-        list(sketch.rulers.values()),
-        np.vstack([sketch.codes[scored], synthetic.sketch.codes[scored]]),
+        list(records.bins.values()),
+        np.vstack([records.codes[scored], synthetic.binned.codes[scored]]),
         np.vstack([held_out, synthetic.predictions]),
         units[scored],
         generator,
@@ -103,7 +103,7 @@ def build_reference(
         # A user's metric may take a logarithm. Others are spared the clip, which lowers the loss.
         drawn = drawn.clip(y.min(), y.max())
     return Reference(
-        sketch=replace(synthetic.sketch, time=time, duration=duration, distortion=distortion),
+        records=replace(synthetic.binned, time=time, duration=duration, distortion=distortion),
         rows=len(problem),
         units=units,
         grouped=grouped,
@@ -118,9 +118,9 @@ def build_reference(
     )
 
 
-def _sorted_by_target(sketch: Sketch, y: Floats, target: Target) -> bool:
+def _sorted_by_target(records: BinnedTable, y: Floats, target: Target) -> bool:
     return (
-        is_sorted(pd.factorize(y)[0] if target.classes else y) and not sorted_columns(sketch).any()
+        is_sorted(pd.factorize(y)[0] if target.classes else y) and not sorted_columns(records).any()
     )
 
 

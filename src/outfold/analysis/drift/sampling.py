@@ -5,7 +5,7 @@ import numpy as np
 from outfold.core.arrays import Ints
 
 
-def enough_rows(columns: int) -> int:
+def sample_size(columns: int) -> int:
     """With this many rows a side, chance is far smaller than any shift that matters."""
     return int(np.clip(2_000_000 // max(columns, 1), 4_000, 50_000))
 

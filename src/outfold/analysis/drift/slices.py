@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from outfold.analysis.drift.harm import Yardstick
+from outfold.analysis.drift.binning import MISSING, BinnedTable, Bins, LevelBins, bin_counts
 from outfold.analysis.drift.sampling import halves
-from outfold.analysis.drift.sketch import MISSING, Levels, Ruler, Sketch, tally
+from outfold.analysis.monitoring.relative_loss import RelativeLoss
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Score
 from outfold.core.stats import sample_positions
@@ -35,7 +35,7 @@ class Cut:
 @dataclass(frozen=True)
 class Slice:
     cut: Cut
-    ruler: Ruler
+    binning: Bins
     share: float
     # On rows that had no part in choosing the slice.
     score: Score
@@ -64,44 +64,44 @@ def worst_slices(
     picked = sample_positions(len(trained.scored), most, seed)
     rows, predictions = trained.scored[picked], trained.held_out[picked]
     y, weights, units = problem.y[rows], problem.weights[rows], folds.units[rows]
-    sketch = Sketch.of(problem.features[names].take(rows), _MIN_ROWS)
+    binned = BinnedTable.of(problem.features[names].take(rows), _MIN_ROWS)
     scoring = halves(units, seed)
     losses = problem.target.row_losses(y, predictions)[~scoring]
     # One wild error must not decide which slice is the worst.
     losses = np.minimum(losses, np.quantile(losses, 0.99))
     worst = [
-        _worst_cut(name, ruler, codes, losses)
-        for (name, ruler), codes in zip(
-            sketch.rulers.items(), sketch.codes[~scoring].T, strict=True
+        _worst_cut(name, binning, codes, losses)
+        for (name, binning), codes in zip(
+            binned.bins.items(), binned.codes[~scoring].T, strict=True
         )
-        if ruler.kind != "text"
+        if binning.kind != "text"
     ]
-    yardstick = Yardstick(trained.metric, trained.score)
+    relative = RelativeLoss(trained.metric, trained.score)
     slices: list[Slice] = []
     for _, cut in sorted(filter(None, worst), key=lambda found: -found[0])[: 3 * _SLICES]:
-        codes = sketch.codes[:, sketch.positions([cut.column])[0]]
+        codes = binned.codes[:, binned.positions([cut.column])[0]]
         inside = (codes >= cut.first) & (codes <= cut.last)
         held = np.flatnonzero(inside & scoring)
         if len(held) < _MIN_ROWS or len(slices) == _SLICES:
             continue
-        rise = yardstick.rise(trained.metric.score(y[held], predictions[held], weights[held]))
+        rise = relative.rise(trained.metric.score(y[held], predictions[held], weights[held]))
         if np.isfinite(rise):
-            error = yardstick.replicates(
+            error = relative.replicates(
                 y[held], predictions[held], [weights[held]], seed, units[held]
             ).std()
-            score = yardstick.score(rise, error)
-            slices.append(Slice(cut, sketch.rulers[cut.column], float(inside.mean()), score, rise))
+            score = relative.score(rise, error)
+            slices.append(Slice(cut, binned.bins[cut.column], float(inside.mean()), score, rise))
     return WorstSlices(trained.score, tuple(slices))
 
 
-def _worst_cut(name: str, ruler: Ruler, codes: Ints, losses: Floats) -> tuple[float, Cut] | None:
+def _worst_cut(name: str, binning: Bins, codes: Ints, losses: Floats) -> tuple[float, Cut] | None:
     """Of the column's levels or tails, and its gaps, the one whose loss is most surely high."""
-    counts = np.append(0, tally(codes).cumsum())
+    counts = np.append(0, bin_counts(codes).cumsum())
     sums = np.append(0, np.bincount(codes, losses, MISSING + 1).cumsum())
-    if isinstance(ruler, Levels):
-        first = last = np.arange(len(ruler.names))
+    if isinstance(binning, LevelBins):
+        first = last = np.arange(len(binning.names))
     else:
-        top, known = len(ruler.knots) - 1, counts[MISSING]
+        top, known = len(binning.knots) - 1, counts[MISSING]
         lows = np.searchsorted(counts, known * np.array(_TAILS)) - 1
         highs = np.searchsorted(counts, known * (1 - np.array(_TAILS)), side="right") - 1
         # The last entries leave out the commonest end, as "above zero" does.

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from outfold.analysis.drift.sampling import enough_rows
-from outfold.analysis.drift.sketch import kind_of
+from outfold.analysis.drift.binning import kind_of
+from outfold.analysis.drift.sampling import sample_size
 from outfold.core.arrays import Floats
 from outfold.data.schema import ColumnFormat, Schema
 from outfold.data.table import Table
@@ -42,7 +42,7 @@ def sample_batches(batches: Iterable[Table], seed: int) -> Sampled:
     faults: dict[str, str] = {}
     rows, bar = 0, 1.0
     for table in batches:
-        most = enough_rows(table.frame.shape[1])
+        most = sample_size(table.frame.shape[1])
         if not rows:
             start = Table(
                 table.frame[:5000].copy(), table.schema, table.name, table.source, table.notes

@@ -1,4 +1,4 @@
-"""Synthetic records that stand in for a sketch's rows.
+"""Synthetic records that stand in for the rows of a binned table.
 
 Within a pool of rows, each column's values are dealt out again, in the order of a random rotation
 of the pool (data shuffling). Every column keeps its values exactly, and the columns keep most of
@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from outfold.analysis.drift.binning import MISSING, BinnedTable, LevelBins, bin_counts, rank_scores
 from outfold.analysis.drift.design_effect import group_sums, is_autocorrelated
-from outfold.analysis.drift.sketch import MISSING, Levels, Sketch, rank_scores, tally
 from outfold.core.arrays import Floats, Ints
 from outfold.core.disclosure import (
     POOL_ROWS,
@@ -30,28 +30,32 @@ _LEVELS_TO_POOL_BY = 8
 
 @dataclass(frozen=True)
 class Synthetic:
-    sketch: Sketch
+    binned: BinnedTable
     # For the scored records.
     predictions: Floats
 
 
 def synthesise(
-    sketch: Sketch, units: Ints, scored: Ints, predictions: Floats, generator: np.random.Generator
+    binned: BinnedTable,
+    units: Ints,
+    scored: Ints,
+    predictions: Floats,
+    generator: np.random.Generator,
 ) -> Synthetic:
     """`units` are numbered from 0, and `predictions` are those of the `scored` rows."""
-    codes, width = sketch.codes, len(sketch.rulers)
+    codes, width = binned.codes, len(binned.bins)
     # A column that the rows are sorted by stays as it is, which shows no more than its values do.
-    free = np.flatnonzero(~sorted_columns(sketch))
+    free = np.flatnonzero(~sorted_columns(binned))
     gappy = np.flatnonzero((codes == MISSING).any(axis=0))
-    outlook = np.zeros((len(codes), predictions.shape[1]), np.float32)
-    outlook[scored] = _standard(predictions)
+    outputs = np.zeros((len(codes), predictions.shape[1]), np.float32)
+    outputs[scored] = _standard(predictions)
 
     ranks = rank_scores(codes)
     unscored = ~np.isin(np.arange(len(codes)), scored)
-    points = np.column_stack([_points(sketch, ranks), 2 * outlook, 4 * unscored])
+    points = np.column_stack([_points(binned, ranks), 2 * outputs, 4 * unscored])
     in_order = is_autocorrelated(ranks[:, free])
-    _order_levels(sketch, ranks, leading_scores(points, generator))
-    scores = np.column_stack([ranks, codes[:, gappy] == MISSING, outlook])
+    _order_levels(binned, ranks, leading_scores(points, generator))
+    scores = np.column_stack([ranks, codes[:, gappy] == MISSING, outputs])
     keys, pools = _rotated_by_unit(scores, None if in_order else points, units, generator)
 
     for at, column in enumerate(gappy):
@@ -61,16 +65,16 @@ def synthesise(
     shuffled = codes.copy(order="F")
     for column in free:
         shuffled[:, column] = codes[donors(ranks[:, column], keys[:, column], pools), column]
-    chosen = _matched(outlook[scored], keys[scored, width + len(gappy) :], pools[scored])
-    return Synthetic(replace(sketch, codes=shuffled), predictions[chosen])
+    chosen = _matched(outputs[scored], keys[scored, width + len(gappy) :], pools[scored])
+    return Synthetic(replace(binned, codes=shuffled), predictions[chosen])
 
 
-def sorted_columns(sketch: Sketch) -> Ints:
+def sorted_columns(binned: BinnedTable) -> Ints:
     """Whether the rows are sorted by each column."""
     return np.array(
         [
-            is_sorted(pd.factorize(codes)[0] if isinstance(ruler, Levels) else codes)
-            for ruler, codes in zip(sketch.rulers.values(), sketch.codes.T, strict=True)
+            is_sorted(pd.factorize(codes)[0] if isinstance(binning, LevelBins) else codes)
+            for binning, codes in zip(binned.bins.values(), binned.codes.T, strict=True)
         ],
         dtype=bool,
     )
@@ -81,25 +85,25 @@ def _standard(predictions: Floats) -> Floats:
     return centred / (np.sqrt(centred.var(axis=0).sum()) or 1)
 
 
-def _points(sketch: Sketch, ranks: Floats) -> Floats:
+def _points(binned: BinnedTable, ranks: Floats) -> Floats:
     """Coordinates in which similar rows are close."""
-    blocks = [np.empty((len(sketch), 0), np.float32)]
-    for ruler, codes, rank in zip(sketch.rulers.values(), sketch.codes.T, ranks.T, strict=True):
+    blocks = [np.empty((len(binned), 0), np.float32)]
+    for binning, codes, rank in zip(binned.bins.values(), binned.codes.T, ranks.T, strict=True):
         singled = [MISSING] if (codes == MISSING).any() else []
-        if isinstance(ruler, Levels):
-            singled += range(min(len(ruler.names), _LEVELS_TO_POOL_BY))
+        if isinstance(binning, LevelBins):
+            singled += range(min(len(binning.names), _LEVELS_TO_POOL_BY))
         else:
             blocks.append(rank[:, None])
         blocks.append(np.float32(2) * (codes[:, None] == np.array(singled)))
     return np.hstack(blocks)
 
 
-def _order_levels(sketch: Sketch, ranks: Floats, leading: Floats) -> None:
+def _order_levels(binned: BinnedTable, ranks: Floats, leading: Floats) -> None:
     """Rank each category's levels by their mean of `leading`, so that related ones stay paired."""
-    for at, ruler in enumerate(sketch.rulers.values()):
-        if isinstance(ruler, Levels):
-            codes = sketch.codes[:, at]
-            means = np.bincount(codes, leading, MISSING + 1) / np.maximum(tally(codes), 1)
+    for at, binning in enumerate(binned.bins.values()):
+        if isinstance(binning, LevelBins):
+            codes = binned.codes[:, at]
+            means = np.bincount(codes, leading, MISSING + 1) / np.maximum(bin_counts(codes), 1)
             places = np.append(means[:MISSING].argsort().argsort(), MISSING)
             ranks[:, at] = rank_scores(places[codes, None])[:, 0]
 

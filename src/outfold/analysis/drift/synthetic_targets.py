@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from outfold.analysis.drift.binning import Bins, QuantileBins, rank_scores
 from outfold.analysis.drift.design_effect import RowDependence
-from outfold.analysis.drift.learners import fit_trees, tree_matrix
-from outfold.analysis.drift.sketch import Ruler, Scale, rank_scores
+from outfold.analysis.drift.trees import fit_trees, tree_matrix
 from outfold.core.arrays import Floats, Ints
 from outfold.core.disclosure import POOL_ROWS, consecutive_pools, donors
 from outfold.core.problem import Target
@@ -50,7 +50,7 @@ def _noise_donors(units: Ints, generator: np.random.Generator) -> Ints:
 def draw_targets(
     target: Target,
     y: Floats,
-    rulers: list[Ruler],
+    bins: list[Bins],
     codes: Ints,
     predictions: Floats,
     units: Ints,
@@ -59,7 +59,7 @@ def draw_targets(
     """`codes` and `predictions` hold the real rows, and then as many synthetic records."""
     real, synthetic = np.split(predictions, 2)
     commonest = np.argsort(-real.mean(axis=0))[: max(target.outputs - 1, 1)][:_CLASSES_WITH_TRENDS]
-    trend = _trend_learner(rulers, codes, predictions[:, commonest], units)
+    trend = _trend_learner(bins, codes, predictions[:, commonest], units)
     givers = _noise_donors(units, generator)
     if not target.classes:
         return synthetic[:, 0] + _drawn_errors(y - real[:, 0], trend, givers, generator)
@@ -77,20 +77,20 @@ def draw_targets(
     return _drawn_classes(np.maximum(chances, synthetic / 10), synthetic, uniform, counts, loss)
 
 
-def _trend_learner(rulers: list[Ruler], codes: Ints, outlook: Floats, units: Ints) -> Trend:
+def _trend_learner(bins: list[Bins], codes: Ints, outputs: Floats, units: Ints) -> Trend:
     """Learns a value of the real rows, and gives its trend at them and at the synthetic records."""
     count = len(codes) // 2
-    matrix = np.column_stack([tree_matrix(rulers, codes, count), outlook])
-    lines = np.column_stack([rank_scores(codes), stats.rankdata(outlook, axis=0) / count])
-    rulers = rulers + [Scale("number", np.empty(0), 0)] * outlook.shape[1]
+    matrix = np.column_stack([tree_matrix(bins, codes, count), outputs])
+    lines = np.column_stack([rank_scores(codes), stats.rankdata(outputs, axis=0) / count])
+    bins = bins + [QuantileBins("number", np.empty(0), 0)] * outputs.shape[1]
 
     def trend(values: Floats) -> tuple[Floats, Floats]:
         fitted = np.full(len(codes), values.mean())
         if count >= 2 * _LEAF_ROWS and values.std():
             # Or the trees would learn the errors of one group, or of one stretch of time.
-            design_effect = RowDependence(units, longer=1).expected_factor(values, count)
+            design_effect = RowDependence(units, duration_ratio=1).expected_factor(values, count)
             trees = fit_trees(
-                rulers,
+                bins,
                 matrix[:count],
                 stats.zscore(values),
                 np.ones(count),
@@ -98,7 +98,7 @@ def _trend_learner(rulers: list[Ruler], codes: Ints, outlook: Floats, units: Int
                 learning_rate=0.5,
                 min_data_in_leaf=_LEAF_ROWS,
                 min_data_per_group=_LEAF_ROWS,
-                min_gain_to_split=(_MIN_GAIN + 2 * np.log(len(rulers))) * design_effect,
+                min_gain_to_split=(_MIN_GAIN + 2 * np.log(len(bins))) * design_effect,
                 feature_fraction=1,
             )
             # Trees stop short of a trend's full slope, which least squares on their columns finds.

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from outfold.analysis.drift.comparison import Comparison, compare, order_matters
+from outfold.analysis.drift.binning import BinnedTable, kind_of, rank_scores
+from outfold.analysis.drift.comparison import DriftTests, order_matters, run_drift_tests
 from outfold.analysis.drift.design_effect import RowDependence
-from outfold.analysis.drift.sampling import enough_rows
-from outfold.analysis.drift.sketch import Sketch, kind_of, rank_scores
+from outfold.analysis.drift.sampling import sample_size
 from outfold.analysis.drift.time_columns import find_batch_time_columns, time_order
 from outfold.core.errors import InputError, listing, suggestion
 from outfold.core.settings.drift import ComparisonSettings
@@ -26,7 +26,7 @@ _MAX_KEYS_TO_COMPARE = 50
 
 @dataclass(frozen=True)
 class TableDrift:
-    comparison: Comparison
+    comparison: DriftTests
     # Columns that could not be matched, each with what is wrong.
     unmatched: dict[str, str]
     # What made rows dependent.
@@ -60,30 +60,30 @@ def compare_tables(
             )
     names = [name for name in shared if name not in identifiers and name != settings.group]
     _require_something(source, batch, names)
-    most = enough_rows(len(names))
+    most = sample_size(len(names))
     source, batch = (
         frame[shared].take(sample_positions(len(frame), most, settings.seed))
         for frame in (source, batch)
     )
 
-    sketch = replace(Sketch.of(source[names]), time=settings.time)
+    binned = replace(BinnedTable.of(source[names]), time=settings.time)
     dates = (
         name
-        for name in find_batch_time_columns(sketch, batch)
+        for name in find_batch_time_columns(binned, batch)
         if kind_of(source[name]) == "datetime"
     )
-    time, longer = settings.time or next(dates, None), sizes[0] / sizes[1]
+    time, duration_ratio = settings.time or next(dates, None), sizes[0] / sizes[1]
     if time is not None:
         (ours, lasted), (theirs, lasts) = time_order(source[time]), time_order(batch[time])
         source, batch = source.take(ours), batch.take(theirs)
-        sketch = replace(sketch, codes=sketch.codes[ours], time=time)
-        longer = lasted / lasts if lasted and lasts else longer
+        binned = replace(binned, codes=binned.codes[ours], time=time)
+        duration_ratio = lasted / lasts if lasted and lasts else duration_ratio
 
-    structure = _find_structure(source, batch, sketch, settings)
+    structure = _find_structure(source, batch, binned, settings)
     group, groups, in_order = next(iter(structure.entity_columns), None), None, False
     if not settings.independent:
         steady = [name for name in names if name not in structure.time_columns]
-        others = sketch.select(steady)
+        others = binned.select(steady)
         in_order = time is not None or order_matters(others, batch)
         if group is not None:
             groups = structure.entity_columns[group].groups
@@ -92,14 +92,14 @@ def compare_tables(
     dependence = RowDependence(
         None if groups is None else groups[: len(source)],
         None if groups is None else groups[len(source) :],
-        longer if in_order else None,
+        duration_ratio if in_order else None,
     )
     left_out = {name: "identifier" for name in shared if name not in names}
     if group in names and is_label(source[group]):
         left_out[group] = "identifier"
-    sketch = sketch.select([name for name in names if name not in left_out])
+    binned = binned.select([name for name in names if name not in left_out])
     times = structure.time_columns
-    comparison = compare(sketch, batch, dependence, times, settings, settings.false_alarms)
+    comparison = run_drift_tests(binned, batch, dependence, times, settings, settings.false_alarms)
     comparison = replace(comparison, skipped=left_out | comparison.skipped)
     return TableDrift(comparison, unmatched, group, time, dependence, sizes)
 
@@ -138,13 +138,13 @@ def _require_something(source: pd.DataFrame, batch: pd.DataFrame, names: list[st
 
 
 def _find_structure(
-    source: pd.DataFrame, batch: pd.DataFrame, sketch: Sketch, settings: ComparisonSettings
+    source: pd.DataFrame, batch: pd.DataFrame, binned: BinnedTable, settings: ComparisonSettings
 ) -> TableStructure:
     """The time columns, and at most one entity column, numbered over both tables' rows."""
-    times, group = find_batch_time_columns(sketch, batch), settings.group
+    times, group = find_batch_time_columns(binned, batch), settings.group
     if group is None and not settings.independent:
-        steady = [name for name in sketch.rulers if name not in times]
-        scores = rank_scores(sketch.select(steady).codes)
+        steady = [name for name in binned.bins if name not in times]
+        scores = rank_scores(binned.select(steady).codes)
         group = find_new_entities(source.drop(columns=list(times)), batch, scores, steady)
     if group is None:
         return TableStructure(times, {})

@@ -3,24 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift.sketch import MISSING, Scale, Sketch, as_numbers, kind_of
+from outfold.analysis.drift.binning import MISSING, BinnedTable, QuantileBins, as_numbers, kind_of
 from outfold.core.arrays import Ints
 from outfold.data.structure.time_columns import TimeColumn, is_calendar_in_runs, time_advances
 from outfold.data.structure.times import is_sorted
 
 
-def find_batch_time_columns(source: Sketch, batch: pd.DataFrame) -> dict[str, TimeColumn]:
+def find_batch_time_columns(source: BinnedTable, batch: pd.DataFrame) -> dict[str, TimeColumn]:
     """The columns that show when the rows were recorded, dates first, with the batch's times."""
     found = []
-    for (name, ruler), codes in zip(source.rulers.items(), source.codes.T, strict=True):
+    for (name, binning), codes in zip(source.bins.items(), source.codes.T, strict=True):
         times = as_numbers(batch[name])
         advances = False
-        if isinstance(ruler, Scale) and ruler.kind != "text":
-            in_order, dated = is_sorted(codes[codes != MISSING]), ruler.kind == "datetime"
-            advances = time_advances(name, times, ruler.percentiles, in_order, dated)
+        if isinstance(binning, QuantileBins) and binning.kind != "text":
+            in_order, dated = is_sorted(codes[codes != MISSING]), binning.kind == "datetime"
+            advances = time_advances(name, times, binning.percentiles, in_order, dated)
         if name == source.time or advances or is_calendar_in_runs(name, times):
             found.append(TimeColumn(name, times))
-    found.sort(key=lambda time: source.rulers[time.name].kind != "datetime")
+    found.sort(key=lambda time: source.bins[time.name].kind != "datetime")
     return {time.name: time for time in found}
 
 

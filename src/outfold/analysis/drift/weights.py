@@ -3,19 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift.learners import batch_log_odds, fit_trees, tree_matrix
-from outfold.analysis.drift.sampling import enough_rows, halves
-from outfold.analysis.drift.sketch import (
+from outfold.analysis.drift.binning import (
     MISSING,
     UNNAMED,
-    Levels,
-    Ruler,
-    Sketch,
+    BinnedTable,
+    Bins,
+    LevelBins,
     as_numbers,
-    code_frame,
-    tally,
+    bin_counts,
+    bin_frame,
 )
+from outfold.analysis.drift.sampling import halves, sample_size
 from outfold.analysis.drift.time_columns import find_batch_time_columns
+from outfold.analysis.drift.trees import batch_log_odds, fit_trees, tree_matrix
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import sample_positions
 
@@ -28,45 +28,47 @@ _CHUNK = 200_000
 def importance_weights(source: pd.DataFrame, batch: pd.DataFrame, seed: int = 0) -> Floats:
     """A weight for each source row, with a mean of 1; all 1 if the tables cannot be told apart."""
     source = source[[name for name in source if name in batch]]
-    most = enough_rows(source.shape[1])
+    most = sample_size(source.shape[1])
     batch = batch.take(sample_positions(len(batch), most, seed))
-    sketch = Sketch.of(source.take(sample_positions(len(source), most, seed)))
-    clocks = find_batch_time_columns(sketch, batch)
-    overlapping = [name for name, ruler in sketch.rulers.items() if _overlaps(ruler, batch[[name]])]
-    sketch = sketch.select([name for name in overlapping if name not in clocks])
-    rulers, n = list(sketch.rulers.values()), len(sketch)
-    codes = np.vstack([sketch.codes, code_frame(sketch.rulers, batch)])
+    binned = BinnedTable.of(source.take(sample_positions(len(source), most, seed)))
+    time_columns = find_batch_time_columns(binned, batch)
+    overlapping = [
+        name for name, binning in binned.bins.items() if _overlaps(binning, batch[[name]])
+    ]
+    binned = binned.select([name for name in overlapping if name not in time_columns])
+    bins, n = list(binned.bins.values()), len(binned)
+    codes = np.vstack([binned.codes, bin_frame(binned.bins, batch)])
 
     second_half = halves(np.arange(len(codes)), seed)
-    odds, _ = batch_log_odds(rulers, tree_matrix(rulers, codes, n), n, second_half, seed)
-    summaries = moved_scores(rulers, codes, n, least=np.sqrt(8 + 2 * np.log(4 * len(rulers) + 1)))
+    odds, _ = batch_log_odds(bins, tree_matrix(bins, codes, n), n, second_half, seed)
+    summaries = shifted_features(bins, codes, n, least=np.sqrt(8 + 2 * np.log(4 * len(bins) + 1)))
     if odds[n:].mean() - odds[:n].mean() > 3 * odds.std() * np.sqrt(1 / n + 1 / len(batch)):
         summaries = np.column_stack([summaries, odds])
     if not summaries.shape[1]:
         return np.ones(len(source))
-    weights = balance(summaries[:n], summaries[n:].mean(axis=0), 0.02)
+    weights = entropy_balancing(summaries[:n], summaries[n:].mean(axis=0), 0.02)
     if n < len(source):
-        weights = _extended(weights, sketch, source, seed)
+        weights = _extended(weights, binned, source, seed)
     weights = np.maximum(weights, 1e-3)
     while effective_rows(weights) < _MIN_EFFECTIVE_SHARE * len(weights):
         weights = weights**0.9
     return weights / weights.mean()
 
 
-def moved_scores(rulers: list[Ruler], codes: Ints, sources: int, least: float) -> Floats:
+def shifted_features(bins: list[Bins], codes: Ints, sources: int, least: float) -> Floats:
     """For the stacked rows: the ranks, spreads, levels and gaps whose means differ the most.
 
     Only those that are at least `least` standard errors apart.
     """
     found = []
-    for at, ruler in enumerate(rulers):
-        ours, theirs = tally(codes[:sources, at]), tally(codes[sources:, at])
+    for at, binning in enumerate(bins):
+        ours, theirs = bin_counts(codes[:sources, at]), bin_counts(codes[sources:, at])
         shares, gaps = (ours + theirs) / len(codes), theirs / theirs.sum() - ours / sources
         singled = [MISSING]
-        if isinstance(ruler, Levels):
+        if isinstance(binning, LevelBins):
             singled += np.flatnonzero(ours[:UNNAMED] >= 20)[:30].tolist()
         scores = (np.arange(MISSING + 1) == np.array(singled)[:, None]).astype(float)
-        if not isinstance(ruler, Levels):
+        if not isinstance(binning, LevelBins):
             known = np.append(shares[:MISSING], 0)
             ranks = np.append((known.cumsum() - known / 2 - known.sum() / 2)[:MISSING], 0)
             scores = np.vstack([scores, ranks, ranks**2])
@@ -80,7 +82,7 @@ def moved_scores(rulers: list[Ruler], codes: Ints, sources: int, least: float) -
     return np.column_stack(columns) if columns else np.empty((len(codes), 0))
 
 
-def balance(summaries: Floats, wanted: Floats, slack: Floats | float) -> Floats:
+def entropy_balancing(summaries: Floats, wanted: Floats, slack: Floats | float) -> Floats:
     """The most even weights, by entropy, that give the summaries their wanted means.
 
     `slack` is a ridge for each summary: with more of it, that mean is matched more loosely.
@@ -115,21 +117,21 @@ def effective_rows(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def _extended(weights: Floats, sketch: Sketch, source: pd.DataFrame, seed: int) -> Floats:
+def _extended(weights: Floats, binned: BinnedTable, source: pd.DataFrame, seed: int) -> Floats:
     """Weights for every row of a long table, from trees that imitate those of its sample."""
-    rulers, ones = list(sketch.rulers.values()), np.ones(len(weights))
+    bins, ones = list(binned.bins.values()), np.ones(len(weights))
     logs = np.log(np.maximum(weights, 1e-3))
-    trees = fit_trees(rulers, sketch.codes.astype(np.float32), logs, ones, seed, num_leaves=31)
+    trees = fit_trees(bins, binned.codes.astype(np.float32), logs, ones, seed, num_leaves=31)
     parts = (source[start : start + _CHUNK] for start in range(0, len(source), _CHUNK))
-    coded = (code_frame(sketch.rulers, part).astype(np.float32) for part in parts)
+    coded = (bin_frame(binned.bins, part).astype(np.float32) for part in parts)
     return np.exp(np.concatenate([trees.predict(part) for part in coded]))
 
 
-def _overlaps(ruler: Ruler, column: pd.DataFrame) -> bool:
+def _overlaps(binning: Bins, column: pd.DataFrame) -> bool:
     """Whether most of the batch has values that the source has, so that weights can match it."""
-    codes = code_frame({column.columns[0]: ruler}, column)[:, 0]
-    if isinstance(ruler, Levels):
+    codes = bin_frame({column.columns[0]: binning}, column)[:, 0]
+    if isinstance(binning, LevelBins):
         outside = codes == UNNAMED
     else:
-        outside = ruler.excess(as_numbers(column.iloc[:, 0])) > 0
+        outside = binning.excess(as_numbers(column.iloc[:, 0])) > 0
     return bool(outside.mean() < 0.5 and (codes != MISSING).any())

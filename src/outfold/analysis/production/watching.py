@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift.late import (
+from outfold.analysis.drift.reference import Reference
+from outfold.analysis.monitoring.batch import Batch
+from outfold.analysis.monitoring.delayed_labels import (
     NO_ID,
     Labels,
     StoredBatch,
@@ -13,9 +15,7 @@ from outfold.analysis.drift.late import (
     keyed_labels,
     repeated,
 )
-from outfold.analysis.drift.monitoring import Monitoring, monitor_batch
-from outfold.analysis.drift.reference import Reference
-from outfold.analysis.production.batch import Batch
+from outfold.analysis.monitoring.verdict import Monitoring, monitor_batch
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.problem import Target
@@ -54,7 +54,7 @@ def judge(
     frame: pd.DataFrame,
     y: Floats,
     settings: HarmSettings,
-    look: int = 1,
+    number: int = 1,
     size: int | None = None,
 ) -> Monitoring:
     """Rows are predicted as `predict` does. `y` is NaN for a row without a label."""
@@ -65,14 +65,14 @@ def judge(
         rows = np.arange(len(frame))
     reference, target = yardstick_of(model, within)
     chosen, labels = frame.take(rows) if within else frame, (np.arange(len(rows)), y[rows])
-    found = monitor_batch(reference, Routed(model), target, chosen, labels, settings, look, size)
+    found = monitor_batch(reference, Routed(model), target, chosen, labels, settings, number, size)
     return replace(found, rows=rows[found.rows], same_period=within)
 
 
 def holds_only_labels(model: Model, table: Table, id_column: str | None) -> bool:
     """Whether it has the target but hardly any features, as opposed to lacking some of them."""
     reference, target = yardstick_of(model)
-    given, features = set(table.frame) - {id_column}, set(reference.sketch.rulers)
+    given, features = set(table.frame) - {id_column}, set(reference.records.bins)
     few = not given & set(model.columns) and len(given & features) <= len(features) / 4
     return target.name in given and few
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift.columns import Change
-from outfold.analysis.drift.comparison import ColumnDrift, Comparison
-from outfold.analysis.drift.sketch import MISSING, PERCENTILES, UNNAMED, Kind, Levels
+from outfold.analysis.drift.binning import MISSING, PERCENTILES, UNNAMED, Kind, LevelBins
+from outfold.analysis.drift.column_tests import Change
+from outfold.analysis.drift.comparison import ColumnDrift, DriftTests
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.report.blocks import Bars, Block, Grid, Line, Plot
@@ -52,7 +52,7 @@ def change_text(change: Change, kind: Kind) -> str:
     return f"the {change.measure} {way} from {before} to {after}"
 
 
-def change_findings(comparison: Comparison) -> list[Finding]:
+def change_findings(comparison: DriftTests) -> list[Finding]:
     moved = [column for column in comparison.columns if column.alarms]
     findings = [
         Finding(
@@ -77,7 +77,7 @@ def change_findings(comparison: Comparison) -> list[Finding]:
 
 
 def change_blocks(
-    comparison: Comparison, importance: Mapping[str, float] | None = None
+    comparison: DriftTests, importance: Mapping[str, float] | None = None
 ) -> list[Block]:
     blocks: list[Block] = [
         f"Compared {comparison.batch_rows:,} rows with {comparison.source_rows:,} of the source. "
@@ -110,13 +110,13 @@ def change_blocks(
 
 
 def change_table(
-    comparison: Comparison, importance: Mapping[str, float] | None = None
+    comparison: DriftTests, importance: Mapping[str, float] | None = None
 ) -> pd.DataFrame:
     rows = []
     total = sum((importance or {}).values()) or 1
     for column in comparison.columns:
         top = column.changes[0]
-        text = change_text(top, column.ruler.kind)
+        text = change_text(top, column.binning.kind)
         if column.name in comparison.skipped and not top.size:
             text = "not compared"
         row: dict[str, Any] = {
@@ -128,30 +128,30 @@ def change_table(
         }
         if importance is not None:
             row["share of importance"] = importance[column.name] / total
-        rows.append(row | {"rows worth one": round(column.inflation, 1)})
+        rows.append(row | {"rows worth one": round(column.design_effect, 1)})
     table = pd.DataFrame(rows)
-    dependent = any(column.inflation >= 1.5 for column in comparison.columns)
+    dependent = any(column.design_effect >= 1.5 for column in comparison.columns)
     return table if dependent else table.drop(columns="rows worth one", errors="ignore")
 
 
-def change_metrics(comparison: Comparison) -> dict[str, float]:
+def change_metrics(comparison: DriftTests) -> dict[str, float]:
     sizes = [column.changes[0].size for column in comparison.columns]
     return {
         "drifted_columns": len(comparison.drifted),
         "largest_shift": max(sizes, default=0),
-        "classifier_auc": comparison.separation.auc,
+        "classifier_auc": comparison.classifier.auc,
     }
 
 
 def _alarm_text(column: ColumnDrift) -> str:
-    return "; ".join(change_text(change, column.ruler.kind) for change in column.alarms)
+    return "; ".join(change_text(change, column.binning.kind) for change in column.alarms)
 
 
-def _joint_finding(comparison: Comparison, moved: set[str]) -> Finding:
-    separation = comparison.separation
+def _joint_finding(comparison: DriftTests, moved: set[str]) -> Finding:
+    classifier = comparison.classifier
     told = (
-        f"A classifier tells the tables apart with AUC {separation.auc:.2f}, where "
-        f"{separation.chance:.2g} is chance."
+        f"A classifier tells the tables apart with AUC {classifier.auc:.2f}, where "
+        f"{classifier.chance:.2g} is chance."
     )
     if pairs := [pair for pair in comparison.pairs if not moved & {*pair.columns}]:
         texts = [
@@ -160,33 +160,36 @@ def _joint_finding(comparison: Comparison, moved: set[str]) -> Finding:
             for pair in pairs[:3]
         ]
         names = tuple(dict.fromkeys(name for pair in pairs for name in pair.columns))
-        return Finding("joint_drift", "warned", " ".join(texts), names, value=separation.auc)
+        return Finding("joint_drift", "warned", " ".join(texts), names, value=classifier.auc)
     if comparison.separated:
-        message = f"{told} It leans on {listing(separation.columns)}."
-        return Finding("joint_drift", "warned", message, separation.columns, value=separation.auc)
+        message = f"{told} It leans on {listing(classifier.columns)}."
+        return Finding("joint_drift", "warned", message, classifier.columns, value=classifier.auc)
     message = f"The columns together show no further change beyond chance. {told}"
-    return Finding("joint_drift", "passed", message, value=separation.auc)
+    return Finding("joint_drift", "passed", message, value=classifier.auc)
 
 
 def _plot(column: ColumnDrift) -> Plot:
-    ruler, tallies = column.ruler, {"source": column.source_tally, "batch": column.batch_tally}
+    binning, tallies = (
+        column.binning,
+        {"source": column.source_counts, "batch": column.batch_counts},
+    )
     caption = _alarm_text(column)
     caption = f"{caption[0].upper()}{caption[1:]}."
     if column.changes[0].aspect == "missing":
         codes, names = [MISSING], ["(missing)"]
-    elif isinstance(ruler, Levels):
+    elif isinstance(binning, LevelBins):
         gaps = np.abs(np.subtract(*(each / each.sum() for each in tallies.values())))
-        held = np.flatnonzero(column.source_tally + column.batch_tally)
+        held = np.flatnonzero(column.source_counts + column.batch_counts)
         codes = sorted(held[np.argsort(-gaps[held])[:8]])
-        labels = dict(enumerate(ruler.names)) | {UNNAMED: "(new or rare)", MISSING: "(missing)"}
+        labels = dict(enumerate(binning.names)) | {UNNAMED: "(new or rare)", MISSING: "(missing)"}
         names = [labels[code] for code in codes]
     else:
-        curves = {"source": ruler.percentiles, "batch": column.batch_percentiles}
-        dtype = "datetime64[s]" if ruler.kind == "datetime" else float
+        curves = {"source": binning.percentiles, "batch": column.batch_percentiles}
+        dtype = "datetime64[s]" if binning.kind == "datetime" else float
         lines = [
             Line(x[1:-1].astype(dtype), 100 * PERCENTILES[1:-1], side) for side, x in curves.items()
         ]
-        x_label = "Characters" if ruler.kind == "text" else column.name
+        x_label = "Characters" if binning.kind == "text" else column.name
         return Plot(column.name, x_label, "% of rows at or below", lines, caption)
     bars = [Bars(names, 100 * each[codes] / each.sum(), side) for side, each in tallies.items()]
     return Plot(column.name, "% of rows", "", bars, caption)

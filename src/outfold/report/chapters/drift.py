@@ -49,18 +49,18 @@ def _schema(drift: TableDrift) -> Finding:
 
 def _dependence(drift: TableDrift) -> Finding:
     comparison = drift.comparison
-    dependent = [column for column in comparison.columns if column.inflation >= 1.5]
+    dependent = [column for column in comparison.columns if column.design_effect >= 1.5]
     if not dependent:
         return Finding("dependent_rows", "passed", "Rows were tested as independent.")
     if drift.group is not None:
         cause = f"Rows with the same {drift.group!r} resemble each other"
-    elif drift.dependence.longer is not None:
+    elif drift.dependence.duration_ratio is not None:
         cause = "Rows resemble their neighbours " + (
             f"in {drift.time!r}" if drift.time else "in the file"
         )
     else:
         cause = "Many rows are copies"
-    factor = max(column.inflation for column in dependent)
+    factor = max(column.design_effect for column in dependent)
     message = f"{cause}, so the tests count up to {factor:,.0f} rows as one."
     names = tuple(name for name in (drift.group, drift.time) if name is not None)
     if doubtful := comparison.masked:

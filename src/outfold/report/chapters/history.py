@@ -15,7 +15,7 @@ _PARTS = ("score", "low", "high")
 
 @dataclass(frozen=True)
 class Entry:
-    look: int
+    number: int
     name: str
     # Seconds since 1970.
     started: float

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from outfold.analysis.drift.labels import MIN_LABELS
-from outfold.analysis.drift.late import Relabelled
+from outfold.analysis.monitoring.concept_drift import MIN_LABELS
+from outfold.analysis.monitoring.delayed_labels import Relabelled
 from outfold.core.findings import Finding
 from outfold.core.problem import Target
 from outfold.report.blocks import Chapter

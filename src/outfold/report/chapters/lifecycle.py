@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.production.comparison import Comparison
-from outfold.analysis.production.decision import Decision
-from outfold.analysis.production.trial import MIN_NEW
+from outfold.analysis.promotion.decision import Decision
+from outfold.analysis.promotion.holdout import MIN_NEW
+from outfold.analysis.promotion.rule import NonInferiorityTest
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
@@ -120,7 +120,7 @@ def _claims(decision: Decision) -> list[str]:
     return [claim]
 
 
-def _evidence(comparison: Comparison) -> str:
+def _evidence(comparison: NonInferiorityTest) -> str:
     label, rows = metric_label(comparison.metric), f"{comparison.rows:,} rows"
     if np.isnan(comparison.low):
         return f"The {rows} that were kept back are too few, or too alike, to compare by {label}."
@@ -168,7 +168,7 @@ def _findings(decision: Decision, text: str) -> list[Finding]:
     return found
 
 
-def _comparison_blocks(comparison: Comparison) -> list[Block]:
+def _comparison_blocks(comparison: NonInferiorityTest) -> list[Block]:
     if np.isnan(comparison.low):
         return []
     label = metric_label(comparison.metric)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from outfold.analysis.drift.monitoring import Monitoring
+from outfold.analysis.monitoring.verdict import Monitoring
 from outfold.analysis.production.watching import Keys
 from outfold.core.errors import listing
 from outfold.core.findings import Finding, Status
@@ -50,10 +50,10 @@ def monitoring_chapters(monitoring: Monitoring, target: Target) -> list[Chapter]
             "This batch is from the training period, so it is held to the score of the model for "
             "that period. Any rows from outside it were not judged."
         )
-    if estimate.damage >= 0.01:
+    if estimate.added_loss >= 0.01:
         blocks.append(
             f"New gaps, unknown levels or stray values move the predictions enough to add about "
-            f"{percent(estimate.damage)} to the loss. The estimate includes that."
+            f"{percent(estimate.added_loss)} to the loss. The estimate includes that."
         )
     text = _verdict_text(monitoring)
     trusted = monitoring.verdict in ("none", "harmless")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from outfold.analysis.drift.labels import ClassShares, Outcome
+from outfold.analysis.monitoring.concept_drift import ClassShares, LabelTests
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
@@ -14,7 +14,7 @@ from outfold.report.wording import metric_label, number, percent
 
 
 def outcome_chapter(
-    outcome: Outcome, target: Target, title: str = "What the labels show"
+    outcome: LabelTests, target: Target, title: str = "What the labels show"
 ) -> Chapter:
     label = metric_label(outcome.realised.metric)
     blocks: list[Block] = [
@@ -36,7 +36,7 @@ def outcome_chapter(
     return Chapter("drift", title, blocks, findings, metrics=outcome_metrics(outcome))
 
 
-def outcome_metrics(outcome: Outcome) -> dict[str, float]:
+def outcome_metrics(outcome: LabelTests) -> dict[str, float]:
     counts = {"labelled_rows": outcome.rows, "realised_rise": outcome.rise}
     return score_metrics("realised", outcome.realised) | counts
 
@@ -56,7 +56,7 @@ def score_plot(scores: Mapping[str, Score]) -> Plot:
     return Plot("The score", label, "", [bars], "With 95% intervals.")
 
 
-def _relation(outcome: Outcome, target: Target) -> Finding:
+def _relation(outcome: LabelTests, target: Target) -> Finding:
     relation = outcome.relation
     if not relation.changed:
         message = "The errors are like those on similar training rows: the relation still holds."

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outfold.analysis.drift.sketch import MISSING, Levels
+from outfold.analysis.drift.binning import MISSING, LevelBins
 from outfold.analysis.drift.slices import Slice, WorstSlices
 from outfold.core.findings import Finding
 from outfold.report.blocks import Bars, Chapter, Line, Plot
@@ -58,10 +58,10 @@ def slices_chapter(worst: WorstSlices) -> Chapter:
 
 
 def slice_text(piece: Slice) -> str:
-    cut, ruler = piece.cut, piece.ruler
+    cut, binning = piece.cut, piece.binning
     if cut.first == MISSING:
         return f"{cut.column} is missing"
-    if isinstance(ruler, Levels):
-        return f"{cut.column} is {ruler.names[cut.first]}"
-    end = cell_text(ruler.knots[cut.first or cut.last], ruler.kind)
+    if isinstance(binning, LevelBins):
+        return f"{cut.column} is {binning.names[cut.first]}"
+    end = cell_text(binning.knots[cut.first or cut.last], binning.kind)
     return f"{cut.column} {'≥' if cut.first else '≤'} {end}"

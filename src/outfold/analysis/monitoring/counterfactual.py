@@ -4,9 +4,16 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from outfold.analysis.drift.comparison import ColumnDrift, Comparison
+from outfold.analysis.drift.binning import (
+    MISSING,
+    UNNAMED,
+    LevelBins,
+    QuantileBins,
+    as_numbers,
+    bin_counts,
+)
+from outfold.analysis.drift.comparison import ColumnDrift, DriftTests
 from outfold.analysis.drift.reference import Reference
-from outfold.analysis.drift.sketch import MISSING, UNNAMED, Levels, Scale, as_numbers, tally
 from outfold.core.arrays import Floats
 from outfold.core.problem import Target
 
@@ -23,7 +30,7 @@ def relevant_columns(reference: Reference, target: Target) -> list[str]:
     slight = rises[order].cumsum() <= max(_IGNORED_ALL * rises.sum(), _IGNORED_EACH)
     ignored = order[slight & (rises[order] < _IGNORED_EACH)]
     losses = target.row_losses(reference.y, reference.held_out)
-    codes = reference.sketch.codes[reference.scored]
+    codes = reference.records.codes[reference.scored]
     ranks = stats.rankdata(losses)
     ranks = (ranks - ranks.mean()) / (ranks.std() or 1)
     needless = {at for at in ignored if _foretells(codes[:, at], ranks) > 0.01 / len(ignored)}
@@ -31,7 +38,7 @@ def relevant_columns(reference: Reference, target: Target) -> list[str]:
 
 
 def restore(
-    batch: pd.DataFrame, comparison: Comparison, relevant: list[str], seed: int
+    batch: pd.DataFrame, comparison: DriftTests, relevant: list[str], seed: int
 ) -> pd.DataFrame | None:
     """The batch with the drift undone that can only mislead the model; None if there is none.
 
@@ -40,7 +47,7 @@ def restore(
     """
     generator, restored = np.random.default_rng(seed), {}
     for column in comparison.columns:
-        if column.alarms and column.ruler.kind in ("number", "category"):
+        if column.alarms and column.binning.kind in ("number", "category"):
             mended = _restored(batch[column.name], column, column.name in relevant, generator)
             if mended is not None:
                 restored[column.name] = mended
@@ -58,7 +65,7 @@ def added_loss(actual: Floats, restored: Floats, target: Target) -> Floats:
 
 def _foretells(codes: Floats, ranks: Floats) -> float:
     """The p-value of Kruskal and Wallis's test across about eight parts of the column."""
-    counts = tally(codes)
+    counts = bin_counts(codes)
     parts = (8 * (counts.cumsum() - counts / 2) / len(codes)).astype(int)
     parts[MISSING] = 9
     sizes, sums = np.bincount(parts[codes]), np.bincount(parts[codes], ranks)
@@ -71,11 +78,11 @@ def _foretells(codes: Floats, ranks: Floats) -> float:
 def _restored(
     cells: pd.Series, column: ColumnDrift, relevant: bool, generator: np.random.Generator
 ) -> pd.Series | None:
-    ruler, ours, theirs = column.ruler, column.source_tally, column.batch_tally
-    known = np.asarray(ruler.knots if isinstance(ruler, Scale) else ruler.names)
+    binning, ours, theirs = column.binning, column.source_counts, column.batch_counts
+    known = np.asarray(binning.knots if isinstance(binning, QuantileBins) else binning.names)
     if not len(known):
         return None
-    codes = np.full(len(cells), MISSING) if cells.isna().all() else ruler.code(cells)
+    codes = np.full(len(cells), MISSING) if cells.isna().all() else binning.code(cells)
     lost = np.zeros(len(cells), dtype=bool)
     for change in column.alarms:
         if change.measure in ("missing", "new") and change.after > change.before:
@@ -87,10 +94,10 @@ def _restored(
         return None
     shares = ours[: len(known)] / ours[: len(known)].sum()
     drawn = known[generator.choice(len(known), len(cells), p=shares)]
-    if isinstance(ruler, Levels):
+    if isinstance(binning, LevelBins):
         return cells.astype("string").mask(lost, drawn).astype("category")
     values = as_numbers(cells)
     if strayed:
         places = pd.Series(values).rank(pct=True).to_numpy() - 0.5 / len(values)
-        values = np.interp(places, np.linspace(0, 1, len(ruler.percentiles)), ruler.percentiles)
+        values = np.interp(places, np.linspace(0, 1, len(binning.percentiles)), binning.percentiles)
     return pd.Series(np.where(lost, drawn, values), cells.index)

@@ -8,9 +8,15 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import union_categoricals
 
-from outfold.analysis.drift.late import MAX_UNCLEAR, NO_ID, id_digests, keyed_labels, repeated
 from outfold.analysis.drift.tables import identifier_columns
-from outfold.analysis.production.rows import Mask, copies_in, row_digests
+from outfold.analysis.monitoring.delayed_labels import (
+    MAX_UNCLEAR,
+    NO_ID,
+    id_digests,
+    keyed_labels,
+    repeated,
+)
+from outfold.analysis.monitoring.row_digests import Mask, copies_in, row_digests
 from outfold.core.arrays import Ints
 from outfold.core.errors import InputError
 from outfold.data.schema import ColumnFormat
@@ -18,7 +24,7 @@ from outfold.data.table import Table
 
 
 @dataclass(frozen=True)
-class Gathered:
+class MergedTable:
     # The archive's rows and then the batch's, with every label that is known.
     table: Table
     in_batch: Mask
@@ -32,14 +38,14 @@ class Gathered:
     unclear: int
 
 
-def gather(
+def merge_tables(
     archive: Table | None,
     batch: Table | None,
     labels: Table | None,
     target: str,
     id_column: str | None = None,
     named: Collection[str] = (),
-) -> Gathered:
+) -> MergedTable:
     """Only columns that both tables have, or that are `named`: a model must suit the next batch."""
     parts = [part for part in (archive, batch) if part is not None]
     shared = [
@@ -88,7 +94,7 @@ def gather(
     schema = replace(parts[0].schema, columns=formats)
     given = {name: cells.take(kept) for name, cells in _cells(parts).items() if name != target}
     table = Table(frame, schema, parts[0].name, " + ".join(p.source for p in parts), given=given)
-    return Gathered(table, kept >= start, late, tuple(sorted(counters)), keyed, unclear)
+    return MergedTable(table, kept >= start, late, tuple(sorted(counters)), keyed, unclear)
 
 
 def with_own_levels(table: Table) -> Table:

@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from outfold.analysis.production.gathering import Gathered, gather
-from outfold.analysis.production.rows import content_digest
+from outfold.analysis.monitoring.row_digests import content_digest
 from outfold.analysis.production.watching import holds_only_labels
+from outfold.analysis.promotion.merging import MergedTable, merge_tables
 from outfold.core.errors import InputError
 from outfold.core.settings.production import LifecycleSettings
 from outfold.data.names import find_column
@@ -20,13 +20,13 @@ _INCIDENTAL |= {"query", "archive_query", "labels_query"}
 
 
 @dataclass(frozen=True)
-class Arrival:
+class LifecycleInputs:
     archive: Table | None
     # With the labels that the other tables hold for it. None if only labels came.
     batch: Table | None
     labels: Table | None
     # None if there are only labels, and no rows for them to join.
-    gathered: Gathered | None
+    merged: MergedTable | None
     target: str
     id_column: str | None
     # Digests: of the batch without its labels, of the settings, and of everything.
@@ -47,14 +47,14 @@ class Arrival:
     @property
     def late_labels(self) -> Table | None:
         """The table that may hold labels for earlier batches."""
-        if self.labels is None and self.gathered and self.gathered.keyed:
+        if self.labels is None and self.merged and self.merged.keyed:
             return self.archive
         return self.labels
 
 
-def arrival_of(
+def lifecycle_inputs(
     tables: Mapping[str, Table], settings: LifecycleSettings, champion: Model | None
-) -> Arrival:
+) -> LifecycleInputs:
     """`tables` are by the name of the setting that gave each."""
     data, archive, labels = tables["data"], tables.get("archive"), tables.get("labels")
     target = _target_name(settings, tables, champion)
@@ -71,7 +71,7 @@ def arrival_of(
             )
         batch, labels = None, data
 
-    gathered = None
+    merged = None
     if archive is not None or batch is not None:
         given = (
             *settings.drop,
@@ -82,12 +82,14 @@ def arrival_of(
         )
         columns = {name for table in (archive, batch) if table is not None for name in table.frame}
         named = [find_column(name, columns, "A setting") for name in given if name]
-        gathered = gather(archive, batch, labels, target, id_column, named)
-        batch = None if batch is None else _labelled(batch, gathered, target)
+        merged = merge_tables(archive, batch, labels, target, id_column, named)
+        batch = None if batch is None else _labelled(batch, merged, target)
     own_key = content_digest(data, without=target)[:16]
     settings_key = _digest(settings.model_dump_json(exclude=_INCIDENTAL, exclude_defaults=True))
     key = _digest(f"{settings_key}{[content_digest(table) for table in tables.values()]}")
-    return Arrival(archive, batch, labels, gathered, target, id_column, own_key, settings_key, key)
+    return LifecycleInputs(
+        archive, batch, labels, merged, target, id_column, own_key, settings_key, key
+    )
 
 
 def widened(schema: Schema | None, table: Table) -> Schema:
@@ -112,11 +114,11 @@ def _target_name(
     return target
 
 
-def _labelled(batch: Table, gathered: Gathered, target: str) -> Table:
-    labels = gathered.table.frame[target][gathered.in_batch]
+def _labelled(batch: Table, merged: MergedTable, target: str) -> Table:
+    labels = merged.table.frame[target][merged.in_batch]
     if not labels.count():
         return batch
-    formats = batch.schema.columns | {target: gathered.table.schema.columns[target]}
+    formats = batch.schema.columns | {target: merged.table.schema.columns[target]}
     frame = batch.frame.assign(**{target: labels.array})
     return replace(batch, frame=frame, schema=replace(batch.schema, columns=formats))
 

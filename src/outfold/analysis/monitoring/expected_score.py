@@ -11,13 +11,13 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from outfold.analysis.drift.binning import Bins, QuantileBins
 from outfold.analysis.drift.design_effect import RowDependence
-from outfold.analysis.drift.harm import Yardstick
-from outfold.analysis.drift.learners import batch_log_odds, fit_trees, tree_matrix
 from outfold.analysis.drift.reference import Reference
-from outfold.analysis.drift.reliance import added_loss
-from outfold.analysis.drift.sketch import Ruler, Scale
-from outfold.analysis.drift.weights import balance, effective_rows, moved_scores
+from outfold.analysis.drift.trees import batch_log_odds, fit_trees, tree_matrix
+from outfold.analysis.drift.weights import effective_rows, entropy_balancing, shifted_features
+from outfold.analysis.monitoring.counterfactual import added_loss
+from outfold.analysis.monitoring.relative_loss import RelativeLoss
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Score
 from outfold.core.problem import Target
@@ -62,37 +62,37 @@ class Estimate:
     rise: float
     error: float
     # The part of the rise that comes from gaps, unknown levels and shifts in needless columns.
-    damage: float
+    added_loss: float
     # For the reference's scored rows.
     weights: Floats
     effective_rows: float
     # The share of the batch that is unlike almost every training row.
     unmatched: float
     # How many dependent rows are worth one independent row, in a comparison of losses.
-    inflation: float
+    design_effect: float
 
 
 def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, seed: int) -> Estimate:
-    sketch = reference.sketch.select(batch.relevant)
+    records = reference.records.select(batch.relevant)
     codes = batch.codes[:, [batch.seen.index(name) for name in batch.relevant]]
-    rulers, n, m = list(sketch.rulers.values()), len(reference.scored), len(batch.codes)
-    codes = np.vstack([sketch.codes[reference.scored], codes])
-    matrix = tree_matrix(rulers, codes, n)
+    bins, n, m = list(records.bins.values()), len(reference.scored), len(batch.codes)
+    codes = np.vstack([records.codes[reference.scored], codes])
+    matrix = tree_matrix(bins, codes, n)
     dependence = batch.dependence.among(reference.scored, np.arange(m))
     second_half = dependence.second_half(n, n + m, seed)
     losses = target.row_losses(reference.y, reference.held_out)
 
-    odds, _ = batch_log_odds(rulers, matrix, n, second_half, seed)
-    outlook = _outlook(np.vstack([reference.held_out, batch.restored]), target)
-    learnt = _learnt_loss(rulers, matrix, outlook, losses, second_half, target, seed)
-    summaries = np.column_stack([learnt, outlook, odds, moved_scores(rulers, codes, n, least=3)])
+    odds, _ = batch_log_odds(bins, matrix, n, second_half, seed)
+    outputs = _outlook(np.vstack([reference.held_out, batch.restored]), target)
+    learnt = _learnt_loss(bins, matrix, outputs, losses, second_half, target, seed)
+    summaries = np.column_stack([learnt, outputs, odds, shifted_features(bins, codes, n, least=3)])
     slack = np.full(summaries.shape[1], 0.1)
     slack[0] = 0.01
-    weights = balance(summaries[:n], summaries[n:].mean(axis=0), slack)
+    weights = entropy_balancing(summaries[:n], summaries[n:].mean(axis=0), slack)
 
-    yardstick = Yardstick(reference.metric(target), reference.score)
+    relative = RelativeLoss(reference.metric(target), reference.score)
     plain, matched = (
-        1 + yardstick.rise(yardstick.metric.score(reference.y, reference.held_out, each))
+        1 + relative.rise(relative.metric.score(reference.y, reference.held_out, each))
         for each in (np.ones(n), weights)
     )
     # The training score allows for the choice of the model, and the held-out rows do not.
@@ -103,27 +103,27 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     added = added_loss(batch.predictions, batch.restored, target) / usual
     rise = shift + added.mean()
 
-    inflation = float(dependence.inflation(learnt[:n, None], learnt[n:, None]).factor[0])
+    design_effect = float(dependence.design_effect(learnt[:n, None], learnt[n:, None]).factor[0])
     of_losses = dependence.expected_factor(np.sqrt(losses), m)
-    draws = yardstick.replicates(reference.y, reference.held_out, [np.ones(n), weights], seed)
+    draws = relative.replicates(reference.y, reference.held_out, [np.ones(n), weights], seed)
     of_reference = np.var(draws[:, 1] - (1 + shift) * draws[:, 0]) * of_losses
     # A bootstrap sees no error in weights that rest on a row or two.
     of_reference += ((1 + shift) / effective_rows(weights)) ** 2
     learnt = learnt / max(learnt[:n].mean(), 1e-300)
-    of_mix = max(learnt[:n].var(), (learnt[n:] + added).var()) / m * inflation
+    of_mix = max(learnt[:n].var(), (learnt[n:] + added).var()) / m * design_effect
     of_labels = np.var(draws[:, 1]) * effective_rows(weights) / m * of_losses
-    half_width = abs(yardstick.rise(reference.score.high) - yardstick.rise(reference.score.low)) / 2
+    half_width = abs(relative.rise(reference.score.high) - relative.rise(reference.score.low)) / 2
     of_training = np.nan_to_num((1 + shift) * half_width / 1.96) ** 2
     spread = np.sqrt(of_reference + of_labels + of_training + (added.mean() / 2) ** 2)
     return Estimate(
-        score=yardstick.score(rise, spread),
+        score=relative.score(rise, spread),
         rise=float(rise),
         error=float(np.sqrt(of_reference + of_mix)),
-        damage=float(added.mean()),
+        added_loss=float(added.mean()),
         weights=weights,
         effective_rows=effective_rows(weights),
         unmatched=_unmatched(odds[:n], odds[n:]),
-        inflation=of_losses,
+        design_effect=of_losses,
     )
 
 
@@ -136,9 +136,9 @@ def _outlook(predictions: Floats, target: Target) -> Floats:
 
 
 def _learnt_loss(
-    rulers: list[Ruler],
+    bins: list[Bins],
     matrix: Floats,
-    outlook: Floats,
+    outputs: Floats,
     losses: Floats,
     second_half: Ints,
     target: Target,
@@ -146,10 +146,10 @@ def _learnt_loss(
 ) -> Floats:
     """Each stacked row's expected loss, from trees that did not see that row's own."""
     n = len(losses)
-    matrix = np.column_stack([matrix, outlook[:, :2]])
-    rulers = rulers + [Scale("number", np.empty(0), 0)] * (matrix.shape[1] - len(rulers))
+    matrix = np.column_stack([matrix, outputs[:, :2]])
+    bins = bins + [QuantileBins("number", np.empty(0), 0)] * (matrix.shape[1] - len(bins))
     # Absolute errors have lighter tails than squared ones, and confidence is a good first guess.
-    start = outlook[:, 0] if target.classes else np.full(len(matrix), np.sqrt(losses).mean())
+    start = outputs[:, 0] if target.classes else np.full(len(matrix), np.sqrt(losses).mean())
     surplus = (losses if target.classes else np.sqrt(losses)) - start[:n]
     scale = surplus.std() or 1
     learnt = np.zeros(len(matrix))
@@ -161,7 +161,7 @@ def _learnt_loss(
         if len(rows) >= 50:
             rate = 0.01 if target.classes else 0.08
             trees = fit_trees(
-                rulers,
+                bins,
                 matrix[rows],
                 surplus[rows] / scale,
                 np.ones(len(rows)),

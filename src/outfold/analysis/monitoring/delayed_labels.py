@@ -7,15 +7,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift.estimation import ScoredBatch
-from outfold.analysis.drift.labels import Outcome, judge_labels
-from outfold.analysis.drift.monitoring import (
+from outfold.analysis.drift.reference import Reference
+from outfold.analysis.monitoring.concept_drift import LabelTests, run_label_tests
+from outfold.analysis.monitoring.expected_score import ScoredBatch
+from outfold.analysis.monitoring.verdict import (
     Monitoring,
     Verdict,
-    level_of_labels,
+    alpha_of_labels,
     verdict_with_labels,
 )
-from outfold.analysis.drift.reference import Reference
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.metrics import Score
@@ -60,7 +60,7 @@ class StoredBatch:
     ids: Ints
     # NaN until a row's label comes.
     y: Floats
-    look: int
+    number: int
     # The verdict that needs no labels.
     verdict: Verdict
     # How many times its labels have been tested.
@@ -75,8 +75,8 @@ class StoredBatch:
             found.scored,
             ids[found.rows],
             found.y,
-            found.look,
-            found.foreseen,
+            found.number,
+            found.unlabelled_verdict,
             tested,
             found.same_period,
         )
@@ -89,7 +89,7 @@ class StoredBatch:
 @dataclass(frozen=True)
 class Relabelled:
     batch: StoredBatch
-    outcome: Outcome | None
+    outcome: LabelTests | None
     verdict: Verdict
     training: Score
 
@@ -119,7 +119,7 @@ def keyed_labels(cells: pd.Series, y: Floats) -> Labels:
     return Labels(pairs["id"].to_numpy(), pairs["y"].to_numpy()).take(~clash)
 
 
-def share_out(
+def assign_to_batches(
     labels: Labels, batches: Sequence[StoredBatch], for_good: bool = False
 ) -> list[Labels]:
     """The labels of each batch, the oldest first. A row that was sent twice is the later one's.
@@ -147,7 +147,7 @@ def share_out(
     ]
 
 
-def only_news(
+def changed_labels(
     batches: Sequence[StoredBatch], shares: Sequence[Labels], with_latest: bool
 ) -> list[Labels]:
     """Empty for a batch whose labels are as before, unless it is the latest that has any."""
@@ -170,8 +170,8 @@ def relabel(
     y = np.where(np.isnan(given), batch.y, given)
     if not np.array_equal(y, batch.y, equal_nan=True):
         batch = replace(batch, y=y, instalments=batch.instalments + 1)
-    level = level_of_labels(settings.false_alarms, batch.look, batch.instalments)
-    outcome = judge_labels(reference, target, batch.scored, y, settings, level)
+    level = alpha_of_labels(settings.false_alarms, batch.number, batch.instalments)
+    outcome = run_label_tests(reference, target, batch.scored, y, settings, level)
     verdict = verdict_with_labels(batch.verdict, outcome, len(y))
     return Relabelled(batch, outcome, verdict, reference.score)
 

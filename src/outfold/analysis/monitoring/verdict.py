@@ -7,15 +7,20 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from outfold.analysis.drift.comparison import ColumnDrift, Comparison, compare, order_matters
+from outfold.analysis.drift.binning import UNNAMED, BinnedTable, QuantileBins, as_numbers, bin_frame
+from outfold.analysis.drift.comparison import (
+    ColumnDrift,
+    DriftTests,
+    order_matters,
+    run_drift_tests,
+)
 from outfold.analysis.drift.design_effect import RowDependence
-from outfold.analysis.drift.estimation import Estimate, ScoredBatch, estimate_score
-from outfold.analysis.drift.labels import Outcome, judge_labels
 from outfold.analysis.drift.reference import Reference
-from outfold.analysis.drift.reliance import relevant_columns, restore
-from outfold.analysis.drift.sampling import enough_rows
-from outfold.analysis.drift.sketch import UNNAMED, Scale, Sketch, as_numbers, code_frame
+from outfold.analysis.drift.sampling import sample_size
 from outfold.analysis.drift.time_columns import find_batch_time_columns, time_order
+from outfold.analysis.monitoring.concept_drift import LabelTests, run_label_tests
+from outfold.analysis.monitoring.counterfactual import relevant_columns, restore
+from outfold.analysis.monitoring.expected_score import Estimate, ScoredBatch, estimate_score
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.metrics import Score
@@ -41,8 +46,8 @@ _MIN_ROWS = 20
 class Monitoring:
     verdict: Verdict
     # What the verdict would be without the labels.
-    foreseen: Verdict
-    comparison: Comparison
+    unlabelled_verdict: Verdict
+    comparison: DriftTests
     training: Score
     estimate: Estimate
     tolerance: float
@@ -54,21 +59,21 @@ class Monitoring:
     scored: ScoredBatch
     # Their labels, NaN where there is none.
     y: Floats
-    outcome: Outcome | None
+    outcome: LabelTests | None
     # Which of the model's batches this is, from 1.
-    look: int
+    number: int
     # Whether `training` is that of the model for rows from the training period.
     same_period: bool = False
 
 
-def level_of_look(false_alarms: float, look: int) -> float:
+def alpha_of_batch(false_alarms: float, number: int) -> float:
     """One batch's share of the chance of a false alarm. The shares of all batches add up to it."""
-    return false_alarms * float(1 / np.log2(look + 1) - 1 / np.log2(look + 2))
+    return false_alarms * float(1 / np.log2(number + 1) - 1 / np.log2(number + 2))
 
 
-def level_of_labels(false_alarms: float, look: int, instalment: int) -> float:
+def alpha_of_labels(false_alarms: float, number: int, instalment: int) -> float:
     """A batch's labels may come in parts, and each part is one more look at them."""
-    return level_of_look(level_of_look(false_alarms, look) * _LABELS_SHARE, instalment)
+    return alpha_of_batch(alpha_of_batch(false_alarms, number) * _LABELS_SHARE, instalment)
 
 
 def monitor_batch(
@@ -78,7 +83,7 @@ def monitor_batch(
     batch: pd.DataFrame,
     labels: tuple[Ints, Floats] | None = None,
     settings: HarmSettings | None = None,
-    look: int = 1,
+    number: int = 1,
     size: int | None = None,
 ) -> Monitoring:
     """`batch` is typed as the training features were; `labels` are positions in it, and their y.
@@ -88,33 +93,38 @@ def monitor_batch(
     settings, size = settings or HarmSettings(), size or len(batch)
     if not len(batch):
         raise InputError("The batch has no rows, so there is nothing to judge.")
-    level = level_of_look(settings.false_alarms, look)
+    level = alpha_of_batch(settings.false_alarms, number)
     y = np.full(len(batch), np.nan)
     if labels is not None:
         y[labels[0]] = labels[1]
-    sketch = reference.sketch.select([name for name in reference.sketch.rulers if name in batch])
+    records = reference.records.select([name for name in reference.records.bins if name in batch])
     rows = sample_positions(
-        len(batch), enough_rows(len(sketch.rulers) + target.outputs), settings.seed
+        len(batch), sample_size(len(records.bins) + target.outputs), settings.seed
     )
-    longer = None if sketch.time is None else reference.rows / size
-    if sketch.time is not None and sketch.time in batch:
-        order, lasts = time_order(batch[sketch.time].take(rows))
-        rows, longer = rows[order], sketch.duration / lasts if sketch.duration and lasts else longer
+    duration_ratio = None if records.time is None else reference.rows / size
+    if records.time is not None and records.time in batch:
+        order, lasts = time_order(batch[records.time].take(rows))
+        rows, duration_ratio = (
+            rows[order],
+            records.duration / lasts if records.duration and lasts else duration_ratio,
+        )
     batch, y = batch.take(rows).reset_index(drop=True), y[rows]
 
-    clocks = find_batch_time_columns(sketch, batch)
-    steady = sketch.select([name for name in sketch.rulers if name not in clocks])
-    if longer is None and order_matters(steady, batch):
-        longer = reference.rows / size
-    dependence = _dependence(reference, steady, batch, longer)
-    comparison = compare(sketch, batch, dependence, clocks, settings, level * _COLUMNS_SHARE)
+    time_columns = find_batch_time_columns(records, batch)
+    steady = records.select([name for name in records.bins if name not in time_columns])
+    if duration_ratio is None and order_matters(steady, batch):
+        duration_ratio = reference.rows / size
+    dependence = _dependence(reference, steady, batch, duration_ratio)
+    comparison = run_drift_tests(
+        records, batch, dependence, time_columns, settings, level * _COLUMNS_SHARE
+    )
 
-    relevant = [name for name in relevant_columns(reference, target) if name in steady.rulers]
+    relevant = [name for name in relevant_columns(reference, target) if name in steady.bins]
     predictions = predictor.predict(batch)
     restored = restore(batch, comparison, relevant, settings.seed)
     scored = ScoredBatch(
-        tuple(steady.rulers),
-        code_frame(steady.rulers, batch if restored is None else restored),
+        tuple(steady.bins),
+        bin_frame(steady.bins, batch if restored is None else restored),
         tuple(relevant),
         predictions,
         predictions if restored is None else predictor.predict(restored),
@@ -131,8 +141,8 @@ def monitor_batch(
     verdict = _verdict(
         comparison, estimate, bool(beyond), settings.tolerance, level * _ESTIMATE_SHARE
     )
-    level = level_of_labels(settings.false_alarms, look, 1)
-    outcome = judge_labels(reference, target, scored, y, settings, level, estimate)
+    level = alpha_of_labels(settings.false_alarms, number, 1)
+    outcome = run_label_tests(reference, target, scored, y, settings, level, estimate)
     return Monitoring(
         verdict_with_labels(verdict, outcome, len(y)),
         verdict,
@@ -146,11 +156,11 @@ def monitor_batch(
         scored,
         y,
         outcome,
-        look,
+        number,
     )
 
 
-def verdict_with_labels(verdict: Verdict, outcome: Outcome | None, rows: int) -> Verdict:
+def verdict_with_labels(verdict: Verdict, outcome: LabelTests | None, rows: int) -> Verdict:
     """Labels overrule an estimate, but only clear a batch if they cover most of it."""
     if outcome is None:
         return verdict
@@ -165,7 +175,7 @@ def verdict_with_labels(verdict: Verdict, outcome: Outcome | None, rows: int) ->
 
 
 def _verdict(
-    comparison: Comparison, estimate: Estimate, beyond: bool, tolerance: float, level: float
+    comparison: DriftTests, estimate: Estimate, beyond: bool, tolerance: float, level: float
 ) -> Verdict:
     if beyond or (comparison.shifted and estimate.unmatched >= _UNMATCHED):
         return "unknown"
@@ -178,31 +188,31 @@ def _verdict(
 
 
 def _dependence(
-    reference: Reference, sketch: Sketch, batch: pd.DataFrame, longer: float | None
+    reference: Reference, records: BinnedTable, batch: pd.DataFrame, duration_ratio: float | None
 ) -> RowDependence:
     """The reference holds no group's name, so the batch's groups are taken to be new."""
-    units, names = reference.units, list(sketch.rulers)
+    units, names = reference.units, list(records.bins)
     if reference.group is not None and reference.group in batch:
         groups = stacked_group_codes(batch[reference.group][:0], batch[reference.group])
     else:
         copies = (
-            stacked_duplicate_sets(batch[names][:0], batch[names], sketch.codes) if names else None
+            stacked_duplicate_sets(batch[names][:0], batch[names], records.codes) if names else None
         )
         clustered = reference.grouped and units.max() + 1 < len(units)
         if copies is None or (clustered and reference.group is not None):
-            return RowDependence(units if clustered else None, None, longer)
+            return RowDependence(units if clustered else None, None, duration_ratio)
         units, groups = units if clustered else np.arange(len(units)), copies
-    return RowDependence(units, groups + units.max() + 1, longer)
+    return RowDependence(units, groups + units.max() + 1, duration_ratio)
 
 
 def _share_beyond(column: ColumnDrift, cells: pd.Series) -> float:
     """The share of rows that the training rows cannot speak for, or 0 if it is small."""
-    ruler, ours, theirs = column.ruler, column.source_tally, column.batch_tally
-    if isinstance(ruler, Scale):
-        excess = ruler.excess(as_numbers(cells))
-        share, wild = (float(np.mean(excess > margin * ruler.deviation)) for margin in (0.25, 3))
+    binning, ours, theirs = column.binning, column.source_counts, column.batch_counts
+    if isinstance(binning, QuantileBins):
+        excess = binning.excess(as_numbers(cells))
+        share, wild = (float(np.mean(excess > margin * binning.deviation)) for margin in (0.25, 3))
     else:
-        share, wild = theirs[UNNAMED] / theirs.sum() - ruler.strangers / ours.sum(), 0
+        share, wild = theirs[UNNAMED] / theirs.sum() - binning.expected_unseen / ours.sum(), 0
     if column.alarms:
         return float(share) if share >= _OUTSIDE or wild >= _WILD else 0.0
     # A series can wander out of range without any drift, and the model is no less lost there.

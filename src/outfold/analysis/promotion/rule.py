@@ -19,7 +19,7 @@ _MAX_PARTS = 60
 
 
 @dataclass(frozen=True)
-class Comparison:
+class NonInferiorityTest:
     metric: str
     rows: int
     units: int
@@ -40,7 +40,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ModelPredictions:
     # Each model decides classes by its own threshold, which its metric carries.
     metric: Metric
     predictions: Floats
@@ -53,7 +53,7 @@ def compare_models(
     units: Ints,
     margin: float,
     weights: Floats | None = None,
-) -> Comparison:
+) -> NonInferiorityTest:
     """By the challenger's metric. A class that a model never met gets no probability from it."""
     assert champion.target and challenger.target and challenger.reference
     target, labels = challenger.target, rows[challenger.target.name]
@@ -72,17 +72,22 @@ def compare_models(
         metric = replace(metric, costs=1 - np.eye(target.outputs))
         metric.costs[: len(costs), : len(costs)] = costs  # type: ignore[index]
     old, new = (_entrant(model, rows[usable], metric, target) for model in (champion, challenger))
-    return compare(old, new, y[usable], weights[usable], units[usable], margin)
+    return non_inferiority_test(old, new, y[usable], weights[usable], units[usable], margin)
 
 
-def compare(
-    champion: Entrant, challenger: Entrant, y: Floats, weights: Floats, units: Ints, margin: float
-) -> Comparison:
+def non_inferiority_test(
+    champion: ModelPredictions,
+    challenger: ModelPredictions,
+    y: Floats,
+    weights: Floats,
+    units: Ints,
+    margin: float,
+) -> NonInferiorityTest:
     """A paired jackknife over whole units, which serves any metric."""
     metric, units = challenger.metric, pd.factorize(units)[0]
     parts = min(len(np.unique(units)), _MAX_PARTS)
     if parts < 2:
-        return Comparison(metric.name, len(y), parts, *[np.nan] * 7)
+        return NonInferiorityTest(metric.name, len(y), parts, *[np.nan] * 7)
 
     def gain(weights: Floats) -> float:
         old, new = (e.metric.loss(y, e.predictions, weights) for e in (champion, challenger))
@@ -97,16 +102,16 @@ def compare(
     with np.errstate(over="ignore"):
         p_value = float(special.stdtr(parts - 1, np.float64(least - found) / error))
     counts = len(y), int(units.max()) + 1
-    return Comparison(
+    return NonInferiorityTest(
         metric.name, *counts, old, new, found, found - reach, found + reach, least, p_value
     )
 
 
-def _entrant(model: Model, rows: pd.DataFrame, metric: Metric, target: Target) -> Entrant:
+def _entrant(model: Model, rows: pd.DataFrame, metric: Metric, target: Target) -> ModelPredictions:
     assert model.target
     own = Routed(model).predict(rows)
     if not target.classes:
-        return Entrant(metric, own)
+        return ModelPredictions(metric, own)
     at = class_positions(pd.Series(model.target.classes), target.classes)
     predictions = np.zeros((len(rows), target.outputs))
     predictions[:, at] = own
@@ -114,4 +119,4 @@ def _entrant(model: Model, rows: pd.DataFrame, metric: Metric, target: Target) -
         wider = np.full((target.outputs,) * 2, payoff.min() - 1.0)
         wider[np.ix_(at, at)] = payoff
         metric = replace(metric, payoff=wider)
-    return Entrant(metric, predictions)
+    return ModelPredictions(metric, predictions)

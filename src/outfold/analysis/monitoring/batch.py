@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from outfold.analysis.drift.tables import identifier_columns
-from outfold.analysis.production.rows import row_digests, take_rows
+from outfold.analysis.monitoring.row_digests import row_digests, take_rows
 from outfold.data.schema import ColumnFormat, Schema
 from outfold.data.table import Table
 from outfold.serving.model import Model
@@ -54,7 +54,7 @@ class Batch:
         return self.rows
 
 
-class Tally:
+class StreamSummary:
     """What a sample cannot tell, gathered from every piece on its way to the sampler."""
 
     def __init__(self, model: Model, id_column: str | None) -> None:
@@ -91,7 +91,7 @@ class Tally:
 
 
 def unpacked(sample: Table) -> Table:
-    """With the identifiers that a `Tally` added back in their place, as the cells given."""
+    """With the identifiers that a `StreamSummary` added back in their place, as the cells given."""
     carried = [name for name in sample.frame if name.startswith(_CARRIED)]
     given = {name[1:]: pa.table(sample.frame[[name]])[name] for name in carried}
     frame = sample.frame.drop(columns=carried)

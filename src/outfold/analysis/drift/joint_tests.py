@@ -13,7 +13,7 @@ _MAX_ROWS = 4_000
 
 
 @dataclass(frozen=True)
-class Separation:
+class ClassifierTest:
     """How well a classifier tells held-out rows of the batch from those of the source."""
 
     auc: float
@@ -34,7 +34,7 @@ class Separation:
 
 
 @dataclass(frozen=True)
-class PairChange:
+class CorrelationChange:
     columns: tuple[str, str]
     # Rank correlations.
     before: float
@@ -46,7 +46,7 @@ class PairChange:
         return abs(self.after - self.before)
 
 
-def separation_test(
+def classifier_two_sample_test(
     odds: Floats,
     sources: int,
     second_half: Ints,
@@ -68,16 +68,16 @@ def separation_test(
         ranks[half] = (stats.rankdata(odds[half]) - 0.5) / (n + m) - 0.5
         areas.append(0.5 + ranks[half & in_batch].mean() - ranks[half & ~in_batch].mean())
         deviations.append(ranks[half].std() * np.sqrt(1 / n + 1 / m))
-    inflation = dependence.inflation(ranks[:sources, None], ranks[sources:, None]).of(0)
-    inflation = max(inflation, least, key=lambda each: float(each.factor))
-    deviation = max(np.mean(deviations) * np.sqrt(inflation.factor), 1e-12)
+    design_effect = dependence.design_effect(ranks[:sources, None], ranks[sources:, None]).of(0)
+    design_effect = max(design_effect, least, key=lambda each: float(each.factor))
+    deviation = max(np.mean(deviations) * np.sqrt(design_effect.factor), 1e-12)
     auc = float(np.mean(areas))
-    return auc, float(special.stdtr(inflation.freedom, (chance - auc) / deviation))
+    return auc, float(special.stdtr(design_effect.freedom, (chance - auc) / deviation))
 
 
-def pair_changes(
+def correlation_changes(
     names: list[str], source: Floats, batch: Floats, factors: Floats, corrections: Floats, seed: int
-) -> list[PairChange]:
+) -> list[CorrelationChange]:
     """The correlations that changed most surely, from each table's own rank scores.
 
     Trees find a changed correlation among many columns only by luck. The p-values are Bernstein's
@@ -104,7 +104,7 @@ def pair_changes(
     tries = len(varies) * (len(varies) - 1) / 2
     partners = surprise.argmax(axis=1)
     return [
-        PairChange(
+        CorrelationChange(
             (names[varies[first]], names[varies[second]]),
             float(before[first, second]),
             float(after[first, second]),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from outfold.analysis.production.comparison import Comparison
+from outfold.analysis.promotion.rule import NonInferiorityTest
 from outfold.core.metrics import Score
 
 Outcome = Literal[
@@ -34,7 +34,7 @@ class Decision:
     # What its training run claimed of it, and the codes of that run's warnings.
     claimed: Score | None = None
     warnings: tuple[str, ...] = ()
-    comparison: Comparison | None = None
+    comparison: NonInferiorityTest | None = None
     training_rows: int | None = None
     new_labels: int | None = None
     # A promoted challenger's own verdict on the batch, if it had few of its labels to learn from.

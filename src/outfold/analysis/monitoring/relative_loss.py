@@ -13,7 +13,7 @@ _MAX_CELLS = 20_000
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class RelativeLoss:
     metric: Metric
     training: Score
 

@@ -13,7 +13,7 @@ from outfold.core.storage import storable
 Kind = Literal["number", "category", "datetime", "text"]
 
 MISSING = 255
-# The code of every level that has no name in the sketch.
+# The code of every level that has no name in the bins.
 UNNAMED = 254
 MAX_LEVELS = 250
 PERCENTILES = np.linspace(0, 1, 101)
@@ -50,7 +50,7 @@ def percentiles(values: Floats) -> Floats:
 
 @storable("drift_quantile_bins")
 @dataclass(frozen=True)
-class Scale:
+class QuantileBins:
     """Codes an ordered column by its nearest percentile in the source."""
 
     kind: Kind
@@ -85,25 +85,25 @@ class Scale:
 
 @storable("drift_levels")
 @dataclass(frozen=True)
-class Levels:
+class LevelBins:
     """Codes a category by its most common levels in the source."""
 
     names: tuple[str, ...]
     # A level has a name if at least this many source rows hold it.
-    floor: int
+    min_rows: int
     # Source rows whose level would have no name without them: what a new row should expect.
-    strangers: int
+    expected_unseen: int
     kind: Kind = "category"
 
     @classmethod
-    def of(cls, column: pd.Series, floor: int) -> Self:
+    def of(cls, column: pd.Series, min_rows: int) -> Self:
         codes = column.cat.codes.to_numpy()
         counts = np.bincount(codes[codes >= 0])
         order = np.argsort(-counts, kind="stable")
         if len(order) > MAX_LEVELS:
-            floor = max(floor, int(counts[order[MAX_LEVELS]]) + 1)
-        names = column.cat.categories[order[counts[order] >= floor]]
-        return cls(tuple(map(str, names)), floor, int(counts[counts <= floor].sum()))
+            min_rows = max(min_rows, int(counts[order[MAX_LEVELS]]) + 1)
+        names = column.cat.categories[order[counts[order] >= min_rows]]
+        return cls(tuple(map(str, names)), min_rows, int(counts[counts <= min_rows].sum()))
 
     def code(self, column: pd.Series) -> Ints:
         known = pd.Index(self.names, dtype=str).get_indexer(column.cat.categories.astype(str))
@@ -111,7 +111,7 @@ class Levels:
         return np.append(np.where(known < 0, UNNAMED, known), MISSING)[column.cat.codes.to_numpy()]
 
 
-Ruler = Scale | Levels
+Bins = QuantileBins | LevelBins
 
 
 @storable("distortion")
@@ -137,8 +137,8 @@ class Distortion:
 
 @storable("drift_sketch")
 @dataclass(frozen=True)
-class Sketch:
-    rulers: dict[str, Ruler]
+class BinnedTable:
+    bins: dict[str, Bins]
     # One row for each row, and one column for each ruler.
     codes: Ints
     # The column by which the rows are in order of time, if any, and how long they took.
@@ -147,48 +147,48 @@ class Sketch:
     distortion: Distortion = field(default_factory=Distortion)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, floor: int = 1) -> Self:
-        """Levels that fewer than `floor` rows hold are not named."""
-        rulers: dict[str, Ruler] = {
-            str(name): Levels.of(column, floor)
+    def of(cls, frame: pd.DataFrame, min_rows: int = 1) -> Self:
+        """Levels that fewer than `min_rows` rows hold are not named."""
+        bins: dict[str, Bins] = {
+            str(name): LevelBins.of(column, min_rows)
             if kind_of(column) == "category"
-            else Scale.of(column)
+            else QuantileBins.of(column)
             for name, column in frame.items()
         }
-        return cls(rulers, code_frame(rulers, frame))
+        return cls(bins, bin_frame(bins, frame))
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def positions(self, names: Sequence[str]) -> Ints:
-        return pd.Index(list(self.rulers), dtype=str).get_indexer(list(names))
+        return pd.Index(list(self.bins), dtype=str).get_indexer(list(names))
 
     @property
     def ordered(self) -> list[str]:
         """The columns that have a rank correlation."""
         return [
             name
-            for name, ruler in self.rulers.items()
-            if isinstance(ruler, Scale) or len(ruler.names) == 2
+            for name, binning in self.bins.items()
+            if isinstance(binning, QuantileBins) or len(binning.names) == 2
         ]
 
     def select(self, names: Sequence[str]) -> Self:
-        rulers = {name: self.rulers[name] for name in names}
-        return replace(self, rulers=rulers, codes=self.codes[:, self.positions(names)])
+        bins = {name: self.bins[name] for name in names}
+        return replace(self, bins=bins, codes=self.codes[:, self.positions(names)])
 
 
-def code_frame(rulers: dict[str, Ruler], frame: pd.DataFrame) -> Ints:
-    codes = np.full((len(frame), len(rulers)), MISSING, dtype=np.uint8, order="F")
-    for position, (name, ruler) in enumerate(rulers.items()):
-        if kind_of(column := frame[name]) == ruler.kind:
-            codes[:, position] = ruler.code(column)
+def bin_frame(bins: dict[str, Bins], frame: pd.DataFrame) -> Ints:
+    codes = np.full((len(frame), len(bins)), MISSING, dtype=np.uint8, order="F")
+    for position, (name, binning) in enumerate(bins.items()):
+        if kind_of(column := frame[name]) == binning.kind:
+            codes[:, position] = binning.code(column)
         else:
             # One side is empty, and so has no type of its own.
             codes[column.notna().to_numpy(), position] = 0
     return codes
 
 
-def tally(codes: Ints) -> Ints:
+def bin_counts(codes: Ints) -> Ints:
     return np.bincount(codes, minlength=MISSING + 1)
 
 
@@ -196,7 +196,7 @@ def rank_scores(codes: Ints) -> Floats:
     """Each column's mid-ranks with mean 0 and variance 1. A missing cell scores 0."""
     scores = np.empty(codes.shape, dtype=np.float32, order="F")
     for position, column in enumerate(codes.T):
-        counts = tally(column)[:MISSING]
+        counts = bin_counts(column)[:MISSING]
         total = max(counts.sum(), 1)
         ranks = (counts.cumsum() - counts / 2) / total - 0.5
         deviation = np.sqrt(counts @ ranks**2 / total)

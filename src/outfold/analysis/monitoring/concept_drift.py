@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from outfold.analysis.drift.binning import rank_scores
 from outfold.analysis.drift.design_effect import RowDependence
-from outfold.analysis.drift.estimation import Estimate, ScoredBatch, estimate_score
-from outfold.analysis.drift.harm import Yardstick
-from outfold.analysis.drift.proportions import least_of, share_shift, share_test
+from outfold.analysis.drift.proportions import bonferroni, cohens_h, two_proportion_test
 from outfold.analysis.drift.reference import Reference
-from outfold.analysis.drift.sketch import rank_scores
 from outfold.analysis.drift.weights import effective_rows
+from outfold.analysis.monitoring.expected_score import Estimate, ScoredBatch, estimate_score
+from outfold.analysis.monitoring.relative_loss import RelativeLoss
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Score
 from outfold.core.problem import Target
@@ -45,7 +45,7 @@ class ClassShares:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LabelTests:
     rows: int
     realised: Score
     # The estimate for the rows that have labels, which need not be all.
@@ -58,7 +58,7 @@ class Outcome:
     shares: ClassShares | None
 
 
-def judge_labels(
+def run_label_tests(
     reference: Reference,
     target: Target,
     batch: ScoredBatch,
@@ -66,7 +66,7 @@ def judge_labels(
     settings: HarmSettings,
     level: float,
     estimate: Estimate | None = None,
-) -> Outcome | None:
+) -> LabelTests | None:
     """`y` is NaN for a row without a label. None if there are too few to tell anything."""
     labelled = np.flatnonzero(~np.isnan(y))
     if len(labelled) < MIN_LABELS:
@@ -76,27 +76,30 @@ def judge_labels(
         estimate = estimate_score(reference, target, batch, settings.seed)
     y = y[labelled].astype(int if target.classes else float)
     dependence = batch.dependence.among(reference.scored, np.arange(len(y)))
-    yardstick = Yardstick(reference.metric(target), reference.score)
-    rise = yardstick.rise(yardstick.metric.score(y, batch.predictions))
+    relative = RelativeLoss(reference.metric(target), reference.score)
+    rise = relative.rise(relative.metric.score(y, batch.predictions))
 
-    own = yardstick.replicates(y, batch.predictions, [np.ones(len(y))], settings.seed).std()
-    usual = yardstick.replicates(
+    own = relative.replicates(y, batch.predictions, [np.ones(len(y))], settings.seed).std()
+    usual = relative.replicates(
         reference.y, reference.held_out, [np.ones(len(reference.y))], settings.seed
     )
-    error = own * np.sqrt(estimate.inflation)
+    error = own * np.sqrt(estimate.design_effect)
     # Against the training score, a batch that happens to lack large errors must not look precise.
     against = np.sqrt(
-        (max(own**2, usual.var() * len(reference.y) / len(y)) + usual.var()) * estimate.inflation
+        (max(own**2, usual.var() * len(reference.y) / len(y)) + usual.var())
+        * estimate.design_effect
     )
     relation = _relation(reference, target, batch, y, estimate, dependence, settings, level / 3)
     shares = None
     if target.classes:
         shares = _class_shares(reference, batch, y, dependence, settings, level / 3)
-    foreseen = relation.changed or estimate.rise >= max(settings.tolerance, 2 * estimate.error)
-    needed = -special.ndtri(0.05 if foreseen else level / 3)
-    return Outcome(
+    unlabelled_verdict = relation.changed or estimate.rise >= max(
+        settings.tolerance, 2 * estimate.error
+    )
+    needed = -special.ndtri(0.05 if unlabelled_verdict else level / 3)
+    return LabelTests(
         rows=len(y),
-        realised=yardstick.score(rise, error),
+        realised=relative.score(rise, error),
         expected=estimate.score,
         rise=rise,
         harmful=bool(rise >= max(settings.tolerance, needed * against)),
@@ -132,7 +135,7 @@ def _relation(
     scale = np.maximum(scale, 1e-6 * np.abs(errors).max() + 1e-300)
     # All columns, since the target may have begun to follow one that it used not to.
     ranks = rank_scores(
-        np.vstack([reference.sketch.select(batch.seen).codes[reference.scored], batch.codes])
+        np.vstack([reference.records.select(batch.seen).codes[reference.scored], batch.codes])
     )
     ranks = np.column_stack(
         [ranks, _standard(predictions[:, classes[:1]] if target.classes else predictions)]
@@ -141,7 +144,7 @@ def _relation(
     losses = target.row_losses(truth, predictions)
     expected = max(np.average(losses[:n], weights=weights), 1e-300)
     # What new gaps and the like were expected to add is no change in the relation.
-    losses[n:] /= 1 + estimate.damage / max(1 + estimate.rise - estimate.damage, 1e-9)
+    losses[n:] /= 1 + estimate.added_loss / max(1 + estimate.rise - estimate.added_loss, 1e-9)
     scores = np.column_stack([losses / expected, errors / scale, ranks * (errors / scale)[:, :1]])
 
     gaps, tails = _compare_means(scores[:n], weights, scores[n:], dependence)
@@ -172,9 +175,9 @@ def _compare_means(
     variance = spread / effective_rows(weights) + np.maximum(spread, theirs.var(axis=0)) / len(
         theirs
     )
-    inflation = dependence.inflation(ours, theirs)
-    errors = np.abs(gaps) / np.sqrt(np.maximum(variance * inflation.factor, 1e-300))
-    return gaps, 2 * special.stdtr(np.minimum(inflation.freedom, len(theirs) - 1), -errors)
+    design_effect = dependence.design_effect(ours, theirs)
+    errors = np.abs(gaps) / np.sqrt(np.maximum(variance * design_effect.factor, 1e-300))
+    return gaps, 2 * special.stdtr(np.minimum(design_effect.freedom, len(theirs) - 1), -errors)
 
 
 def _standard(values: Floats) -> Floats:
@@ -191,14 +194,14 @@ def _class_shares(
 ) -> ClassShares:
     classes = np.arange(batch.predictions.shape[1])
     ours, theirs = ((side[:, None] == classes).astype(np.float32) for side in (reference.y, y))
-    inflation = dependence.inflation(ours, theirs)
+    design_effect = dependence.design_effect(ours, theirs)
     counts = ours.sum(axis=0, dtype=float), theirs.sum(axis=0, dtype=float)
-    each = inflation.t_adjusted(
-        share_test(counts[0], len(ours), counts[1], len(y), inflation.factor)
+    each = design_effect.t_adjusted(
+        two_proportion_test(counts[0], len(ours), counts[1], len(y), design_effect.factor)
     )
     training, realised = counts[0] / len(ours), counts[1] / len(y)
-    each = np.where(share_shift(training, realised) >= settings.min_shift, each, 1)
-    p_value = least_of(each[:1] if len(classes) == 2 else each)
+    each = np.where(cohens_h(training, realised) >= settings.min_shift, each, 1)
+    p_value = bonferroni(each[:1] if len(classes) == 2 else each)
     return ClassShares(
         p_value <= level, p_value, training, batch.predictions.mean(axis=0), realised
     )

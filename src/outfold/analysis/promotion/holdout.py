@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift.labels import MIN_LABELS
-from outfold.analysis.production.rows import Mask
+from outfold.analysis.monitoring.concept_drift import MIN_LABELS
+from outfold.analysis.monitoring.row_digests import Mask
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.data.structure.duplicates import duplicate_sets
@@ -57,7 +57,7 @@ def in_window(count: int, column: pd.Series | None, span: tuple[float, str] | No
     return rows[times > times.max() - length]
 
 
-def plan_trial(
+def split_holdout(
     features: pd.DataFrame,
     labels: pd.Series,
     new: Mask,

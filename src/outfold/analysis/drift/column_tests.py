@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from outfold.analysis.drift.binning import MISSING, UNNAMED, LevelBins, QuantileBins, percentiles
 from outfold.analysis.drift.design_effect import DesignEffect
-from outfold.analysis.drift.learners import common_levels
-from outfold.analysis.drift.proportions import least_of, share_shift, share_test
-from outfold.analysis.drift.sketch import MISSING, UNNAMED, Levels, Scale, percentiles
+from outfold.analysis.drift.proportions import bonferroni, cohens_h, two_proportion_test
+from outfold.analysis.drift.trees import common_levels
 from outfold.core.arrays import Floats, Ints
 
 Aspect = Literal["values", "missing", "new"]
@@ -33,24 +33,24 @@ class Change:
     levels: tuple[str, ...] = ()
 
 
-def missing_change(ours: Ints, theirs: Ints, inflation: DesignEffect) -> Change:
+def missing_change(ours: Ints, theirs: Ints, design_effect: DesignEffect) -> Change:
     """`ours` and `theirs` are tallies of codes, here and below."""
     n, m = ours.sum(), theirs.sum()
     before, after = ours[MISSING] / n, theirs[MISSING] / m
-    p_value = inflation.t_adjusted(
-        share_test(ours[MISSING], n, theirs[MISSING], m, inflation.factor)
+    p_value = design_effect.t_adjusted(
+        two_proportion_test(ours[MISSING], n, theirs[MISSING], m, design_effect.factor)
     )
-    size = max(share_shift(before, after), 4 * abs(after - before))
+    size = max(cohens_h(before, after), 4 * abs(after - before))
     return Change("missing", float(p_value), float(size), "missing", before, after)
 
 
 def number_changes(
-    scale: Scale, ours: Ints, theirs: Ints, values: Floats, inflation: DesignEffect
+    scale: QuantileBins, ours: Ints, theirs: Ints, values: Floats, design_effect: DesignEffect
 ) -> list[Change]:
     values = values[~np.isnan(values)]
     ours, theirs = ours[: len(scale.knots)], theirs[: len(scale.knots)]
     before, after = scale.percentiles, percentiles(values)
-    p_value = _order_test(ours, theirs, float(inflation.factor))
+    p_value = _order_test(ours, theirs, float(design_effect.factor))
     if len(values) >= 10 and (gap := scale.excess(after[50:51])[0]):
         # A wandering series has too few effective rows for ranks to show even a change of unit.
         p_value = 2 * min(p_value, 2 * special.ndtr(-gap / (scale.deviation or 1e-300)))
@@ -61,17 +61,20 @@ def number_changes(
 
     outside = scale.excess(values) > 0
     # The source's least and greatest values were each outside the range of all the others.
-    p_outside = share_test(0, ours.sum(), outside.sum(), len(values), inflation.factor)
+    p_outside = two_proportion_test(0, ours.sum(), outside.sum(), len(values), design_effect.factor)
     expected, share = 2 / (ours.sum() + 1), outside.mean()
     higher = np.sum(values[outside] > before[-1]) >= outside.sum() / 2
     return [
         Change(
-            "values", float(inflation.t_adjusted(p_value)), float(size), *_summary(before, after)
+            "values",
+            float(design_effect.t_adjusted(p_value)),
+            float(size),
+            *_summary(before, after),
         ),
         Change(
             "new",
-            float(inflation.t_adjusted(p_outside)),
-            float(share_shift(expected, max(share, expected))),
+            float(design_effect.t_adjusted(p_outside)),
+            float(cohens_h(expected, max(share, expected))),
             "above" if higher else "below",
             0.0,
             float(share),
@@ -79,21 +82,23 @@ def number_changes(
     ]
 
 
-def level_change(levels: Levels, ours: Ints, theirs: Ints, inflation: DesignEffect) -> Change:
+def level_change(
+    levels: LevelBins, ours: Ints, theirs: Ints, design_effect: DesignEffect
+) -> Change:
     n, m, named = ours[:MISSING].sum(), theirs[:MISSING].sum(), slice(len(levels.names))
-    each = share_test(ours[named], n, theirs[named], m, inflation.factor)
-    common = common_levels(levels, ours, theirs, 8 * float(inflation.factor))
+    each = two_proportion_test(ours[named], n, theirs[named], m, design_effect.factor)
+    common = common_levels(levels, ours, theirs, 8 * float(design_effect.factor))
     table = np.array(
         [[*side[common], all - side[common].sum()] for side, all in ((ours, n), (theirs, m))]
     )
     pooled = table.sum(axis=0) / (n + m)
-    full = pooled * min(n, m) >= 8 * inflation.factor
-    gaps, noise = table[1] / m - table[0] / n, pooled * (1 / n + 1 / m) * inflation.factor
+    full = pooled * min(n, m) >= 8 * design_effect.factor
+    gaps, noise = table[1] / m - table[0] / n, pooled * (1 / n + 1 / m) * design_effect.factor
     overall = special.chdtrc(max(len(common), 1), np.sum(gaps[full] ** 2 / noise[full]))
-    p_value = float(inflation.t_adjusted(least_of(np.array([least_of(each), overall]))))
+    p_value = float(design_effect.t_adjusted(bonferroni(np.array([bonferroni(each), overall]))))
     if not levels.names:
         return Change("values", 1.0, 0.0, "level", 0.0, 0.0)
-    sizes = share_shift(ours[named] / n, theirs[named] / m)
+    sizes = cohens_h(ours[named] / n, theirs[named] / m)
     # Twice the share of rows that would have to change level, less what chance moves.
     moved = np.sqrt(np.maximum(gaps**2 - noise, 0)).sum()
     top = int(np.lexsort((-sizes, each))[0])
@@ -104,26 +109,30 @@ def level_change(levels: Levels, ours: Ints, theirs: Ints, inflation: DesignEffe
 
 
 def new_level_change(
-    levels: Levels, ours: Ints, theirs: Ints, column: pd.Series, inflation: DesignEffect
+    levels: LevelBins, ours: Ints, theirs: Ints, column: pd.Series, design_effect: DesignEffect
 ) -> Change:
     """More unknown levels than the source's rare ones foretell, or one that is too common."""
     n, m = ours[:MISSING].sum(), theirs[:MISSING].sum()
-    before, after = levels.strangers / n, theirs[UNNAMED] / m
+    before, after = levels.expected_unseen / n, theirs[UNNAMED] / m
     if not after:
         return Change("new", 1.0, 0.0, "new", before, 0.0)
     counts = column.value_counts()
     counts = counts[(counts > 0) & ~counts.index.astype(str).isin(levels.names)]
     # The most rows that the source can have had of a level which it does not name.
-    unseen = min(levels.floor - 1, ours[UNNAMED])
+    unseen = min(levels.min_rows - 1, ours[UNNAMED])
     tests = [
-        (levels.strangers, theirs[UNNAMED], 1, tuple(map(str, counts.index[:3]))),
+        (levels.expected_unseen, theirs[UNNAMED], 1, tuple(map(str, counts.index[:3]))),
         (unseen, counts.iloc[0], len(counts), (str(counts.index[0]),)),
     ]
     changes = [
         Change(
             "new",
-            float(inflation.t_adjusted(2 * tries * share_test(old, n, new, m, inflation.factor))),
-            float(share_shift(old / n, new / m)),
+            float(
+                design_effect.t_adjusted(
+                    2 * tries * two_proportion_test(old, n, new, m, design_effect.factor)
+                )
+            ),
+            float(cohens_h(old / n, new / m)),
             "new",
             old / n,
             new / m,
@@ -148,14 +157,14 @@ def _order_test(ours: Ints, theirs: Ints, factor: float) -> float:
         np.append(below[cuts], below[ends[1]] - below[ends[0]])
         for below in (ours.cumsum(), theirs.cumsum())
     ]
-    tails = least_of(share_test(counts[0], n, counts[1], m, factor))
+    tails = bonferroni(two_proportion_test(counts[0], n, counts[1], m, factor))
     # The normal curve fits a rank sum badly when most rows are tied.
     if shares.max() > 0.6 or min(n, m) < 10 * factor:
         return tails
     ranks = shares.cumsum() - shares / 2 - 0.5
     variance = shares @ ranks**2 * (1 / n + 1 / m) * factor
     shift = 2 * special.ndtr(-abs(ranks @ (theirs / m - ours / n)) / np.sqrt(variance))
-    return least_of(np.array([shift, tails]))
+    return bonferroni(np.array([shift, tails]))
 
 
 def _summary(before: Floats, after: Floats) -> tuple[Measure, float, float]:

@@ -1,0 +1,1 @@
+"""Champion/challenger retraining: the rows to train and compare on, and the promotion rule."""
