@@ -1,16 +1,18 @@
 """Where results may go: never into an input, and over nothing but Outfold's own files."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
+import pandas as pd
 from filelock import FileLock
 
 from outfold.core.errors import InputError
 from outfold.core.ownership import changes, marks
-from outfold.core.ownership.predictions import holds_predictions
+from outfold.core.ownership.predictions import holds_predictions, mark_predictions
 from outfold.data.sources.address import is_part_of, real_path, refuse_secret
-from outfold.data.writing import check_destination
+from outfold.data.writing import check_destination, write_table
 from outfold.serving.folder import check_model_folder
 
 SUMMARY, REPORT = "summary.json", "report.html"
@@ -29,12 +31,23 @@ def check_predictions_file(path: Path, inputs: Iterable[str | Path], clusters: b
     """Refuse a file that is an input, is among them, or holds something other than predictions."""
     check_destination(path)
     check_apart(path, inputs)
-    real = real_path(path)
-    check_writable(real.parent)
-    if os.path.lexists(real) and not holds_predictions(real, clusters):
+    check_writable(real_path(path).parent)
+    _check_replaceable(path, clusters)
+
+
+def write_predictions(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    """Write and mark them. Only the first frame shows which columns an unmarked file must have."""
+    first = next(frames, pd.DataFrame())
+    _check_replaceable(path, columns=list(first))
+    write_table(chain([first], frames), path)
+    mark_predictions(real_path(path))
+
+
+def _check_replaceable(path: Path, clusters: bool = False, columns: Sequence[str] = ()) -> None:
+    if os.path.lexists(real := real_path(path)) and not holds_predictions(real, clusters, columns):
         raise InputError(
-            f"{path} exists and does not hold Outfold's predictions, so it is not replaced. Name "
-            "another file, or delete it first."
+            f"{path} exists and does not hold Outfold's predictions with this command's columns, "
+            "so it is not replaced. Name another file, or delete it first."
         )
 
 

@@ -174,8 +174,7 @@ def _damage(database: Path, every_page: bool, was_whole: bool) -> str | None:
 
 def _create(database: Path, template_name: str, migrate: Callable[[Path], None]) -> None:
     """Migrating from nothing takes seconds, so each user keeps one empty database to copy."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    template = cache / "outfold" / template_name
+    template = marks.cache_folder() / template_name
     if os.access(template, os.R_OK) and not _damage(template, every_page=True, was_whole=True):
         shutil.copyfile(template, database)
         return

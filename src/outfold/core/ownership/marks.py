@@ -41,6 +41,11 @@ def draft_prefix(process: int | None = None) -> str:
     return f".outfold-draft-{process or os.getpid()}-"
 
 
+def cache_folder() -> Path:
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return Path(cache, "outfold").absolute()
+
+
 def is_draft(path: Path) -> bool:
     return bool(_DRAFT.fullmatch(path.name)) and not path.is_symlink()
 

@@ -1,9 +1,17 @@
-"""Telling a file of predictions from any other. A table has no room for a mark but its columns."""
+"""Which file of predictions may be replaced. A CSV has no room for a mark, so it is in the cache.
+
+A file without one, from an earlier version or another machine, is known by its columns.
+"""
 
 import csv
 import gzip
+import hashlib
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from outfold.core.ownership import marks
 
 _MAIN = re.compile("(.+_)?prediction", re.DOTALL)
 _BESIDE = (
@@ -14,16 +22,28 @@ _BESIDE = (
 _HEADER_CHARACTERS = 2**20
 
 
-def holds_predictions(path: Path, clusters: bool = False) -> bool:
-    """Whether the file is empty, or has the columns that `predict` writes and at most one id."""
+def mark_predictions(path: Path) -> None:
+    with suppress(OSError):
+        _mark_of(path).parent.mkdir(parents=True, exist_ok=True)
+        _mark_of(path).write_text(marks.digest(path))
+
+
+def holds_predictions(path: Path, clusters: bool = False, columns: Sequence[str] = ()) -> bool:
+    """Whether the file is marked, or has exactly the `columns` that are about to be written.
+
+    Until those are known, any columns that `predict` writes will do, with at most one id.
+    """
     if not path.is_file():
         return False
-    if not path.stat().st_size:
-        return True
+    with suppress(OSError):
+        if _mark_of(path).read_bytes() == marks.digest(path).encode():
+            return True
     try:
         names = _header(path)
     except Exception:  # each library has its own ways to say that this is not its format
         return False
+    if columns:  # in a CSV, a name that could run as a formula has an apostrophe before it
+        return [name.lstrip("'") for name in names] == [name.lstrip("'") for name in columns]
     if clusters and ["cluster"] in (names, names[1:]):
         return True
     if "prediction" not in names[:2]:
@@ -33,6 +53,10 @@ def holds_predictions(path: Path, clusters: bool = False) -> bool:
     prefixes = [re.escape(found[1] or "") for found in map(_MAIN.fullmatch, outputs) if found]
     known = re.compile(f"'?({'|'.join(prefixes)})({_BESIDE})", re.DOTALL)
     return all(map(known.fullmatch, outputs))
+
+
+def _mark_of(path: Path) -> Path:
+    return marks.cache_folder() / "predictions" / hashlib.sha256(bytes(path)).hexdigest()
 
 
 def _header(path: Path) -> list[str]:
