@@ -7,18 +7,15 @@ fall with the same rows. So each run keeps a jackknife of its score, and these a
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from outfold.adapters.tracking.store import ForbiddenError, every, reaching
 from outfold.core.arrays import Floats
-from outfold.report.wording import number
-
-if TYPE_CHECKING:
-    from outfold.core.stats import jackknife_error
+from outfold.core.stats import jackknife_error
 from outfold.learn.trained import TrainingResult
+from outfold.report.wording import number
 
 GROUP_TAG, STANDING_TAG = "outfold.comparable", "outfold.standing"
 # The claimed loss, then how the held-out loss moves when each part of the rows is left out.
@@ -27,7 +24,7 @@ _PARTS = 50
 _MAX_CELLS = 200_000
 
 
-def comparison_tags(trained: "TrainingResult") -> dict[str, str]:
+def comparison_tags(trained: TrainingResult) -> dict[str, str]:
     if trained.problem.queries is not None:
         return {GROUP_TAG: _group(trained)}
     metric = trained.metric
@@ -74,7 +71,7 @@ def _behind(own: Floats, best: Floats) -> str:
     return f"{'worse' if gap > reach else 'within noise'} ({number(gap, 2)} ± {number(reach, 2)})"
 
 
-def _group(trained: "TrainingResult") -> str:
+def _group(trained: TrainingResult) -> str:
     """The same for the same question about the same rows, whatever the features or the seed."""
     problem, folds, metric = trained.problem, trained.folds, trained.metric
     # Forward in time, the folds decide which rows are scored at all.
@@ -89,7 +86,7 @@ def _group(trained: "TrainingResult") -> str:
     return f"{name}, {folds.kind} folds, {digest.hexdigest()[:8]}"
 
 
-def _jackknife(trained: "TrainingResult") -> Floats:
+def _jackknife(trained: TrainingResult) -> Floats:
     """A row's part, and whether a sample takes it, follow from positions alone, so runs agree."""
     most = _MAX_CELLS // trained.problem.target.outputs
     taken = np.flatnonzero(
