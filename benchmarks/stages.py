@@ -49,7 +49,8 @@ from outfold.data.reading import read_table
 from outfold.data.targets import build_problem, code_labels
 from outfold.data.writing import write_table
 from outfold.learn import training as engine
-from outfold.learn.pool import InlinePool, one_thread
+from outfold.learn.pool import InlinePool
+from outfold.learn.threads import one_thread
 from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.diagnostics import diagnostics_chapters
 from outfold.report.chapters.errors import error_chapters

@@ -16,7 +16,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import outfold
 from outfold.core.process import preserved, quiet
-from outfold.learn.pool import LocalPool, one_thread
+from outfold.learn.pool import LocalPool
+from outfold.learn.threads import one_thread
 
 HERE = Path(__file__).parent
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import decide
@@ -16,7 +17,7 @@ from outfold.learn.features.encoder import TableEncoder
 from outfold.learn.models import registry  # noqa: F401  (loading needs every family's stored classes)
 from outfold.learn.models.family import FittedModel
 from outfold.learn.models.target_transform import ClassCoding, NumberCoding
-from outfold.learn.pool import one_thread, usable_cores
+from outfold.learn.threads import one_thread
 
 # Rows are predicted in blocks that fit the processor's cache, one block to a thread.
 _BLOCK_CELLS, _BLOCK_ROWS = 1_000_000, 4096
@@ -61,7 +62,7 @@ class Ensemble:
         blocks = [features[start : start + size] for start in range(0, len(features), size)]
         if len(blocks) <= 1:
             return self._block(features) if blocks else np.empty((0, self.target.outputs))
-        with one_thread(), ThreadPoolExecutor(min(len(blocks), usable_cores())) as threads:
+        with one_thread(), ThreadPoolExecutor(min(len(blocks), cpu_count())) as threads:
             return np.concatenate(list(threads.map(self._block, blocks)))
 
     def decide(self, predictions: Floats) -> Ints:

@@ -1,4 +1,4 @@
-"""Where fits run. Each runs on one thread, so the result is the same on any number of cores."""
+"""The worker pools on which fits run, one thread each. No other module uses joblib's loky."""
 
 import gc
 import itertools
@@ -8,18 +8,18 @@ import signal
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from threadpoolctl import ThreadpoolController
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
 
 from outfold.core import ownership
-from outfold.core.process import SharedContext
+from outfold.learn.threads import one_thread  # noqa: F401
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # After this long without a job, a worker gives its memory back.
@@ -35,54 +35,6 @@ class Pool(Protocol):
 
     def submit(self, function: Callable[..., Any], handle: Any, *arguments: Any) -> Future:
         """Call `function(data, *arguments)` on a worker."""
-
-
-def usable_cores() -> int:
-    from joblib import cpu_count
-
-    return cpu_count()
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """A context in which numerical libraries do not spread out, which would vary their rounding."""
-    with _ONE_THREAD_FOR_ALL, _libraries(process_wide=False).limit(limits=1):
-        yield
-
-
-@contextmanager
-def _limit_whole_process() -> Iterator[None]:
-    libraries = _libraries(process_wide=True).lib_controllers
-    before = [library.num_threads for library in libraries]
-
-    def set_limits(limits: list[int]) -> None:
-        for library, limit in zip(libraries, limits, strict=True):
-            library.set_num_threads(limit)
-            # Since threadpoolctl 3.8, other threads are ignored until this one lets go.
-            getattr(library, "clear_controlling_thread", lambda: None)()
-
-    set_limits([1] * len(libraries))
-    try:
-        yield
-    finally:
-        set_limits(before)
-
-
-_ONE_THREAD_FOR_ALL = SharedContext(_limit_whole_process)
-
-
-@cache
-def _libraries(process_wide: bool) -> ThreadpoolController:
-    """A BLAS with a pool of its own has one limit. OpenMP and MKL have one for each thread."""
-    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be found)
-
-    found = ThreadpoolController()
-    paths = [
-        each["filepath"]
-        for each in found.info()
-        if (each.get("threading_layer") == "pthreads") == process_wide
-    ]
-    return found.select(filepath=paths)
 
 
 class InlinePool:
@@ -107,7 +59,7 @@ class LocalPool:
     """
 
     def __init__(self, cores: int | None = None) -> None:
-        self.size = cores or usable_cores()
+        self.size = cores or cpu_count()
         self._folder = tempfile.TemporaryDirectory(prefix=ownership.draft_prefix())
         self._numbers = itertools.count()
         self._unfinished: set[Future] = set()
@@ -153,8 +105,6 @@ _warm: dict[tuple[int, int], Any] = {}
 
 
 def _new_executor(size: int) -> Any:
-    from joblib.externals.loky import ProcessPoolExecutor
-
     return ProcessPoolExecutor(
         size,
         timeout=_IDLE_SECONDS,
@@ -167,16 +117,14 @@ def _new_executor(size: int) -> Any:
 def _start_worker(parent: int) -> None:
     # Ctrl-C reaches the whole process group, and it is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    import lightgbm  # noqa: F401
-
-    import_module("outfold.learn.search.fitting")
-
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+    for module in ("lightgbm", "outfold.learn.search.fitting"):
+        import_module(module)
     # What is loaded now is never garbage, and scanning it again and again slows every fit.
     gc.freeze()
 
 
-def _end_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.2)
     for folder in Path(tempfile.gettempdir()).glob(f"{ownership.draft_prefix(parent)}*"):

@@ -14,7 +14,7 @@ from outfold.core.settings.search import SearchSettings
 from outfold.learn.candidate import EnsembleMember, Recipe
 from outfold.learn.ensemble import Ensemble, FittedMember
 from outfold.learn.models.portfolio import TableShape
-from outfold.learn.pool import InlinePool, Pool, one_thread
+from outfold.learn.pool import InlinePool, Pool
 from outfold.learn.resampling.folds import Folds
 from outfold.learn.search.bias_correction import CorrectedScores, bias_corrected_scores
 from outfold.learn.search.budget import TimeBudget, seed_count
@@ -25,6 +25,7 @@ from outfold.learn.search.out_of_fold import Blend, OutOfFoldPredictions
 from outfold.learn.search.planning import plan, repeats
 from outfold.learn.search.scheduler import Progress, Scheduler, SkippedCandidate
 from outfold.learn.search.splits import search_splits
+from outfold.learn.threads import one_thread
 from outfold.learn.trained import TrainingResult
 
 # A larger table stays in this process, where the final fits take turns on all cores.

@@ -8,7 +8,8 @@ from typing import Any
 from outfold.adapters.runtime.resuming import resuming
 from outfold.core.errors import InputError
 from outfold.core.settings.train import TrainSettings
-from outfold.learn.pool import LocalPool, Pool, one_thread
+from outfold.learn.pool import LocalPool, Pool
+from outfold.learn.threads import one_thread
 
 
 @contextmanager

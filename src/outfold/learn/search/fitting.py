@@ -17,9 +17,9 @@ from outfold.learn.ensemble import FittedMember
 from outfold.learn.features.dense import DenseTransform
 from outfold.learn.features.encoder import TableEncoder
 from outfold.learn.models.registry import FAMILIES
-from outfold.learn.pool import one_thread
 from outfold.learn.search.context import SearchContext
 from outfold.learn.search.preparation import Preparation
+from outfold.learn.threads import one_thread
 
 # A stage that lowers the held-out loss by less than 0.2% does not count as an improvement.
 _IMPROVED = 0.998
