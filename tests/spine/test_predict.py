@@ -97,7 +97,7 @@ def test_the_data_is_never_overwritten(trained, cli, credit):
 def test_predict_imports_none_of_the_stack(trained, credit, tmp_path):
     heavy = {"mlflow", "prefect", "great_expectations", "statsmodels", "skops"}
     script = (
-        "import sys, outfold.cli; assert outfold.app.cli.execute(sys.argv[1:]) == 0\n"
+        "import sys, outfold.app.cli; assert outfold.app.cli.execute(sys.argv[1:]) == 0\n"
         f"sys.exit(', '.join({heavy} & set(sys.modules)) or 0)"
     )
     words = ["predict", trained.model_path, credit, "--out", tmp_path / "p.csv"]

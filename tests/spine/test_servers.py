@@ -105,7 +105,7 @@ def test_mlflows_server_answers_raw_rows_as_predict_does(trained):
 
 def test_dask_gives_the_local_result_though_a_worker_is_killed(trained, credit, tmp_path):
     distributed = pytest.importorskip("distributed")
-    from outfold.adapters.runtime.progress import Progress, watched_by
+    from outfold.adapters.runtime.progress import Progress
 
     def leave_the_clients_folder(dask_worker):
         os.chdir(dask_worker.local_directory)
@@ -132,7 +132,6 @@ def test_dask_gives_the_local_result_though_a_worker_is_killed(trained, credit, 
             models=("linear", "boosting"),
             dask=cluster.scheduler_address,
         )
-        with watched_by(Killing()):
-            remote = launch("train", settings)
+        remote = launch("train", settings, {}, Killing())
     assert not victims and remote["score"] == trained["score"]
     assert remote.predict(LATER).equals(outfold.predict(trained, LATER))

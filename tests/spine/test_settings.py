@@ -12,7 +12,7 @@ from outfold.app.cli import COMMANDS
 from outfold.core.settings.config import read_config
 from outfold.core.settings.flows import FLOWS
 from outfold.core.settings.parsing import fields_of, parse_settings
-from outfold.core.settings.train import TrainSettings
+from outfold.core.settings.runs import TrainSettings
 
 ROOT = Path(__file__).parents[2]
 
@@ -21,10 +21,7 @@ ROOT = Path(__file__).parents[2]
 def launched(monkeypatch):
     """The settings with which a command would have started its flow."""
     seen = []
-    # `run` comes first: imported after the patch of `flow`, it would keep the stand-in for good.
-    for module in ("run", "flow"):
-        name = f"outfold.app.cli.{module}.run_and_tell"
-        monkeypatch.setattr(name, lambda flow, settings, as_json: seen.append(settings) or 0)
+    monkeypatch.setattr("outfold.app.cli.verdict.tell", lambda work, _: seen.append(work.args[1]))
     return seen
 
 
@@ -107,7 +104,7 @@ def test_an_unknown_keyword_suggests_the_right_one():
         parse_settings(TrainSettings, {"data": "a.csv", "target": "y", "registr": "x"})
 
 
-@pytest.mark.parametrize("command", [*FLOWS, *COMMANDS])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help_lists_every_setting(cli, capfd, command):
     with pytest.raises(SystemExit, match="0"):
         cli(command, "--help")
@@ -120,7 +117,7 @@ def test_help_lists_every_setting(cli, capfd, command):
 
 def test_help_imports_no_numerical_library():
     script = (
-        "import sys, contextlib, outfold.cli\n"
+        "import sys, contextlib, outfold.app.cli\n"
         "with contextlib.suppress(SystemExit): outfold.app.cli.execute(['train', '--help'])\n"
         "sys.exit(bool({'numpy', 'pandas', 'prefect', 'mlflow'} & set(sys.modules)))"
     )

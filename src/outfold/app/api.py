@@ -1,4 +1,4 @@
-"""The Python front door. Every keyword is a setting, named as its flag is."""
+"""The Python API. Every keyword is a setting, named as its flag is."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,30 +6,18 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from outfold.adapters.runtime.progress import watched_by
 from outfold.adapters.runtime.result import Result
 from outfold.adapters.runtime.terminal import progress_for_python
 from outfold.adapters.tracking.locate import open_model
 from outfold.app.launch import launch
+from outfold.app.settings_help import taking
 from outfold.core.errors import InputError
 from outfold.core.libraries import load_mlflow
 from outfold.core.process import preserved, quiet
+from outfold.core.settings import runs
 from outfold.core.settings.config import read_config
-from outfold.core.settings.documenting import taking
-from outfold.core.settings.flows import FLOWS, MODEL_KEYS, flow_entry
+from outfold.core.settings.flows import FLOWS, MODEL_KEYS
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.runs import (
-    ClusterSettings,
-    DiagnoseSettings,
-    DriftSettings,
-    LifecycleSettings,
-    MonitorSettings,
-    RulesSettings,
-    RunSettings,
-    ScoreSettings,
-    TrainSettings,
-    UpdateSettings,
-)
 from outfold.core.settings.serving import CheckSettings, PredictSettings
 from outfold.serving.model import Model
 
@@ -38,7 +26,7 @@ Data: TypeAlias = str | Path | pd.DataFrame
 Stored = str | Path | Result
 
 
-@taking(TrainSettings)
+@taking(runs.TrainSettings)
 def train(data: Data, target: str, **settings: Any) -> Result:
     """Fit, score and explain a model of the column `target`, and log it to MLflow.
 
@@ -48,68 +36,68 @@ def train(data: Data, target: str, **settings: Any) -> Result:
         result  # in a notebook, the report
         result.predict(new_rows, reasons=3)
     """
-    return run_flow("train", data=data, target=target, **settings)
+    return _run_flow("train", data=data, target=target, **settings)
 
 
-@taking(DiagnoseSettings)
+@taking(runs.DiagnoseSettings)
 def diagnose(data: Data, target: str, **settings: Any) -> Result:
-    """Look for odd rows, gaps that matter, and curvature, without a search for a model.
+    """Examine outliers, missing values and nonlinearity, without a search for a model.
 
     The result's `tables` hold "flagged_rows" and "coefficients".
     """
-    return run_flow("diagnose", data=data, target=target, **settings)
+    return _run_flow("diagnose", data=data, target=target, **settings)
 
 
-@taking(DriftSettings)
+@taking(runs.DriftSettings)
 def drift(source: Data, target: Data, **settings: Any) -> Result:
     """Test whether the table `target` differs from the table `source`.
 
     `result["drift"]["verdict"]` is "none" or "shifted"; `result.tables["drift"]` has each column.
     """
-    return run_flow("drift", source=source, target=target, **settings)
+    return _run_flow("drift", source=source, target=target, **settings)
 
 
-@taking(MonitorSettings)
+@taking(runs.MonitorSettings)
 def monitor(model: Stored, data: Data, **settings: Any) -> Result:
     """Say whether the model's score still holds on a batch. Labels are used if it has them.
 
     `model` is the result of `train`, a model's folder or an MLflow URI. A verdict in `fail_on`
     raises `GateError`, whose `result` has the report. With `fail_on=[]` it is returned instead.
     """
-    return run_flow("monitor", model=model, data=data, **settings)
+    return _run_flow("monitor", model=model, data=data, **settings)
 
 
-@taking(ClusterSettings)
+@taking(runs.ClusterSettings)
 def cluster(data: Data, **settings: Any) -> Result:
     """Find groups of similar rows.
 
     The result's `tables` hold "clusters" and "portraits", and its `predict` assigns new rows.
     """
-    return run_flow("cluster", data=data, **settings)
+    return _run_flow("cluster", data=data, **settings)
 
 
-@taking(RulesSettings)
+@taking(runs.RulesSettings)
 def rules(data: Data, **settings: Any) -> Result:
     """Find association rules. The result's `tables` hold "rules" and "itemsets"."""
-    return run_flow("rules", data=data, **settings)
+    return _run_flow("rules", data=data, **settings)
 
 
-@taking(UpdateSettings)
+@taking(runs.UpdateSettings)
 def update(model: Stored, data: Data, **settings: Any) -> Result:
     """Score a labelled batch, then make a new model that has learnt from it."""
-    return run_flow("update", model=model, data=data, **settings)
+    return _run_flow("update", model=model, data=data, **settings)
 
 
-@taking(ScoreSettings)
+@taking(runs.ScoreSettings)
 def score(model: Stored, data: Data, **settings: Any) -> Result:
     """Predict a batch, and publish the predictions only if its checks pass."""
-    return run_flow("score", model=model, data=data, **settings)
+    return _run_flow("score", model=model, data=data, **settings)
 
 
-@taking(LifecycleSettings)
+@taking(runs.LifecycleSettings)
 def lifecycle(data: Data, target: str, **settings: Any) -> Result:
     """Watch the champion on a batch, retrain when need be, and promote a better model."""
-    return run_flow("lifecycle", data=data, target=target, **settings)
+    return _run_flow("lifecycle", data=data, target=target, **settings)
 
 
 @preserved()
@@ -118,15 +106,17 @@ def run(config: str | Path, **overrides: Any) -> Result:
     tables = ["data", *(key for entry in FLOWS.values() for key in entry.tables)]
     overrides, frames = _as_text(overrides, tables)
     described = read_config(Path(config), overrides)
-    return _watched(described.flow, described.settings, frames)
+    return launch(described.flow, described.settings, frames, progress_for_python())
 
 
 @preserved()
-def run_flow(name: str, /, **settings: Any) -> Result:
+def _run_flow(name: str, /, **settings: Any) -> Result:
     """Run a flow by its name. Raises `GateError`, which holds the result, if a gate fails."""
-    entry = flow_entry(name)
+    entry = FLOWS[name]
     settings, frames = _as_text(settings, entry.tables)
-    return _watched(name, parse_settings(entry.settings_class, settings), frames)
+    return launch(
+        name, parse_settings(entry.settings_class, settings), frames, progress_for_python()
+    )
 
 
 @preserved()
@@ -174,11 +164,6 @@ def rollback(name: str, to: int | None = None) -> int:
     from outfold.adapters.tracking import manual_promotion
 
     return manual_promotion.rollback(name, to)
-
-
-def _watched(name: str, settings: RunSettings, frames: dict[str, pd.DataFrame]) -> Result:
-    with watched_by(progress_for_python()):
-        return launch(name, settings, frames)
 
 
 def _as_text(

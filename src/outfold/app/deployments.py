@@ -77,7 +77,9 @@ def read_jobs(paths: Sequence[Path]) -> list[Job]:
     return list(jobs.values())
 
 
-def deploy(jobs: Sequence[Job], pool: str, queue: str | None, env: Mapping[str, str]) -> None:
+def deploy_to_pool(
+    jobs: Sequence[Job], pool: str, queue: str | None, env: Mapping[str, str]
+) -> None:
     """To the user's own server. Its workers must have Outfold installed, and see the same paths."""
     from prefect import get_client
     from prefect.exceptions import ObjectNotFound

@@ -1,7 +1,9 @@
 """Starting a flow on this machine, in the order that keeps every core busy from the start."""
 
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 from outfold.adapters.runtime import prefect_server
 from outfold.adapters.runtime.environment import importing
 from outfold.adapters.runtime.faults import explained
+from outfold.adapters.runtime.progress import Progress, watched_by
 from outfold.adapters.runtime.webhook import reporting_failure
 from outfold.core.libraries import load_great_expectations, load_mlflow, load_prefect
 from outfold.core.process import preserved, random_state_kept, setting
 from outfold.core.settings.config import anchored
-from outfold.core.settings.flows import MODEL_KEYS, FlowEntry, flow_entry
+from outfold.core.settings.flows import FLOWS, MODEL_KEYS, FlowEntry
 from outfold.core.settings.runs import RunSettings, TrainSettings
 
 if TYPE_CHECKING:
@@ -25,49 +28,54 @@ if TYPE_CHECKING:
 def launch(
     name: str,
     settings: RunSettings,
-    frames: dict[str, Any] | None = None,
+    frames: dict[str, Any],
+    progress: Progress,
     asked: float | None = None,
 ) -> "Result":
     """The settings refer to `frames` by name. A budget counts from the time `asked`."""
-    asked = asked or time.time()
+    asked, entry = asked or time.time(), FLOWS[name]
+    with watched_by(progress), _plain_errors(), reporting_failure(name):
+        with importing():
+            _warm_workers(settings)
+            from outfold.adapters.runtime import inputs, preflight, run
+
+            held = inputs.Held(frames)
+            preflight.check_locations(entry, settings, held)
+            settings = _absolute(entry, settings, frames)
+            preflight.check_columns(settings, held)
+            flow = _load_flow(name)
+            from outfold.adapters.runtime.cancelling import raising_stops
+        with ThreadPoolExecutor(1) as background, raising_stops():
+            if entry.validates:
+                background.submit(load_great_expectations)
+            with prefect_server.connected(), inputs.holding(held), setting(run.asked_at, asked):
+                state = flow(settings, return_state=True)
+        # In a notebook an event loop is running, and Prefect would hand back a coroutine.
+        return state.result(_sync=True)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
     try:
-        with reporting_failure(name):
-            return _launch(name, settings, frames or {}, asked)
+        yield
     except Exception as error:
         if (plain := explained(error)) is error:
             raise
         raise plain from error
 
 
-def _launch(name: str, settings: RunSettings, frames: dict[str, Any], asked: float) -> "Result":
-    entry = flow_entry(name)
-    with importing():
-        _warm_workers(settings)
-        from outfold.adapters.runtime import inputs, preflight, run
+def _load_flow(name: str) -> Any:
+    """While Prefect's server comes up on one core, the flow's libraries load on another."""
+    prefect_server.start_early()
+    load_prefect()
+    prefect_server.check_configured()
+    load_mlflow()
+    flow = getattr(import_module(f"outfold_flows.{name}"), name)
+    from outfold.adapters.tracking import store
 
-        held = inputs.Held(frames)
-        preflight.check_locations(entry, settings, held)
-        settings = _absolute(entry, settings, frames)
-        preflight.check_columns(settings, held)
-
-        # While the server comes up on one core, the flow's libraries load on another.
-        prefect_server.start_early()
-        load_prefect()
-        prefect_server.check_configured()
-        load_mlflow()
-        flow = getattr(import_module(f"outfold_flows.{name}"), name)
-        from outfold.adapters.runtime.cancelling import raising_stops
-        from outfold.adapters.tracking import store
-
-        if store.uses_workspace():
-            store.connect()
-    with ThreadPoolExecutor(1) as background, raising_stops():
-        if entry.validates:
-            background.submit(load_great_expectations)
-        with prefect_server.connected(), inputs.holding(held), setting(run.asked_at, asked):
-            state = flow(settings, return_state=True)
-    # In a notebook an event loop is running, and Prefect would hand back a coroutine.
-    return state.result(_sync=True)
+    if store.uses_workspace():
+        store.connect()
+    return flow
 
 
 def _warm_workers(settings: RunSettings) -> None:

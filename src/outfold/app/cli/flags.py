@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 from pydantic.fields import FieldInfo
 
+from outfold.app.settings_help import choices_of, described, sections
 from outfold.core.errors import InputError
 from outfold.core.settings.base import Settings
 from outfold.core.settings.config import load_yaml
-from outfold.core.settings.documenting import choices_of, described, sections
 from outfold.core.settings.parsing import fields_of, holds
 
 # What the value of a flag stands for, where its type does not say.

@@ -1,14 +1,13 @@
 """`outfold init`"""
 
-import argparse
 import json
 import os
 import shlex
 from pathlib import Path
-from typing import Any
 
 from outfold.adapters.runtime.terminal import printable
 from outfold.app.cli.flags import add_flags
+from outfold.app.cli.parser import Parser
 from outfold.core import ownership
 from outfold.core.errors import InputError
 from outfold.core.settings.data import FormatSettings, ReadSettings, TargetSettings
@@ -34,7 +33,7 @@ out: {out}
 """
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def init(parser: Parser) -> None:
     parser.usage = "%(prog)s DATA --target COL [options]"
     parser.add_argument("data", metavar="DATA", help="the table to learn from")
     parser.add_argument("--target", metavar="COL", required=True, help="the column to predict")
@@ -42,9 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", metavar="FILE", type=Path, help="the config to write (default: outfold.yaml)"
     )
     add_flags(parser, FormatSettings)
-
-
-def execute(arguments: dict[str, Any]) -> int:
+    arguments = parser.parse()
     data, target = arguments.pop("data"), arguments.pop("target")
     path = arguments.pop("out", Path("outfold.yaml"))
     reading = parse_settings(FormatSettings, arguments)
@@ -80,7 +77,6 @@ def execute(arguments: dict[str, Any]) -> int:
     path.parent.mkdir(parents=True, exist_ok=True)
     ownership.write_text(path, text)
     print(printable(f"Wrote {path}. Start it with: outfold run {shlex.quote(str(path))}"))
-    return 0
 
 
 def _quoted(value: object) -> str:

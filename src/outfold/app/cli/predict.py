@@ -1,17 +1,16 @@
-"""`outfold predict`"""
+"""`outfold predict` and `check`, which answer at once, without a flow."""
 
-import argparse
 import sys
 from pathlib import Path
-from typing import Any
 
 from outfold.adapters.runtime.terminal import printable
-from outfold.app.cli.flags import add_flags
+from outfold.app.cli.flags import add_flags, add_json_flag
+from outfold.app.cli.parser import Parser
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.serving import PredictSettings
+from outfold.core.settings.serving import CheckSettings, PredictSettings
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def predict(parser: Parser) -> None:
     parser.usage = "%(prog)s MODEL DATA --out FILE [options]"
     parser.add_argument("model", metavar="MODEL", help="a model folder or an MLflow URI")
     parser.add_argument("data", metavar="DATA", help="the rows to predict")
@@ -19,9 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", metavar="FILE", type=Path, required=True, help="a CSV, Parquet or Excel file"
     )
     add_flags(parser, PredictSettings)
-
-
-def execute(arguments: dict[str, Any]) -> int:
+    arguments = parser.parse()
     source, data, out = (arguments.pop(key) for key in ("model", "data", "out"))
     settings = parse_settings(PredictSettings, arguments)
 
@@ -36,4 +33,18 @@ def execute(arguments: dict[str, Any]) -> int:
     for finding in scorer.findings:
         print(printable(f"Warning ({finding.code}): {finding.message}"), file=sys.stderr)
     print(printable(f"Wrote {scorer.rows:,} prediction{'s' * (scorer.rows != 1)} to {out}"))
-    return 0
+
+
+def check(parser: Parser) -> None:
+    parser.usage = "%(prog)s DATA [options]"
+    parser.add_argument("data", metavar="DATA", help="the table to check")
+    add_flags(parser, CheckSettings)
+    add_json_flag(parser)
+    arguments = parser.parse()
+    data, as_json = arguments.pop("data"), arguments.pop("json", False)
+    settings = parse_settings(CheckSettings, arguments)
+
+    from outfold.app.checking import run_check
+    from outfold.app.cli.verdict import tell
+
+    tell(lambda: run_check(data, settings), as_json)

@@ -1,25 +1,25 @@
-"""`outfold serve`"""
+"""`outfold serve` and `deploy`, which run configs on their schedules: here, or on a work pool."""
 
-import argparse
 import asyncio
 import os
 import signal
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from outfold.adapters.runtime import prefect_server, workspace
 from outfold.adapters.runtime.children import free_port
 from outfold.adapters.runtime.terminal import printable
 from outfold.adapters.runtime.webhook import reporting_failure
-from outfold.app.deployments import Job, answering, drop_backlog, read_jobs
+from outfold.app.cli.parser import Parser
+from outfold.app.deployments import Job, answering, deploy_to_pool, drop_backlog, read_jobs
 from outfold.core.credentials import without_secrets
-from outfold.core.errors import OutfoldError
+from outfold.core.errors import InputError, OutfoldError
 
+# How often the runner asks for due runs, and how often a backlog is dropped.
 _POLL_SECONDS, _TIDY_SECONDS = 2, 5
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def serve(parser: Parser) -> None:
     parser.add_argument("configs", metavar="CONFIG", type=Path, nargs="+", help="YAML files")
     parser.add_argument(
         "--port", type=int, metavar="N", help="for Prefect's UI (default: 4200, or any free)"
@@ -27,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--limit", type=int, metavar="N", default=1, help="runs at a time (default: 1)"
     )
-
-
-def execute(arguments: dict[str, Any]) -> int:
+    arguments = parser.parse()
     jobs = read_jobs(arguments["configs"])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ["OUTFOLD_HOME"] = str(workspace.home())
@@ -47,7 +45,6 @@ def execute(arguments: dict[str, Any]) -> int:
 
         with temporary_settings({PREFECT_API_URL: url}), answering(url):
             asyncio.run(_serve(jobs, url, max(arguments["limit"], 1), server))
-    return 0
 
 
 async def _serve(
@@ -73,3 +70,21 @@ async def _serve(
         with suppress(HTTPError):  # the runner itself decides when a server is lost
             await drop_backlog(deployments)
     await running
+
+
+def deploy(parser: Parser) -> None:
+    parser.add_argument("configs", metavar="CONFIG", type=Path, nargs="+", help="YAML files")
+    parser.add_argument("--pool", metavar="NAME", required=True, help="an existing work pool")
+    parser.add_argument("--queue", metavar="NAME", help="one of its queues (default: its own)")
+    parser.add_argument(
+        "--env", metavar="KEY=VALUE", action="append", help="for the runs; may be repeated"
+    )
+    arguments = parser.parse()
+    pairs = [pair.split("=", 1) for pair in arguments.get("env", ())]
+    if any(len(pair) != 2 for pair in pairs):
+        raise InputError("--env takes KEY=VALUE.")
+    jobs, pool = read_jobs(arguments["configs"]), arguments["pool"]
+    deploy_to_pool(jobs, pool, arguments.get("queue"), dict(pairs))
+    for job in jobs:
+        print(printable(f"Deployed {job}"))
+    print(printable(f"They run on the workers of {pool!r}: prefect worker start --pool {pool}"))

@@ -1,6 +1,5 @@
 """`outfold ui`"""
 
-import argparse
 import signal
 import sys
 import time
@@ -8,10 +7,12 @@ import webbrowser
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from outfold.app.cli.parser import Parser
+from outfold.core.credentials import without_secrets
 from outfold.core.errors import OutfoldError
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def ui(parser: Parser) -> None:
     parser.add_argument(
         "--port", type=int, metavar="N", help="MLflow's (default: 5000, or any free)"
     )
@@ -19,15 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--prefect-port", type=int, metavar="N", help="(default: 4200, or any free)"
     )
     parser.add_argument("--no-browser", action="store_true", help="only print the addresses")
+    arguments = parser.parse()
 
-
-def execute(arguments: dict[str, Any]) -> int:
     from outfold.adapters.runtime import prefect_server
     from outfold.adapters.runtime.children import free_port
-    from outfold.adapters.runtime.environment import settle_environment
-    from outfold.core.credentials import without_secrets
 
-    settle_environment()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     port = free_port(arguments.get("port"), usual=5000)
     prefect_port = free_port(arguments.get("prefect_port"), usual=4200)
@@ -62,4 +59,3 @@ def execute(arguments: dict[str, Any]) -> int:
             if dead := [child for child in children if not child.alive]:
                 raise OutfoldError(f"A server stopped by itself. See {dead[0].log}.")
             time.sleep(0.5)
-    return 0
