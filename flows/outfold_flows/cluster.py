@@ -9,6 +9,7 @@ from outfold.data.usable import chosen_columns
 from outfold.report.chapters.clusters import cluster_chapters
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.serving.model import Model
+from outfold.serving.predictors.cluster_model import ClusterModel
 from outfold.serving.ranges import training_ranges
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.mining import choose_columns, look_for_clusters
@@ -27,7 +28,7 @@ def cluster(settings: ClusterSettings) -> Result:
     contract = draw_up_contract(table, None, dropped)
     suite = without_values(contract.suite, set(table.frame) - set(assigner.columns))
     schema, ranges = table.schema.select(assigner.columns), training_ranges(columns.frame)
-    model = Model(schema, assigner, ranges=ranges, contract=suite)
+    model = Model(schema, ClusterModel(assigner, ranges), suite)
     chapters = [
         *cluster_chapters(found, columns),
         data_chapter(table, hidden=dropped),

@@ -1,8 +1,12 @@
-"""The two sequences of stages that the train flow is made of: fit a target, and review the fit."""
+"""The sequences of stages in the train flow: fit a target, add further models, and review."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from outfold.analysis.assessment.bounds import assess_bounds
+from outfold.analysis.assessment.choose_folds import FoldPlan
+from outfold.analysis.predictor import ServedPredictor
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
 from outfold.core.settings.train import TrainSettings
@@ -11,21 +15,29 @@ from outfold.learn.pool import Pool
 from outfold.learn.resampling.folds import Folds
 from outfold.learn.resampling.period import Period
 from outfold.learn.resampling.plan import make_folds
+from outfold.learn.targets import on_shared_folds
 from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.bounds import bounds_chapter
 from outfold.report.chapters.diagnostics import diagnostics_chapters
 from outfold.report.chapters.errors import error_chapters
 from outfold.report.chapters.explanations import explanation_chapters
+from outfold.report.chapters.further_targets import further_chapters
 from outfold.report.chapters.intervals import interval_chapters
+from outfold.report.chapters.leakage import leakage_chapter
 from outfold.report.chapters.repeat import recipe_chapter
 from outfold.report.chapters.rule_list import rule_list_chapters
 from outfold.report.chapters.same_period import same_period_chapter
 from outfold.report.chapters.score import score_chapters
 from outfold.serving.model import Model
+from outfold.serving.predictors.multi_target import MultiTarget
+from outfold.serving.predictors.period_router import PeriodRouter
+from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.ranges import training_ranges
+from outfold.serving.targets import for_further_target
 from outfold_tasks.diagnostics import run_diagnostics
 from outfold_tasks.explanation import calibrate_intervals, explain_model, prepare_reasons
+from outfold_tasks.folds import check_leakage
 from outfold_tasks.reference import find_worst_slice, judge_ahead, remember_rows
 from outfold_tasks.training import combine, deliver, recheck_score, recipe_of, search
 
@@ -33,72 +45,102 @@ from outfold_tasks.training import combine, deliver, recheck_score, recipe_of, s
 @dataclass(frozen=True)
 class Fitted:
     trained: TrainingResult
-    model: Model
+    model: TargetModel
     chapters: list[Chapter]
     # Every stage of every candidate.
     tried: int
 
 
 @dataclass(frozen=True)
+class Addition:
+    """Further models, as the composite that they form with the predictor so far."""
+
+    around: Callable[[Any], ServedPredictor] = lambda predictor: predictor
+    chapters: Sequence[Chapter] = ()
+
+
+@dataclass
 class Fitter:
-    """What the targets of one run share."""
+    """What the fits of one run share."""
 
     table: Table
     pool: Pool
     # The model whose recipes are repeated.
     earlier: Model | None
+    # They share what is left of the time budget.
+    fits_left: int
 
     def fit(
         self,
         problem: Problem,
         folds: Folds,
         settings: TrainSettings,
-        targets_left: int,
         importance: Floats | None = None,
     ) -> Fitted:
         recipe = recipe_of(self.earlier, problem, settings.metric) if self.earlier else None
-        found = search(problem, folds, settings, self.pool, importance, recipe, targets_left)
+        found = search(problem, folds, settings, self.pool, importance, recipe, self.fits_left)
+        self.fits_left -= 1
         combination = combine(found)
         trained = deliver(found, combination, self.pool)
         recheck = recheck_score(trained, settings, self.pool) if settings.recheck else None
-        ranks = problem.target.task == "ranking"
-        model = Model(
-            self.table.schema,
+        has_intervals = problem.target.type.supports("prediction_intervals")
+        model = TargetModel(
             trained.ensemble,
-            problem.target,
             trained.score,
-            conformal=None if ranks else calibrate_intervals(trained, settings),
-            background=prepare_reasons(trained, settings),
-            ranges=training_ranges(problem.features),
+            training_ranges(problem.features),
+            calibrate_intervals(trained, settings) if has_intervals else None,
+            prepare_reasons(trained, settings),
         )
         chapters = [*score_chapters(found, combination, recheck), recipe_chapter(trained)]
         return Fitted(
             trained, model, chapters, sum(each.stages for each in found.out_of_fold.results)
         )
 
-    def fill_in(
-        self,
-        fitted: Fitted,
-        problem: Problem,
-        period: Period,
-        settings: TrainSettings,
-        targets_left: int,
-    ) -> Fitted:
-        """Add a second model, chosen on random folds, for rows from within the period."""
-        own = settings.model_copy(update={"replay": None, "recheck": None})
-        filler = self.fit(problem, make_folds(problem, own), own, targets_left)
-        importance = explain_model(filler.trained, own).importance
-        reference = remember_rows(filler.trained, importance, self.table, own.seed)
-        second = replace(filler.model, reference=reference)
-        return replace(
-            fitted,
-            model=replace(fitted.model, same_period=(period, second)),
-            chapters=[*fitted.chapters, same_period_chapter(period, filler.trained.score)],
-        )
+
+def fit_same_period(
+    fitter: Fitter,
+    period: Period | None,
+    whole: Problem,
+    plan: FoldPlan,
+    main: Problem,
+    settings: TrainSettings,
+) -> Addition:
+    """A second model, chosen on random folds, for rows from within the training period."""
+    if period is None:
+        return Addition()
+    # The time stays a feature, but a column that leaks the target does not.
+    leaks = plan.problem.features.columns.difference(main.features.columns)
+    problem = whole.without({name: main.dropped[name] for name in leaks})
+    own = settings.model_copy(update={"replay": None, "recheck": None})
+    fitted = fitter.fit(problem, make_folds(problem, own), own)
+    importance = explain_model(fitted.trained, own).importance
+    reference = remember_rows(fitted.trained, importance, fitter.table, own.seed)
+    within = replace(fitted.model, reference=reference)
+    chapter = same_period_chapter(period, within.score)
+    return Addition(lambda later: PeriodRouter(later, period, within), [chapter])
 
 
-def review(fitted: Fitted, table: Table, batch: Table | None, settings: TrainSettings) -> Fitted:
-    """Add the errors, explanations, diagnostics and drift reference. They know of no queries."""
+def fit_further_targets(
+    fitter: Fitter, further: list[Problem], plan: FoldPlan, settings: TrainSettings
+) -> Addition:
+    """Each on the main target's folds, with its own search for leaks."""
+    if not further:
+        return Addition()
+    models, chapters = [], {}
+    for other in further:
+        problem, folds = on_shared_folds(other, plan.problem, plan.folds)
+        own = for_further_target(settings, problem.target.name)
+        leaks = check_leakage(replace(plan, problem=problem, folds=folds), own.keep, own.seed)
+        fitted = fitter.fit(leaks.problem, folds, own)
+        models.append(fitted.model)
+        chapters[own.target] = [*fitted.chapters, leakage_chapter(leaks)]
+    return Addition(lambda main: MultiTarget(main, tuple(models)), further_chapters(chapters))
+
+
+def review(
+    fitted: Fitted, routing: Addition, table: Table, batch: Table | None, settings: TrainSettings
+) -> Fitted:
+    """Add the errors, explanations, diagnostics and drift reference."""
     trained, problem = fitted.trained, fitted.trained.problem
     assert fitted.model.conformal
     explanation = explain_model.submit(trained, settings)
@@ -117,7 +159,7 @@ def review(fitted: Fitted, table: Table, batch: Table | None, settings: TrainSet
     if batch is None:
         chapters.append(find_worst_slice(trained, reference, settings.seed))
     else:
-        chapters += judge_ahead(model, batch, settings.seed)
+        chapters += judge_ahead(Model(table.schema, routing.around(model)), batch, settings.seed)
     chapters += explanation_chapters(explanation.result())
     chapters += diagnostics_chapters(diagnosis.result())
     return replace(fitted, model=model, chapters=chapters)

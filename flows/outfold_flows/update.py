@@ -18,9 +18,8 @@ def update(settings: UpdateSettings) -> Result:
     model = load_model(settings.model)
     batch = read(settings.data, settings, model.schema)
     updated, learnt = learn_batch(model, batch, settings)
-    assert model.score is not None
     chapters = [
-        update_chapter(learnt, model.score, model.predictor.rows),
+        update_chapter(learnt, model.main.score),
         data_chapter(batch, hidden=set(batch.frame) - set(model.schema.columns)),
         contract_chapter(validate(model.contract or {"expectations": []}, batch, model.columns)),
     ]

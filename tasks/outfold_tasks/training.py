@@ -20,7 +20,7 @@ from outfold.learn.pool import Pool
 from outfold.learn.resampling.folds import Folds
 from outfold.learn.trained import TrainingResult
 from outfold.learn.training import ModelSelection, SearchResult
-from outfold.serving.model import Model
+from outfold.serving.model import Model, require_metric
 from outfold.serving.targets import build_problems
 from outfold_tasks.stage import stage
 
@@ -80,17 +80,16 @@ def recheck_score(trained: TrainingResult, settings: TrainSettings, pool: Pool) 
 
 def recipe_of(model: Model, problem: Problem, metric: str | None) -> Recipe:
     """A recipe holds a weight for each class, so it suits only the same kind of target."""
-    now = problem.target
-    model = next((m for m in model.others if m.target and m.target.name == now.name), model)
-    then = model.target
-    if then is None or (then.task, then.classes) != (now.task, now.classes):
+    now, parts = problem.target, list(model.predictor.parts.values())
+    part = next((each for each in parts if each.target.name == now.name), next(iter(parts), None))
+    if part is None or (part.target.task, part.target.classes) != (now.task, now.classes):
         raise InputError(
             f"The model to refit was not made for a {now.task} target with the values of "
             f"{now.name!r}. Leave out refit, to search afresh."
         )
     if metric is None:
-        model.require_metric(None)
-    return model.recipe
+        require_metric(part, None)
+    return part.recipe
 
 
 def _deadline(settings: TrainSettings, problem: Problem, targets_left: int) -> float | None:

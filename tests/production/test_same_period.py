@@ -13,6 +13,8 @@ from outfold.core.settings.drift import HarmSettings
 from outfold.data.reading import read_table
 from outfold.learn.resampling.period import Period
 from outfold.serving.model import Model
+from outfold.serving.predictors.period_router import PeriodRouter
+from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.self_test import make_self_test
 from outfold.serving.updating import update_model
 
@@ -32,8 +34,8 @@ def model():
     for columns in (["x"], ["x", "z"]):
         trained = fit(frame[columns], frame["y"].to_numpy(), NUMBER)
         reference = reference_of(trained)
-        parts.append(Model(schema, trained.ensemble, NUMBER, trained.score, reference=reference))
-    return replace(parts[0], same_period=(Period(("day",), 0, 100), parts[1]))
+        parts.append(TargetModel(trained.ensemble, trained.score, reference=reference))
+    return Model(schema, PeriodRouter(parts[0], Period(("day",), 0, 100), parts[1]))
 
 
 def rmse(model, frame):
@@ -51,8 +53,8 @@ def test_a_mixed_batch_is_judged_updated_and_compared_on_what_predict_gives(mode
     assert compare_models(model, model, batch, np.arange(300), 0).champion == expected
     updated, learnt = update_model(model, read_table(batch), None, 0)
     assert learnt.score == expected
-    assert updated.predictor.rows == 900
-    assert updated.same_period[1].predictor.rows == 600 + (batch["day"] < 100).sum()
+    assert updated.predictor.later.ensemble.rows == 900
+    assert updated.predictor.within.ensemble.rows == 600 + (batch["day"] < 100).sum()
 
 
 def test_harm_within_the_period_does_not_hide_behind_the_score_for_later_rows(model):
@@ -63,8 +65,7 @@ def test_harm_within_the_period_does_not_hide_behind_the_score_for_later_rows(mo
     assert found.rows.tolist() == np.flatnonzero(noisier["day"] < 100).tolist()
 
 
-def test_the_canary_watches_the_second_model_too(model):
+def test_the_self_test_watches_the_second_model_too(model):
     self_test = make_self_test(model, days(100, 4))
-    swapped = replace(model, same_period=(model.same_period[0], replace(model, same_period=None)))
+    swapped = replace(model, predictor=replace(model.predictor, within=model.predictor.later))
     assert self_test.agrees(model) and not self_test.agrees(swapped)
-    assert replace(self_test, expected=self_test.expected[:, :1]).agrees(model)

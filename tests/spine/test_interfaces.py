@@ -22,11 +22,11 @@ from generated import FORMATS, PORTABLE, generated, saved
 import outfold
 from outfold.adapters.tracking.pyfunc import write_flavor
 from outfold.core.errors import InputError
-from outfold.core.problem import Target
 from outfold.core.settings.predict import PredictSettings
 from outfold.data.reading import read_batches, read_table
 from outfold.serving.folder import write_model
 from outfold.serving.model import Model
+from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.ranges import training_ranges
 
 NAMES = list(PORTABLE)
@@ -52,9 +52,9 @@ def stored(source, y, folder):
     """A model of a table in any format, without the start-up of a flow."""
     table = read_table(source)
     assert list(table.frame) == NAMES
-    ensemble = fitted(table.frame, y).ensemble_
-    ranges = training_ranges(table.frame)
-    model = Model(table.schema, ensemble, Target("y", "regression"), ranges=ranges)
+    estimator = fitted(table.frame, y)
+    predictor = TargetModel(estimator.ensemble_, estimator.score_, training_ranges(table.frame))
+    model = Model(table.schema, predictor)
     write_model(model, table.frame, folder)
     write_flavor(folder, None, "generated", None)
     return folder

@@ -13,6 +13,7 @@ from outfold.learn.models.probe_model import fit_probe_model
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
 from outfold.serving.model import Model
+from outfold.serving.predictors.target_model import TargetModel
 
 RANDOM = np.random.default_rng(0)
 
@@ -141,7 +142,8 @@ def test_predictions_come_back_in_the_values_that_were_given(labels):
     table = read_table(pd.DataFrame({"x": np.sqrt(np.arange(len(y))), "y": y}))
     problem = build_problem(table, TargetSettings(target="y"))
     trained = train_model(problem, make_folds(problem), SearchSettings(models=("lda",)))
-    predicted = Model(table.schema, trained.ensemble, problem.target).predict(table.frame)
+    model = Model(table.schema, TargetModel(trained.ensemble, trained.score))
+    predicted = model.predict(table.frame)
     assert repr(predicted.prediction.drop_duplicates().tolist()) == repr(list(labels))
 
 

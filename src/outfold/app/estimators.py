@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
-from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -33,14 +32,10 @@ from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
 from outfold.serving.inputs import InputCheck
 from outfold.serving.model import warn_of
-from outfold.serving.ranges import Ranges, limited, training_ranges
+from outfold.serving.ranges import limited, training_ranges
 
 
 class _Engine(BaseEstimator):
-    # An estimator that was pickled without these works as it did.
-    reading: dict[str, Any] | None = None
-    _ranges: Ranges = MappingProxyType({})
-
     def __init__(
         self,
         *,

@@ -4,15 +4,20 @@ import dataclasses
 import hashlib
 import json
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from outfold.core import format_1
 from outfold.core.errors import InputError, listing
 
 T = TypeVar("T", bound=type)
+
+# Of an archive, and so of a model. A change of a stored name or field needs a new one.
+FORMAT = 2
 
 # The only classes that loading can build. Their names and fields are part of the model format.
 _STORABLE: dict[str, type] = {}
@@ -42,7 +47,8 @@ def storable(name: str) -> Callable[[T], T]:
 def dump(value: object, path: Path) -> None:
     """Write storable dataclasses, containers, arrays and scikit-learn estimators to one zip."""
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("object.json"), json.dumps(_encode(value, archive)))
+        document = {"format": FORMAT, "value": _encode(value, archive)}
+        archive.writestr(zipfile.ZipInfo("object.json"), json.dumps(document))
         archive.comment = b"0" * _CHECKSUM_BYTES
     checksum = _checksum(path)
     with path.open("rb+") as file:
@@ -50,12 +56,24 @@ def dump(value: object, path: Path) -> None:
         file.write(checksum)
 
 
-def load(path: Path) -> Any:
-    """Read what `dump` wrote. Lists come back as tuples."""
+def load(path: Path, modules: Mapping[str, str] | None = None) -> Any:
+    """Read what `dump` wrote, in this format or an earlier one. Lists come back as tuples.
+
+    `modules` says where to import a stored name from, for classes that may not be imported yet.
+    """
     verify(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            return _decode(json.loads(archive.read("object.json")), archive)
+            match json.loads(archive.read("object.json")):
+                case {"format": written} if written != FORMAT:
+                    raise InputError(
+                        f"{path} has format {written}, and this Outfold reads formats 1 to "
+                        f"{FORMAT}. Upgrade Outfold."
+                    )
+                case {"value": node}:
+                    return _decode(node, archive, modules or {})
+                case node:
+                    return _decode(format_1.migrate(node), archive, modules or {})
     except (zipfile.BadZipFile, KeyError) as error:
         raise _damaged(path, error) from error
 
@@ -71,7 +89,7 @@ def verify(path: Path) -> None:
         if end != _checksum(path):
             raise _damaged(path, "its checksum does not match")
         return
-    # An archive from before the checksum has only those of its members.
+    # An archive of format 1 has only the checksums of its members.
     try:
         with zipfile.ZipFile(path) as archive:
             member = archive.testzip()
@@ -124,14 +142,17 @@ def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
     raise TypeError(f"{type(value).__name__} cannot be stored in a model")
 
 
-def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(node: Any, archive: zipfile.ZipFile, modules: Mapping[str, str]) -> Any:
     match node:
         case list():
-            return tuple(_decode(item, archive) for item in node)
+            return tuple(_decode(item, archive, modules) for item in node)
         case {"pairs": pairs}:
-            return dict(_decode(pairs, archive))
+            return dict(_decode(pairs, archive, modules))
         case {"class": name, "fields": fields}:
-            return _STORABLE[name](**{key: _decode(item, archive) for key, item in fields.items()})
+            if name in modules:
+                import_module(modules[name])
+            values = {key: _decode(item, archive, modules) for key, item in fields.items()}
+            return _STORABLE[name](**values)
         case {"bytes": member}:
             return archive.read(member)
         case {"array": member}:
@@ -145,9 +166,9 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
 def _load_estimator(data: bytes) -> Any:
     import skops.io
 
-    if strangers := set(skops.io.get_untrusted_types(data=data)) - set(_TRUSTED_BY_SKOPS):
+    if untrusted := set(skops.io.get_untrusted_types(data=data)) - set(_TRUSTED_BY_SKOPS):
         raise InputError(
-            f"This model holds {listing(sorted(strangers))}, which Outfold never writes, so it was "
+            f"This model holds {listing(sorted(untrusted))}, which Outfold never writes, so it was "
             "not loaded. Get the model again from a source that you trust."
         )
     return skops.io.loads(data, trusted=_TRUSTED_BY_SKOPS)

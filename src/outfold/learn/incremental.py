@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from outfold.core.arrays import Floats
 from outfold.core.errors import InputError, listing
 from outfold.core.problem import Problem
+from outfold.learn.candidate import Recipe
 from outfold.learn.ensemble import Ensemble, FittedMember
 from outfold.learn.features.encoder import Encoded
 from outfold.learn.models.family import TrainingData
@@ -19,25 +21,34 @@ class Update:
     ensemble: Ensemble
     # What the model scored on the batch before it learnt from it.
     score: float
+    rows: int
     updated: tuple[str, ...]
     unchanged: tuple[str, ...]
 
 
+def can_update(recipe: Recipe) -> bool:
+    return any(FAMILIES[member.candidate.family].update for member in recipe.members)
+
+
+def score_batch(recipe: Recipe, batch: Problem, predictions: Floats) -> float:
+    metric = replace(batch.target.metric(recipe.metric), payoff=recipe.payoff)
+    return metric.score(batch.y, predictions)
+
+
 def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
     """Every row counts the same, old or new. The preparation and the weights stay as they are."""
-    target = ensemble.target
+    target, recipe = ensemble.target, ensemble.recipe
     if not target.type.supports("incremental_update"):
         raise InputError(f"A {target.task} model cannot be updated. Use `outfold train --refit`.")
-    parts = [part for part in ensemble.recipe.members for _ in range(part.seeds)]
-    learners = [FAMILIES[part.candidate.family].update for part in parts]
-    if not any(learners):
+    if not can_update(recipe):
         able = [name for name, family in FAMILIES.items() if family.update]
         raise InputError(
             f"No member of this model can learn a batch at a time: only {listing(able)} can. "
             "Use `outfold train --refit` on all rows."
         )
-    metric = replace(target.metric(ensemble.recipe.metric), payoff=ensemble.recipe.payoff)
-    score = metric.score(batch.y, ensemble.predict(batch.features))
+    parts = [part for part in recipe.members for _ in range(part.seeds)]
+    learners = [FAMILIES[part.candidate.family].update for part in parts]
+    score = score_batch(recipe, batch, ensemble.predict(batch.features))
     encoded = ensemble.encoder.encode(batch.features[list(ensemble.columns)])
     members = []
     for number, (member, part, learn) in enumerate(
@@ -45,7 +56,7 @@ def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
     ):
         rows = _rows(ensemble, member, encoded, batch)
         if learn and len(rows.y):
-            rows = replace(rows, seed=seed + number, loss=target.type.loss_for(metric.name))
+            rows = replace(rows, seed=seed + number, loss=target.type.loss_for(recipe.metric))
             with contained():
                 share = len(rows.y) / (len(rows.y) + ensemble.rows)
                 member = replace(
@@ -56,6 +67,7 @@ def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
     return Update(
         replace(ensemble, members=tuple(members), rows=ensemble.rows + len(batch)),
         score,
+        len(batch),
         tuple(name for name, learns in names.items() if learns),
         tuple(name for name, learns in names.items() if not learns),
     )

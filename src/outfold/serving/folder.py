@@ -3,8 +3,6 @@
 import dataclasses
 import json
 import platform
-from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,38 +10,36 @@ import pandas as pd
 
 from outfold.core import storage
 from outfold.core.errors import InputError
+from outfold.core.settings.predict import PredictSettings
 from outfold.serving.model import Model
-from outfold.serving.self_test import make_self_test
+from outfold.serving.predictors import PREDICTOR_MODULES
+from outfold.serving.self_test import make_self_test, typed_rows
 from outfold.serving.versions import installed_versions
 
-FORMAT = 1
 MANIFEST, ARCHIVE, CONTRACT, RUN = "manifest.json", "model.zip", "contract.json", "run.json"
+# MLflow's name for each kind of NumPy type. Any other is a string.
+_OUTPUT_TYPES = {"b": "boolean", "i": "long", "f": "double"}
 
 
 def write_model(model: Model, training: pd.DataFrame, folder: Path) -> None:
     """Into a new folder. The manifest comes last, and without it the folder is no model."""
     folder.mkdir(parents=True)
-    stored = (
-        dataclasses.replace(model, contract=None, run_id=None, experiment=None),
-        make_self_test(model, training),
-    )
-    storage.dump(stored, folder / ARCHIVE)
+    self_test = make_self_test(model, training)
+    storage.dump((Model(model.schema, model.predictor), self_test), folder / ARCHIVE)
+    outputs = model.predictor.output_columns(typed_rows(model, self_test.cells), PredictSettings())
     if model.contract is not None:
         _write_json(model.contract, folder / CONTRACT)
     manifest = {
-        "format": FORMAT,
+        "format": storage.FORMAT,
         "target": dataclasses.asdict(model.target) if model.target else None,
         "score": dataclasses.asdict(model.score) if model.score else None,
         "inputs": {name: model.schema.types[name] for name in model.columns},
         "outputs": {
-            prefix + name: kind
-            for prefix, part in model.by_prefix.items()
-            for name, kind in _output_types(part).items()
+            name: _OUTPUT_TYPES.get(values.dtype.kind, "string") for name, values in outputs.items()
         },
         "contract": model.contract is not None,
         "python": platform.python_version(),
         "versions": installed_versions(),
-        "modules": sorted(set(_modules_in(stored))),
     }
     _write_json(manifest, folder / MANIFEST)
 
@@ -72,13 +68,7 @@ def read_model(folder: Path) -> Model:
     folder = check_model_folder(folder)
     manifest = _read_manifest(folder)
     contract = _read_contract(folder, manifest)
-    if manifest.get("versions") == installed_versions():
-        try:
-            model, _ = _load(folder, manifest)
-        except (TypeError, ModuleNotFoundError) as error:
-            raise _needs_versions(folder, manifest, f"its parts do not fit ({error})") from error
-    else:
-        model = _load_and_replay(folder, manifest)
+    model = _load(folder, manifest)
     origin = _read_json(folder / RUN) if (folder / RUN).exists() else {}
     return dataclasses.replace(
         model, contract=contract, run_id=origin.get("run_id"), experiment=origin.get("experiment")
@@ -87,16 +77,15 @@ def read_model(folder: Path) -> Model:
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
     manifest = _read_json(folder / MANIFEST)
-    if manifest.get("format") != FORMAT:
-        raise _needs_versions(
-            folder, manifest, f"its format is {manifest.get('format')}, not {FORMAT}"
-        )
+    if (written := manifest.get("format")) not in range(1, storage.FORMAT + 1):
+        reason = f"its format is {written}, while this Outfold reads formats 1 to {storage.FORMAT}"
+        raise _needs_versions(folder, manifest, reason)
     return manifest
 
 
 def _read_contract(folder: Path, manifest: dict[str, Any]) -> dict[str, Any] | None:
     if not (path := folder / CONTRACT).is_file():
-        # An older manifest does not say, but every model that a run logged had a contract.
+        # A manifest of format 1 does not say, but every model that a run logged had a contract.
         if manifest.get("contract", (folder / RUN).exists()):
             raise _lacks(folder, CONTRACT)
         return None
@@ -106,19 +95,11 @@ def _read_contract(folder: Path, manifest: dict[str, Any]) -> dict[str, Any] | N
     return contract
 
 
-def _load(folder: Path, manifest: dict[str, Any]) -> Any:
-    for module in manifest.get("modules", ()):
-        # Only our own modules declare classes that may be stored.
-        if not module.startswith("outfold.") or "__" in module:
-            raise InputError(f"The model at {folder} names {module!r}, which Outfold never writes.")
-        import_module(module)
-    return storage.load(folder / ARCHIVE)
-
-
-def _load_and_replay(folder: Path, manifest: dict[str, Any]) -> Model:
+def _load(folder: Path, manifest: dict[str, Any]) -> Model:
+    """Under other versions than those that wrote it, a model must pass its self-test."""
     try:
-        model, self_test = _load(folder, manifest)
-        agrees = self_test.agrees(model)
+        model, self_test = storage.load(folder / ARCHIVE, PREDICTOR_MODULES)
+        agrees = manifest.get("versions") == installed_versions() or self_test.agrees(model)
     except InputError:
         raise
     except Exception as error:  # another version may fail in any way
@@ -150,27 +131,6 @@ def _needs_versions(folder: Path, manifest: dict[str, Any], reason: str) -> Inpu
     return InputError(
         f"The model at {folder} was written by other versions, and {reason}. {remedy}"
     )
-
-
-def _output_types(model: Model) -> dict[str, str]:
-    if model.target is None:
-        return {"cluster": "long"}
-    classes = model.target.classes
-    kinds = {str: "string", bool: "boolean", int: "long", float: "double"}
-    prediction = kinds.get(type(classes[0]), "string") if classes else "double"
-    return {"prediction": prediction} | {f"probability_{label}": "double" for label in classes}
-
-
-def _modules_in(value: Any) -> Iterator[str]:
-    """Loading imports these alone, since importing every model family would be slow."""
-    if dataclasses.is_dataclass(value):
-        yield type(value).__module__
-        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, tuple | list):
-        for item in value:
-            yield from _modules_in(item)
 
 
 def _write_json(value: Any, path: Path) -> None:

@@ -2,14 +2,16 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from outfold.analysis.predictor import MAIN, Part, ServedPredictor
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
+from outfold.core.metrics import Score
 from outfold.core.problem import Target
 from outfold.core.process import preserved
 from outfold.core.settings.parsing import parse_settings
@@ -18,17 +20,13 @@ from outfold.core.storage import storable
 from outfold.data.reading import read_batches
 from outfold.data.schema import Schema
 from outfold.data.table import Table
-from outfold.serving.ranges import TrainingRange
 from outfold.serving.scoring import Scorer
 
 if TYPE_CHECKING:
     from outfold.analysis.drift.reference import Reference
-    from outfold.analysis.explanation.background import Background
-    from outfold.analysis.explanation.conformal import Conformal
-    from outfold.core.metrics import Score
     from outfold.learn.candidate import Recipe
-    from outfold.learn.resampling.period import Period
 
+# Rows are read and scored in batches of about this many cells, which bounds the memory used.
 _BATCH_CELLS = 2_000_000
 
 
@@ -41,24 +39,24 @@ def warn_of(findings: Iterable[Finding], stacklevel: int) -> None:
         warnings.warn(finding.message, DataWarning, stacklevel=stacklevel + 1)
 
 
+def require_metric(part: Part, named: str | None) -> None:
+    """A user's metric is code, and a folder may come from anyone, so it must be named again."""
+    stored = [part.recipe.metric, *([part.reference.score.metric] if part.reference else [])]
+    if function := next((name for name in stored if ":" in name and name != named), None):
+        raise InputError(
+            f"This model is judged by the function {function!r}, and Outfold imports only what "
+            "you name. If you trust that function, give it as --metric."
+        )
+    if named not in (None, part.recipe.metric):
+        raise InputError(f"This model is judged by {part.recipe.metric}. Leave out --metric.")
+
+
 @storable("model")
 @dataclass(frozen=True, repr=False)
 class Model:
     # How the training table's columns were read, and so how later ones are.
     schema: Schema
-    # An ensemble. Without a target, something that assigns rows to clusters.
-    predictor: Any
-    target: Target | None = None
-    score: "Score | None" = None
-    conformal: "Conformal | None" = None
-    background: "Background | None" = None
-    reference: "Reference | None" = None
-    # The models of further targets.
-    others: tuple["Model", ...] = ()
-    # Where this model is made for later rows: the training period, and the model for rows in it.
-    same_period: tuple["Period", "Model"] | None = None
-    # Of the number and date columns. A model without them scores every value as it is.
-    ranges: dict[str, TrainingRange] = field(default_factory=dict)
+    predictor: ServedPredictor
     # These three have files of their own in the model's folder. The contract may be edited there.
     contract: dict[str, Any] | None = None
     run_id: str | None = None
@@ -67,46 +65,38 @@ class Model:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that a table must have."""
-        parts = self.by_prefix.values()
-        names = [name for part in parts for name in part.predictor.columns]
-        if self.same_period:
-            period, model = self.same_period
-            names += [*period.columns, *model.columns]
-        return tuple(dict.fromkeys(names))
+        return self.predictor.columns
 
     @property
-    def by_prefix(self) -> dict[str, "Model"]:
-        """The model of each target, by what its output columns start with."""
-        return {"": self} | {f"{each.target.name}_": each for each in self.others if each.target}
+    def target(self) -> Target | None:
+        return self.main.target if self.predictor.parts else None
+
+    @property
+    def score(self) -> Score | None:
+        return self.main.score if self.predictor.parts else None
+
+    @property
+    def main(self) -> Part:
+        """The model of the main target. A cluster model has none."""
+        return self.predictor.parts[MAIN]
 
     @property
     def recipe(self) -> "Recipe":
-        return self.predictor.recipe
+        return self.main.recipe
 
     @property
-    def all_ranges(self) -> dict[str, TrainingRange]:
-        """Those of every part. The main target's come first."""
-        parts = [*self.by_prefix.values(), *(self.same_period[1:] if self.same_period else ())]
-        return {name: each for part in reversed(parts) for name, each in part.ranges.items()}
+    def reference(self) -> "Reference | None":
+        return self.main.reference if self.predictor.parts else None
 
-    def with_schema(self, schema: Schema) -> "Model":
-        """This model and each of its parts, which all hold a schema."""
-        others = tuple(each.with_schema(schema) for each in self.others)
-        period = self.same_period and (self.same_period[0], self.same_period[1].with_schema(schema))
-        return replace(self, schema=schema, others=others, same_period=period)
+    @property
+    def same_period(self) -> Any:
+        within = self.predictor.parts.get("same_period")
+        return within and (None, within)
 
     def require_metric(self, named: str | None) -> None:
-        """A user's metric is code, and a folder may come from anyone, so it must be named again."""
-        own = [self.recipe.metric, *([self.reference.score.metric] if self.reference else [])]
-        if stranger := next((name for name in own if ":" in name and name != named), None):
-            raise InputError(
-                f"This model is judged by the function {stranger!r}, and Outfold imports only what "
-                "you name. If you trust that function, give it as --metric."
-            )
-        if named not in (None, self.recipe.metric):
-            raise InputError(f"This model is judged by {self.recipe.metric}. Leave out --metric.")
-        if self.same_period:
-            self.same_period[1].require_metric(named)
+        for part in self.predictor.parts.values():
+            if part.target == self.target:
+                require_metric(part, named)
 
     def predict(self, data: str | Path | pd.DataFrame, **settings: Any) -> pd.DataFrame:
         """One row for each row, in order. The settings are those of `outfold predict`."""
@@ -121,7 +111,7 @@ class Model:
         return predictions
 
     def scorer(self, settings: PredictSettings) -> Scorer:
-        return Scorer(self, settings)
+        return Scorer(self.predictor, settings)
 
     def batches(
         self, data: str | Path | pd.DataFrame, settings: PredictSettings

@@ -12,6 +12,8 @@ from outfold.serving.model import Model
 from outfold.serving.ranges import MIN_ROWS
 
 _ROWS = 24
+# Tolerances, the second as a share of the largest output: room for rounding, and for no more.
+_RELATIVE, _ABSOLUTE = 1e-6, 1e-7
 
 
 @storable("self_test")
@@ -23,13 +25,9 @@ class SelfTest:
     expected: Floats
 
     def agrees(self, model: Model) -> bool:
-        found = _outputs(model, self.cells)
-        if model.same_period:  # an older canary has no columns for that part
-            found = found[:, : self.expected.shape[1]]
-        scale = np.abs(self.expected).max(axis=0)
-        return found.shape == self.expected.shape and np.allclose(
-            found, self.expected, 1e-6, 1e-7 * scale
-        )
+        found, expected = _outputs(model, self.cells), self.expected.reshape(_ROWS, -1)
+        tolerance = _ABSOLUTE * np.abs(expected).max(axis=0)
+        return found.shape == expected.shape and np.allclose(found, expected, _RELATIVE, tolerance)
 
 
 def make_self_test(model: Model, training: pd.DataFrame) -> SelfTest:
@@ -38,6 +36,11 @@ def make_self_test(model: Model, training: pd.DataFrame) -> SelfTest:
         name: _made_up(model.schema.columns[name], training[name], random) for name in model.columns
     }
     return SelfTest(cells, _outputs(model, cells))
+
+
+def typed_rows(model: Model, cells: dict[str, tuple]) -> pd.DataFrame:
+    columns = {name: _typed(values, model.schema.types[name]) for name, values in cells.items()}
+    return pd.DataFrame(columns, index=range(_ROWS))
 
 
 def _made_up(column: ColumnFormat, training: pd.Series, random: np.random.Generator) -> tuple:
@@ -56,14 +59,9 @@ def _made_up(column: ColumnFormat, training: pd.Series, random: np.random.Genera
 
 
 def _outputs(model: Model, cells: dict[str, tuple]) -> Floats:
-    columns = {
-        name: _typed(values, model.schema.columns[name].type) for name, values in cells.items()
-    }
-    features = pd.DataFrame(columns, index=range(_ROWS))
-    if model.target is None:
-        return np.asarray(model.predictor.assign(features), float)
-    parts = [*model.by_prefix.values(), *([model.same_period[1]] if model.same_period else [])]
-    return np.hstack([part.predictor.predict(features) for part in parts])
+    """Every part predicts every row, whichever part the row would be routed to."""
+    features, parts = typed_rows(model, cells), model.predictor.parts.values()
+    return np.hstack([each.predict(features) for each in parts or [model.predictor]])
 
 
 def _typed(values: tuple, kind: str) -> pd.Series:

@@ -16,11 +16,7 @@ def further_chapters(by_target: Mapping[str, Sequence[Chapter]]) -> list[Chapter
         name: {key: value for chapter in chapters for key, value in chapter.summary.items()}
         for name, chapters in by_target.items()
     }
-    return (
-        [*renamed, Chapter("models", "Further targets", summary={"also": summaries})]
-        if renamed
-        else []
-    )
+    return [*renamed, Chapter("models", "Further targets", summary={"also": summaries})]
 
 
 def _renamed(chapter: Chapter, name: str, number: int) -> Chapter:

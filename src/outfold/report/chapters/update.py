@@ -7,8 +7,8 @@ from outfold.report.blocks import Chapter
 from outfold.report.wording import metric_label, number
 
 
-def update_chapter(update: Update, trained: Score, rows_before: int) -> Chapter:
-    learnt = update.ensemble.rows - rows_before
+def update_chapter(update: Update, trained: Score) -> Chapter:
+    learnt, rows_before = update.rows, update.ensemble.rows - update.rows
     blocks = [
         f"{learnt:,} labelled rows joined the {rows_before:,} already learnt, each counting the "
         f"same. They were learnt by {listing(update.updated)}.",
