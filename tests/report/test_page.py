@@ -29,7 +29,7 @@ def everywhere(text):
     ]
     blocks = [Plot(text, text, text, marks, text) for marks in plots]
     blocks += [text, Code(text), Grid(text, pd.DataFrame({text: [text]}), text)]
-    return Chapter("data", text, blocks, [Finding("odd", "warned", text)], [text])
+    return Chapter("data", text, blocks, [Finding("outlier", "warned", text)], [text])
 
 
 @pytest.mark.parametrize("text", TEXTS)
@@ -72,7 +72,7 @@ def test_odd_columns_and_classes_reach_a_models_plots_unchanged(opened):
 
 def test_the_first_screen_gives_the_score_and_the_worst_doubts_first(opened):
     statuses = ["passed", "warned", "failed", "not_run"]
-    findings = [Finding("check", status, f"It {status}.") for status in statuses]
+    findings = [Finding("leak", status, f"It {status}.") for status in statuses]
     chapters = [
         Chapter("drift", "Later", ["Words."] * 40, findings),
         Chapter("models", "Score", ["Words."], verdict=["Measured so."], summary={"score": SCORE}),

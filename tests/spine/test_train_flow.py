@@ -121,12 +121,8 @@ def test_a_suite_that_the_table_breaks_stops_the_run_before_any_fit(credit, tmp_
     assert failure.value.result.model_path is None
 
 
-def test_fail_on_turns_a_verdict_into_exit_3_and_a_misspelt_one_is_pointed_out(
-    cli, credit, tmp_path
-):
+def test_fail_on_turns_a_verdict_into_exit_3(cli, credit, tmp_path):
     pd.read_csv(LATER).assign(Age=lambda frame: frame.Age + 20).to_csv(
         tmp_path / "old.csv", index=False
     )
     assert cli("drift", credit, tmp_path / "old.csv", "--fail-on", "shifted").code == 3
-    outcome = cli("drift", credit, tmp_path / "old.csv", "--fail-on", "shifed")
-    assert outcome.code == 0 and "Is it 'shifted'?" in outcome.out

@@ -1,9 +1,35 @@
-"""The outcome of a check. The terminal, the report, MLflow and the gates all read these."""
+"""Findings, and the catalogue of their codes that findings.toml holds.
 
+The terminal, the report, MLflow and the gates all read the same findings.
+"""
+
+import tomllib
 from dataclasses import dataclass
+from importlib.resources import files
 from typing import Literal
 
 Status = Literal["passed", "warned", "failed", "not_run"]
+
+
+@dataclass(frozen=True)
+class CatalogueEntry:
+    """The head of findings.toml describes the fields."""
+
+    topic: str
+    meaning: str
+    remedy: str = ""
+    phrase: str = ""
+    counts: str = ""
+    status: Status = "warned"
+    gate_only: bool = False
+
+
+_TOPICS = tomllib.loads(files("outfold.core").joinpath("findings.toml").read_text("utf-8"))
+CATALOGUE = {
+    code: CatalogueEntry(topic, **fields)
+    for topic, entries in _TOPICS.items()
+    for code, fields in entries.items()
+}
 
 
 @dataclass(frozen=True)
@@ -17,6 +43,10 @@ class Finding:
     rows: tuple[int, ...] = ()
     value: float | None = None
     threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.code not in CATALOGUE:
+            raise LookupError(f"The code {self.code!r} has no entry in core/findings.toml.")
 
     @property
     def raised(self) -> bool:

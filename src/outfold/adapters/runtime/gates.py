@@ -4,21 +4,10 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from outfold.core.errors import OutfoldError
 from outfold.core.findings import Finding
+from outfold.core.gates import GateError as GateError
 
 _VERDICTS = ("shifted", "harmless", "harmful", "unknown")
-
-
-class GateError(OutfoldError):
-    """The run finished and its report is written, but its result must not be used."""
-
-    exit_code = 3
-
-    def __init__(self, message: str, result: Any = None) -> None:
-        super().__init__(message)
-        # The run's `Result`.
-        self.result = result
 
 
 def misspelt_gates(gates: Collection[str], findings: Collection[Finding]) -> list[Finding]:

@@ -9,20 +9,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from outfold.adapters.runtime.gates import GateError
 from outfold.adapters.runtime.terminal import printable
+from outfold.core.gates import GateError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from outfold.adapters.runtime.result import Result
 
+# More would push the verdict off the screen.
 _MAX_WARNINGS = 8
 _COLOURS = {"Warning": "\x1b[33m", "Failed": "\x1b[31m"}
 
 
 def tell(work: Callable[[], "Result"], as_json: bool) -> int:
-    """A result that failed a gate is shown too, before the failure goes on its way."""
+    """Run `work` and print its result, even one that failed a gate."""
     try:
         result = work()
     except GateError as error:
