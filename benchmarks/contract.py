@@ -13,7 +13,8 @@ import pandas as pd
 from tables import TUNING
 
 from outfold.adapters.validation import contract
-from outfold.adapters.validation.learning import learn_contract
+from outfold.analysis.validation import screening, suites
+from outfold.analysis.validation.learning import learn_contract
 from outfold.data.reading import read_table
 
 TRAINING_ROWS = (100, 300, 2000)
@@ -35,7 +36,7 @@ def faults(
 def main(samples: int = 200) -> None:
     # Great Expectations then sees only what is in doubt, as on a large table. A test shows that
     # the findings are the same.
-    contract._MAX_CLAUSES = 0
+    screening._MAX_EXPECTATIONS = 0
     random = np.random.default_rng(0)
     frames = [(each.load(), each.target) for each in TUNING]
     fresh: Counter[str] = Counter()
@@ -84,7 +85,7 @@ def main(samples: int = 200) -> None:
 
 
 def only(suite: dict, name: str) -> dict:
-    about = [each for each in contract.clauses_of(suite) if contract.subject_of(each) == name]
+    about = [each for each in suites.expectations_of(suite) if suites.column_of(each) == name]
     return {"expectations": about}
 
 

@@ -1,12 +1,13 @@
-"""Learn a table's contract, and hold a batch to one."""
+"""Learn a table's contract, and validate a batch against one."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from outfold.adapters.validation.contract import Validation, hold_to
-from outfold.adapters.validation.expecting import Suite
-from outfold.adapters.validation.learning import learn_contract
+from outfold.adapters.validation.contract import hold_to
+from outfold.analysis.validation.learning import learn_contract
+from outfold.analysis.validation.results import Validation
+from outfold.analysis.validation.suites import Suite
 from outfold.data.table import Table
 from outfold_tasks.stage import stage
 

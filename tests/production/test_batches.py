@@ -19,7 +19,7 @@ MODEL = "models:/first@champion"
 @pytest.fixture
 def short_pieces(monkeypatch):
     monkeypatch.setattr("outfold_tasks.batches.SAMPLE_ROWS", 1000)
-    monkeypatch.setattr("outfold.adapters.validation.profile.SAMPLE_ROWS", 1000)
+    monkeypatch.setattr("outfold.analysis.validation.profile.SAMPLE_ROWS", 1000)
 
 
 def test_a_sample_keeps_each_rows_identifier_and_the_key_of_the_whole(

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.adapters.validation import contract
 from outfold.adapters.validation.contract import hold_to
-from outfold.adapters.validation.learning import learn_contract
+from outfold.analysis.validation import screening
+from outfold.analysis.validation.learning import learn_contract
 from outfold.core.errors import InputError
 from outfold.data.reading import read_table
 
@@ -37,7 +37,7 @@ def raised(batch, suite=SUITE, used=USED, extra=None):
 
 @pytest.fixture
 def screened(monkeypatch):
-    monkeypatch.setattr(contract, "_MAX_CLAUSES", 0)
+    monkeypatch.setattr(screening, "_MAX_EXPECTATIONS", 0)
 
 
 FAULTS = [

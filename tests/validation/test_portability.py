@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from generated import AWKWARD, generated, saved
 
-from outfold.adapters.validation.checking import check_table
 from outfold.adapters.validation.contract import hold_to
-from outfold.adapters.validation.learning import learn_contract
+from outfold.analysis.validation.learning import learn_contract
+from outfold.app.checking import check_table
 from outfold.core.errors import InputError
 from outfold.core.settings.predict import CheckSettings
 from outfold.data.reading import read_table

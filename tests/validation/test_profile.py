@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pandas as pd
 
-from outfold.adapters.validation import profile
-from outfold.adapters.validation.checking import check_table
+from outfold.analysis.validation import profile
+from outfold.app.checking import check_table
 from outfold.core.settings.predict import CheckSettings
 from outfold.data.reading import read_batches
 from outfold.report.chapters.data import check_chapters

@@ -1,24 +1,32 @@
 """`check`, which answers at once, with neither Prefect nor MLflow."""
 
-from pathlib import Path
-
-import pandas as pd
+from collections.abc import Collection
 
 from outfold.adapters.runtime.environment import importing
-from outfold.adapters.runtime.gates import GateError, failed_gates
 from outfold.adapters.runtime.result import Result
 from outfold.adapters.runtime.summary import summarise
 from outfold.adapters.tracking.locate import open_model
-from outfold.adapters.validation.checking import check_table
+from outfold.adapters.validation.contract import hold_to, read_suite
+from outfold.analysis.validation.profile import SAMPLE_ROWS, profile_batches
+from outfold.analysis.validation.results import TableCheck
+from outfold.analysis.validation.suites import Suite, needs_every_row
 from outfold.core.errors import InputError, listing
+from outfold.core.findings import Finding
+from outfold.core.gates import GateError, failed_gates
 from outfold.core.process import quiet
 from outfold.core.settings.predict import CheckSettings
+from outfold.core.settings.target import TargetSettings
+from outfold.data.reading import read_batches, read_table
+from outfold.data.schema import Schema
+from outfold.data.sources.opening import Source
+from outfold.data.targets import build_problem
+from outfold.data.usable import left_out_findings, unusable
 from outfold.report.chapters.data import check_chapters
 from outfold.report.page import render_page
 
 
 @quiet()
-def run_check(data: str | Path | pd.DataFrame, settings: CheckSettings) -> Result:
+def run_check(data: Source, settings: CheckSettings) -> Result:
     with importing():
         model = open_model(settings.model) if settings.model else None
     if model and model.contract is None:
@@ -30,9 +38,41 @@ def run_check(data: str | Path | pd.DataFrame, settings: CheckSettings) -> Resul
     check = check_table(data, settings, *expected)
     chapters = check_chapters(check)
     summary = summarise("check", chapters, check.profile.rows)
-    failed = summary["failed_gates"] = failed_gates(summary, ())
+    failed = summary["failed_gates"] = failed_gates(check.findings, None, ())
     html = render_page(f"check: {check.profile.sample.name}", chapters)
     result = Result.of(chapters, summary, html)
     if failed:
         raise GateError(f"The table breaks the contract: {listing(failed)}.", result)
     return result
+
+
+def check_table(
+    source: Source,
+    settings: CheckSettings,
+    schema: Schema | None = None,
+    contract: Suite | None = None,
+    used: Collection[str] = (),
+) -> TableCheck:
+    """The last three are a model's: how it reads its columns, its contract, and what it uses."""
+    contract, whole = contract and read_suite(contract), None
+    if needs_every_row(contract, settings.suite):
+        whole = read_table(source, settings, schema)
+    batches = read_batches(source, settings, schema, SAMPLE_ROWS) if whole is None else [whole]
+    profile = profile_batches(batches)
+    table = profile.sample
+    problem = validation = None
+    found: tuple[Finding, ...] = ()
+    if settings.target is not None:
+        problem = build_problem(table, TargetSettings(target=settings.target))
+        found = problem.findings
+    elif schema is None:
+        found = left_out_findings(unusable(table, table.frame, ()))
+    found = profile.renumbered(found)
+    if contract or settings.suite:
+        held = table if whole is None else whole
+        validation = hold_to(contract or {"expectations": []}, held, used, settings.suite)
+        found += profile.renumbered(validation.findings) if whole is None else validation.findings
+    told = {(each.code, column) for each in found for column in each.columns}
+    reading = [each for each in table.findings if (each.code, *each.columns) not in told]
+    hidden = frozenset(table.frame.columns.difference(list(schema.columns)) if schema else ())
+    return TableCheck(profile, problem, validation, (*reading, *found), hidden)

@@ -5,6 +5,7 @@ rotation of its rows, which has the same mean and covariance (orthogonal matrix 
 """
 
 import hashlib
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -122,3 +123,23 @@ def _random_contrasts(count: int, size: int, generator: np.random.Generator) -> 
     draws = generator.normal(size=(count, size, size - 1))
     basis, triangle = np.linalg.qr(draws - draws.mean(axis=1, keepdims=True))
     return basis * np.sign(np.diagonal(triangle, axis1=1, axis2=2))[:, None]
+
+
+def tail_lengths(least: float, middle: float, most: float) -> tuple[float, float]:
+    """From the median to each end. A side without a tail still gets a little."""
+    spread = most - least or abs(middle) or 1
+    return max(middle - least, spread / 10), max(most - middle, spread / 10)
+
+
+def moved_out(end: float, distance: float) -> float:
+    """At least this far from an extreme value, and so round that it does not give that away."""
+    if not math.isfinite(end + 2 * distance) or end + distance == end:
+        return math.copysign(math.inf, distance)
+    step = round_step(abs(distance) / 2)
+    steps = (end + distance) / step
+    return float(f"{(math.ceil(steps) if distance > 0 else math.floor(steps)) * step:.15g}")
+
+
+def round_step(size: float) -> float:
+    """The greatest power of ten within this size."""
+    return 10.0 ** math.floor(math.log10(max(size, 1e-300)))

@@ -1,1 +1,1 @@
-"""Profiles of tables, and the contract that later batches are held to."""
+"""Runs Great Expectations. analysis/validation learns the suite and judges the results."""

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outfold.adapters.validation.checking import Check
-from outfold.adapters.validation.contract import Validation
-from outfold.adapters.validation.expecting import clauses_of
-from outfold.adapters.validation.profile import ColumnProfile, Profile, profile_table
+from outfold.analysis.validation.profile import ColumnProfile, Profile, profile_batches
+from outfold.analysis.validation.results import TableCheck, Validation
+from outfold.analysis.validation.suites import expectations_of
 from outfold.core.problem import Problem
 from outfold.data.notes import counted
 from outfold.data.table import Table
@@ -19,10 +18,9 @@ from outfold.data.usable import DROPPED
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
 from outfold.report.wording import cell_text, shorten
 
+# As many bars as a plot can label, and as many rows as the report lists.
 _MAX_BARS = 20
 _MAX_LISTED = 100
-# A rarer level says nothing of the column, and may name someone.
-_MIN_SHARE = 0.005
 
 
 def data_chapter(
@@ -31,7 +29,7 @@ def data_chapter(
     """No value is shown of a `hidden` column, nor of one that the user dropped from the problem."""
     if problem:
         hidden = [*hidden, *(name for name, why in problem.dropped.items() if why == DROPPED)]
-    chapter = _profile_chapter(profile_table(table), problem, hidden)
+    chapter = _profile_chapter(profile_batches([table]), problem, hidden)
     return replace(chapter, findings=(*table.findings, *(problem.findings if problem else ())))
 
 
@@ -43,7 +41,7 @@ def contract_chapter(validation: Validation) -> Chapter:
         "type, has gone blank or has changed its unit. Unusual values only warn."
     )
     if validation.is_training:
-        size = counted(len(clauses_of(validation.suite)), "expectation")
+        size = counted(len(expectations_of(validation.suite)), "expectation")
         text = f"A contract of {size} was learnt from this table and stored with the model. {text}"
     return Chapter(
         "data",
@@ -55,7 +53,7 @@ def contract_chapter(validation: Validation) -> Chapter:
     )
 
 
-def check_chapters(check: Check) -> list[Chapter]:
+def check_chapters(check: TableCheck) -> list[Chapter]:
     """The first chapter's grid lists the columns, and it carries every finding."""
     profile = check.profile
     chapter = _profile_chapter(profile, check.problem, check.hidden)
@@ -94,8 +92,8 @@ def _profile_chapter(profile: Profile, problem: Problem | None, hidden: Collecti
             summary["classes"] = list(target.classes)
         if target.positive is not None:
             summary["positive"] = target.classes[target.positive]
-    if gaps := _gaps_plot(profile):
-        blocks.append(gaps)
+    if missing := _missing_plot(profile):
+        blocks.append(missing)
     return Chapter("data", "The table", blocks, summary=summary, tables={"columns": columns})
 
 
@@ -113,7 +111,7 @@ def _task(problem: Problem) -> str:
     elif target.classes:
         kind = f"{len(target.classes):,} classes"
     else:
-        kind = "grades to rank by" if target.task == "ranking" else "numbers"
+        kind = target.type.holds
     return f"The target, {target.name!r}, holds {kind}."
 
 
@@ -149,8 +147,7 @@ def _values(column: ColumnProfile) -> str:
     if column.spread:
         least, median, most = map(_cell, column.spread)
         return f"{least} to {most}, median {median}"
-    common = [(level, share) for level, share in column.common if share >= _MIN_SHARE]
-    return ", ".join(f"{shorten(level, 24)} {share:.0%}" for level, share in common)
+    return ", ".join(f"{shorten(level, 24)} {share:.0%}" for level, share in column.common)
 
 
 def _cell(value: object) -> str:
@@ -163,7 +160,7 @@ def _target_plot(problem: Problem) -> Plot:
     if not target.classes:
         counts, edges = np.histogram(problem.y - problem.y.min(), bins=min(40, len(problem) // 3))
         outline = Line(np.repeat(edges, 2) + problem.y.min(), np.pad(np.repeat(counts, 2), 1))
-        return Plot("How the target is spread", target.name, "rows", [outline])
+        return Plot("Distribution of the target", target.name, "rows", [outline])
     counts = np.bincount(problem.y, minlength=len(target.classes))
     shown = np.argsort(-counts, kind="stable")[:_MAX_BARS]
     caption = f"The {len(shown)} commonest of {len(counts):,}." if len(shown) < len(counts) else ""
@@ -171,7 +168,7 @@ def _target_plot(problem: Problem) -> Plot:
     return Plot("Rows of each class", "rows", target.name, [bars], caption)
 
 
-def _gaps_plot(profile: Profile) -> Plot | None:
+def _missing_plot(profile: Profile) -> Plot | None:
     shares = {name: each.missing / profile.rows for name, each in profile.columns.items()}
     names = sorted((name for name in shares if shares[name]), key=lambda name: -shares[name])
     if len(names) < 2:
@@ -179,4 +176,4 @@ def _gaps_plot(profile: Profile) -> Plot | None:
     shown = names[:_MAX_BARS]
     caption = f"The {len(shown)} worst of {len(names):,}." if len(shown) < len(names) else ""
     bars = Bars(shown, np.array([100 * shares[name] for name in shown]))
-    return Plot("Columns with gaps", "missing (% of rows)", "column", [bars], caption)
+    return Plot("Columns with missing values", "missing (% of rows)", "column", [bars], caption)

@@ -24,7 +24,7 @@ def as_loaded(table: Table) -> pd.DataFrame:
         )
     else:
         loaded = cells.to_pandas()
-    # Labels that were joined to a batch, for one, have no cells of their own.
+    # Labels that were joined to a batch, for one, have no cells as given.
     rest = as_parsed(table).drop(columns=list(loaded))
     whole = [name for name, each in rest.items() if each.dtype == float and _is_whole(each)]
     rest = rest.astype(dict.fromkeys(whole, "int64"))

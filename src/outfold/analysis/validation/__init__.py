@@ -1,0 +1,1 @@
+"""Data validation: profiles of tables, and the contract, an expectation suite learnt from one."""
