@@ -16,12 +16,9 @@ from prefect import Flow, flow
 from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
-from outfold.adapters.runtime.cancelling import (
-    can_return_cancelled,
-    note_stop,
-    polling_for_cancellation,
-)
+from outfold.adapters.runtime.cancelling import CancellationPolling, can_return_cancelled, note_stop
 from outfold.adapters.runtime.faults import explained
+from outfold.adapters.runtime.progress import watched_by
 from outfold.adapters.runtime.record import Record
 from outfold.adapters.runtime.result import Result
 from outfold.adapters.runtime.run import asked_at, running
@@ -50,14 +47,13 @@ def tracked_flow(function: Callable[[S], Result]) -> Flow[[S], Result]:
         with quiet(), running(name, settings, _new_record(name, settings)) as run:
             try:
                 open_tracking(run)
-                with polling_for_cancellation():
+                with watched_by(CancellationPolling()):
                     result = function(settings)
                 close_tracking(run, "FINISHED")
             except Exception as error:
                 plain = explained(error)
-                run.record.failure = without_secrets(
-                    with_notes(f"{type(plain).__name__}: {plain}", error)
-                )
+                message = with_notes(f"{type(plain).__name__}: {plain}", error)
+                run.record.failure = without_secrets(message)
                 close_tracking(run, "FAILED")
                 if plain is error:
                     raise

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.artifacts import write_artifacts
 from outfold.adapters.runtime.gates import GateError, failed_gates, misspelt_gates
-from outfold.adapters.runtime.output import SUMMARY, deliver
+from outfold.adapters.runtime.output import REPORT, SUMMARY, deliver
 from outfold.adapters.runtime.result import Result
 from outfold.adapters.runtime.run import Run, current_run
-from outfold.adapters.runtime.summary import findings_of, summarise, tables_of
+from outfold.adapters.runtime.summary import as_json, findings_of, summarise, tables_of
 from outfold.adapters.tracking.changes import reporting_changes
 from outfold.adapters.tracking.describing import Described, describe_tables, fill_record
 from outfold.adapters.tracking.internals import table_tags
-from outfold.adapters.tracking.locate import open_model
 from outfold.adapters.tracking.run_logging import log_run, register_model, run_location
 from outfold.adapters.tracking.store import TrackingError, UnusableStoreError
+from outfold.core.ownership.changes import mark
+from outfold.data.writing import write_table
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.repeat import repeat_chapter
 from outfold.report.page import render_page
@@ -71,13 +71,14 @@ def write_and_log(
     if model:
         write_model(model, tables[0].frame, run.outputs / model_name)
     html = render_page(_title(run.flow, tables, model), chapters)
-    write_artifacts(run, chapters, html, summary | run_location(record))
+    written = _write_files(run, chapters, html, summary | run_location(record))
+    mark(run.folder, [*written, run.outputs / model_name] if model else written)
     record.tags |= table_tags(f"{name}.json" for name in tables_of(chapters))
 
     with reporting_changes():
         out = _log_and_deliver(run)
     summary = json.loads((run.outputs / SUMMARY).read_text(encoding="utf-8"))
-    return Result.of(chapters, summary, html, out, out / model_name if model else None, open_model)
+    return Result.of(chapters, summary, html, out, out / model_name if model else None)
 
 
 def _title(flow: str, tables: Sequence[Described], model: Model | None) -> str:
@@ -97,17 +98,37 @@ def _config(run: Run, chapters: Sequence[Chapter]) -> dict[str, Any]:
     return config
 
 
+def _write_files(run: Run, chapters: Sequence[Chapter], html: str, summary: Any) -> list[Path]:
+    texts = {run.outputs / REPORT: html, run.outputs / SUMMARY: as_json(summary)}
+    frames = {run.outputs / name: frame for c in chapters for name, frame in c.files.items()}
+    texts |= {
+        run.extras / f"{k}.json": as_json(v) for c in chapters for k, v in c.documents.items()
+    }
+    for name, frame in tables_of(chapters).items():
+        table = frame.to_json(orient="split", index=False, date_format="iso")
+        texts[run.extras / f"{name}.json"] = table
+    for path, text in texts.items():
+        path.write_text(text, encoding="utf-8")
+    for path, frame in frames.items():
+        write_table([frame], path)
+    return [*texts, *frames]
+
+
 def _log_and_deliver(run: Run) -> Path:
     """The registry changes last, and not at all if the results cannot be delivered."""
+    out = None
     try:
         log_run(run.record, run.folder)
-    except TrackingError as error:
-        raise _left_for_sync(run, _deliver(run), error) from None
-    out = _deliver(run)
-    try:
+        out = _deliver(run)
         register_model(run.record, run.folder)
     except TrackingError as error:
-        raise _left_for_sync(run, out, error) from None
+        out = out or _deliver(run)
+        run.record.state = "waiting"
+        run.record.save(run.folder)
+        when = "that is mended" if isinstance(error, UnusableStoreError) else "MLflow is back"
+        raise TrackingError(
+            f"{error} The results are safe in {out}. Once {when}, `outfold sync` logs them."
+        ) from None
     return out
 
 
@@ -116,12 +137,3 @@ def _deliver(run: Run) -> Path:
     deliver(run.outputs, out)
     run.record.out = str(out.absolute())
     return out
-
-
-def _left_for_sync(run: Run, out: Path, error: TrackingError) -> TrackingError:
-    run.record.state = "waiting"
-    run.record.save(run.folder)
-    when = "that is mended" if isinstance(error, UnusableStoreError) else "MLflow is back"
-    return TrackingError(
-        f"{error} The results are safe in {out}. Once {when}, `outfold sync` logs them."
-    )

@@ -1,5 +1,6 @@
 """The one way in which a function becomes a task: timed, shown as progress, and never hashed."""
 
+import time
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -9,11 +10,13 @@ from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import opaque
 
 from outfold.adapters.runtime.faults import is_transient
-from outfold.adapters.runtime.run import timed
+from outfold.adapters.runtime.progress import watcher
+from outfold.adapters.runtime.run import active_run
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# Seconds before each retry, growing so that a longer outage can pass too.
 _RETRY_DELAYS: list[float] = [1, 4, 15]
 
 
@@ -30,13 +33,18 @@ class _Stage(Task[P, R]):
 
 
 def stage(title: str, retry: bool = False) -> Callable[[Callable[P, R]], Task[P, R]]:
-    """With `retry`, a failure that may pass is tried again. Bad input never is."""
+    """With `retry`, a transient failure is retried. Bad input never is."""
 
     def decorate(function: Callable[P, R]) -> Task[P, R]:
         @wraps(function)
         def body(*args: P.args, **kwargs: P.kwargs) -> R:
-            with timed(function.__name__, title):
-                return function(*args, **kwargs)
+            watcher().started(title)
+            began = time.perf_counter()
+            result = function(*args, **kwargs)
+            watcher().finished(title, seconds := time.perf_counter() - began)
+            if run := active_run.get():
+                run.seconds[function.__name__] = run.seconds.get(function.__name__, 0) + seconds
+            return result
 
         return _Stage(
             body,
@@ -45,11 +53,9 @@ def stage(title: str, retry: bool = False) -> Callable[[Callable[P, R]], Task[P,
             persist_result=False,
             retries=len(_RETRY_DELAYS) if retry else 0,
             retry_delay_seconds=_RETRY_DELAYS,
-            retry_condition_fn=_may_pass,
+            retry_condition_fn=lambda _, __, state: is_transient(
+                state.result(raise_on_failure=False)
+            ),
         )
 
     return decorate
-
-
-def _may_pass(_task: Any, _run: Any, state: Any) -> bool:
-    return is_transient(state.result(raise_on_failure=False))

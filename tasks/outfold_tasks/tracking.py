@@ -1,9 +1,7 @@
 """Opening a flow's MLflow run, and closing the runs that a killed process left open."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 from prefect import get_client, get_run_logger
 from prefect.exceptions import ObjectNotFound
@@ -20,9 +18,7 @@ from outfold.adapters.tracking.store import (
     UnusableStoreError,
     shown_uri,
 )
-
-if TYPE_CHECKING:
-    from outfold.learn.trained import TrainingResult
+from outfold.learn.trained import TrainingResult
 
 _KILLED = "Its process was killed."
 
@@ -32,11 +28,18 @@ def open_tracking(run: Run) -> None:
 
     One that could never take the run does.
     """
-    with _unless_down():
+    began = time.perf_counter()
+    try:
         _open_run(run)
         _close_killed_runs()
-        if run.record.register:  # the registry may be another server
-            registry.version_of(run.record)
+        registry.version_of(run.record)  # tries the registry, which may be another server
+    except UnusableStoreError:
+        raise
+    except TrackingError as error:
+        notice = f"{error} Going on without it"
+        get_run_logger().warning("%s.", notice)
+        progress.watcher().started(notice)
+        progress.watcher().finished(notice, time.perf_counter() - began)
     if run.record.run_id is None:
         return
     get_run_logger().info("MLflow run %s at %s", run.record.run_id, shown_uri())
@@ -45,7 +48,7 @@ def open_tracking(run: Run) -> None:
         client.update_flow_run(flow_run.id, name=run.record.name, tags=tags)
 
 
-def make_comparable(trained: "TrainingResult") -> None:
+def make_comparable(trained: TrainingResult) -> None:
     """Once logged, the run is set against those that answered the same question."""
     current_run().record.tags |= comparison_tags(trained)
 
@@ -66,20 +69,6 @@ def _open_run(run: Run) -> None:
             "--experiment another."
         ) from None
     run.record.save(run.folder)
-
-
-@contextmanager
-def _unless_down() -> Iterator[None]:
-    began = time.perf_counter()
-    try:
-        yield
-    except UnusableStoreError:
-        raise
-    except TrackingError as error:
-        notice = f"{error} Going on without it"
-        get_run_logger().warning("%s.", notice)
-        progress.watcher().started(notice)
-        progress.watcher().finished(notice, time.perf_counter() - began)
 
 
 def _close_killed_runs() -> None:

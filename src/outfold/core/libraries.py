@@ -9,8 +9,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import Any
 
+from outfold.core.internals import handlers_kept_open
 from outfold.core.process import in_call, quiet
 
 _ONE_AT_A_TIME = threading.RLock()
@@ -20,9 +20,9 @@ def load_prefect() -> None:
     with _ONE_AT_A_TIME:
         if "prefect.main" in sys.modules:
             return
-        with quiet(), _other_loggers_kept("prefect"), _handlers_kept_open():
+        with quiet(), _other_loggers_kept("prefect"), handlers_kept_open():
             import_module("prefect.main")
-            console = [each for each in logging.root.handlers if _is_from("prefect", each)]
+            console = [h for h in logging.root.handlers if h.__module__.startswith("prefect.")]
         # Prefect prints through the root logger, where a handler would disable `basicConfig`.
         for handler in console:
             handler.addFilter(lambda _: not in_call() and not logging.root.handlers)
@@ -55,10 +55,6 @@ def load_great_expectations() -> None:
                 logging.captureWarnings = capture
 
 
-def _is_from(package: str, handler: logging.Handler) -> bool:
-    return type(handler).__module__.partition(".")[0] == package
-
-
 def _loggers() -> list[logging.Logger]:
     named = list(logging.root.manager.loggerDict.values())
     return [logging.root, *(each for each in named if isinstance(each, logging.Logger))]
@@ -84,16 +80,3 @@ def _other_loggers_kept(package: str) -> Iterator[None]:
             logger.handlers, logger.propagate, logger.disabled = handlers, propagate, disabled
             if logger.level != level:
                 logger.setLevel(level)
-
-
-@contextmanager
-def _handlers_kept_open() -> Iterator[None]:
-    """`dictConfig` closes each handler that it finds, and a file opened with "w" stays closed."""
-    registry: Any = logging
-    handlers, named = registry._handlerList[:], dict(registry._handlers)
-    registry._handlerList.clear()
-    try:
-        yield
-    finally:
-        registry._handlerList[:0] = handlers
-        registry._handlers.update(named)

@@ -10,8 +10,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
-from types import SimpleNamespace
 from typing import Any
+
+from outfold.core.internals import autologging_skipped, is_capturing_warnings
 
 # The libraries read these each time they need them, so they leave no trace once removed.
 _SWITCHES = {
@@ -96,7 +97,7 @@ def _changes() -> Iterator[None]:
         _environment(),
         _warning_filters(),
         random_state_kept(only_after_imports=True),
-        _autologging_exemption(),
+        autologging_skipped(when=in_call),
     ):
         cell_limit = csv.field_size_limit()
         # Starting a worker fixes the default, after which the caller could not choose another.
@@ -137,7 +138,7 @@ class _QuietThreadWarning(Warning, metaclass=_MatchesWhenQuiet):
 @contextmanager
 def _warning_filters() -> Iterator[None]:
     """pandas and scikit-learn use `catch_warnings` in our threads, which can leave any filters."""
-    capturing = logging._warnings_showwarning is not None  # type: ignore[attr-defined]
+    capturing = is_capturing_warnings()
     with warnings.catch_warnings(action="ignore", category=_QuietThreadWarning):
         try:
             yield
@@ -161,22 +162,3 @@ def _is_only_thread() -> bool:
     """Apart from daemons, and the thread with which a process pool watches its workers."""
     others = (each for each in threading.enumerate() if each is not threading.current_thread())
     return all(each.daemon or each.name == "ExecutorManagerThread" for each in others)
-
-
-@contextmanager
-def _autologging_exemption() -> Iterator[None]:
-    """MLflow's `disable_autologging` would stop every thread's, and any thread can switch it back.
-
-    It also logs nothing inside a session that has failed, so our threads are shown such a one.
-    """
-    module = sys.modules.get("mlflow.utils.autologging_utils.safety")
-    if (sessions := getattr(module, "_AutologgingSessionManager", None)) is None:
-        yield
-        return
-    original, active = vars(sessions)["active_session"], sessions.active_session
-    failed = SimpleNamespace(state="failed")
-    sessions.active_session = staticmethod(lambda: failed if in_call() else active())
-    try:
-        yield
-    finally:
-        sessions.active_session = original

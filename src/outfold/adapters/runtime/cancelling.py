@@ -15,7 +15,7 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound, TerminationSignal
 from prefect.utilities.timeout import CancelledError
 
-from outfold.adapters.runtime.progress import Progress, watched_by, watcher
+from outfold.adapters.runtime.progress import Progress, watcher
 from outfold.core.errors import with_notes
 from outfold.core.process import setting
 
@@ -74,21 +74,14 @@ def raising_stops() -> Iterator[None]:
     raise Cancelled(message)
 
 
-@contextmanager
-def polling_for_cancellation() -> Iterator[None]:
-    """Prefect signals a deployed run. Of any other, it only changes the state."""
-    with watched_by(_Polling(watcher())):
-        yield
+class CancellationPolling(Progress):
+    """Prefect signals only a deployed run, so the state is read whenever progress is reported."""
 
-
-class _Polling(Progress):
-    """Asks for the run's state when the work reports progress, which is a safe place to stop."""
-
-    def __init__(self, shown: Progress) -> None:
+    def __init__(self) -> None:
         context = FlowRunContext.get()
         assert context and context.flow_run
         assert isinstance(context.client, SyncPrefectClient)
-        self._shown, self._client, self._id = shown, context.client, context.flow_run.id
+        self._shown, self._client, self._id = watcher(), context.client, context.flow_run.id
         self._due = time.monotonic() + _POLL_SECONDS
 
     def started(self, title: str) -> None:

@@ -2,16 +2,20 @@
 
 import pickle
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future
+from contextlib import closing, contextmanager
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 from distributed import KilledWorker, WorkerPlugin, get_worker
+from prefect_dask.client import PrefectDaskClient
 
 from outfold.core.errors import InputError, OutfoldError
+from outfold.learn.pool import Pool
 from outfold.serving.versions import installed_versions
 
+# A cluster may still be starting its first worker.
 _WAIT_SECONDS = 60
 
 
@@ -29,35 +33,31 @@ class _Shared(WorkerPlugin):
         return pickle.loads(self._pickled)
 
 
-class DaskPool:
-    def __init__(self, address: str) -> None:
-        from prefect_dask.client import PrefectDaskClient
-
+@contextmanager
+def dask_pool(address: str) -> Iterator[Pool]:
+    try:
+        client = PrefectDaskClient(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OutfoldError(f"No Dask scheduler answers at {address} ({error}).") from None
+    with closing(client):
+        _check_cluster(client, address)
+        pool = _DaskPool(client)
         try:
-            self._client = PrefectDaskClient(address, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise OutfoldError(f"No Dask scheduler answers at {address} ({error}).") from None
-        self._shared: list[str] = []
-        try:
-            self.size = self._count_threads(address)
-        except BaseException:
-            self._client.close()
-            raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        try:
-            for name in self._shared if self._client.status == "running" else ():
-                self._client.unregister_worker_plugin(name)
+            yield pool
         finally:
-            self._client.close()
+            for name in pool.plugins if client.status == "running" else ():
+                client.unregister_worker_plugin(name)
+
+
+class _DaskPool:
+    def __init__(self, client: PrefectDaskClient) -> None:
+        self._client, self.size = client, sum(client.nthreads().values())
+        self.plugins: list[str] = []
 
     def share(self, data: Any) -> str:
         name = f"outfold-{uuid.uuid4().hex}"
         self._client.register_plugin(_Shared(data), name=name)
-        self._shared.append(name)
+        self.plugins.append(name)
         return name
 
     def submit(self, function: Callable[..., Any], handle: str, *arguments: Any) -> Future:
@@ -76,25 +76,25 @@ class DaskPool:
         self._client.submit(_run_job, handle, job, pure=False).add_done_callback(hand_over)
         return future
 
-    def _count_threads(self, address: str) -> int:
-        try:
-            self._client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-        except TimeoutError:
-            raise OutfoldError(f"The Dask scheduler at {address} has no workers.") from None
-        ours = installed_versions()
-        try:
-            # The scheduler too unpickles what it hands on.
-            self._client.run_on_scheduler(installed_versions)
-            versions = self._client.run(installed_versions)
-        except ImportError as error:
-            raise InputError(
-                f"The Dask cluster lacks a package ({error}). Install Outfold, in the same "
-                "versions as here, on its scheduler and every worker."
-            ) from None
-        for worker, theirs in versions.items():
-            if pins := " ".join(f"{name}=={v}" for name, v in ours.items() if theirs[name] != v):
-                raise InputError(f"The Dask worker {worker} has other versions. Install {pins}.")
-        return sum(self._client.nthreads().values())
+
+def _check_cluster(client: PrefectDaskClient, address: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=_WAIT_SECONDS)
+    except TimeoutError:
+        raise OutfoldError(f"The Dask scheduler at {address} has no workers.") from None
+    ours = installed_versions()
+    try:
+        # The scheduler too unpickles what it hands on.
+        client.run_on_scheduler(installed_versions)
+        versions = client.run(installed_versions)
+    except ImportError as error:
+        raise InputError(
+            f"The Dask cluster lacks a package ({error}). Install Outfold, in the same "
+            "versions as here, on its scheduler and every worker."
+        ) from None
+    for worker, theirs in versions.items():
+        if pins := " ".join(f"{name}=={v}" for name, v in ours.items() if theirs[name] != v):
+            raise InputError(f"The Dask worker {worker} has other versions. Install {pins}.")
 
 
 def _run_job(handle: str, job: bytes) -> Any:

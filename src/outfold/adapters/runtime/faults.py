@@ -1,11 +1,11 @@
-"""Telling failures apart: which may pass, and which deserve a plain message."""
+"""Classifying failures: which are transient, and which deserve a plain message."""
 
 import errno
 from collections.abc import Iterator
 
 from outfold.core.errors import InputError, OutfoldError
 
-_PASSING_ERRNOS = (errno.EIO, errno.EAGAIN, errno.EBUSY, errno.ESTALE, errno.EHOSTUNREACH)
+_TRANSIENT_ERRNOS = (errno.EIO, errno.EAGAIN, errno.EBUSY, errno.ESTALE, errno.EHOSTUNREACH)
 _FULL_DISK = ("No space left on device", "database or disk is full", "Disk quota exceeded")
 _DAMAGED_DATABASE = (
     "database disk image is malformed",
@@ -20,7 +20,7 @@ def is_transient(error: BaseException) -> bool:
     """A dropped connection or a busy disk, which a second try may get past."""
     return not isinstance(error, InputError) and any(
         isinstance(cause, ConnectionError | TimeoutError)
-        or getattr(cause, "errno", None) in _PASSING_ERRNOS
+        or getattr(cause, "errno", None) in _TRANSIENT_ERRNOS
         or (type(cause).__name__ == "OperationalError" and "connect" in str(cause).lower())
         for cause in _causes(error)
     )
@@ -47,14 +47,12 @@ def _explanation(error: Exception) -> OutfoldError | None:
     files = [cause for cause in _causes(error) if isinstance(cause, OSError) and cause.filename]
     place = files[0].filename2 or files[0].filename if files else None
     at = f" at {place}" if place else ""
-    # A note says what had already changed.
-    kept = "" if hasattr(error, "__notes__") else " Earlier results are untouched."
     again = "run the same command again: a training run goes on from its finished fits."
     if is_disk_full(error):
-        return OutfoldError(f"The disk is full{at}.{kept} Free some space and {again}")
+        return OutfoldError(f"The disk is full{at}. Free some space and {again}")
     if _says(error, ("File too large",)):
         return OutfoldError(
-            f"A file is larger than the disk or `ulimit -f` allows{at}.{kept} Raise the limit or "
+            f"A file is larger than the disk or `ulimit -f` allows{at}. Raise the limit or "
             f"use another disk, and {again}"
         )
     if is_damaged_database(error):

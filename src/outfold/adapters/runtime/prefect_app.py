@@ -1,12 +1,11 @@
 """The process that serves the workspace's Prefect API."""
 
-import asyncio
 import os
 import re
 import sys
-from pathlib import Path
 from typing import Any
 
+from outfold.adapters.prefect.internals import migrate, server_app
 from outfold.adapters.runtime import workspace
 from outfold.adapters.runtime.children import Serving
 
@@ -19,12 +18,16 @@ def serve(port: int, full: bool) -> None:
     database = workspace.database_path("prefect")
     url = f"{serving.origin}/api"
     with_ui = {"PREFECT_API_URL": url, "PREFECT_UI_STATIC_DIRECTORY": str(database.parent / "ui")}
-    os.environ.update(_server_settings(database) | (with_ui if full else _ONLY_RECORDING))
-    workspace.ready_database("prefect", _migrate)
-
-    from prefect.server.api.server import create_app
-
-    serving.serve(_for_local_pages(create_app(ephemeral=not full)), url)
+    os.environ.update(
+        with_ui if full else _ONLY_RECORDING,
+        PREFECT_HOME=str(database.parent),
+        PREFECT_SERVER_DATABASE_CONNECTION_URL=workspace.database_url(database, _DRIVER),
+        PREFECT_SERVER_DATABASE_MIGRATE_ON_START="false",
+        PREFECT_SERVER_DATABASE_TIMEOUT="60",
+        PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="ERROR",
+    )
+    workspace.ready_database("prefect", lambda at: migrate(workspace.database_url(at, _DRIVER)))
+    serving.serve(_for_local_pages(server_app(full)), url)
 
 
 def _for_local_pages(app: Any) -> Any:
@@ -43,16 +46,6 @@ def _for_local_pages(app: Any) -> Any:
     return guarded
 
 
-def _server_settings(database: Path) -> dict[str, str]:
-    return {
-        "PREFECT_HOME": str(database.parent),
-        "PREFECT_SERVER_DATABASE_CONNECTION_URL": workspace.database_url(database, _DRIVER),
-        "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
-        "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
-        "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR",
-    }
-
-
 # A server that lives for one run needs no blocks, automations or event feed.
 _ONLY_RECORDING = {
     "PREFECT_UI_ENABLED": "false",
@@ -65,21 +58,6 @@ _ONLY_RECORDING = {
     # Else each change of a task's state is a transaction. What is left is written at the end.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1000",
 }
-
-
-def _migrate(database: Path) -> None:
-    from prefect.server.database import provide_database_interface
-    from prefect.server.database.configurations import AioSqliteConfiguration
-    from prefect.server.database.dependencies import temporary_database_config
-
-    async def upgrade() -> None:
-        interface = provide_database_interface()
-        await interface.create_db()
-        await (await interface.engine()).dispose()
-
-    url = workspace.database_url(database, _DRIVER)
-    with temporary_database_config(AioSqliteConfiguration(url)):
-        asyncio.run(upgrade())
 
 
 if __name__ == "__main__":

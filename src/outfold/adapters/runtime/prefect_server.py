@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from outfold.adapters.prefect import internals
 from outfold.adapters.runtime import workspace
 from outfold.adapters.runtime.children import ChildServer
 from outfold.core import ownership
@@ -35,6 +36,8 @@ class PrefectServer(ChildServer):
 # Kept until this process ends, so that a notebook waits for each only once.
 _started: dict[Path, PrefectServer] = {}
 _starting = threading.Lock()
+# Draining stops the queues, so it waits for the runs in other threads.
+_RECORDING = SharedContext(internals.draining_queues)
 
 
 def start_early() -> None:
@@ -48,8 +51,6 @@ def own_server() -> PrefectServer:
         running = _started.get(workspace.home())
         if running is None or not running.alive:
             running = _started[workspace.home()] = PrefectServer()
-            atexit.unregister(stop_servers)
-            atexit.register(stop_servers)
         return running
 
 
@@ -74,6 +75,15 @@ def connected() -> Iterator[None]:
     untracked: dict[Any, bool] = {settings.PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: False}
     with settings.temporary_settings({settings.PREFECT_API_URL: url}, untracked), _RECORDING:
         yield
+
+
+def run_flow(flow: Any, settings: Any) -> Any:
+    """The flow's result. Whatever failed or stopped it is raised here."""
+    from outfold.adapters.runtime.cancelling import raising_stops
+
+    with raising_stops(), connected():
+        state = flow(settings, return_state=True)
+    return internals.result_of(state)
 
 
 def check_configured() -> None:
@@ -116,28 +126,13 @@ def _refusal(error: Exception) -> str:
     )
 
 
-@contextmanager
-def _sending_what_is_queued() -> Iterator[None]:
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    try:
-        yield
-    finally:
-        APILogWorker.drain_all(timeout=10)
-        EventsWorker.drain_all(timeout=10)
-
-
-# Draining stops the queues, so it waits for the runs in other threads.
-_RECORDING = SharedContext(_sending_what_is_queued)
-
-
 def wind_down() -> None:
     """Let the servers shut down while this process does the same."""
     for server in _started.values():
         server.ask_to_stop()
 
 
+@atexit.register
 def stop_servers() -> None:
     while _started:
         _started.popitem()[1].stop()

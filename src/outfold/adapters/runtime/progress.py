@@ -1,8 +1,10 @@
 """Which stages are running, for whoever is watching."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
+
+from outfold.core.process import setting
 
 
 class Progress:
@@ -26,9 +28,5 @@ def watcher() -> Progress:
 
 @contextmanager
 def watched_by(progress: Progress) -> Iterator[None]:
-    token = _watcher.set(progress)
-    try:
+    with closing(progress), setting(_watcher, progress):
         yield
-    finally:
-        _watcher.reset(token)
-        progress.close()

@@ -1,7 +1,7 @@
 """What a flow hands back, to the terminal and to Python alike."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -46,8 +46,6 @@ class Result:
     folder: Path | None = None
     model_path: Path | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    # Opens a folder or an MLflow URI, which is the work of a higher layer.
-    _open_model: "Callable[[str], Model] | None" = None
 
     @classmethod
     def of(
@@ -57,12 +55,11 @@ class Result:
         html: str,
         folder: Path | None = None,
         model_path: Path | None = None,
-        open_model: "Callable[[str], Model] | None" = None,
     ) -> Self:
         files = {Path(name).stem: frame for c in chapters for name, frame in c.files.items()}
         tables = _Named(tables_of(chapters) | files)
         verdict, findings = verdict_of(chapters), findings_of(chapters)
-        return cls(summary, verdict, findings, html, folder, model_path, tables, open_model)
+        return cls(summary, verdict, findings, html, folder, model_path, tables)
 
     def __getitem__(self, key: str) -> Any:
         return _Named(self.summary)[key]
@@ -99,10 +96,12 @@ class Result:
     @cached_property
     def model(self) -> "Model":
         """The model of this very run, whatever has happened to its folder since."""
-        if self.model_path is None or self._open_model is None:
+        from outfold.adapters.tracking.locate import open_model
+
+        if self.model_path is None:
             raise AttributeError(f"This {self['flow']} run made no model.")
         with preserved():
-            return self._open_model(self.model_location)
+            return open_model(self.model_location)
 
     def predict(self, data: str | Path | pd.DataFrame, **settings: Any) -> pd.DataFrame:
         """One row for each row. As `outfold.predict`, it takes id, threshold, interval, reasons."""

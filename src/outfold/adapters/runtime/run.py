@@ -4,17 +4,18 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from outfold.adapters.runtime import progress, workspace
+from outfold.adapters.runtime import workspace
 from outfold.adapters.runtime.record import Record
 from outfold.core import ownership
 from outfold.core.ownership import changes, marks
+from outfold.core.process import setting
 from outfold.core.settings.runs import RunSettings
 
 
@@ -37,13 +38,13 @@ class Run:
         return self.folder / "extras"
 
 
-_current: ContextVar[Run | None] = ContextVar("run", default=None)
+active_run: ContextVar[Run | None] = ContextVar("run", default=None)
 # When the user asked for the run, which is some seconds before its flow starts.
 asked_at: ContextVar[float | None] = ContextVar("asked_at", default=None)
 
 
 def current_run() -> Run:
-    run = _current.get()
+    run = active_run.get()
     assert run, "only a tracked flow has a run"
     return run
 
@@ -52,16 +53,17 @@ def current_run() -> Run:
 def running(flow: str, settings: RunSettings, record: Record) -> Iterator[Run]:
     """The lock tells a live run from one that was killed."""
     folder = workspace.folder("runs") / f"{uuid.uuid4().hex}-{time.time_ns()}"
-    with _locked(folder), changes.scratch(folder, keep=lambda: record.state == "waiting"):
-        run = Run(flow, settings, record, folder)
-        token = _current.set(run)
+    run = Run(flow, settings, record, folder)
+    with _locked(folder), setting(active_run, run):
         try:
-            run.outputs.mkdir()
+            run.outputs.mkdir(parents=True)
             run.extras.mkdir()
+            changes.mark(folder)
             record.save(folder)
             yield run
         finally:
-            _current.reset(token)
+            if record.state != "waiting":
+                ownership.remove(folder)
 
 
 def unattended() -> Iterator[tuple[Path, Record]]:
@@ -73,8 +75,7 @@ def unattended() -> Iterator[tuple[Path, Record]]:
     for folder in sorted(folders, key=lambda folder: folder.name.partition("-")[2]):
         with suppress(Timeout), _locked(folder):
             if record := _read_record(folder):
-                with changes.amending(folder) if record.state == "waiting" else nullcontext():
-                    yield folder, record
+                yield folder, record
             if not (folder / "record.json").exists():
                 ownership.remove(folder)
 
@@ -108,15 +109,3 @@ def _locked(folder: Path) -> Iterator[None]:
         finally:
             if not (folder / "record.json").exists():
                 ownership.remove(lock)
-
-
-@contextmanager
-def timed(name: str, title: str) -> Iterator[None]:
-    """Show a stage as progress, and add its seconds to the run's."""
-    progress.watcher().started(title)
-    began = time.perf_counter()
-    yield
-    seconds = time.perf_counter() - began
-    progress.watcher().finished(title, seconds)
-    if run := _current.get():
-        run.seconds[name] = run.seconds.get(name, 0.0) + seconds

@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 
 
 def progress_for_terminal() -> Progress:
-    return LiveProgress() if sys.stderr.isatty() else PlainProgress(sys.stderr)
+    return LiveProgress() if sys.stderr.isatty() else PlainProgress()
 
 
 def progress_for_python() -> Progress:
@@ -27,12 +27,8 @@ def progress_for_python() -> Progress:
 
 
 class PlainProgress(Progress):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
     def finished(self, title: str, seconds: float) -> None:
-        self._stream.write(f"{title}: {seconds:.1f} s\n")
-        self._stream.flush()
+        print(f"{title}: {seconds:.1f} s\n", end="", file=sys.stderr, flush=True)
 
 
 class NotebookProgress(Progress):

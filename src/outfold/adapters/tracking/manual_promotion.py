@@ -10,7 +10,7 @@ from outfold.adapters.tracking.changes import reporting_changes
 from outfold.adapters.tracking.locate import open_model
 from outfold.adapters.tracking.registry import DECISION_TAG, REPLACED_TAG, Version
 from outfold.adapters.tracking.store import TrackingError, reaching, shown_uri
-from outfold.core.errors import InputError, suggestion
+from outfold.core.errors import InputError, suggestion, with_notes
 
 
 def promote(name: str, version: int) -> int:
@@ -72,7 +72,7 @@ def _logged(record: Record, decision: str, champion: int) -> Iterator[None]:
             runs.log_results(record)
             runs.close_run(record, "FINISHED")
     except Exception as error:
-        record.failure = str(error)
+        record.failure = with_notes(str(error), error)
         with suppress(TrackingError):
             runs.close_run(record, "FAILED")
         raise

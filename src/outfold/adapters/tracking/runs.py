@@ -23,21 +23,12 @@ from outfold.adapters.tracking.store import (
 )
 
 # isort: split
-from mlflow import MlflowClient
-from mlflow.entities import (
-    Dataset,
-    DatasetInput,
-    InputTag,
-    LoggedModelOutput,
-    Metric,
-    Param,
-    RunInfo,
-    RunTag,
-)
+from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
 
 from outfold.adapters.tracking.pyfunc import write_flavor
 
+# Within MLflow's own limits, in characters.
 _LONGEST_PARAM, _LONGEST_TAG = 6000, 5000
 _READ_ON = (
     "\n\nUnder Artifacts, `report.html` has the details. To repeat the run, download "
@@ -51,7 +42,9 @@ def open_run(record: Record) -> None:
         experiment = experiment_id(client, record.experiment)
         run_id = client.create_run(experiment, began, _tags(record), record.name).info.run_id
         record.run_id, record.tracking_uri = run_id, shown_uri()
-        params = [Param(key, value[:_LONGEST_PARAM]) for key, value in record.params.items()]
+        params = [
+            entities.Param(key, value[:_LONGEST_PARAM]) for key, value in record.params.items()
+        ]
         client.log_batch(run_id, params=params, synchronous=True)
 
 
@@ -88,7 +81,7 @@ def log_model(record: Record, folder: Path) -> None:
             write_flavor(folder, record.run_id, record.experiment, model_id)
             client.log_model_artifacts(model_id, str(folder))
             client.finalize_logged_model(model_id, "READY")
-            client.log_outputs(record.run_id, [LoggedModelOutput(model_id, 0)])
+            client.log_outputs(record.run_id, [entities.LoggedModelOutput(model_id, 0)])
             record.model_id = model_id
         if record.register and has_registry_server():
             # Its version will name the run, and MLflow's loader then needs the files there.
@@ -128,11 +121,11 @@ def log_values(
 ) -> None:
     now = int(time.time() * 1000)
     finite = [
-        Metric(key, value, now, 0, model_id=model_id)
+        entities.Metric(key, value, now, 0, model_id=model_id)
         for key, value in metrics.items()
         if value is not None and math.isfinite(value)
     ]
-    labels = [RunTag(key, value) for key, value in tags.items()]
+    labels = [entities.RunTag(key, value) for key, value in tags.items()]
     # MLflow credits metrics to the active model of the calling thread, which would be the user's.
     with ThreadPoolExecutor(1) as thread:
         thread.submit(
@@ -160,7 +153,7 @@ def as_markdown(paragraphs: list[str]) -> str:
     return "\n\n".join(escaped)[:_LONGEST_TAG]
 
 
-def _log_candidates(client: MlflowClient, record: Record, parent: RunInfo) -> None:
+def _log_candidates(client: MlflowClient, record: Record, parent: entities.RunInfo) -> None:
     """As child runs, with the parent's metric names, so that MLflow's own views compare them."""
     while record.candidates:
         name, metrics = record.candidates[-1]["name"], record.candidates[-1]["metrics"]
@@ -180,9 +173,9 @@ def _tags(record: Record) -> dict[str, str]:
     return tags
 
 
-def _dataset(table: Mapping[str, Any]) -> DatasetInput:
+def _dataset(table: Mapping[str, Any]) -> entities.DatasetInput:
     schema = json.dumps({"mlflow_colspec": table["columns"]})
-    dataset = Dataset(
+    dataset = entities.Dataset(
         name=table["name"][:500],
         digest=table["fingerprint"][:32],
         source_type="local",
@@ -190,4 +183,5 @@ def _dataset(table: Mapping[str, Any]) -> DatasetInput:
         schema=schema if len(schema) < 65_000 else None,
         profile=json.dumps({"num_rows": table["rows"]}),
     )
-    return DatasetInput(dataset, [InputTag("mlflow.data.context", table["context"])])
+    context = entities.InputTag("mlflow.data.context", table["context"])
+    return entities.DatasetInput(dataset, [context])

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,25 +13,14 @@ from outfold.core.ownership import marks
 
 
 @contextmanager
-def scratch(folder: Path, keep: Callable[[], bool] = lambda: False) -> Iterator[Path]:
-    """A new folder that lasts as long as the block, unless it is then to be kept."""
-    if os.path.lexists(folder):
-        raise FileExistsError(folder)
+def drafting(place: Path) -> Iterator[Path]:
+    """A hidden folder that lasts for the block, from which a file can be renamed into `place`."""
+    folder = place / f"{marks.draft_prefix()}{secrets.token_hex(4)}"
     try:
         folder.mkdir()
         yield folder
     finally:
-        if keep():
-            _mark(folder)
-        else:
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
-def drafting(place: Path) -> Iterator[Path]:
-    """A hidden scratch folder, from which a file can be renamed into `place`."""
-    with scratch(place / f"{marks.draft_prefix()}{secrets.token_hex(4)}") as folder:
-        yield folder
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
@@ -71,7 +60,7 @@ def move_in(results: Path, folder: Path, last: str) -> None:
             for name, known in (marks.read_ledger(folder) or {}).items()
             if (folder / name).is_file() and (digest := marks.digest(folder / name)) in known
         }
-        for name, digests in _digests(new, marks.contents(new)).items():
+        for name, digests in _digests(new, [new]).items():
             ledger[name] = ledger.get(name, []) + digests
         write_text(folder / marks.LEDGER, json.dumps({"files": ledger}))
 
@@ -91,21 +80,19 @@ def move_in(results: Path, folder: Path, last: str) -> None:
             raise
 
 
-@contextmanager
-def amending(folder: Path) -> Iterator[None]:
-    """What the block writes into a folder of Outfold's own is Outfold's too."""
-    ledger = _usable_ledger(folder)
-    foreign = [path for path in marks.contents(folder) if not marks.is_own(path, folder, ledger)]
-    try:
-        yield
-    finally:
-        _mark(folder, foreign)
+def mark(folder: Path, written: Iterable[Path] = ()) -> None:
+    """Give a folder a new ledger, which lists the files at or under the `written` paths."""
+    (folder / marks.PRIVATE).mkdir(exist_ok=True)
+    write_text(folder / marks.LEDGER, json.dumps({"files": _digests(folder, written)}))
 
 
 def remove(path: Path) -> None:
     """Delete Outfold's own files at or under a path, and the folders that this leaves empty."""
     with suppress(OSError):  # another run may be removing it too
-        ledger = _usable_ledger(path)
+        try:
+            ledger = marks.read_ledger(path)
+        except InputError:
+            ledger = {}
         own = [each for each in marks.contents(path) if marks.is_own(each, path, ledger)]
         # The ledger goes last, so that an interrupted removal can be finished.
         for each in sorted(own, key=lambda each: marks.PRIVATE in each.relative_to(path).parts):
@@ -123,22 +110,8 @@ def remove(path: Path) -> None:
                 folder.rmdir()
 
 
-def _usable_ledger(folder: Path) -> dict[str, list[str]] | None:
-    try:
-        return marks.read_ledger(folder)
-    except InputError:
-        return {}
-
-
-def _mark(folder: Path, foreign: Iterable[Path] = ()) -> None:
-    with suppress(OSError):  # without a ledger, less is known to be ours, and less is deleted
-        files = _digests(folder, set(marks.contents(folder)).difference(foreign))
-        (folder / marks.PRIVATE).mkdir(exist_ok=True)
-        write_text(folder / marks.LEDGER, json.dumps({"files": files}))
-
-
 def _digests(folder: Path, paths: Iterable[Path]) -> dict[str, list[str]]:
-    files = (path for path in paths if path.is_file())
+    files = (file for path in paths for file in marks.contents(path) if file.is_file())
     return {file.relative_to(folder).as_posix(): [marks.digest(file)] for file in files}
 
 

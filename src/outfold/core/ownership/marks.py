@@ -21,13 +21,11 @@ _RESULT = (
     r"summary\.json|report\.html|(clusters|rules|itemsets|predictions)\.csv|(refused-)?model/"
     r"((manifest|contract|run)\.json|model\.zip|MLmodel|requirements\.txt|python_env\.yaml)"
 )
-_BOOKKEEPING = re.compile(
-    rf"/{re.escape(PRIVATE)}/(lock|draft|written\.json|prunable|(incoming|outgoing)/({_RESULT}))$"
-)
-# A killed process leaves no ledger. The random name of its folder is the mark.
+# These change as a run goes on, so no ledger lists them. Their folder's name is the mark.
 _WORKING_FILES = re.compile(
-    rf"/({_RUN}(\.lock|/(record\.(json|draft)|predictions-\d+|extras/\w+\.json|outputs/({_RESULT})))"
-    rf"|{_FITS}/[0-9a-f]{{64}}(\.\d+)?"
+    rf"/({re.escape(PRIVATE)}/(lock|draft|written\.json|prunable|(incoming|outgoing)/({_RESULT}))"
+    rf"|{_RUN}(\.lock|/(record\.(json|draft)|predictions-\d+|outputs/({_RESULT})))"
+    rf"|{_RUN}/extras/(training-rows|predictions)\.zip|{_FITS}/[0-9a-f]{{64}}(\.\d+)?"
     r"|prefect/shared\.url|(mlflow|prefect)/migrating\.db(-wal|-shm|-journal)?)$"
 )
 _STORE_FILES = re.compile(
@@ -114,10 +112,10 @@ def is_own(path: Path, folder: Path, ledger: dict[str, list[str]] | None) -> boo
     if path.is_symlink() or not path.is_file():
         return False
     whole = path.absolute().as_posix()
-    if _BOOKKEEPING.search(whole):
+    if _WORKING_FILES.search(whole):
         return True
-    if ledger is None:
-        return bool(_WORKING_FILES.search(whole))
+    if ledger is None:  # an earlier version gave a run's folder none
+        return bool(re.search(rf"/{_RUN}/extras/\w+\.json$", whole))
     name = path.relative_to(folder).as_posix()
     # Python compiles any code in a model when the model is loaded.
     if compiled := re.fullmatch(r"(.*/)__pycache__/(\w+)\.[\w.-]+\.pyc", name):

@@ -1,0 +1,1 @@
+"""Prefect's server, the connection to it, and cancelling a flow run."""

@@ -1,0 +1,45 @@
+"""Every use of what Prefect does not document. tests/guest/test_internals.py tries each one.
+
+The imports wait, because Prefect reads its settings when it is first imported.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+def server_app(full: bool) -> Any:
+    from prefect.server.api.server import create_app
+
+    return create_app(ephemeral=not full)
+
+
+def migrate(url: str) -> None:
+    from prefect.server.database import configurations, dependencies
+
+    async def upgrade() -> None:
+        interface = dependencies.provide_database_interface()
+        await interface.create_db()
+        await (await interface.engine()).dispose()
+
+    with dependencies.temporary_database_config(configurations.AioSqliteConfiguration(url)):
+        asyncio.run(upgrade())
+
+
+@contextmanager
+def draining_queues() -> Iterator[None]:
+    """Send the logs and task states that are still queued when the block ends."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    try:
+        yield
+    finally:
+        APILogWorker.drain_all(timeout=10)
+        EventsWorker.drain_all(timeout=10)
+
+
+def result_of(state: Any) -> Any:
+    """In a notebook an event loop is running, and Prefect would hand back a coroutine."""
+    return state.result(_sync=True)
