@@ -1,11 +1,9 @@
 """From a table to a model, and a score that still holds on the next batch."""
 
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from outfold.adapters.runtime.gates import GateError
     from outfold.adapters.runtime.result import Result
     from outfold.app.api import (
         check,
@@ -26,6 +24,7 @@ if TYPE_CHECKING:
     )
     from outfold.app.estimators import Classifier, Regressor
     from outfold.core.errors import InputError, OutfoldError
+    from outfold.core.gates import GateError
 
 __all__ = [
     "Classifier",
@@ -56,7 +55,7 @@ _OUTSIDE_THE_API_MODULE = {
     "Regressor": "app.estimators",
     "InputError": "core.errors",
     "OutfoldError": "core.errors",
-    "GateError": "adapters.runtime.gates",
+    "GateError": "core.gates",
     "Result": "adapters.runtime.result",
 }
 
@@ -67,16 +66,12 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("outfold")
     if name not in __all__:
         raise AttributeError(f"module 'outfold' has no attribute {name!r}")
-    module = _imported(_OUTSIDE_THE_API_MODULE.get(name, "app.api"))
-    return globals().setdefault(name, getattr(module, name))
-
-
-def _imported(module: str) -> ModuleType:
     from outfold.adapters.runtime.environment import importing
     from outfold.core.process import preserved
 
     with preserved(), importing():
-        return import_module(f"outfold.{module}")
+        module = import_module(f"outfold.{_OUTSIDE_THE_API_MODULE.get(name, 'app.api')}")
+    return globals().setdefault(name, getattr(module, name))
 
 
 def __dir__() -> list[str]:

@@ -120,4 +120,5 @@ def test_handing_down_whole_settings_is_noticed(body, count):
 
 def test_no_stage_is_handed_a_flows_whole_settings():
     paths = [path for top in ("src", "flows", "tasks") for path in (ROOT / top).rglob("*.py")]
-    assert handed_whole(path.read_text(encoding="utf-8") for path in paths) == []
+    calls = handed_whole(path.read_text(encoding="utf-8") for path in paths)
+    assert not calls, "Give these `settings.part(...)`:\n" + "\n".join(calls)

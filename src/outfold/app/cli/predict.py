@@ -22,14 +22,17 @@ def predict(parser: Parser) -> None:
     source, data, out = (arguments.pop(key) for key in ("model", "data", "out"))
     settings = parse_settings(PredictSettings, arguments)
 
-    from outfold.adapters.runtime.output import check_predictions_file, model_folders
+    from outfold.adapters.runtime.output import (
+        check_predictions_file,
+        model_folders,
+        write_predictions,
+    )
     from outfold.adapters.tracking.locate import open_model
-    from outfold.data.writing import write_table
 
     model = open_model(source)
     check_predictions_file(out, [data, *model_folders(source)], clusters=model.target is None)
     scorer = model.scorer(settings)
-    write_table(map(scorer.score, model.batches(data, settings)), out)
+    write_predictions(map(scorer.score, model.batches(data, settings)), out)
     for finding in scorer.findings:
         print(printable(f"Warning ({finding.code}): {finding.message}"), file=sys.stderr)
     print(printable(f"Wrote {scorer.rows:,} prediction{'s' * (scorer.rows != 1)} to {out}"))
