@@ -7,8 +7,12 @@ from pathlib import Path
 
 import pytest
 
+import outfold
+from outfold.core.errors import InputError
 from outfold.core.findings import CATALOGUE, Finding
-from outfold.core.gates import failed_gates
+from outfold.core.gates import check_gates, failed_gates
+from outfold.core.settings.flows import FLOWS
+from outfold.core.settings.parsing import fields_of, parse_settings
 from outfold.data.notes import Note, findings_of
 from outfold.data.usable import left_out_findings
 
@@ -68,3 +72,39 @@ def test_failures_always_fail_and_warnings_and_verdicts_only_if_named():
     gates = (*statuses, "shifted")
     assert failed_gates(findings, "shifted", gates) == ["wrong_type", "leak", "shifted"]
     assert failed_gates(findings, None, gates) == ["wrong_type", "leak"]
+
+
+@pytest.mark.parametrize("flow", FLOWS)
+def test_every_flow_refuses_a_mistyped_gate_and_takes_every_code(flow):
+    kind = FLOWS[flow].settings_class
+    needed = {key: key for key, field in fields_of(kind).items() if field.is_required()}
+    assert parse_settings(kind, needed | {"fail_on": list(CATALOGUE)}).fail_on == tuple(CATALOGUE)
+    assert set(parse_settings(kind, needed).fail_on) <= set(CATALOGUE)
+    with pytest.raises(InputError, match=r"'shifed' is neither\. Did you mean 'shifted'\?"):
+        parse_settings(kind, needed | {"fail_on": "leak,shifed"})
+
+
+def test_gates_that_are_no_findings_codes_are_accepted():
+    gates = ("none", "shifted", "harmless", "gate")
+    assert check_gates(gates) == gates
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train absent.csv --target y --fail-on Leak",
+        "run job.yaml",
+        "serve job.yaml",
+        "deploy job.yaml --pool pool",
+    ],
+)
+def test_a_mistyped_gate_is_exit_2_before_the_table_is_opened(command, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "job.yaml").write_text("data: absent.csv\ntarget: y\nfail_on: [no_signal, leaks]\n")
+    outcome = cli(*command.split())
+    assert outcome.code == 2 and "Did you mean 'leak'?" in outcome.err
+
+
+def test_python_refuses_a_mistyped_gate_before_the_table_is_opened():
+    with pytest.raises(InputError, match="Did you mean 'no_signal'"):
+        outfold.train("absent.csv", "y", fail_on=["nosignal"])

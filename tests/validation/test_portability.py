@@ -11,7 +11,7 @@ from outfold.adapters.validation.contract import hold_to
 from outfold.analysis.validation.learning import learn_contract
 from outfold.app.checking import check_table
 from outfold.core.errors import InputError
-from outfold.core.settings.predict import CheckSettings
+from outfold.core.settings.serving import CheckSettings
 from outfold.data.reading import read_table
 from outfold.report.chapters.data import check_chapters
 

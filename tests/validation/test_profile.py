@@ -5,7 +5,7 @@ import pandas as pd
 
 from outfold.analysis.validation import profile
 from outfold.app.checking import check_table
-from outfold.core.settings.predict import CheckSettings
+from outfold.core.settings.serving import CheckSettings
 from outfold.data.reading import read_batches
 from outfold.report.chapters.data import check_chapters
 

@@ -1,4 +1,4 @@
-"""`check`, which answers at once, with neither Prefect nor MLflow."""
+"""`outfold check`: profile and validate a table at once, with neither Prefect nor MLflow."""
 
 from collections.abc import Collection
 
@@ -14,8 +14,8 @@ from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
 from outfold.core.gates import GateError, failed_gates
 from outfold.core.process import quiet
-from outfold.core.settings.predict import CheckSettings
-from outfold.core.settings.target import TargetSettings
+from outfold.core.settings.data import ReadSettings, TargetSettings
+from outfold.core.settings.serving import CheckSettings
 from outfold.data.reading import read_batches, read_table
 from outfold.data.schema import Schema
 from outfold.data.sources.opening import Source
@@ -54,10 +54,10 @@ def check_table(
     used: Collection[str] = (),
 ) -> TableCheck:
     """The last three are a model's: how it reads its columns, its contract, and what it uses."""
-    contract, whole = contract and read_suite(contract), None
+    contract, whole, reading = contract and read_suite(contract), None, settings.part(ReadSettings)
     if needs_every_row(contract, settings.suite):
-        whole = read_table(source, settings, schema)
-    batches = read_batches(source, settings, schema, SAMPLE_ROWS) if whole is None else [whole]
+        whole = read_table(source, reading, schema)
+    batches = read_batches(source, reading, schema, SAMPLE_ROWS) if whole is None else [whole]
     profile = profile_batches(batches)
     table = profile.sample
     problem = validation = None
@@ -72,7 +72,7 @@ def check_table(
         held = table if whole is None else whole
         validation = hold_to(contract or {"expectations": []}, held, used, settings.suite)
         found += profile.renumbered(validation.findings) if whole is None else validation.findings
-    told = {(each.code, column) for each in found for column in each.columns}
-    reading = [each for each in table.findings if (each.code, *each.columns) not in told]
+    reported = {(each.code, column) for each in found for column in each.columns}
+    noted = [each for each in table.findings if (each.code, *each.columns) not in reported]
     hidden = frozenset(table.frame.columns.difference(list(schema.columns)) if schema else ())
-    return TableCheck(profile, problem, validation, (*reading, *found), hidden)
+    return TableCheck(profile, problem, validation, (*noted, *found), hidden)

@@ -18,7 +18,7 @@ from outfold.analysis.validation.suites import (
 from outfold.analysis.validation.views import as_loaded
 from outfold.core.arrays import Floats
 from outfold.core.disclosure import MIN_ROWS, moved_out, tail_lengths
-from outfold.core.settings.reading import ColumnType
+from outfold.core.settings.data import ColumnType
 from outfold.data.judging import LARGE
 from outfold.data.names import UNNAMED
 from outfold.data.table import Table
@@ -33,6 +33,8 @@ _MIN_VALUES = 5
 _QUANTILE_ROWS = 100_000
 # The chance that a fresh batch breaks one expectation about shares, times the number of columns.
 _FALSE_ALARMS = 1e-3
+# The faults that make a model's predictions wrong. Any other only warns.
+_CRITICAL = ("missing_column", "wrong_type", "blank_column", "unit_change")
 _DTYPES = {"datetime": "datetime64", "boolean": "bool"}
 _NUMBERS = [
     *("float64", "float32"),
@@ -52,14 +54,13 @@ def learn_contract(
     loaded = as_loaded(table) if table.given and table.frame.size <= LARGE else None
     # Of columns whose names differ only in case, Great Expectations always takes the first.
     names = Counter(name.casefold() for name in types)
+    chance = _FALSE_ALARMS / len(types)
     plain: list[Expectation] = []
     parsed: list[Expectation] = []
     for name, column in table.frame.items():
         is_named = names[name.casefold()] == 1 and not name.startswith(UNNAMED)
         unchanged = _is_unchanged(table, name, loaded)
-        for each in _column_expectations(
-            name, column, types[name], len(types), name == target_name
-        ):
+        for each in _learn_column(name, column, types[name], chance, name == target_name):
             is_plain = is_named and (code_of(each) == "missing_column" or unchanged)
             if code_of(each) == "unit_change":
                 # Its median is that of the absolute values, with zeros left out.
@@ -89,28 +90,25 @@ def _is_unchanged(table: Table, name: str, loaded: pd.DataFrame | None) -> bool:
     return form.type != "category" or given.dropna().tolist() == column.dropna().tolist()
 
 
-def _expect(
-    kind: str, code: str, severity: str, meta: dict[str, Any], **kwargs: Any
-) -> Expectation:
-    meta = {"check": code, **meta}
+def _expect(kind: str, code: str, meta: dict[str, Any], **kwargs: Any) -> Expectation:
+    severity, meta = "critical" if code in _CRITICAL else "warning", {"check": code, **meta}
     return {"type": f"expect_{kind}", "kwargs": kwargs, "severity": severity, "meta": meta}
 
 
-def _column_expectations(
-    name: str, column: pd.Series, kind: ColumnType, columns: int, is_target: bool
+def _learn_column(
+    name: str, column: pd.Series, kind: ColumnType, chance: float, is_target: bool
 ) -> Iterator[Expectation]:
-    chance = _FALSE_ALARMS / columns
     filled = column.dropna()
     if not is_target:
-        yield _expect("column_to_exist", "missing_column", "critical", {}, column=name)
+        yield _expect("column_to_exist", "missing_column", {}, column=name)
     if filled.empty:
         return
     if kind == "number":
         of_type = "column_values_to_be_in_type_list"
-        yield _expect(of_type, "wrong_type", "critical", {}, column=name, type_list=_NUMBERS)
+        yield _expect(of_type, "wrong_type", {}, column=name, type_list=_NUMBERS)
     elif kind in _DTYPES:
         of_type = "column_values_to_be_of_type"
-        yield _expect(of_type, "wrong_type", "critical", {}, column=name, type_=_DTYPES[kind])
+        yield _expect(of_type, "wrong_type", {}, column=name, type_=_DTYPES[kind])
     if not is_target:
         yield from _completeness(name, len(filled), len(column), chance)
     if kind == "number":
@@ -136,17 +134,14 @@ def _share_bound(count: int, total: int, side: int) -> float:
 
 
 def _completeness(name: str, filled: int, total: int, chance: float) -> Iterator[Expectation]:
+    """A column is blank at a tenth of its usual share of values, and warns at ten points less."""
     share, low = filled / total, _share_bound(filled, total, -1)
     noise = 3 * (share - low)
-    bounds = [
-        ("blank_column", "critical", share / 10),
-        ("missing_rate", "warning", low - 0.1 - noise),
-    ]
-    for code, severity, bound in bounds:
+    for code, bound in (("blank_column", share / 10), ("missing_rate", low - 0.1 - noise)):
         if bound >= share / 10 and bound < low:
             meta = {"usual": round(share, 4), "rows_needed": _rows_needed(low, bound, chance)}
             kind = "column_proportion_of_non_null_values_to_be_between"
-            yield _expect(kind, code, severity, meta, column=name, min_value=_rounded(bound))
+            yield _expect(kind, code, meta, column=name, min_value=_rounded(bound))
 
 
 def _unit(name: str, size: Floats, chance: float) -> Iterator[Expectation]:
@@ -165,7 +160,7 @@ def _unit(name: str, size: Floats, chance: float) -> Iterator[Expectation]:
         "rows_needed": _rows_needed(beyond, 0.5, chance / 2),
     }
     kind = "column_median_to_be_between"
-    yield _expect(kind, "unit_change", "critical", meta, column=name, min_value=low, max_value=high)
+    yield _expect(kind, "unit_change", meta, column=name, min_value=low, max_value=high)
 
 
 def _range(name: str, values: Floats) -> Iterator[Expectation]:
@@ -180,7 +175,7 @@ def _range(name: str, values: Floats) -> Iterator[Expectation]:
     ends = {"min_value": low, "max_value": high}
     if bounds := {key: end for key, end in ends.items() if math.isfinite(end)}:
         between = "column_values_to_be_between"
-        yield _expect(between, "unusual_value", "warning", {}, column=name, **bounds)
+        yield _expect(between, "unusual_value", {}, column=name, **bounds)
 
 
 def _levels(name: str, filled: pd.Series) -> Iterator[Expectation]:
@@ -193,15 +188,9 @@ def _levels(name: str, filled: pd.Series) -> Iterator[Expectation]:
     rare = counts < MIN_ROWS
     allowed += counts[rare].sum() / len(filled)
     if len(counts) <= _MAX_LEVELS and allowed < 0.5:
-        yield _expect(
-            "column_values_to_be_in_set",
-            "unusual_level",
-            "warning",
-            {"unlisted_levels": int(rare.sum())},
-            column=name,
-            value_set=sorted(counts.index[~rare]),
-            mostly=math.floor(1000 * (1 - allowed)) / 1000,
-        )
+        kwargs = {"column": name, "value_set": sorted(counts.index[~rare])}
+        meta, mostly = {"unlisted_levels": int(rare.sum())}, math.floor(1000 * (1 - allowed)) / 1000
+        yield _expect("column_values_to_be_in_set", "unusual_level", meta, **kwargs, mostly=mostly)
 
 
 def _subsample(values: Floats) -> Floats:

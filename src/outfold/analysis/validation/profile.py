@@ -9,7 +9,7 @@ from pandas.api.types import union_categoricals
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
-from outfold.core.settings.reading import ColumnType
+from outfold.core.settings.data import ColumnType
 from outfold.data.notes import add_up
 from outfold.data.table import Table
 from outfold.data.usable import is_row_counter

@@ -45,17 +45,6 @@ class TableCheck:
     hidden: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
-class Breach:
-    """An unmet expectation."""
-
-    code: str
-    status: Status
-    column: str | None
-    detail: str
-    rows: tuple[int, ...] = ()
-
-
 def judge_results(
     results: list[dict[str, Any]],
     total: int,
@@ -67,7 +56,7 @@ def judge_results(
     """`total` expectations were evaluated. Those without a result were met."""
     results = [_without_cells(result, meta_of(suite).get("dropped") or ()) for result in results]
     breaches = [_breach(result, table, used) for result in results if not result["success"]]
-    findings = [*_breach_findings(breaches), *_new_columns(suite, table), *_untested(skipped, used)]
+    findings = [*_merged(breaches), *_new_columns(suite, table), *_untested(skipped, used)]
     if not total:
         findings.append(Finding("contract", "not_run", "No expectation applies to the table."))
     elif not breaches:
@@ -86,16 +75,16 @@ def _without_cells(result: dict[str, Any], dropped: Collection[str]) -> dict[str
     """A user's expectation may be about a dropped column, whose values are never shown."""
     arguments = result["expectation_config"]["kwargs"]
     named = [arguments.get(key) for key in ("column", "column_A", "column_B")]
-    named = [
-        str(name).casefold() for name in (*named, *(arguments.get("column_list") or ())) if name
-    ]
-    if not any(name.casefold() in named for name in dropped):
+    named += arguments.get("column_list") or ()
+    folded = {str(name).casefold() for name in named if name}
+    if not any(name.casefold() in folded for name in dropped):
         return result
     counts = {key: value for key, value in (result.get("result") or {}).items() if key in _COUNTS}
     return result | {"result": counts, "exception_info": {}}
 
 
-def _breach(result: dict[str, Any], table: Table, used: Collection[str]) -> Breach:
+def _breach(result: dict[str, Any], table: Table, used: Collection[str]) -> Finding:
+    """One unmet expectation, with a message that is only its own detail."""
     expectation = result["expectation_config"]
     code, name = code_of(expectation), column_of(expectation)
     found = result.get("result") or {}
@@ -107,7 +96,8 @@ def _breach(result: dict[str, Any], table: Table, used: Collection[str]) -> Brea
         binding = binding and not (smaller and (table.frame[name].dropna() % 1 == 0).all())
     positions = found.get("partial_unexpected_index_list") or ()
     rows = tuple(position + 1 for position in positions if isinstance(position, int))
-    return Breach(code, "failed" if binding else "warned", name, _detail(result, table), rows)
+    columns = (name,) if name else ()
+    return Finding(code, "failed" if binding else "warned", _detail(result, table), columns, rows)
 
 
 def _detail(result: dict[str, Any], table: Table) -> str:
@@ -147,28 +137,28 @@ def _exception(info: Any) -> str | None:
     return info.get("exception_message") or next(filter(None, map(_exception, info.values())), None)
 
 
-def _breach_findings(breaches: list[Breach]) -> tuple[Finding, ...]:
+def _merged(breaches: list[Finding]) -> tuple[Finding, ...]:
     """One finding for each code and status, the failures first."""
     # A blank column implies more missing values, and a new unit implies unusual values.
     follows = {"missing_rate": "blank_column", "unusual_value": "unit_change"}
-    found = {(each.code, each.column) for each in breaches}
-    groups: dict[tuple[Status, str], list[Breach]] = {}
+    found = {(each.code, each.columns) for each in breaches}
+    groups: dict[tuple[Status, str], list[Finding]] = {}
     for each in breaches:
-        if (follows.get(each.code), each.column) not in found:
+        if (follows.get(each.code), each.columns) not in found:
             groups.setdefault((each.status, each.code), []).append(each)
     return tuple(_finding(*key, groups[key]) for key in sorted(groups, key=lambda key: key[0]))
 
 
-def _finding(status: Status, code: str, breaches: list[Breach]) -> Finding:
+def _finding(status: Status, code: str, breaches: list[Finding]) -> Finding:
     entry = CATALOGUE[code]
     rest = len(breaches) - _MAX_DETAILS
     more = f"; and {rest:,} more" if rest > 0 else ""
-    details = "; ".join(each.detail for each in breaches[:_MAX_DETAILS])
+    details = "; ".join(each.message for each in breaches[:_MAX_DETAILS])
     return Finding(
         code,
         status,
         f"{entry.phrase}: {details}{more}. {entry.remedy}".strip(),
-        tuple(dict.fromkeys(each.column for each in breaches if each.column)),
+        tuple(dict.fromkeys(name for each in breaches for name in each.columns)),
         tuple(dict.fromkeys(row for each in breaches for row in each.rows))[:MAX_ROWS],
         len(breaches),
     )

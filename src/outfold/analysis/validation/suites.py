@@ -28,6 +28,7 @@ def code_of(expectation: Expectation) -> str:
 
 
 def column_of(expectation: Expectation) -> str | None:
+    # Some stored contracts test a derived column, and name its source under "of".
     name = meta_of(expectation).get("of") or expectation["kwargs"].get("column")
     return name if isinstance(name, str) else None
 

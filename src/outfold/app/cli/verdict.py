@@ -22,7 +22,7 @@ _MAX_WARNINGS = 8
 _COLOURS = {"Warning": "\x1b[33m", "Failed": "\x1b[31m"}
 
 
-def tell(work: Callable[[], "Result"], as_json: bool) -> int:
+def tell(work: Callable[[], "Result"], as_json: bool) -> None:
     """Run `work` and print its result, even one that failed a gate."""
     try:
         result = work()
@@ -31,7 +31,6 @@ def tell(work: Callable[[], "Result"], as_json: bool) -> int:
             _show(error.result, as_json)
         raise
     _show(result, as_json)
-    return 0
 
 
 def _show(result: "Result", as_json: bool) -> None:
@@ -47,10 +46,11 @@ def _show(result: "Result", as_json: bool) -> None:
     warnings = [finding for finding in result.warnings if finding.message not in result.verdict]
     if warnings:
         print()
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for finding in warnings[:_MAX_WARNINGS]:
         label = "Failed" if finding.status == "failed" else "Warning"
         text = _wrapped(f"{label} ({finding.code}): {finding.message}", indent="  ")
-        print(text.replace(label, f"{_COLOURS[label]}{label}\x1b[0m", 1) if _colourful() else text)
+        print(text.replace(label, f"{_COLOURS[label]}{label}\x1b[0m", 1) if colour else text)
     if len(warnings) > _MAX_WARNINGS:
         print(f"{len(warnings) - _MAX_WARNINGS} more warnings are in the report, and in --json.")
     if places := _places(result):
@@ -103,7 +103,3 @@ def _wrapped(text: str, indent: str = "") -> str:
         return printable(text)
     width = min(shutil.get_terminal_size().columns, 100)
     return textwrap.fill(printable(text), width, subsequent_indent=indent, break_on_hyphens=False)
-
-
-def _colourful() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")

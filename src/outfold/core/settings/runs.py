@@ -13,6 +13,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field, field_validator, model_serializer, model_validator
 
 from outfold.core.credentials import without_secrets
+from outfold.core.gates import check_gates
 from outfold.core.settings.analysis import (
     BasketSettings,
     ClusterSearchSettings,
@@ -50,6 +51,7 @@ class RunSettings(SeedSettings):
     fail_on: tuple[str, ...] = Field(
         default=(), description="a finding's code, or a drift verdict, that ends with exit 3"
     )
+    _known_gates = field_validator("fail_on")(check_gates)
 
     @model_serializer(mode="wrap", when_used="json")
     def _masked(self, serialize: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
