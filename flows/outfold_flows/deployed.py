@@ -5,16 +5,15 @@ one and keep the rest. The flow's libraries are imported only once it runs.
 """
 
 from functools import cache
-from importlib import import_module
 from importlib.metadata import version
 from inspect import Parameter, Signature
-from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from outfold.adapters.runtime.environment import importing, settle_environment
 from outfold.adapters.runtime.webhook import notify, reporting_failure
-from outfold.core.settings.config import anchored
-from outfold.core.settings.flows import FLOWS, MODEL_KEYS
+from outfold.core.settings.config import with_absolute_paths
+from outfold.core.settings.flows import FLOWS
 from outfold.core.settings.parsing import fields_of, parse_settings
 
 settle_environment()
@@ -31,17 +30,26 @@ def __getattr__(name: str) -> Flow:
 
 @cache
 def deployable(name: str) -> Flow:
-    fields = fields_of(FLOWS[name].settings_class)
+    entry = FLOWS[name]
+    fields = fields_of(entry.settings_class)
 
     def body(**values: Any) -> Any:
         with reporting_failure(name, deployment=deployment.name, prefect_run_id=flow_run.id):
-            return _run(name, values)
+            # A field that was emptied in the form is a setting that was not given.
+            given = {key: value for key, value in values.items() if value != ""}
+            settings = with_absolute_paths(name, parse_settings(entry.settings_class, given))
+            with importing():
+                from outfold.adapters.runtime import inputs, preflight
+
+                preflight.check_locations(entry, settings, inputs.Held())
+                tracked = resolve_name(f"outfold_flows.{name}:{name}")
+            return tracked.fn(settings)
 
     def crashed(flow: Any, flow_run: Any, state: Any) -> None:
         """The process that started the run calls this, so a kill for lack of memory is told too."""
         notify("crashed", name, str(state.message), exit_code=1, prefect_run_id=str(flow_run.id))
 
-    first = (*FLOWS[name].positional, "target", *FLOWS[name].tables, "register", "out")
+    first = (*entry.positional, "target", *entry.tables, "register", "out")
     order = dict.fromkeys([*(key for key in first if key in fields), *reversed(fields)])
     parameters = [
         Parameter(
@@ -57,29 +65,14 @@ def deployable(name: str) -> Flow:
     body.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     # Prefect takes the form's help from the docstring.
     body.__doc__ = "\n".join(
-        [FLOWS[name].help, "", "Args:", *(f"    {k}: {f.description}" for k, f in fields.items())]
+        [entry.help, "", "Args:", *(f"    {k}: {f.description}" for k, f in fields.items())]
     )
     return flow(
         name=name,
-        description=FLOWS[name].help,
+        description=entry.help,
         version=version("outfold"),
         persist_result=False,
         retries=0,
         validate_parameters=False,
         on_crashed=[crashed],
     )(body)
-
-
-def _run(name: str, values: dict[str, Any]) -> Any:
-    entry = FLOWS[name]
-    # A field that was emptied in the form is a setting that was not given.
-    values = {key: value for key, value in values.items() if value != ""}
-    for key in values.keys() & {*entry.tables, *MODEL_KEYS}:
-        values[key] = anchored(values[key], Path())
-    settings = parse_settings(entry.settings_class, values)
-    with importing():
-        from outfold.adapters.runtime import inputs, preflight
-
-        preflight.check_locations(entry, settings, inputs.Held())
-        tracked = getattr(import_module(f"outfold_flows.{name}"), name)
-    return tracked.fn(settings)

@@ -1,27 +1,13 @@
 """From a table to a model, and a score that still holds on the next batch."""
 
+# ruff: noqa: F403, F405
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from outfold.adapters.runtime.result import Result
-    from outfold.app.api import (
-        check,
-        cluster,
-        diagnose,
-        drift,
-        lifecycle,
-        load,
-        monitor,
-        predict,
-        promote,
-        rollback,
-        rules,
-        run,
-        score,
-        train,
-        update,
-    )
+    from outfold.app.api import *
     from outfold.app.estimators import Classifier, Regressor
     from outfold.core.errors import InputError, OutfoldError
     from outfold.core.gates import GateError

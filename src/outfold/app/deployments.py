@@ -16,7 +16,7 @@ from outfold.adapters.runtime.environment import settle_environment
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import InputError, OutfoldError, suggestion
 from outfold.core.settings.config import read_config
-from outfold.core.settings.flows import flow_entry
+from outfold.core.settings.flows import FLOWS
 from outfold.data.sources.address import check_source, is_url, refuse_secret
 
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ def answering(url: str) -> Iterator[None]:
 
 
 def _job(flow: str, settings: Any, schedule: Mapping[str, Any], stem: str) -> Job:
-    for source in (getattr(settings, key) for key in flow_entry(flow).tables):
+    for source in (getattr(settings, key) for key in FLOWS[flow].tables):
         if source and is_url(source):
             check_source(source)  # Prefect would show a password to everyone
     for key, value in settings:

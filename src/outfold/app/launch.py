@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib import import_module
-from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from outfold.adapters.runtime import prefect_server
@@ -15,8 +14,8 @@ from outfold.adapters.runtime.progress import Progress, watched_by
 from outfold.adapters.runtime.webhook import reporting_failure
 from outfold.core.libraries import load_great_expectations, load_mlflow, load_prefect
 from outfold.core.process import preserved, random_state_kept, setting
-from outfold.core.settings.config import anchored
-from outfold.core.settings.flows import FLOWS, MODEL_KEYS, FlowEntry
+from outfold.core.settings.config import with_absolute_paths
+from outfold.core.settings.flows import FLOWS
 from outfold.core.settings.runs import RunSettings, TrainSettings
 
 if TYPE_CHECKING:
@@ -41,17 +40,27 @@ def launch(
 
             held = inputs.Held(frames)
             preflight.check_locations(entry, settings, held)
-            settings = _absolute(entry, settings, frames)
+            settings = with_absolute_paths(name, settings, frames)
             preflight.check_columns(settings, held)
-            flow = _load_flow(name)
-            from outfold.adapters.runtime.cancelling import raising_stops
-        with ThreadPoolExecutor(1) as background, raising_stops():
+
+            # While the server comes up on one core, the flow's libraries load on another.
+            prefect_server.start_early()
+            load_prefect()
+            prefect_server.check_configured()
+            load_mlflow()
+            flow = resolve_name(f"outfold_flows.{name}:{name}")
+            from outfold.adapters.tracking import store
+
+            if store.uses_workspace():
+                store.connect()
+        with (
+            ThreadPoolExecutor(1) as background,
+            inputs.holding(held),
+            setting(run.asked_at, asked),
+        ):
             if entry.validates:
                 background.submit(load_great_expectations)
-            with prefect_server.connected(), inputs.holding(held), setting(run.asked_at, asked):
-                state = flow(settings, return_state=True)
-        # In a notebook an event loop is running, and Prefect would hand back a coroutine.
-        return state.result(_sync=True)
+            return prefect_server.run_flow(flow, settings)
 
 
 @contextmanager
@@ -64,30 +73,9 @@ def _plain_errors() -> Iterator[None]:
         raise plain from error
 
 
-def _load_flow(name: str) -> Any:
-    """While Prefect's server comes up on one core, the flow's libraries load on another."""
-    prefect_server.start_early()
-    load_prefect()
-    prefect_server.check_configured()
-    load_mlflow()
-    flow = getattr(import_module(f"outfold_flows.{name}"), name)
-    from outfold.adapters.tracking import store
-
-    if store.uses_workspace():
-        store.connect()
-    return flow
-
-
 def _warm_workers(settings: RunSettings) -> None:
     if isinstance(settings, TrainSettings) and not settings.dask:
         from outfold.learn.pool import LocalPool
 
         with LocalPool(settings.cores):
             pass
-
-
-def _absolute(entry: FlowEntry, settings: RunSettings, frames: dict[str, Any]) -> RunSettings:
-    """So that the logged settings repeat the run from any folder."""
-    given = {key: getattr(settings, key, None) for key in (*entry.tables, *MODEL_KEYS)}
-    paths = {key: anchored(v, Path()) for key, v in given.items() if v and v not in frames}
-    return settings.model_copy(update=paths)

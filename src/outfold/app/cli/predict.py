@@ -22,17 +22,14 @@ def predict(parser: Parser) -> None:
     source, data, out = (arguments.pop(key) for key in ("model", "data", "out"))
     settings = parse_settings(PredictSettings, arguments)
 
-    from outfold.adapters.runtime.output import (
-        check_predictions_file,
-        model_folders,
-        write_predictions,
-    )
+    from outfold.adapters.runtime import output
     from outfold.adapters.tracking.locate import open_model
 
     model = open_model(source)
-    check_predictions_file(out, [data, *model_folders(source)], clusters=model.target is None)
+    inputs = [data, *output.model_folders(source)]
+    output.check_predictions_file(out, inputs, clusters=model.target is None)
     scorer = model.scorer(settings)
-    write_predictions(map(scorer.score, model.batches(data, settings)), out)
+    output.write_predictions(map(scorer.score, model.batches(data, settings)), out)
     for finding in scorer.findings:
         print(printable(f"Warning ({finding.code}): {finding.message}"), file=sys.stderr)
     print(printable(f"Wrote {scorer.rows:,} prediction{'s' * (scorer.rows != 1)} to {out}"))

@@ -1,13 +1,14 @@
 """YAML configs: the name of a flow, and its settings under the names of the flags."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import yaml
 
-from outfold.core.errors import InputError
-from outfold.core.settings.flows import MODEL_KEYS, flow_entry
+from outfold.core.errors import InputError, suggestion
+from outfold.core.settings.flows import FLOWS, MODEL_KEYS
 from outfold.core.settings.parsing import holds, parse_settings
 from outfold.core.settings.runs import RunSettings
 
@@ -27,18 +28,28 @@ def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
     values = _read_mapping(path)
     try:
         flow = str(values.pop("flow", "train"))
-        entry = flow_entry(flow)
+        if not (entry := FLOWS.get(flow)):
+            raise InputError(f"There is no flow called {flow!r}. {suggestion(flow, FLOWS)}")
         kind = entry.settings_class
         schedule = {key: values.pop(key) for key in SCHEDULE_KEYS if key in values}
         paths = {key for key, field in kind.model_fields.items() if holds(field.annotation, Path)}
         for key in paths.union(entry.tables, MODEL_KEYS).intersection(values):
-            values[key] = anchored(values[key], path.parent)
+            values[key] = _anchored(values[key], path.parent)
         return Config(flow, parse_settings(kind, values | (overrides or {})), schedule)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def anchored(location: Any, folder: Path) -> Any:
+def with_absolute_paths(
+    flow: str, settings: RunSettings, frames: Container[str] = ()
+) -> RunSettings:
+    """So that the logged settings repeat the run from any folder. `frames` are no paths."""
+    given = {key: getattr(settings, key, None) for key in (*FLOWS[flow].tables, *MODEL_KEYS)}
+    paths = {key: _anchored(v, Path()) for key, v in given.items() if v and v not in frames}
+    return settings.model_copy(update=paths)
+
+
+def _anchored(location: Any, folder: Path) -> Any:
     """A path made absolute from `folder`. A URL or an MLflow URI stays as it is."""
     if not isinstance(location, str) or ":/" in location:
         return location

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from outfold.core.errors import InputError, suggestion
-
 if TYPE_CHECKING:
     from outfold.core.settings.runs import RunSettings
 
@@ -14,9 +12,8 @@ if TYPE_CHECKING:
 class FlowEntry:
     """The flow `name` is the function of that name in `outfold_flows.<name>`."""
 
+    name: str
     help: str
-    # The name of its class in `runs`, so that `outfold --help` need not import pydantic.
-    settings: str
     positional: tuple[str, ...] = ("data",)
     # The settings that name a table.
     tables: tuple[str, ...] = ("data",)
@@ -27,60 +24,45 @@ class FlowEntry:
 
     @property
     def settings_class(self) -> type["RunSettings"]:
-        return resolve_name(f"outfold.core.settings.runs:{self.settings}")
+        """Found by name, so that `outfold --help` need not import pydantic."""
+        return resolve_name(f"outfold.core.settings.runs:{self.name.capitalize()}Settings")
 
 
-FLOWS = {
-    "train": FlowEntry(
+_ENTRIES = (
+    FlowEntry(
+        "train",
         "fit, score and explain a model",
-        "TrainSettings",
         tables=("data", "against"),
         outputs=("model",),
         validates=True,
     ),
-    "diagnose": FlowEntry("examine outliers, missing values and nonlinearity", "DiagnoseSettings"),
-    "drift": FlowEntry(
-        "compare two tables", "DriftSettings", ("source", "target"), ("source", "target")
-    ),
-    "monitor": FlowEntry(
+    FlowEntry("diagnose", "examine outliers, missing values and nonlinearity"),
+    FlowEntry("drift", "compare two tables", ("source", "target"), ("source", "target")),
+    FlowEntry(
+        "monitor",
         "say whether a model still holds on a batch",
-        "MonitorSettings",
         ("model", "data"),
         ("data", "labels"),
         validates=True,
     ),
-    "cluster": FlowEntry(
-        "find groups of similar rows", "ClusterSettings", outputs=("model", "clusters.csv")
+    FlowEntry("cluster", "find groups of similar rows", outputs=("model", "clusters.csv")),
+    FlowEntry("rules", "find association rules", outputs=("rules.csv", "itemsets.csv")),
+    FlowEntry(
+        "update", "teach a model a new labelled batch", ("model", "data"), outputs=("model",)
     ),
-    "rules": FlowEntry(
-        "find association rules", "RulesSettings", outputs=("rules.csv", "itemsets.csv")
-    ),
-    "update": FlowEntry(
-        "teach a model a new labelled batch",
-        "UpdateSettings",
-        ("model", "data"),
-        outputs=("model",),
-    ),
-    "score": FlowEntry(
+    FlowEntry(
+        "score",
         "predict a batch, and publish only if its checks pass",
-        "ScoreSettings",
         ("model", "data"),
         ("data", "labels"),
         outputs=("predictions.csv",),
     ),
-    "lifecycle": FlowEntry(
+    FlowEntry(
+        "lifecycle",
         "watch a champion, retrain, and promote a better model",
-        "LifecycleSettings",
         tables=("data", "archive", "labels"),
     ),
-}
-
-
+)
+FLOWS = {entry.name: entry for entry in _ENTRIES}
 # The settings that name a stored model.
 MODEL_KEYS = ("model", "refit")
-
-
-def flow_entry(name: str) -> FlowEntry:
-    if name not in FLOWS:
-        raise InputError(f"There is no flow called {name!r}. {suggestion(name, FLOWS)}")
-    return FLOWS[name]
