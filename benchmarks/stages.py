@@ -21,9 +21,7 @@ import pandas as pd
 from shapes import SHAPES, TARGET, Shape
 
 from outfold.adapters.runtime.environment import settle_environment
-from outfold.adapters.validation.checking import check_table
 from outfold.adapters.validation.contract import hold_to
-from outfold.adapters.validation.learning import learn_contract
 from outfold.analysis.assessment.choose_folds import plan_folds
 from outfold.analysis.assessment.learning_curve import learning_curve
 from outfold.analysis.diagnostics.cross_fit import cross_fit
@@ -39,6 +37,8 @@ from outfold.analysis.mining.association.run import mine_rules
 from outfold.analysis.mining.clustering.run import find_clusters
 from outfold.analysis.mining.inputs import baskets_of
 from outfold.analysis.monitoring.verdict import monitor_batch
+from outfold.analysis.validation.learning import learn_contract
+from outfold.app.checking import check_table
 from outfold.core.settings.diagnostics import InferenceSettings
 from outfold.core.settings.folds import FoldSettings
 from outfold.core.settings.mining import BasketSettings, ClusterSearchSettings, RuleSearchSettings
@@ -59,6 +59,7 @@ from outfold.report.chapters.score import score_chapters
 from outfold.report.page import render_page
 from outfold.serving.folder import read_model, write_model
 from outfold.serving.model import Model
+from outfold.serving.predictors.target_model import TargetModel
 
 GROWTH = {
     "base": Shape(2_000, 16, (3, 8, 20, 50), classes=2),
@@ -109,16 +110,15 @@ def _report(read, problem, search, combine, final_fit, explanation, diagnostics)
 
 
 def _store(folder, read, final_fit, intervals, background, reference) -> Path:
-    target = final_fit.problem.target
     parts = {"conformal": intervals, "background": background, "reference": reference}
-    model = Model(read.schema, final_fit.ensemble, target, final_fit.score, **parts)
+    model = Model(read.schema, TargetModel(final_fit.ensemble, final_fit.score, **parts))
     write_model(model, read.frame, folder / "model")
     return folder / "model"
 
 
 def _monitor(load, batch) -> Any:
     labels = code_labels(batch, load.target)
-    return monitor_batch(load.reference, load.predictor, load.target, batch.frame, labels)
+    return monitor_batch(load.main.reference, load.predictor, load.target, batch.frame, labels)
 
 
 # Each parameter names the stage, or the attribute of `Stages`, that it is given.
@@ -133,7 +133,7 @@ STAGES: dict[str, Callable[..., Any]] = {
         problem, folds, settings, InlinePool()
     ),
     "combine": lambda search: engine.combine(search),
-    "final_fit": lambda search, combine: engine.deliver(search, combine, InlinePool()),
+    "final_fit": lambda search, combine: engine.refit(search, combine, InlinePool()),
     "intervals": lambda final_fit: calibrate(final_fit, 0),
     "background": lambda final_fit: background_of(final_fit, 0),
     "explanation": lambda final_fit: explain(final_fit, 0, thorough=False),

@@ -17,7 +17,7 @@ from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
 from outfold.adapters.runtime.cancelling import CancellationPolling, can_return_cancelled, note_stop
-from outfold.adapters.runtime.faults import explained
+from outfold.adapters.runtime.faults import plain_errors
 from outfold.adapters.runtime.progress import watched_by
 from outfold.adapters.runtime.record import Record
 from outfold.adapters.runtime.result import Result
@@ -34,7 +34,7 @@ from outfold_tasks.tracking import close_tracking, open_tracking
 S = TypeVar("S", bound=RunSettings)
 
 # The experiment's name says these, or they do not change the result.
-_NO_PART_OF_A_NAME = frozenset(
+_NOT_IN_RUN_NAME = frozenset(
     ("data", "source", "target", "model", "query", "out", "experiment", "register", "cores", "dask")
 )
 
@@ -46,25 +46,23 @@ def tracked_flow(function: Callable[[S], Result]) -> Flow[[S], Result]:
     def body(settings: S) -> Any:
         with quiet(), running(name, settings, _new_record(name, settings)) as run:
             try:
-                open_tracking(run)
-                with watched_by(CancellationPolling()):
-                    result = function(settings)
-                close_tracking(run, "FINISHED")
+                with plain_errors():
+                    open_tracking(run)
+                    with watched_by(CancellationPolling()):
+                        result = function(settings)
+                    close_tracking(run, "FINISHED")
+                return result
             except Exception as error:
-                plain = explained(error)
-                message = with_notes(f"{type(plain).__name__}: {plain}", error)
+                message = with_notes(f"{type(error).__name__}: {error}", error)
                 run.record.failure = without_secrets(message)
                 close_tracking(run, "FAILED")
-                if plain is error:
-                    raise
-                raise plain from error
+                raise
             except BaseException as stop:
                 run.record.failure = note_stop(stop)
                 close_tracking(run, "KILLED")
                 if not can_return_cancelled(stop):
                     raise
                 return Cancelled(message=run.record.failure)
-            return result
 
     return flow(name=name, version=version("outfold"), persist_result=False, retries=0)(body)
 
@@ -102,7 +100,7 @@ def _run_name(name: str, settings: RunSettings) -> str:
     if not isinstance(settings, TargetSettings):
         words += [PurePath(given[key]).name for key in ("source", "target", "data") if key in given]
     for key, value in given.items():
-        if key in _NO_PART_OF_A_NAME:
+        if key in _NOT_IN_RUN_NAME:
             continue
         shown = ",".join(map(str, value)) if isinstance(value, list) else str(value)
         words += [f"--{key.replace('_', '-')}", PurePath(shown).name if "/" in shown else shown]

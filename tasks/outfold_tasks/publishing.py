@@ -2,22 +2,23 @@
 
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.gates import GateError, failed_gates, misspelt_gates
 from outfold.adapters.runtime.output import REPORT, SUMMARY, deliver
 from outfold.adapters.runtime.result import Result
 from outfold.adapters.runtime.run import Run, current_run
 from outfold.adapters.runtime.summary import as_json, findings_of, summarise, tables_of
 from outfold.adapters.tracking.changes import reporting_changes
-from outfold.adapters.tracking.describing import Described, describe_tables, fill_record
+from outfold.adapters.tracking.describing import describe_tables, fill_record
 from outfold.adapters.tracking.internals import table_tags
 from outfold.adapters.tracking.run_logging import log_run, register_model, run_location
 from outfold.adapters.tracking.store import TrackingError, UnusableStoreError
+from outfold.analysis.monitoring.batch import Batch
+from outfold.core.gates import GateError, failed_gates
 from outfold.core.ownership.changes import mark
+from outfold.data.table import Table
 from outfold.data.writing import write_table
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.repeat import repeat_chapter
@@ -32,7 +33,7 @@ _STACK = ("prefect", "mlflow", "great-expectations")
 
 def publish(
     chapters: Sequence[Chapter],
-    tables: Sequence[Described] = (),
+    tables: Sequence[Table | Batch] = (),
     model: Model | None = None,
     gates: Collection[str] = (),
 ) -> Result:
@@ -50,7 +51,7 @@ def publish(
 @stage("Writing the report and logging the run")
 def write_and_log(
     chapters: Sequence[Chapter],
-    tables: Sequence[Described],
+    tables: Sequence[Table | Batch],
     model: Model | None,
     gates: Collection[str],
 ) -> Result:
@@ -60,10 +61,10 @@ def write_and_log(
     config = _config(run, chapters)
     versions = installed_versions(*_STACK)
     repeat = repeat_chapter(config, record.datasets, versions, run.seconds)
-    misspelt = misspelt_gates(run.settings.fail_on, findings_of(chapters))
-    chapters = [*chapters, replace(repeat, findings=misspelt)]
+    chapters = [*chapters, repeat]
     summary = summarise(run.flow, chapters, record.datasets[0]["rows"] if record.datasets else None)
-    summary["failed_gates"] = failed_gates(summary, gates)
+    verdict = summary.get("drift", {}).get("verdict")
+    summary["failed_gates"] = failed_gates(findings_of(chapters), verdict, gates)
     fill_record(record, chapters, summary)
 
     # A model that failed a gate never takes the place of one that passed.
@@ -81,7 +82,7 @@ def write_and_log(
     return Result.of(chapters, summary, html, out, out / model_name if model else None)
 
 
-def _title(flow: str, tables: Sequence[Described], model: Model | None) -> str:
+def _title(flow: str, tables: Sequence[Table | Batch], model: Model | None) -> str:
     about = tables[:1] if flow in ("train", "lifecycle") else tables
     named = [table.name for table in about if not str(table.source).startswith("DataFrame")]
     if flow == "train" and model and model.target:
@@ -101,9 +102,8 @@ def _config(run: Run, chapters: Sequence[Chapter]) -> dict[str, Any]:
 def _write_files(run: Run, chapters: Sequence[Chapter], html: str, summary: Any) -> list[Path]:
     texts = {run.outputs / REPORT: html, run.outputs / SUMMARY: as_json(summary)}
     frames = {run.outputs / name: frame for c in chapters for name, frame in c.files.items()}
-    texts |= {
-        run.extras / f"{k}.json": as_json(v) for c in chapters for k, v in c.documents.items()
-    }
+    for chapter in chapters:
+        texts |= {run.extras / f"{k}.json": as_json(v) for k, v in chapter.documents.items()}
     for name, frame in tables_of(chapters).items():
         table = frame.to_json(orient="split", index=False, date_format="iso")
         texts[run.extras / f"{name}.json"] = table

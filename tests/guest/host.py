@@ -30,7 +30,7 @@ X, Y = TABLE[["a", "b"]], TABLE["y"]
 def train(table=TABLE, **settings):
     import outfold
 
-    return outfold.train(table, "y", models="linear", cores=1, **settings)
+    return outfold.train(table, "y", models="linear", folds=2, cores=1, **settings)
 
 
 def first_calls():

@@ -19,7 +19,7 @@ from prefect import flow
 import outfold
 from outfold.adapters.runtime import workspace
 from outfold.adapters.runtime.prefect_server import connected
-from outfold.adapters.runtime.resuming import ResumingPool, resuming
+from outfold.adapters.runtime.workers import ResumingPool
 from outfold.adapters.tracking.store import connect
 from outfold.learn.pool import InlinePool
 from outfold_tasks import stage as stages
@@ -84,7 +84,7 @@ def test_only_the_same_fit_of_the_same_data_is_resumed():
     def attempt(data, argument, crash=True):
         inner = CountingPool()
         try:
-            with resuming(inner, None) as pool:
+            with ResumingPool(inner) as pool:
                 assert pool.submit(np.add, pool.share(data), argument).result() == data + argument
                 if crash:
                     raise KeyboardInterrupt
@@ -144,6 +144,18 @@ def test_a_full_disk_after_the_predictions_says_that_they_changed(
     done = cli("score", trained.model_path, credit, "--predictions", tmp_path / "p.csv")
     assert done.code == 1 and "disk is full" in done.err and "untouched" not in done.err
     assert f"were written to {tmp_path / 'p.csv'}" in done.err and (tmp_path / "p.csv").exists()
+
+
+def test_a_full_disk_after_publishing_never_says_that_nothing_changed(
+    cli, credit, trained, tmp_path, monkeypatch
+):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("outfold.adapters.prefect.internals.result_of", full)
+    done = cli("score", trained.model_path, credit, "--predictions", tmp_path / "p.csv")
+    assert done.code == 1 and "disk is full" in done.err and "untouched" not in done.err
+    assert (tmp_path / "p.csv").exists()
 
 
 @pytest.mark.parametrize(("error", "tries"), [(ConnectionResetError, 4), (outfold.InputError, 1)])

@@ -37,6 +37,13 @@ def test_tables_are_tagged_as_mlflow_tags_them(trained):
     client.delete_run(run)
 
 
+def test_one_file_writes_the_keys_of_mlflows_ui():
+    root = Path(internals.__file__).parents[4]
+    sources = (path for top in ("src", "flows", "tasks") for path in (root / top).rglob("*.py"))
+    keys = re.compile(r"mlflow\.(loggedArtifacts|sharedViewState|experimentKind)")
+    assert [path for path in sources if keys.search(path.read_text())] == [Path(internals.__file__)]
+
+
 def test_the_ui_still_reads_the_keys_that_we_write():
     scripts = (Path(mlflow.__file__).parent / "server/js/build/static/js").glob("*.js")
     code = "".join(script.read_text(encoding="utf-8") for script in scripts)

@@ -16,10 +16,13 @@ import pytest
 
 import outfold
 from outfold import InputError
-from outfold.adapters.runtime import resuming, workspace
+from outfold.adapters.runtime import workers, workspace
 from outfold.adapters.runtime.output import check_output, deliver
+from outfold.adapters.runtime.progress import Progress
 from outfold.adapters.runtime.record import Record
-from outfold.adapters.runtime.run import discard, running, unattended
+from outfold.adapters.runtime.run import current_run, discard, running, unattended
+from outfold.app import api
+from outfold.core.ownership.changes import mark
 from outfold.core.ownership.predictions import holds_predictions
 from outfold.core.settings.runs import RunSettings
 from outfold.data.writing import write_table
@@ -98,12 +101,36 @@ def test_what_a_killed_run_left_is_cleared_around_the_users_files(here):
 
 def test_a_waiting_run_is_cleared_with_what_logging_it_added(here):
     with running("drift", RunSettings(), Record("e", "n", 0, {}, {}, "waiting")) as run:
-        put(run.outputs, "summary.json", "anything.txt")
+        mark(run.folder, [put(run.outputs, "summary.json", "anything.txt")])
     put(run.folder, "extras/notes.json")
     for folder, _ in unattended():
-        put(folder, "outputs/summary.json", "outputs/more.txt", text="logged")
+        put(folder, "outputs/summary.json", "outputs/model/MLmodel", text="logged")
         discard(folder)
     assert set(files(here / "runs")) == {".gitignore", f"{run.folder.name}/extras/notes.json"}
+
+
+MINE = {"notes.txt", "extras/notes.json", "outputs/notes.csv", "outputs/model/notes.txt"}
+
+
+@pytest.mark.parametrize("state", ["open", "waiting"])
+def test_a_users_files_in_a_run_in_progress_stay(here, state):
+    with running("drift", RunSettings(), Record("e", "n", 0, {}, {}, state)) as run:
+        put(run.folder, *MINE, "predictions-0", "outputs/summary.json")
+    for folder, _ in unattended():
+        discard(folder)
+    assert set(files(run.folder)) == MINE
+
+
+def test_a_whole_run_leaves_only_the_users_file_in_its_folder(credit, monkeypatch):
+    folders = set()
+
+    class Meddling(Progress):
+        def started(self, title):
+            folders.add(put(current_run().folder, "extras/notes.json"))
+
+    monkeypatch.setattr(api, "progress_for_python", Meddling)
+    outfold.train(credit, "Status", models="lda", folds=2, register="meddled")
+    assert [list(files(folder)) for folder in folders] == [["extras/notes.json"]]
 
 
 @pytest.mark.parametrize("name", ["mlflow/mlflow.db", "mlflow/version", "prefect/server.log"])
@@ -214,6 +241,24 @@ def test_yesterdays_predictions_are_replaced_through_a_link(cli, here, name):
     assert Path(f"latest-{name}").is_symlink() and len(files(here)) == 2
 
 
+@pytest.mark.parametrize(
+    ("header", "flags", "replaced"),
+    [
+        ("", [], False),
+        ("id,prediction", [], False),
+        ("id,prediction", ["--id", "Age"], False),
+        ("prediction,low,high", [], False),
+        ("prediction", [], True),
+        ("Age,prediction,low,high", ["--id", "Age", "--interval", 0.9], True),
+    ],
+)
+def test_an_unmarked_file_is_replaced_only_by_the_same_columns(cli, here, header, flags, replaced):
+    assert cli("predict", MODEL, ROWS, "--out", "p.csv").code == 0
+    before = files(put(here, "p.csv", text=header and f"{header}\n"))
+    done = cli("predict", MODEL, ROWS, "--out", "p.csv", *flags)
+    assert (done.code, files(here) != before) == (0 if replaced else 2, replaced)
+
+
 def test_predictions_are_told_by_their_columns(here):
     def told(header, **options):
         return holds_predictions(put(here, "a.csv", text=f"{header}\n") / "a.csv", **options)
@@ -236,7 +281,7 @@ NAMES = [
 
 def test_every_command_leaves_a_users_scattered_files_alone(cli, here, monkeypatch):
     monkeypatch.setattr(workspace, "_KEPT_BYTES", 0)
-    monkeypatch.setattr(resuming, "_MAX_BYTES", 0)
+    monkeypatch.setattr(workers, "_MAX_BYTES", 0)
     rng, mine = random.Random(0), {}
     x = np.random.default_rng(0).normal(size=(120, 3)).round(2)
     table = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": 3 * x[:, 0] + x[:, 2]})

@@ -148,7 +148,7 @@ def test_a_full_disk_adds_no_version_or_says_that_it_did(cli, table, tmp_path, m
     fill_disk(monkeypatch, when=lambda: numbers("full"))
     done = cli(*words)
     assert done.code == 1 and "version 1 of 'full' was added" in done.err
-    assert "untouched" not in done.err and "No space left" in done.err
+    assert "untouched" not in done.err and "disk is full" in done.err
 
 
 def test_a_model_trained_without_mlflow_is_whole_and_sync_completes_its_folder(

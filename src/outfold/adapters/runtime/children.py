@@ -20,7 +20,9 @@ from outfold.adapters.runtime.environment import own_environment
 from outfold.core.errors import InputError, OutfoldError
 
 _HOST = "127.0.0.1"
+# The time that an orphaned server gets to finish its writes.
 _SHUTDOWN_SECONDS = 10
+# A log of more bytes is started afresh.
 _LONGEST_LOG = 2**20
 
 
@@ -70,7 +72,7 @@ class ChildServer:
         self._process.wait()
 
 
-class Serving:
+class ServerProcess:
     """The child's side. Make it before anything slow, so that the child can end at any moment."""
 
     def __init__(self, port: int) -> None:

@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from outfold.core.errors import InputError, OutfoldError
 
@@ -41,6 +42,16 @@ def explained(error: Exception) -> Exception:
     for note in getattr(error, "__notes__", ()):
         plain.add_note(note)
     return plain
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if (plain := explained(error)) is error:
+            raise
+        raise plain from error
 
 
 def _explanation(error: Exception) -> OutfoldError | None:

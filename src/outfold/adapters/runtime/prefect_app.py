@@ -7,14 +7,14 @@ from typing import Any
 
 from outfold.adapters.prefect.internals import migrate, server_app
 from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.children import Serving
+from outfold.adapters.runtime.children import ServerProcess
 
 _DRIVER = "sqlite+aiosqlite"
 _LOCAL = re.compile(rb"(http://)?(127\.0\.0\.1|localhost)(:\d+)?")
 
 
 def serve(port: int, full: bool) -> None:
-    serving = Serving(port)
+    serving = ServerProcess(port)
     database = workspace.database_path("prefect")
     url = f"{serving.origin}/api"
     with_ui = {"PREFECT_API_URL": url, "PREFECT_UI_STATIC_DIRECTORY": str(database.parent / "ui")}

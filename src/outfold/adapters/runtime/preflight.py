@@ -2,23 +2,15 @@
 
 from typing import Any
 
-from outfold.adapters.runtime import workspace
+from outfold.adapters.runtime import output, workspace
 from outfold.adapters.runtime.inputs import Held
-from outfold.adapters.runtime.output import (
-    REPORT,
-    SUMMARY,
-    check_apart,
-    check_output,
-    check_predictions_file,
-    check_writable,
-    model_folders,
-)
+from outfold.core.errors import InputError
+from outfold.core.problem_types import PROBLEM_TYPES
+from outfold.core.settings import runs
+from outfold.core.settings.analysis import BasketSettings
+from outfold.core.settings.data import ColumnSettings, ReadSettings, TargetSettings
 from outfold.core.settings.flows import MODEL_KEYS, FlowEntry
-from outfold.core.settings.mining import ClusterSettings, RulesSettings
-from outfold.core.settings.production import LifecycleSettings
-from outfold.core.settings.runs import RunSettings
-from outfold.core.settings.target import TargetSettings
-from outfold.core.settings.train import TrainSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.data.reading import read_table
 from outfold.data.sources.address import check_source, is_url, real_path, refuse_secret
 from outfold.data.table import Table
@@ -29,45 +21,64 @@ from outfold.serving.folder import check_intact
 _SMALL_CELLS = 5_000_000
 
 
-def check_locations(entry: FlowEntry, settings: RunSettings, held: Held) -> None:
+def check_task(settings: runs.RunSettings) -> None:
+    """Refuse settings that the problem type does not support."""
+    if not isinstance(settings, runs.TrainSettings) or (task := settings.task) is None:
+        return
+    supports = PROBLEM_TYPES[task].supports
+    reviewed = supports("model_review")
+    if (settings.against and not reviewed) or (settings.also and not supports("further_targets")):
+        raise InputError(f"A {task} cannot have against or also. Leave them out.")
+    if isinstance(settings, runs.LifecycleSettings) and not reviewed:
+        raise InputError(
+            f"A {task} has no score to monitor, so it can have no life cycle. Use `outfold train "
+            "--register` and `outfold promote` instead."
+        )
+
+
+def check_locations(entry: FlowEntry, settings: runs.RunSettings, held: Held) -> None:
+    check_task(settings)
     named = (getattr(settings, key, None) for key in (*entry.tables, "suite"))
     inputs = [source for source in named if source is not None and source not in held.frames]
     for source in inputs:
         check_source(source)
     for key in (*MODEL_KEYS, "dask"):
         refuse_secret(key, getattr(settings, key, None))
-    models = model_folders(*(getattr(settings, key, None) for key in MODEL_KEYS))
+    models = output.model_folders(*(getattr(settings, key, None) for key in MODEL_KEYS))
     for model in models:
         check_intact(model)
-    names = [SUMMARY, REPORT, *entry.outputs]
+    names = [output.SUMMARY, output.REPORT, *entry.outputs]
     if predictions := getattr(settings, "predictions", None):
-        check_predictions_file(predictions, [*inputs, *models], clusters=False)
+        output.check_predictions_file(predictions, [*inputs, *models], clusters=False)
         names.remove("predictions.csv")
     if settings.out:
-        check_writable(real_path(settings.out))
+        output.check_writable(real_path(settings.out))
         # A model may take the place of the one that it was made from.
-        check_apart(settings.out / SUMMARY, models)
+        output.check_apart(settings.out / output.SUMMARY, models)
         for name in names:
-            check_apart(settings.out / name, inputs)
-        check_output(settings.out, names)
+            output.check_apart(settings.out / name, inputs)
+        output.check_output(settings.out, names)
     workspace.check_usable()
 
 
 def check_columns(settings: Any, held: Held) -> None:
     """For the flows that read a whole table by guessing. The others stream, or follow a model."""
-    if not isinstance(settings, TargetSettings | ClusterSettings | RulesSettings):
+    if not isinstance(settings, TargetSettings | runs.ClusterSettings | runs.RulesSettings):
         return
-    chosen: Any = settings
+    data = getattr(settings, "data", "")
     # A database is left to the flow, which tries again when the connection drops.
-    if is_url(chosen.data) or isinstance(settings, LifecycleSettings):
+    if is_url(data) or isinstance(settings, runs.LifecycleSettings):
         return
-    table = held.tables[chosen.data] = read_table(held.frames.get(chosen.data, chosen.data), chosen)
+    table = held.tables[data] = read_table(held.frames.get(data, data), settings.part(ReadSettings))
     if isinstance(settings, TargetSettings):
         _check_target(table, settings)
     elif table.frame.size <= _SMALL_CELLS:
         from outfold.analysis.mining.inputs import baskets_of, columns_of
 
-        (baskets_of if isinstance(settings, RulesSettings) else columns_of)(table, chosen)
+        if isinstance(settings, runs.RulesSettings):
+            baskets_of(table, settings.part(BasketSettings))
+        else:
+            columns_of(table, settings.part(ColumnSettings))
 
 
 def _check_target(table: Table, settings: TargetSettings) -> None:
@@ -76,13 +87,13 @@ def _check_target(table: Table, settings: TargetSettings) -> None:
         table.find(name, "--group, --time or --coordinates")
     if table.frame.size > _SMALL_CELLS:
         return
-    if not isinstance(settings, TrainSettings):
-        build_problem(table, settings, getattr(settings, "reserved", ()))
+    if not isinstance(settings, runs.TrainSettings):
+        build_problem(table, settings.part(TargetSettings), getattr(settings, "reserved", ()))
         return
     from outfold.learn.training import check_settings
-    from outfold.serving.targets import build_problems, for_further_target
+    from outfold.serving.targets import build_problems
 
     problem, *further = build_problems(table, settings)
-    check_settings(problem, settings)
+    check_settings(problem, settings.part(SearchSettings))
     for other in further:
-        check_settings(other, for_further_target(settings, other.target.name))
+        check_settings(other, settings.for_further_target(other.target.name).part(SearchSettings))

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import pandas as pd
 
 from outfold.adapters.runtime import workspace
 from outfold.adapters.runtime.summary import findings_of, tables_of
+from outfold.adapters.tracking.locate import open_model
 from outfold.core.errors import InputError, suggestion
 from outfold.core.findings import Finding
 from outfold.core.process import preserved
 from outfold.report.blocks import Chapter, verdict_of
-
-if TYPE_CHECKING:
-    from outfold.serving.model import Model
+from outfold.serving.folder import RUN
+from outfold.serving.model import Model
 
 
 class _Named(dict[str, Any]):
@@ -84,8 +84,6 @@ class Result:
     @property
     def model_location(self) -> str:
         """The model's folder or, once a later run has taken that over, its MLflow URI."""
-        from outfold.serving.folder import RUN
-
         if self.model_path is None:
             raise InputError(f"This {self['flow']} run made no model. Give the result of train.")
         origin = self.model_path / RUN
@@ -94,10 +92,8 @@ class Result:
         return self["model_uri"]
 
     @cached_property
-    def model(self) -> "Model":
+    def model(self) -> Model:
         """The model of this very run, whatever has happened to its folder since."""
-        from outfold.adapters.tracking.locate import open_model
-
         if self.model_path is None:
             raise AttributeError(f"This {self['flow']} run made no model.")
         with preserved():

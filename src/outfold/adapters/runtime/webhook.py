@@ -16,32 +16,29 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import unquote, urlsplit
 
-from outfold.adapters.runtime.faults import explained
-from outfold.adapters.runtime.gates import GateError
+from outfold.adapters.runtime.faults import plain_errors
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import InputError, OutfoldError, with_notes
+from outfold.core.gates import GateError
 
 VARIABLE = "OUTFOLD_WEBHOOK_URL"
 
+# Seconds before each attempt, and for each. They delay the exit of a failed run.
 _WAITS = (0, 1, 3)
 _TIMEOUT = 10
+# It must fit in one chat message.
 _LONGEST_MESSAGE = 1500
 
 
 @contextmanager
 def reporting_failure(flow: str, **details: Any) -> Iterator[None]:
-    """Call the webhook, if there is one, when the block fails. Cancelling is no failure."""
+    """Call the webhook, if there is one, when the block fails, and raise a plain error."""
     check_webhook()
     try:
-        yield
-    except Exception as error:
-        plain = explained(error)
-        if not isinstance(plain, GateError):
-            known = isinstance(plain, OutfoldError)
-            message = with_notes(str(plain) if known else f"{type(plain).__name__}: {plain}", plain)
-            notify("failed", flow, message, exit_code=getattr(plain, "exit_code", 1), **details)
-            raise
-        summary = plain.result.summary if plain.result else {}
+        with plain_errors():
+            yield
+    except GateError as error:
+        summary = error.result.summary if error.result else {}
         gates = summary.get("failed_gates", [])
         reasons = [
             each["message"]
@@ -49,8 +46,13 @@ def reporting_failure(flow: str, **details: Any) -> Iterator[None]:
             if each["code"] in gates and each["status"] in ("warned", "failed")
         ]
         details |= {key: summary.get(key) for key in ("experiment", "run_id", "prefect_run_id")}
-        message = " ".join([str(plain), *reasons])
+        message = " ".join([str(error), *reasons])
         notify("gate_failed", flow, message, exit_code=3, failed_gates=gates, **details)
+        raise
+    except Exception as error:
+        kind = "" if isinstance(error, OutfoldError) else f"{type(error).__name__}: "
+        message = with_notes(f"{kind}{error}", error)
+        notify("failed", flow, message, exit_code=getattr(error, "exit_code", 1), **details)
         raise
 
 

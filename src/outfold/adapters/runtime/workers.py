@@ -15,9 +15,9 @@ from typing import Any, Self
 import joblib
 
 from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.gates import GateError
 from outfold.core import ownership
 from outfold.core.errors import InputError
+from outfold.core.gates import GateError
 from outfold.core.settings.runs import TrainSettings
 from outfold.learn.pool import LocalPool, Pool
 from outfold.learn.search.fitting import FoldJob

@@ -2,37 +2,20 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
-
-import pandas as pd
+from typing import Any
 
 from outfold.adapters.runtime.record import Record
 from outfold.adapters.runtime.summary import findings_of
 from outfold.adapters.tracking.runs import as_markdown
+from outfold.analysis.monitoring.batch import Batch
 from outfold.core.errors import listing
-from outfold.data.schema import Schema
+from outfold.data.table import Table
 from outfold.report.blocks import Chapter
 
 _KINDS = {"number": "double", "boolean": "boolean", "datetime": "datetime"}
 
 
-class Described(Protocol):
-    """A table, or a sample of one that was streamed."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def source(self) -> str: ...
-    @property
-    def fingerprint(self) -> str: ...
-    @property
-    def schema(self) -> Schema: ...
-    @property
-    def frame(self) -> pd.DataFrame: ...
-    def __len__(self) -> int: ...
-
-
-def describe_tables(flow: str, tables: Sequence[Described]) -> list[dict[str, Any]]:
+def describe_tables(flow: str, tables: Sequence[Table | Batch]) -> list[dict[str, Any]]:
     return [
         {
             "name": table.name,

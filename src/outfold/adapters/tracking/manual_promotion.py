@@ -16,9 +16,8 @@ from outfold.core.errors import InputError, suggestion, with_notes
 def promote(name: str, version: int) -> int:
     """Make a version the champion without a comparison. `rollback` undoes it."""
     champion = _champion(name)
-    record = _record("promote", name, champion, version)
     if champion is None or champion.number != version:
-        with _logged(record, "promoted", version):
+        with _logged("promote", name, champion, version):
             if not registry.promote(name, version, champion):
                 raise InputError(f"The champion of {name!r} has just changed. Look, and try again.")
     return version
@@ -35,9 +34,8 @@ def rollback(name: str, to: int | None = None) -> int:
             "Name the version to go back to with --to."
         )
     version = int(earlier) if to is None else to
-    record = _record("rollback", name, champion, version)
     if version != champion.number:
-        with _logged(record, "rolled_back", version):
+        with _logged("rollback", name, champion, version):
             registry.move_alias(name, version, "restored")
             registry.tag_version(name, champion.number, {DECISION_TAG: "rolled_back"})
     return version
@@ -53,22 +51,20 @@ def _champion(name: str) -> Version | None:
     return registry.read_registry(name).champion
 
 
-def _record(command: str, name: str, before: Version | None, after: int) -> Record:
-    """Loading the version also proves that it works here, before it is put in charge."""
+@contextmanager
+def _logged(command: str, name: str, before: Version | None, after: int) -> Iterator[None]:
+    """The run is opened first, so that a store which cannot record the change prevents it."""
+    # Loading the version also proves that it works here, before it is put in charge.
     experiment = open_model(f"models:/{name}/{after}").experiment or name
     params = {"register": name, "from": str(before.number) if before else "none", "to": str(after)}
     tags = {"outfold.flow": command}
-    return Record(experiment, f"{command} to version {after}", time.time(), params, tags)
-
-
-@contextmanager
-def _logged(record: Record, decision: str, champion: int) -> Iterator[None]:
-    """The run is opened first, so that a store which cannot record the change prevents it."""
+    record = Record(experiment, f"{command} to version {after}", time.time(), params, tags)
     runs.open_own_run(record)
     try:
         with reporting_changes():
             yield
-            record.tags |= {DECISION_TAG: decision, "outfold.champion": str(champion)}
+            decision = "promoted" if command == "promote" else "rolled_back"
+            record.tags |= {DECISION_TAG: decision, "outfold.champion": str(after)}
             runs.log_results(record)
             runs.close_run(record, "FINISHED")
     except Exception as error:

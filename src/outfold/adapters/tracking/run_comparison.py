@@ -13,14 +13,16 @@ import pandas as pd
 
 from outfold.adapters.tracking.store import ForbiddenError, every, reaching
 from outfold.core.arrays import Floats
+from outfold.core.rounding import number
 from outfold.core.stats import jackknife_error
 from outfold.learn.trained import TrainingResult
-from outfold.report.wording import number
 
 GROUP_TAG, STANDING_TAG = "outfold.comparable", "outfold.standing"
 # The claimed loss, then how the held-out loss moves when each part of the rows is left out.
 _JACKKNIFE_TAG = "outfold.jackknife"
+# Few enough for their values to fit in a tag.
 _PARTS = 50
+# Bounds the time of computing the loss once for each part.
 _MAX_CELLS = 200_000
 
 
@@ -38,10 +40,10 @@ def update_comparison(experiment: str, group: str) -> None:
     with reaching() as client:
         found = every(client.search_runs, [experiment], f"tags.`{GROUP_TAG}` = '{group}'")
         tags = {run.info.run_id: run.data.tags for run in found}
-    for run_id, standing in compare_runs(tags).items():
-        if tags[run_id].get(STANDING_TAG) != standing:
+    for run_id, comparison in compare_runs(tags).items():
+        if tags[run_id].get(STANDING_TAG) != comparison:
             with suppress(ForbiddenError), reaching() as client:
-                client.set_tag(run_id, STANDING_TAG, standing, synchronous=True)
+                client.set_tag(run_id, STANDING_TAG, comparison, synchronous=True)
 
 
 def compare_runs(runs: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
@@ -57,18 +59,20 @@ def compare_runs(runs: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
     if len(ranked) < 2:
         return found | dict.fromkeys(ranked, "no rival")
     best = min(ranked, key=lambda run: np.nan_to_num(ranked[run][0], nan=np.inf))
-    return found | {run: _behind(own, ranked[best]) for run, own in ranked.items()} | {best: "best"}
+    found |= {run: _paired_difference(own, ranked[best]) for run, own in ranked.items()}
+    return found | {best: "best"}
 
 
-def _behind(own: Floats, best: Floats) -> str:
+def _paired_difference(own: Floats, best: Floats) -> str:
     from scipy.special import stdtrit
 
-    gap = own[0] - best[0]
+    difference = own[0] - best[0]
     # With few groups, some parts are empty.
     moves = (own - best)[1:][(own[1:] != 0) | (best[1:] != 0)]
     freedom = len(moves) - 1
-    reach = stdtrit(freedom, 0.975) * jackknife_error(moves) if freedom > 0 else np.nan
-    return f"{'worse' if gap > reach else 'within noise'} ({number(gap, 2)} ± {number(reach, 2)})"
+    margin = stdtrit(freedom, 0.975) * jackknife_error(moves) if freedom > 0 else np.nan
+    verdict = "worse" if difference > margin else "within noise"
+    return f"{verdict} ({number(difference, 2)} ± {number(margin, 2)})"
 
 
 def _group(trained: TrainingResult) -> str:

@@ -3,7 +3,7 @@
 import sys
 
 from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.children import ChildServer, Serving
+from outfold.adapters.runtime.children import ChildServer, ServerProcess
 from outfold.adapters.tracking.internals import server_app, server_environment
 
 
@@ -17,5 +17,5 @@ class MlflowServer(ChildServer):
 
 
 if __name__ == "__main__":
-    serving = Serving(int(sys.argv[1]))
+    serving = ServerProcess(int(sys.argv[1]))
     serving.serve(server_app(), serving.origin)
