@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from outfold.adapters.runtime.result import Result
-from outfold.adapters.validation.learning import without_values
-from outfold.core.settings.mining import ClusterSettings
+from outfold.analysis.validation.suites import without_values
+from outfold.core.settings.analysis import ClusterSearchSettings
+from outfold.core.settings.data import ColumnSettings, ReadSettings
+from outfold.core.settings.runs import ClusterSettings
 from outfold.data.usable import chosen_columns
 from outfold.report.chapters.clusters import cluster_chapters
 from outfold.report.chapters.data import contract_chapter, data_chapter
@@ -21,10 +23,11 @@ from outfold_tasks.validation import draw_up_contract
 @tracked_flow
 def cluster(settings: ClusterSettings) -> Result:
     """Find groups of similar rows, and say whether they are real."""
-    table = read(settings.data, settings)
-    columns = choose_columns(table, settings)
-    found = look_for_clusters(columns, settings)
-    dropped, assigner = chosen_columns(table, settings)[0], found.assigner
+    table = read(settings.data, settings.part(ReadSettings))
+    chosen = settings.part(ColumnSettings)
+    columns = choose_columns(table, chosen)
+    found = look_for_clusters(columns, settings.part(ClusterSearchSettings))
+    dropped, assigner = chosen_columns(table, chosen)[0], found.assigner
     contract = draw_up_contract(table, None, dropped)
     suite = without_values(contract.suite, set(table.frame) - set(assigner.columns))
     schema, ranges = table.schema.select(assigner.columns), training_ranges(columns.frame)

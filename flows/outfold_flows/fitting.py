@@ -9,7 +9,9 @@ from outfold.analysis.assessment.choose_folds import FoldPlan
 from outfold.analysis.predictor import ServedPredictor
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
-from outfold.core.settings.train import TrainSettings
+from outfold.core.settings.analysis import ExplanationSettings, InferenceSettings
+from outfold.core.settings.learn import FoldSettings
+from outfold.core.settings.runs import TrainSettings
 from outfold.data.table import Table
 from outfold.learn.pool import Pool
 from outfold.learn.resampling.folds import Folds
@@ -34,12 +36,11 @@ from outfold.serving.predictors.multi_target import MultiTarget
 from outfold.serving.predictors.period_router import PeriodRouter
 from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.ranges import training_ranges
-from outfold.serving.targets import for_further_target
 from outfold_tasks.diagnostics import run_diagnostics
 from outfold_tasks.explanation import calibrate_intervals, explain_model, prepare_reasons
 from outfold_tasks.folds import check_leakage
 from outfold_tasks.reference import find_worst_slice, judge_ahead, remember_rows
-from outfold_tasks.training import combine, deliver, recheck_score, recipe_of, search
+from outfold_tasks.training import combine, recheck_score, recipe_of, refit, search_models
 
 
 @dataclass(frozen=True)
@@ -78,18 +79,20 @@ class Fitter:
         importance: Floats | None = None,
     ) -> Fitted:
         recipe = recipe_of(self.earlier, problem, settings.metric) if self.earlier else None
-        found = search(problem, folds, settings, self.pool, importance, recipe, self.fits_left)
+        found = search_models(
+            problem, folds, settings, self.pool, importance, recipe, self.fits_left
+        )
         self.fits_left -= 1
         combination = combine(found)
-        trained = deliver(found, combination, self.pool)
+        trained = refit(found, combination, self.pool)
         recheck = recheck_score(trained, settings, self.pool) if settings.recheck else None
         has_intervals = problem.target.type.supports("prediction_intervals")
         model = TargetModel(
             trained.ensemble,
             trained.score,
             training_ranges(problem.features),
-            calibrate_intervals(trained, settings) if has_intervals else None,
-            prepare_reasons(trained, settings),
+            calibrate_intervals(trained, settings.seed) if has_intervals else None,
+            prepare_reasons(trained, settings.seed),
         )
         chapters = [*score_chapters(found, combination, recheck), recipe_chapter(trained)]
         return Fitted(
@@ -112,8 +115,8 @@ def fit_same_period(
     leaks = plan.problem.features.columns.difference(main.features.columns)
     problem = whole.without({name: main.dropped[name] for name in leaks})
     own = settings.model_copy(update={"replay": None, "recheck": None})
-    fitted = fitter.fit(problem, make_folds(problem, own), own)
-    importance = explain_model(fitted.trained, own).importance
+    fitted = fitter.fit(problem, make_folds(problem, own.part(FoldSettings)), own)
+    importance = explain_model(fitted.trained, own.part(ExplanationSettings)).importance
     reference = remember_rows(fitted.trained, importance, fitter.table, own.seed)
     within = replace(fitted.model, reference=reference)
     chapter = same_period_chapter(period, within.score)
@@ -129,7 +132,7 @@ def fit_further_targets(
     models, chapters = [], {}
     for other in further:
         problem, folds = on_shared_folds(other, plan.problem, plan.folds)
-        own = for_further_target(settings, problem.target.name)
+        own = settings.for_further_target(problem.target.name)
         leaks = check_leakage(replace(plan, problem=problem, folds=folds), own.keep, own.seed)
         fitted = fitter.fit(leaks.problem, folds, own)
         models.append(fitted.model)
@@ -143,9 +146,9 @@ def review(
     """Add the errors, explanations, diagnostics and drift reference."""
     trained, problem = fitted.trained, fitted.trained.problem
     assert fitted.model.conformal
-    explanation = explain_model.submit(trained, settings)
-    held_out = trained.scored, trained.held_out
-    diagnosis = run_diagnostics.submit(problem, trained.folds, settings, held_out)
+    explanation = explain_model.submit(trained, settings.part(ExplanationSettings))
+    held_out, inference = (trained.scored, trained.held_out), settings.part(InferenceSettings)
+    diagnosis = run_diagnostics.submit(problem, trained.folds, inference, held_out)
     chapters = [
         *fitted.chapters,
         *rule_list_chapters(trained),

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 from outfold.adapters.runtime.result import Result
 from outfold.adapters.runtime.workers import workers
-from outfold.adapters.validation.learning import without_values
-from outfold.core.settings.train import TrainSettings
+from outfold.analysis.validation.suites import without_values
+from outfold.core.settings.data import ReadSettings
+from outfold.core.settings.learn import FoldSettings
+from outfold.core.settings.runs import TrainSettings
 from outfold.data.usable import chosen_columns
 from outfold.learn.pool import Pool
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.folds import folds_chapter
 from outfold.report.chapters.leakage import leakage_chapter
 from outfold.report.chapters.learning_curve import learning_curve_chapter
-from outfold.serving.model import Model
-from outfold.serving.targets import stored_schema
+from outfold.serving.model import Model, stored_schema
 from outfold_flows.fitting import Fitter, fit_further_targets, fit_same_period, review
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.folds import check_leakage, choose_folds, measure_learning_curve
@@ -39,20 +40,21 @@ def train(settings: TrainSettings) -> Result:
 
 def _train(settings: TrainSettings, pool: Pool) -> Result:
     """A submitted stage runs beside those that follow it."""
-    table = read(settings.data, settings)
+    reading = settings.part(ReadSettings)
+    table = read(settings.data, reading)
     problem, *further = define_problems(table, settings)
     whole, supports, seed = problem, problem.target.type.supports, settings.seed
     earlier = load_model(settings.refit) if settings.refit else None
-    dropped = chosen_columns(table, settings)[0]
+    dropped = chosen_columns(table, reading)[0]
     contract = draw_up_contract.submit(table, problem.target.name, dropped, settings.suite)
     if settings.suite and contract.result().broken:
         return publish([data_chapter(table, problem), contract_chapter(contract.result())], [table])
 
-    plan = choose_folds(problem, settings, settings.keep)
+    plan = choose_folds(problem, settings.part(FoldSettings), settings.keep)
     leaks = check_leakage(plan, settings.keep, seed)
     problem, folds = leaks.problem, plan.folds
     curve = supports("learning_curve") and measure_learning_curve.submit(problem, folds, seed)
-    batch = read_against(settings.against, settings, table, problem) if settings.against else None
+    batch = read_against(settings.against, reading, table, problem) if settings.against else None
     importance = None if batch is None else match_rows(problem, batch, seed)
 
     period = plan.period if supports("same_period_model") and not earlier else None

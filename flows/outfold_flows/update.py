@@ -1,7 +1,8 @@
-"""Teach a stored model a new batch."""
+"""Update a stored model with a new batch (incremental learning)."""
 
 from outfold.adapters.runtime.result import Result
-from outfold.core.settings.update import UpdateSettings
+from outfold.core.settings.data import ReadSettings
+from outfold.core.settings.runs import UpdateSettings
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.update import update_chapter
 from outfold_flows.tracked import tracked_flow
@@ -16,7 +17,7 @@ from outfold_tasks.validation import validate
 def update(settings: UpdateSettings) -> Result:
     """Score a labelled batch, then write a new model that has learnt from it."""
     model = load_model(settings.model)
-    batch = read(settings.data, settings, model.schema)
+    batch = read(settings.data, settings.part(ReadSettings), model.schema)
     updated, learnt = learn_batch(model, batch, settings)
     chapters = [
         update_chapter(learnt, model.main.score),

@@ -4,7 +4,7 @@ from outfold.analysis.explanation.background import Background, background_of
 from outfold.analysis.explanation.calibration import calibrate
 from outfold.analysis.explanation.conformal import Conformal
 from outfold.analysis.explanation.run import Explanation, explain
-from outfold.core.settings.explanation import ExplanationSettings
+from outfold.core.settings.analysis import ExplanationSettings
 from outfold.learn.trained import TrainingResult
 from outfold_tasks.stage import stage
 
@@ -15,10 +15,10 @@ def explain_model(trained: TrainingResult, settings: ExplanationSettings) -> Exp
 
 
 @stage("Calibrating intervals")
-def calibrate_intervals(trained: TrainingResult, settings: ExplanationSettings) -> Conformal:
-    return calibrate(trained, settings.seed)
+def calibrate_intervals(trained: TrainingResult, seed: int) -> Conformal:
+    return calibrate(trained, seed)
 
 
 @stage("Preparing reasons")
-def prepare_reasons(trained: TrainingResult, settings: ExplanationSettings) -> Background:
-    return background_of(trained, settings.seed)
+def prepare_reasons(trained: TrainingResult, seed: int) -> Background:
+    return background_of(trained, seed)

@@ -1,4 +1,4 @@
-"""The engine's steps, and the model that they end in."""
+"""The steps of the model search, each as a task."""
 
 import time
 
@@ -12,16 +12,18 @@ from outfold.core.arrays import Floats
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
-from outfold.core.settings.train import TrainSettings
+from outfold.core.settings.data import TargetSettings
+from outfold.core.settings.learn import FoldSettings, RecheckSettings, SearchSettings
+from outfold.core.settings.runs import TrainSettings
 from outfold.data.table import Table
 from outfold.learn import training as engine
 from outfold.learn.candidate import Recipe
 from outfold.learn.pool import Pool
 from outfold.learn.resampling.folds import Folds
+from outfold.learn.targets import build_problems
 from outfold.learn.trained import TrainingResult
 from outfold.learn.training import ModelSelection, SearchResult
 from outfold.serving.model import Model, require_metric
-from outfold.serving.targets import build_problems
 from outfold_tasks.stage import stage
 
 _SEARCHING = "Fitting the candidates"
@@ -29,18 +31,19 @@ _SEARCHING = "Fitting the candidates"
 
 @stage("Finding the target and the features")
 def define_problems(table: Table, settings: TrainSettings) -> list[Problem]:
-    return build_problems(table, settings)
+    target, folds = settings.part(TargetSettings), settings.part(FoldSettings)
+    return build_problems(table, target, settings.also, folds)
 
 
 @stage(_SEARCHING)
-def search(
+def search_models(
     problem: Problem,
     folds: Folds,
     settings: TrainSettings,
     pool: Pool,
     importance: Floats | None,
     recipe: Recipe | None,
-    targets_left: int,
+    fits_left: int,
 ) -> SearchResult:
     finished: list[str] = []
 
@@ -49,11 +52,11 @@ def search(
         get_run_logger().info("%s is fitted on every fold", name)
         progress.watcher().advanced(_SEARCHING, f"{len(finished)} done, last {name}")
 
-    deadline = _deadline(settings, problem, targets_left)
+    deadline = _deadline(settings, problem, fits_left)
     return engine.search(
         problem,
         folds,
-        settings,
+        settings.part(SearchSettings),
         pool,
         deadline=deadline,
         importance=importance,
@@ -69,13 +72,14 @@ def combine(found: SearchResult) -> ModelSelection:
 
 
 @stage("Fitting the model on all rows")
-def deliver(found: SearchResult, combination: ModelSelection, pool: Pool) -> TrainingResult:
+def refit(found: SearchResult, combination: ModelSelection, pool: Pool) -> TrainingResult:
     return engine.refit(found, combination, pool)
 
 
 @stage("Repeating the search to check the score")
 def recheck_score(trained: TrainingResult, settings: TrainSettings, pool: Pool) -> Finding:
-    return recheck(trained, settings, pool, outlier_weights(settings.outliers, settings.seed))
+    weights = outlier_weights(settings.outliers, settings.seed)
+    return recheck(trained, settings.part(RecheckSettings), pool, weights)
 
 
 def recipe_of(model: Model, problem: Problem, metric: str | None) -> Recipe:
@@ -92,13 +96,13 @@ def recipe_of(model: Model, problem: Problem, metric: str | None) -> Recipe:
     return part.recipe
 
 
-def _deadline(settings: TrainSettings, problem: Problem, targets_left: int) -> float | None:
+def _deadline(settings: TrainSettings, problem: Problem, fits_left: int) -> float | None:
     """When the engine must be done, if the report is to be ready within the budget."""
     if settings.budget is None:
         return None
     spent = time.time() - current_run().record.started
     left = settings.budget - spent - _seconds_after_fitting(settings, problem)
-    return time.monotonic() + left / targets_left
+    return time.monotonic() + left / fits_left
 
 
 def _seconds_after_fitting(settings: TrainSettings, problem: Problem) -> float:

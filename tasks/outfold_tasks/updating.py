@@ -1,6 +1,6 @@
-"""Teach a stored model a new batch."""
+"""Update a stored model with a new batch."""
 
-from outfold.core.settings.update import UpdateSettings
+from outfold.core.settings.runs import UpdateSettings
 from outfold.data.table import Table
 from outfold.learn.incremental import Update
 from outfold.serving.model import Model

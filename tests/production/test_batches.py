@@ -10,7 +10,7 @@ from production.orders import Site, orders
 
 import outfold
 from outfold.analysis.monitoring.delayed_labels import id_digests
-from outfold.core.settings.drift import MonitorSettings
+from outfold.core.settings.runs import MonitorSettings
 from outfold.serving.folder import write_model
 
 MODEL = "models:/first@champion"
@@ -72,9 +72,11 @@ def test_a_stored_metric_is_imported_only_when_named_again(cli, first, tmp_path,
     )
     monkeypatch.syspath_prepend(tmp_path)
     name, model, batch = "our_losses:absolute", outfold.load(MODEL), orders(60, 33)
-    predictor = replace(model.predictor, recipe=replace(model.recipe, metric=name))
-    reference = replace(model.reference, score=replace(model.reference.score, metric=name))
-    write_model(replace(model, predictor=predictor, reference=reference), batch, tmp_path / "model")
+    main = model.main
+    ensemble = replace(main.ensemble, recipe=replace(main.recipe, metric=name))
+    reference = replace(main.reference, score=replace(main.reference.score, metric=name))
+    predictor = replace(main, ensemble=ensemble, reference=reference)
+    write_model(replace(model, predictor=predictor), batch, tmp_path / "model")
     Site(tmp_path, "metric").put(batch=batch)
     places = tmp_path / "model", tmp_path / "batch.csv"
     for command in ("monitor", "score", "update"):

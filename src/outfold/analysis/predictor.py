@@ -8,7 +8,7 @@ import pandas as pd
 from outfold.core.arrays import Ints
 from outfold.core.metrics import Score
 from outfold.core.problem import Predictor, Problem, Target
-from outfold.core.settings.predict import PredictSettings
+from outfold.core.settings.serving import OutputSettings
 
 if TYPE_CHECKING:  # slow to import, and a cluster model needs none of them
     from outfold.analysis.drift.reference import Reference
@@ -50,7 +50,7 @@ class ServedPredictor(Predictor, Protocol):
     def route(self, features: pd.DataFrame) -> Mapping[str, Ints]:
         """By the name of each part that predicts the main target for some rows, their positions."""
 
-    def output_columns(self, features: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
+    def output_columns(self, features: pd.DataFrame, settings: OutputSettings) -> dict[str, Any]:
         """What `outfold predict` writes."""
 
     def update(self, batch: Problem, seed: int) -> tuple["ServedPredictor", "Update"]:

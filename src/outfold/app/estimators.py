@@ -17,11 +17,9 @@ from outfold.core.arrays import Floats
 from outfold.core.errors import InputError
 from outfold.core.problem import Problem, Target
 from outfold.core.process import preserved
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.data import ColumnSettings, FormatSettings, ReadSettings
+from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.reading import ReadSettings
-from outfold.core.settings.search import SearchSettings
-from outfold.core.settings.target import ColumnSettings
 from outfold.data.names import header_names
 from outfold.data.reading import read_table
 from outfold.data.schema import Schema
@@ -132,7 +130,7 @@ class _Engine(BaseEstimator):
     def _read(
         self, frame: pd.DataFrame, schema: Schema | None = None, numbers: Iterable[str] = ()
     ) -> Table:
-        settings = parse_settings(ReadSettings, self.reading or {})
+        settings = parse_settings(FormatSettings, self.reading or {}).part(ReadSettings)
         types = dict.fromkeys(header_names(list(numbers)), "number") | settings.types
         return read_table(frame, settings.model_copy(update={"types": types}), schema, aligned=True)
 

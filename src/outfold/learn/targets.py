@@ -1,15 +1,37 @@
-"""The two cases beyond one target of independent rows: queries to rank in, and further targets."""
+"""The problems of one run: its main target, further targets, and the queries of a ranking."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from outfold.core.errors import InputError
 from outfold.core.problem import Problem
+from outfold.core.settings.data import TargetSettings
+from outfold.core.settings.learn import FoldSettings
 from outfold.data.structure.groups import group_codes
+from outfold.data.table import Table
+from outfold.data.targets import build_problem
 from outfold.learn.resampling.folds import Folds
 from outfold.learn.resampling.plan import column_of
 from outfold.learn.search.splits import restricted
+
+
+def build_problems(
+    table: Table, settings: TargetSettings, also: Sequence[str], folds: FoldSettings
+) -> list[Problem]:
+    """One for each target, the main one first. No target is a feature of another."""
+    names = [table.find(settings.target, "--target"), *(table.find(n, "--also") for n in also)]
+    if len(set(names)) < len(names):
+        raise InputError("A target is named twice in --target and --also. Name each once.")
+    problems = []
+    for name in names:
+        others = [other for other in names if other != name]
+        changes = {} if name == names[0] else {"target": name, "task": None, "positive": None}
+        own = settings.model_copy(update={**changes, "drop": (*settings.drop, *others)})
+        problem = with_queries(build_problem(table, own, folds.reserved), folds.group)
+        problems.append(replace(problem, dropped=problem.dropped | dict.fromkeys(others, "target")))
+    return problems
 
 
 def with_queries(problem: Problem, group: str | None) -> Problem:

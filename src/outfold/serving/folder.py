@@ -10,7 +10,7 @@ import pandas as pd
 
 from outfold.core import storage
 from outfold.core.errors import InputError
-from outfold.core.settings.predict import PredictSettings
+from outfold.core.settings.serving import OutputSettings
 from outfold.serving.model import Model
 from outfold.serving.predictors import PREDICTOR_MODULES
 from outfold.serving.self_test import make_self_test, typed_rows
@@ -26,7 +26,7 @@ def write_model(model: Model, training: pd.DataFrame, folder: Path) -> None:
     folder.mkdir(parents=True)
     self_test = make_self_test(model, training)
     storage.dump((Model(model.schema, model.predictor), self_test), folder / ARCHIVE)
-    outputs = model.predictor.output_columns(typed_rows(model, self_test.cells), PredictSettings())
+    outputs = model.predictor.output_columns(typed_rows(model, self_test.cells), OutputSettings())
     if model.contract is not None:
         _write_json(model.contract, folder / CONTRACT)
     manifest = {

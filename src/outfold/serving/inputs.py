@@ -9,6 +9,7 @@ from outfold.data.notes import MAX_ROWS, Note, add_up, counted, findings_of
 from outfold.data.table import Table
 from outfold.serving.ranges import Ranges, far_rows
 
+# Named in the warning, which counts the rest so as to stay readable.
 _MAX_COLUMNS = 4
 
 
@@ -52,7 +53,7 @@ class InputCheck:
         message = (
             f"{counted(self._far_rows, 'row')} with a value far outside the training range: "
             f"{'; '.join(details)}. Each was scored as the nearer end of that range. Check the "
-            "unit, or name a code for a gap with --missing."
+            "unit, or name a code for missing values with --missing."
         )
         rows = sorted({row for note in notes for row in note.rows})[:MAX_ROWS]
         columns = tuple(str(note.column) for note in notes)

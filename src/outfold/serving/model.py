@@ -1,7 +1,7 @@
 """The model that a user gets: raw rows in, predictions out."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,8 +14,9 @@ from outfold.core.findings import Finding
 from outfold.core.metrics import Score
 from outfold.core.problem import Target
 from outfold.core.process import preserved
+from outfold.core.settings.data import FormatSettings, ReadSettings
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.predict import PredictSettings
+from outfold.core.settings.serving import OutputSettings, PredictSettings
 from outfold.core.storage import storable
 from outfold.data.reading import read_batches
 from outfold.data.schema import Schema
@@ -49,6 +50,18 @@ def require_metric(part: Part, named: str | None) -> None:
         )
     if named not in (None, part.recipe.metric):
         raise InputError(f"This model is judged by {part.recipe.metric}. Leave out --metric.")
+
+
+def stored_schema(schema: Schema, used: Collection[str], dropped: Collection[str]) -> Schema:
+    """A column's format holds some of its values, so it is stored only for a column in use.
+
+    That of an identifier holds none, and lets a short batch be matched with its labels.
+    """
+    return schema.select(
+        name
+        for name, kind in schema.types.items()
+        if name in used or (kind == "identifier" and name not in dropped)
+    )
 
 
 @storable("model")
@@ -110,17 +123,14 @@ class Model:
             predictions.index = data.index
         return predictions
 
-    def scorer(self, settings: PredictSettings) -> Scorer:
+    def scorer(self, settings: OutputSettings) -> Scorer:
         return Scorer(self.predictor, settings)
 
-    def batches(
-        self, data: str | Path | pd.DataFrame, settings: PredictSettings
-    ) -> Iterator[Table]:
+    def batches(self, data: str | Path | pd.DataFrame, settings: FormatSettings) -> Iterator[Table]:
         """The table in pieces of bounded size, read as the training table was."""
         rows = max(1000, _BATCH_CELLS // max(len(self.schema.types), 20))
-        return read_batches(
-            data, settings, self.schema.select(self.columns), rows, aligned=True, others=False
-        )
+        schema, reading = self.schema.select(self.columns), settings.part(ReadSettings)
+        return read_batches(data, reading, schema, rows, aligned=True, others=False)
 
     def __repr__(self) -> str:
         aim = f"{self.target.task} model of {self.target.name!r}" if self.target else "clusters"

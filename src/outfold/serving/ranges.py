@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats, Ints
+from outfold.core.disclosure import MIN_ROWS, moved_out, round_step, tail_lengths
 from outfold.core.storage import storable
 
-# A value that fewer rows hold, or lie beyond, may be one person's and is not stored.
-MIN_ROWS = 5
 # How many times its own length a tail may grow. An error of unit is at least ten times more.
 _ROOM = 3
 # A long tail gets up to this many times more room, since its next extreme is far larger.
@@ -21,7 +20,7 @@ _MIN_STEPS = 12
 # A model is in use for years after its last training date.
 _MIN_DAYS = 5 * 365
 # Common codes for a missing value. In a column of large amounts they are not far from zero.
-_GAP_CODES = (-99, -999, -9_999, -99_999, -999_999)
+_MISSING_CODES = (-99, -999, -9_999, -99_999, -999_999)
 _EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 
 
@@ -33,14 +32,14 @@ class TrainingRange:
     # Values beyond these are far outside. No training value is.
     low: float
     high: float
-    # Where the training values thin out. A value far outside is scored as the nearer of these.
+    # The fifth value from each end. A value far outside is scored as the nearer of these.
     first: float
     last: float
     never_negative: bool
 
     def far(self, values: Floats) -> Ints:
         beyond = (values < self.low) | (values > self.high)
-        return beyond | np.isin(values, _GAP_CODES) if self.never_negative else beyond
+        return beyond | np.isin(values, _MISSING_CODES) if self.never_negative else beyond
 
 
 Ranges = Mapping[str, TrainingRange]
@@ -76,7 +75,7 @@ def limited(ranges: Ranges, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def widened(ranges: Ranges, frame: pd.DataFrame) -> dict[str, TrainingRange]:
-    """After learning from a batch. A few stray values in it leave a range as it was."""
+    """After learning from a batch. A few extreme values in it leave a range as it was."""
     moved = [name for name, rows in far_rows(ranges, frame).items() if len(rows) >= MIN_ROWS]
     wider = dict(ranges)
     for name, new in training_ranges(frame[moved]).items():
@@ -89,21 +88,6 @@ def widened(ranges: Ranges, frame: pd.DataFrame) -> dict[str, TrainingRange]:
             old.never_negative and new.never_negative,
         )
     return wider
-
-
-def tail_lengths(least: float, middle: float, most: float) -> tuple[float, float]:
-    """From the median to each end. A side without a tail still gets a little."""
-    spread = most - least or abs(middle) or 1
-    return max(middle - least, spread / 10), max(most - middle, spread / 10)
-
-
-def moved_out(end: float, distance: float) -> float:
-    """At least this far from an extreme value, and so round that it does not give that away."""
-    if not math.isfinite(end + 2 * distance) or end + distance == end:
-        return math.copysign(math.inf, distance)
-    step = _round_step(abs(distance) / 2)
-    steps = (end + distance) / step
-    return float(f"{(math.ceil(steps) if distance > 0 else math.floor(steps)) * step:.15g}")
 
 
 def _range_of(values: Floats, is_date: bool) -> TrainingRange:
@@ -119,16 +103,11 @@ def _range_of(values: Floats, is_date: bool) -> TrainingRange:
         return max((_ROOM + 100 / count) * stretch * tail, least_room)
 
     below, above = tail_lengths(least, middle, most)
-    step = _round_step(sum(tail_lengths(first / 20, middle / 20, last / 20)))
+    step = round_step(sum(tail_lengths(first / 20, middle / 20, last / 20)))
     first, last = sorted(float(f"{round(end / step) * step:.15g}") for end in (first, last))
     low = moved_out(least, -room(below, middle - lower))
     high = moved_out(most, room(above, upper - middle))
     return TrainingRange(low, high, first, last, least >= 0 and not is_date)
-
-
-def _round_step(size: float) -> float:
-    """The greatest power of ten within this size."""
-    return 10.0 ** math.floor(math.log10(max(size, 1e-300)))
 
 
 def _numbers(column: pd.Series) -> Floats:

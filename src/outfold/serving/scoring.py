@@ -5,7 +5,7 @@ import pandas as pd
 from outfold.analysis.predictor import MAIN, ServedPredictor
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
-from outfold.core.settings.predict import PredictSettings
+from outfold.core.settings.serving import OutputSettings
 from outfold.data.table import Table
 from outfold.serving.inputs import InputCheck
 
@@ -13,7 +13,7 @@ from outfold.serving.inputs import InputCheck
 class Scorer:
     """Scores the batches of one table, and gathers what it noticed in them."""
 
-    def __init__(self, predictor: ServedPredictor, settings: PredictSettings) -> None:
+    def __init__(self, predictor: ServedPredictor, settings: OutputSettings) -> None:
         main = predictor.parts.get(MAIN)
         if settings.threshold and (main is None or main.target.positive is None):
             raise InputError(

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats
+from outfold.core.disclosure import MIN_ROWS
 from outfold.core.storage import storable
 from outfold.data.schema import ColumnFormat
 from outfold.serving.model import Model
-from outfold.serving.ranges import MIN_ROWS
 
 _ROWS = 24
 # Tolerances, the second as a share of the largest output: room for rounding, and for no more.

@@ -1,6 +1,6 @@
 """The rows of a request to MLflow's scoring server, as they were sent.
 
-The server hands a model the result of `pandas.read_csv`, in which the level NA has become a gap
+The server hands a model the result of `pandas.read_csv`, in which the level NA has become missing
 and the codes 007 and 1.10 have become 7 and 1.1. An input signature is no remedy: NA is still
 lost, and columns that it does not list, such as an id, are removed.
 """

@@ -13,6 +13,8 @@ from outfold.core.errors import InputError
 from outfold.core.process import preserved
 from outfold.serving.folder import MANIFEST, RUN, read_model
 
+# Every stored MLmodel file names this module, so it never moves.
+LOADER = "outfold.tracking.pyfunc"
 # The settings that a refusal of ambiguous cells may ask for.
 _SPELLING = ("decimal", "date_order", "time_zone", "percentages")
 
@@ -38,7 +40,7 @@ def write_flavor(folder: Path, run_id: str | None, experiment: str, model_id: st
         signature=signature,
         metadata={"inputs": manifest["inputs"]},
     )
-    pyfunc.add_to_model(flavor, loader_module=__name__, python_env="python_env.yaml")
+    pyfunc.add_to_model(flavor, loader_module=LOADER, python_env="python_env.yaml")
     flavor.save(str(folder / "MLmodel"))
     pins = "".join(f"{name}=={version}\n" for name, version in manifest["versions"].items())
     (folder / "requirements.txt").write_text(pins)
@@ -71,7 +73,6 @@ class _Served:
 
 
 @preserved()
-def _load_pyfunc(path: str) -> _Served:
-    """MLflow calls this by name."""
+def load_pyfunc(path: str) -> _Served:
     keep_csv_payloads()
     return _Served(Path(path))

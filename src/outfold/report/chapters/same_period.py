@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 from outfold.core.errors import listing
 from outfold.core.metrics import Score
+from outfold.core.rounding import metric_label, number
 from outfold.learn.resampling.period import Period
 from outfold.report.blocks import Chapter
-from outfold.report.wording import metric_label, number
 
 
 def same_period_chapter(period: Period, score: Score) -> Chapter:

@@ -2,9 +2,9 @@
 
 from outfold.core.errors import listing
 from outfold.core.metrics import Score
+from outfold.core.rounding import metric_label, number
 from outfold.learn.incremental import Update
 from outfold.report.blocks import Chapter
-from outfold.report.wording import metric_label, number
 
 
 def update_chapter(update: Update, trained: Score) -> Chapter:

@@ -10,7 +10,7 @@ from outfold.analysis.predictor import Part
 from outfold.core.arrays import Ints
 from outfold.core.errors import InputError
 from outfold.core.problem import Problem
-from outfold.core.settings.predict import PredictSettings
+from outfold.core.settings.serving import OutputSettings
 from outfold.core.storage import storable
 from outfold.serving.ranges import TrainingRange, limited
 
@@ -35,7 +35,7 @@ class ClusterModel:
     def predict(self, features: pd.DataFrame) -> Ints:
         return self.assigner.assign(limited(self.ranges, features[list(self.columns)]))[:, None]
 
-    def output_columns(self, features: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
+    def output_columns(self, features: pd.DataFrame, settings: OutputSettings) -> dict[str, Any]:
         if settings.interval or settings.reasons:
             raise InputError("A cluster model has no intervals or reasons. Leave those out.")
         return {"cluster": self.predict(features)[:, 0]}

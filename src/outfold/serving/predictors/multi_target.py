@@ -10,7 +10,7 @@ from outfold.analysis.predictor import MAIN, Part, ServedPredictor
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.problem import Problem
-from outfold.core.settings.predict import PredictSettings
+from outfold.core.settings.serving import OutputSettings
 from outfold.core.storage import storable
 from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.ranges import TrainingRange
@@ -43,7 +43,7 @@ class MultiTarget:
     def predict(self, features: pd.DataFrame) -> Floats:
         return self.main.predict(features)
 
-    def output_columns(self, features: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
+    def output_columns(self, features: pd.DataFrame, settings: OutputSettings) -> dict[str, Any]:
         # A threshold applies to the main target alone.
         others = settings.model_copy(update={"threshold": None})
         return self.main.output_columns(features, settings) | {

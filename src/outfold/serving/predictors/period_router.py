@@ -9,7 +9,7 @@ import pandas as pd
 from outfold.analysis.predictor import MAIN, SAME_PERIOD
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem
-from outfold.core.settings.predict import PredictSettings
+from outfold.core.settings.serving import OutputSettings
 from outfold.core.storage import storable
 from outfold.learn.incremental import Update, can_update, score_batch
 from outfold.learn.resampling.period import Period
@@ -48,7 +48,7 @@ class PeriodRouter:
             predictions[rows] = self.parts[name].predict(features.take(rows))
         return predictions
 
-    def output_columns(self, features: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
+    def output_columns(self, features: pd.DataFrame, settings: OutputSettings) -> dict[str, Any]:
         joined = pd.concat(
             pd.DataFrame(self.parts[name].output_columns(features.take(rows), settings), rows)
             for name, rows in self.route(features).items()

@@ -15,7 +15,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.metrics import Score
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.predict import PredictSettings
+from outfold.core.settings.serving import OutputSettings
 from outfold.core.storage import storable
 from outfold.learn.candidate import Recipe
 from outfold.learn.ensemble import Ensemble
@@ -56,7 +56,7 @@ class TargetModel:
     def predict(self, features: pd.DataFrame) -> Floats:
         return self.ensemble.predict(limited(self.ranges, features))
 
-    def output_columns(self, features: pd.DataFrame, settings: PredictSettings) -> dict[str, Any]:
+    def output_columns(self, features: pd.DataFrame, settings: OutputSettings) -> dict[str, Any]:
         target, given = self.target, features[list(self.columns)]
         features = limited(self.ranges, given)
         predictions = self.ensemble.predict(features)
