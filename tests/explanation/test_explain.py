@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,10 +20,10 @@ from scipy.stats.contingency import association
 from sklearn.inspection import partial_dependence as sklearn_dependence
 from sklearn.tree import DecisionTreeRegressor
 
-from outfold.analysis.explanation.association import associations
 from outfold.analysis.explanation.calibration import calibrate
-from outfold.analysis.explanation.effects import partial_dependence
+from outfold.analysis.explanation.correlated_features import associations
 from outfold.analysis.explanation.importance import permutation_importance
+from outfold.analysis.explanation.partial_dependence import partial_dependence
 from outfold.analysis.explanation.run import explain
 from outfold.core.problem import Target
 from outfold.report.chapters.errors import error_chapters
@@ -98,18 +96,6 @@ def test_a_wide_model_keeps_twins_together_and_accounts_for_every_column():
     named = [name for group in (*explanation.groups, explanation.rest) for name in group.columns]
     assert sorted(named) == sorted(features.columns) == sorted(explanation.importance)
     assert explanation.rest.value == 0
-
-
-def test_a_ranking_gives_no_credit_for_what_is_constant_in_a_query():
-    queries = np.repeat(np.arange(100), 6)
-    features = uniform(600, 1).assign(level=uniform(100, 1, 1).x1.to_numpy()[queries])
-    y = 3 * features.x1 + 20 * features.level
-    trained = known(features, lambda f: 3 * f.x1 + 0.1 * f.level, y.to_numpy())
-    ranking = replace(trained.problem, target=Target("y", "ranking"), queries=queries)
-    first, second = explain(replace(trained, problem=ranking)).groups
-    assert first.columns == ("x1",)
-    assert first.value == pytest.approx(3 * np.sqrt(2 / 12 * 5 / 6), rel=0.1)
-    assert second.value < 0.05
 
 
 def test_associations_agree_with_scipy():

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.stats import fisher_exact, hypergeom
 
 from outfold.analysis.mining.association.baskets import Baskets, from_columns, from_purchases
-from outfold.analysis.mining.association.fisher import log_p_values
 from outfold.analysis.mining.association.itemsets import frequent_itemsets, least_count
+from outfold.analysis.mining.association.rules import log_p_values
 from outfold.analysis.mining.association.run import mine_rules
 from outfold.core.errors import InputError
 from outfold.core.settings.mining import RuleSearchSettings, RulesSettings
@@ -122,7 +122,7 @@ def test_a_search_that_would_explode_is_refused_with_a_support_that_works():
 
 def test_without_a_given_support_a_workable_one_is_taken():
     found = mine(np.random.default_rng(3).random((300, 40)) < 0.8)
-    assert found.support_was_raised
+    assert "support_raised" in [finding.code for finding in found.findings]
     assert found.settings.min_support > 0.01
 
 

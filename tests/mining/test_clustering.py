@@ -67,7 +67,7 @@ def test_the_penguin_species_are_recovered():
     found = cluster(body)
     assert found.k == 3
     assert adjusted_rand_score(penguins.species, found.clusters) > 0.9
-    gentoo = next(trait for trait in found.traits if trait.cluster == 2)
+    gentoo = next(contrast for contrast in found.profiles if contrast.cluster == 2)
     assert gentoo.column in ("flipper_length_mm", "bill_depth_mm")
 
 

@@ -8,10 +8,10 @@ from explanation.made_up import YES_NO, known, uniform
 from scipy.special import expit
 from sklearn.metrics import precision_score, recall_score
 
-from outfold.analysis.explanation.maps import map_classes
+from outfold.analysis.explanation.class_projections import project_classes
 from outfold.core.problem import Target
 from outfold.report.blocks import Chapter, verdict_of
-from outfold.report.chapters.decisions import decision_chapter
+from outfold.report.chapters.errors import threshold_chapter
 from outfold.report.chapters.further_targets import further_chapters
 
 
@@ -29,7 +29,7 @@ def test_the_thresholds_agree_with_scikit_learn_under_weights():
     trained = binary(-3)
     weights = np.random.default_rng(2).exponential(size=3000)
     trained = replace(trained, problem=replace(trained.problem, weights=weights))
-    table = decision_chapter(trained).tables["thresholds"]
+    table = threshold_chapter(trained).tables["thresholds"]
     assert len(table) > 5
     for row in table.itertuples():
         pair = trained.problem.y, trained.held_out[:, 1] > row.threshold
@@ -39,7 +39,7 @@ def test_the_thresholds_agree_with_scikit_learn_under_weights():
 
 
 def test_a_class_that_is_never_predicted_gets_a_threshold_and_costs():
-    chapter = decision_chapter(binary(-6))
+    chapter = threshold_chapter(binary(-6))
     (finding,) = chapter.findings
     assert finding.raised and "finds none of" in finding.message
     assert "--threshold 0.05" in finding.message and '{"yes": {"no": 19}}' in finding.message
@@ -50,8 +50,8 @@ def test_no_warning_for_a_common_class_a_chosen_rule_or_no_signal():
     rare = binary(-6)
     chosen = replace(rare, metric=replace(rare.metric, payoff=np.diag([0.05, 0.95])))
     for trained in (binary(-2), chosen, binary(-3, slope=0)):
-        assert not decision_chapter(trained).findings[0].raised
-    assert "above a probability of 0.05" in decision_chapter(chosen).verdict[0]
+        assert not threshold_chapter(trained).findings[0].raised
+    assert "above a probability of 0.05" in threshold_chapter(chosen).verdict[0]
 
 
 def test_an_overlooked_class_among_several_is_named():
@@ -62,7 +62,7 @@ def test_an_overlooked_class_among_several_is_named():
     features = uniform(2000, 2)
     y = np.random.default_rng(0).multinomial(1, chances(features)).argmax(axis=1)
     trained = known(features, chances, y, Target("y", "multiclass", ("a", "b", "c")))
-    message = decision_chapter(trained).findings[0].message
+    message = threshold_chapter(trained).findings[0].message
     assert "rows of 'c'," in message and "balanced_accuracy" in message
 
 
@@ -74,5 +74,5 @@ def test_sentences_about_another_model_come_last():
 
 def test_the_maps_ring_no_label_for_being_rare():
     trained = binary(-3.5, slope=1)
-    maps = map_classes(trained, 0)
+    maps = project_classes(trained, 0)
     assert maps.y.sum() > 10 and len(maps.doubtful) == 0

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from outfold.core.rounding import number
 from outfold.report.blocks import Bars, Heat, Line, Plot, Points
 from outfold.report.drawing.axes import fit_axis
 from outfold.report.grids import cells_of
 from outfold.report.page import draw
-from outfold.report.wording import aligned, number
+from outfold.report.wording import aligned
 
 
 def tick_texts(values, **options):

@@ -1,9 +1,10 @@
 """What a stage tells its readers, as plain data. Every string is shown as literal text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats
@@ -27,6 +28,12 @@ class Line:
     # A dot at each value, for a line through few of them.
     dots: bool = False
 
+    @classmethod
+    def across(cls, x: Floats, y: float | None = None, label: str = "") -> Self:
+        """A guide over the range of `x`: level at `y`, or else the diagonal."""
+        ends = np.array([x.min(), x.max()])
+        return cls(ends, ends if y is None else np.full(2, y), label, guide=True)
+
 
 @dataclass(frozen=True)
 class Points:
@@ -45,7 +52,7 @@ class Bars:
     """Horizontal bars from the top down. Several in a plot share their names, side by side."""
 
     names: Sequence[str]
-    values: Floats
+    values: Floats | Sequence[float]
     label: str = ""
     low: Floats | None = None
     high: Floats | None = None
@@ -86,6 +93,10 @@ class Grid:
     title: str
     frame: pd.DataFrame
     caption: str = ""
+
+    @classmethod
+    def of(cls, title: str, header: list[str], rows: Iterable[Any], caption: str = "") -> Self:
+        return cls(title, pd.DataFrame(rows, columns=header), caption)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ import pandas as pd
 
 from outfold.report.wording import aligned, cell_text
 
-_MAX_ROWS = 100
-_MAX_COLUMNS = 20
+_MAX_ROWS, _MAX_COLUMNS = 100, 20  # so that a report does not grow with the table
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def _texts(column: pd.Series) -> list[str]:
     if sizes is None or not sizes.max() <= 100 * sizes[sizes > 0].min():
         return [cell_text(cell) for cell in column]
     texts = aligned(column.astype(float).tolist(), 4 if sizes.max() >= 0.1 else 3)
-    return ["" if gap else text for text, gap in zip(texts, column.isna(), strict=True)]
+    return ["" if blank else text for text, blank in zip(texts, column.isna(), strict=True)]
 
 
 def _holds_shares(column: pd.Series) -> bool:

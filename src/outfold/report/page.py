@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from html import escape
 from itertools import groupby
@@ -10,53 +9,34 @@ from typing import Any, get_args
 
 import jinja2
 
-from outfold.core.findings import Finding
+from outfold.core.rounding import metric_label, number
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Heat, Plot, Topic, verdict_of
-from outfold.report.drawing.bars import draw_bars
-from outfold.report.drawing.gauge import draw_gauge
+from outfold.report.drawing.bars import draw_bars, draw_gauge
 from outfold.report.drawing.heat import draw_heat
 from outfold.report.drawing.svg import Drawing
 from outfold.report.drawing.xy import draw_xy
 from outfold.report.grids import cells_of
-from outfold.report.wording import metric_label, number, shorten
+from outfold.report.wording import shorten
 
-_HEADINGS = {"repeat": "Repeat this run"}
 # Where no model was scored, these are what the reader came for.
 _FINDINGS_FIRST = ("patterns", "diagnostics", "drift")
 _SEVERITY = ("failed", "warned", "not_run", "passed")
-
-
-@dataclass(frozen=True)
-class _Section:
-    topic: str
-    heading: str
-    # Each chapter with the anchor that links lead to.
-    chapters: list[tuple[str, Chapter]]
 
 
 def render_page(title: str, chapters: Sequence[Chapter]) -> str:
     """The verdict keeps the order of the chapters; the rest of the page is ordered by topic."""
     anchored = [(f"chapter-{index}", chapter) for index, chapter in enumerate(chapters, 1)]
     score = _headline_score(chapters)
-    topics = get_args(Topic)
-    if not score:
-        topics = (*_FINDINGS_FIRST, *(topic for topic in topics if topic not in _FINDINGS_FIRST))
-    sections = [
-        _Section(topic, _HEADINGS.get(topic, topic.capitalize()), members)
-        for topic in topics
-        if (
-            members := [
-                (a, c) for a, c in anchored if c.topic == topic and (c.blocks or c.findings)
-            ]
-        )
-    ]
+    topics = dict.fromkeys((*(() if score else _FINDINGS_FIRST), *get_args(Topic)))
+    shown = [(anchor, each) for anchor, each in anchored if each.blocks or each.findings]
+    by_topic = {topic: [pair for pair in shown if pair[1].topic == topic] for topic in topics}
     findings = [(anchor, finding) for anchor, chapter in anchored for finding in chapter.findings]
     return _template().render(
         title=title,
         score=score,
         verdict=verdict_of(chapters),
         findings=sorted(findings, key=lambda pair: _SEVERITY.index(pair[1].status)),
-        sections=sections,
+        sections={topic: members for topic, members in by_topic.items() if members},
     )
 
 
@@ -104,10 +84,6 @@ def _is_figure(block: Block) -> bool:
     return isinstance(block, Plot | Grid)
 
 
-def _by_severity(findings: Sequence[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: _SEVERITY.index(finding.status))
-
-
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
@@ -118,7 +94,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "by_severity": _by_severity,
+        "by_severity": lambda findings: sorted(findings, key=lambda f: _SEVERITY.index(f.status)),
         "cells": cells_of,
         "draw": draw,
         "metric": metric_label,

@@ -11,16 +11,14 @@ _MIN_COMPARED = 4
 
 
 def signal_finding(corrected: CorrectedScores) -> Finding:
-    gain = corrected.over_baseline
-    if gain.significant:
+    if corrected.over_baseline.significant:
         return Finding("no_signal", "passed", "The model beats ignoring every feature.")
-    return Finding(
-        "no_signal",
-        "warned",
+    message = (
         "Nothing beats chance: on held-out rows the model is not reliably better than ignoring "
         "every feature. It was drawn toward the base rate and will not be registered. Add rows, "
-        "or features that bear on the target.",
+        "or features that bear on the target."
     )
+    return Finding("no_signal", "warned", message)
 
 
 def simple_model_finding(corrected: CorrectedScores) -> Finding:
@@ -37,11 +35,16 @@ def simple_model_finding(corrected: CorrectedScores) -> Finding:
     return Finding("simple_model", "passed", message, value=float(corrected.simple.score))
 
 
+def simple_model_suffices(found: SearchResult, corrected: CorrectedScores) -> bool:
+    """Whether there is a signal, and a real search found nothing better than a simple model."""
+    searched = len(found.out_of_fold.results) >= _MIN_COMPARED
+    matched = corrected.simple is not None and not corrected.simple.gain.significant
+    return corrected.over_baseline.significant and matched and searched
+
+
 def stored_rows_findings(found: SearchResult, combination: ModelSelection) -> list[Finding]:
-    weights = combination.blend.weights
-    used = [
-        t.candidate for t, weight in zip(found.out_of_fold.results, weights, strict=True) if weight
-    ]
+    members = zip(found.out_of_fold.results, combination.blend.weights, strict=True)
+    used = [result.candidate for result, weight in members if weight]
     names = list(dict.fromkeys(each.family for each in used if FAMILIES[each.family].holds_rows))
     message = (
         f"The model folder holds training rows and their targets, because {listing(names)} cannot "
@@ -52,22 +55,15 @@ def stored_rows_findings(found: SearchResult, combination: ModelSelection) -> li
 
 
 def search_findings(found: SearchResult) -> list[Finding]:
-    findings = [
-        Finding(
-            "candidate_failed",
-            "warned",
-            f"{each.candidate} was left out: {each.detail}. The other candidates were compared.",
-        )
-        for each in found.skipped
-        if each.reason == "failed"
-    ]
+    findings = []
+    for each in (each for each in found.skipped if each.reason == "failed"):
+        text = f"{each.candidate} was left out: {each.detail}. The other candidates were compared."
+        findings.append(Finding("candidate_failed", "warned", text))
     if late := [each.candidate for each in found.skipped if each.reason == "out of time"]:
-        findings.append(
-            Finding(
-                "budget",
-                "warned" if len(found.out_of_fold.results) < _MIN_COMPARED else "passed",
-                f"The budget ended before {listing(late)} had every fold, so they were not "
-                "compared. A larger budget may buy a better model.",
-            )
+        text = (
+            f"The budget ended before {listing(late)} had every fold, so they were not "
+            "compared. A larger budget may buy a better model."
         )
+        too_few = len(found.out_of_fold.results) < _MIN_COMPARED
+        findings.append(Finding("budget", "warned" if too_few else "passed", text))
     return findings

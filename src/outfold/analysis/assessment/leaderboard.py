@@ -56,20 +56,13 @@ def selection_of(oof: OutOfFoldPredictions) -> SelectionPath | None:
     losses = oof.losses[number] @ oof.weights
     best_stages = {result.count_at(s) or 0: s for s in np.argsort(-losses, kind="stable")}
     counts = sorted(best_stages)
-    values = [
-        score_blend(oof, _alone(oof, number, best_stages[count]), [oof.metric])[0]
-        for count in counts
-    ]
+    blends = (_alone(oof, number, best_stages[count]) for count in counts)
+    values = tuple(score_blend(oof, blend, [oof.metric])[0] for blend in blends)
     best = result.count_at(_best_stage(oof, number)) or 0
     chosen = Counter(column for fold in result.folds for column in fold.selected[:best])
-    return SelectionPath(
-        result.candidate.selector,
-        result.candidate.name,
-        tuple(counts),
-        tuple(values),
-        best,
-        {column: times / len(result.folds) for column, times in chosen.most_common()},
-    )
+    shares = {column: times / len(result.folds) for column, times in chosen.most_common()}
+    selector, name = result.candidate.selector, result.candidate.name
+    return SelectionPath(selector, name, tuple(counts), values, best, shares)
 
 
 def _best_stage(oof: OutOfFoldPredictions, candidate: int) -> int:

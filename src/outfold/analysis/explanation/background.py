@@ -1,13 +1,12 @@
-"""A few made-up rows that stand for the training table, for a row's reasons to start from."""
+"""The background data of Shapley values: a few synthetic rows that summarise the table."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.explanation.effort import affordable
-from outfold.analysis.explanation.sampling import is_text
-from outfold.analysis.explanation.shortlist import shortlist
+from outfold.analysis.explanation.sampling import affordable, is_category, is_text
+from outfold.analysis.explanation.screening import screen_features
 from outfold.core.arrays import Floats, Ints
 from outfold.core.disclosure import (
     MIN_ROWS,
@@ -23,10 +22,8 @@ from outfold.learn.trained import TrainingResult
 
 # A light model affords more rows. Explaining one row takes about 16 passes over them.
 _SECONDS_A_PASS, _MIN_ROWS, _MAX_ROWS = 0.006, 16, 128
-_SCOUTS = 12
-_MAX_CELLS = 2_000_000
-_MAX_CANDIDATES = 150
-_MIN_IN_A_SLICE = 3
+_COARSE_ROWS, _MAX_CELLS, _MAX_CANDIDATES = 12, 2_000_000, 150  # these bound the work
+_MIN_IN_A_SLICE = 3  # rows, so that no stored value stands for just one
 
 
 @storable("shapley_background")
@@ -38,7 +35,7 @@ class Background:
     candidates: tuple[str, ...]
     # The share of the table that each row stands for.
     weights: Floats
-    # The same for the scouts: a few more rows that sum the table up coarsely, for a first look.
+    # The same for a few more, coarser rows, from which each row's columns are first screened.
     scout_weights: Floats
     seed: int
 
@@ -49,9 +46,8 @@ class Background:
         for name, stored in self.columns.items():
             given = features[name]
             if stored is None:
-                stacked[name] = given.array.take(
-                    np.arange(-size, len(given)).clip(-1), allow_fill=True
-                )
+                positions = np.arange(-size, len(given)).clip(-1)
+                stacked[name] = given.array.take(positions, allow_fill=True)
             elif isinstance(stored, tuple):
                 stacked[name] = pd.Categorical([*stored, *given])
             else:
@@ -77,12 +73,12 @@ def background_of(trained: TrainingResult, seed: int = 0) -> Background:
     keys = (predictions.max(axis=1), predictions.argmax(axis=1))
     order = np.lexsort(keys if predictions.shape[1] > 2 else predictions.T)
     features = _shuffled(features.take(order), secret_generator(seed, predictions))
-    main, scouts = (_strata(predictions[order], count) for count in (size, _SCOUTS))
+    main, coarse = (_strata(predictions[order], count) for count in (size, _COARSE_ROWS))
     return Background(
-        {name: _stand_ins(column, (main, scouts), rng) for name, column in features.items()},
-        tuple(shortlist(trained, _MAX_CANDIDATES, seed)),
-        main.sizes / len(kept),
-        scouts.sizes / len(kept),
+        {name: _typical_values(column, (main, coarse), rng) for name, column in features.items()},
+        tuple(screen_features(trained, _MAX_CANDIDATES, seed)),
+        main / len(kept),
+        coarse / len(kept),
         seed,
     )
 
@@ -95,46 +91,32 @@ def _shuffled(features: pd.DataFrame, generator: np.random.Generator) -> pd.Data
             ranks[:, at] = pd.factorize(column, sort=True)[0]
     pools = consecutive_pools(len(features), POOL_ROWS)
     keys = rotated(ranks, pools, generator)
-    return pd.DataFrame(
-        {
-            name: column.array.take(donors(ranks[:, at], keys[:, at], pools))
-            for at, (name, column) in enumerate(features.items())
-        }
-    )
+    sources = {name: donors(ranks[:, at], keys[:, at], pools) for at, name in enumerate(features)}
+    return pd.DataFrame({name: features[name].array.take(rows) for name, rows in sources.items()})
 
 
-@dataclass(frozen=True)
-class _Strata:
-    # The middle row of each, and how many rows it stands for.
-    rows: Ints
-    sizes: Ints
-
-
-def _strata(predictions: Floats, count: int) -> _Strata:
-    """Of sorted predictions, and finer where unusual: those rows decide most of a contribution."""
-    oddness = np.abs(predictions - np.median(predictions, axis=0)).sum(axis=1)
-    # Cuts fall only between packets of a few rows, so that no value stands for just one.
-    packets = np.arange(max(len(oddness) // _MIN_IN_A_SLICE, 1)) * _MIN_IN_A_SLICE
-    need = np.add.reduceat(oddness + (oddness.mean() / 2 or 1), packets)
+def _strata(predictions: Floats, count: int) -> Ints:
+    """Sizes of strata of sorted predictions, finer at the extremes, which contribute the most."""
+    distance = np.abs(predictions - np.median(predictions, axis=0)).sum(axis=1)
+    packets = np.arange(max(len(distance) // _MIN_IN_A_SLICE, 1)) * _MIN_IN_A_SLICE
+    need = np.add.reduceat(distance + (distance.mean() / 2 or 1), packets)
     stratum = (count * (np.cumsum(need) - need / 2) / need.sum()).astype(int)
-    firsts = packets[np.unique(stratum, return_index=True)[1]]
-    sizes = np.diff(firsts, append=len(oddness))
-    return _Strata(firsts + sizes // 2, sizes)
+    return np.diff(packets[np.unique(stratum, return_index=True)[1]], append=len(distance))
 
 
-def _stand_ins(
-    column: pd.Series, layers: tuple[_Strata, ...], rng: np.random.Generator
+def _typical_values(
+    column: pd.Series, layers: tuple[Ints, ...], rng: np.random.Generator
 ) -> np.ndarray | tuple[str | None, ...] | None:
     if is_text(column.dtype):
         return None
-    is_category = isinstance(column.dtype, pd.CategoricalDtype)
-    values = (column.cat.codes if is_category else column).to_numpy()
+    values = (column.cat.codes if is_category(column) else column).to_numpy()
     ordered, parts = np.sort(values), []
-    for strata in layers:
-        order = np.lexsort((rng.random(len(strata.rows)), values[strata.rows]))
-        parts.append(_slices(ordered, strata.sizes[order])[order.argsort()])
+    for sizes in layers:
+        middles = np.cumsum(sizes) - sizes + sizes // 2
+        order = np.lexsort((rng.random(len(sizes)), values[middles]))
+        parts.append(_slices(ordered, sizes[order])[order.argsort()])
     typical = np.concatenate(parts)
-    if not is_category:
+    if not is_category(column):
         return typical
     common = np.bincount(values.astype(int) + 1)[typical.astype(int) + 1] >= MIN_ROWS
     levels = [*column.cat.categories, None]

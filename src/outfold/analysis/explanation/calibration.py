@@ -1,4 +1,4 @@
-"""Learn a model's intervals or sets from its held-out rows, and see how they did there."""
+"""Calibrate conformal prediction on the out-of-fold rows, and measure its coverage there."""
 
 from dataclasses import replace
 
@@ -7,25 +7,20 @@ import pandas as pd
 
 from outfold.analysis.explanation.conformal import Conformal, Coverage
 from outfold.analysis.explanation.sampling import among, is_text, scored_splits
-from outfold.analysis.explanation.shortlist import shortlist
-from outfold.analysis.explanation.spread import fit_spread
+from outfold.analysis.explanation.screening import screen_features
+from outfold.analysis.explanation.spread import fit_error_scale
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import sample_positions
 from outfold.learn.trained import TrainingResult
 
 REPORTED_LEVEL = 0.9
-_MAX_ROWS = 20_000
-_ROWS_OF_A_CLASS = 500
-_MAX_COLUMNS = 80
-_BLOCKS = 4
+# These bound the stored scores, and the cost of cross-fitting the error scale.
+_MAX_ROWS, _ROWS_OF_A_CLASS, _MAX_COLUMNS, _BLOCKS = 20_000, 500, 80, 4
 
 
 def calibrate(trained: TrainingResult, seed: int = 0) -> Conformal:
-    target = trained.problem.target
-    if target.task == "ranking":
-        return Conformal(target, np.empty(0))
     random = np.random.default_rng(seed)
-    if target.classes:
+    if trained.problem.target.classes:
         return _for_classes(trained, random)
     kept = sample_positions(len(trained.scored), _MAX_ROWS, random)
     return _for_numbers(trained, trained.scored[kept], trained.held_out[kept, 0], seed)
@@ -54,9 +49,9 @@ def _for_numbers(trained: TrainingResult, rows: Ints, predictions: Floats, seed:
     problem = trained.problem
     y, dtypes = problem.y[rows], problem.features.dtypes
     errors = np.abs(y - predictions)
-    columns = [n for n in shortlist(trained, _MAX_COLUMNS, seed) if not is_text(dtypes[n])]
+    columns = [n for n in screen_features(trained, _MAX_COLUMNS, seed) if not is_text(dtypes[n])]
     features = problem.features.take(rows)[columns]
-    spread, unseen = fit_spread(features, predictions, errors, _blocks(trained, rows), seed)
+    spread, unseen = fit_error_scale(features, predictions, errors, _blocks(trained, rows), seed)
     floor = 0.0 if problem.y.min() >= 0 else -np.inf
     conformal = Conformal(problem.target, np.sort(errors / unseen), spread, floor)
     if not conformal.supports(REPORTED_LEVEL):

@@ -1,4 +1,7 @@
-"""Intervals and sets of classes, calibrated on the out-of-fold predictions behind the score."""
+"""Conformal prediction (Vovk, Gammerman and Shafer 2005): intervals, and sets of classes.
+
+Intervals normalise each error by its expected scale. Sets are class-conditional (Mondrian).
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.explanation.spread import Spread
+from outfold.analysis.explanation.spread import ErrorScale
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.problem import Target
@@ -31,9 +34,9 @@ class Coverage:
 @dataclass(frozen=True)
 class Conformal:
     target: Target
-    # Ascending. Each held-out row's error over its spread, or 1 - its own class's probability.
+    # Ascending. Each held-out row's error over its scale, or 1 - its own class's probability.
     scores: Floats
-    spread: Spread | None = None
+    spread: ErrorScale | None = None
     # 0 for a target that was never negative.
     floor: float = -math.inf
     # All the held-out rows first, and then parts of them.
@@ -48,8 +51,8 @@ class Conformal:
     ) -> dict[str, np.ndarray]:
         """`low` and `high`, or a `prediction_set` of classes with the likeliest first."""
         if self.spread:
-            spread = self.spread.at(features, predictions)
-            low, high = self.bounds(predictions[:, 0], spread, level)
+            scales = self.spread.at(features, predictions)
+            low, high = self.bounds(predictions[:, 0], scales, level)
             return {"low": low, "high": high}
         sizes = self.members(predictions, level).sum(axis=1)
         order = np.argsort(-predictions, axis=1, kind="stable")
@@ -60,8 +63,8 @@ class Conformal:
             sets[more] += (SET_SEPARATOR + names)[order[more, place]]
         return {"prediction_set": sets}
 
-    def bounds(self, predictions: Floats, spread: Floats, level: float) -> tuple[Floats, Floats]:
-        reach = self.limit(level) * spread
+    def bounds(self, predictions: Floats, scales: Floats, level: float) -> tuple[Floats, Floats]:
+        reach = self.limit(level) * scales
         low = np.maximum(predictions - reach, np.minimum(self.floor, predictions))
         return low, predictions + reach
 
@@ -88,10 +91,6 @@ class Conformal:
 
     def limit(self, level: float) -> float:
         """The score that a new row stays within, with a chance of at least `level`."""
-        if self.target.task == "ranking":
-            raise InputError(
-                "A ranking model only orders rows, so it has no interval. Leave it out."
-            )
         if not 0 < level < 1:
             raise InputError(
                 f"The interval must be a share between 0 and 1, such as 0.9, not {level}."

@@ -1,15 +1,19 @@
-"""Bounded samples of rows, and predictions for rows that are pieced together from others."""
+"""What the explanation methods share: samples of rows, and a bounded number of predictions."""
+
+import dataclasses
 
 import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Predictor
+from outfold.learn.ensemble import Ensemble
 from outfold.learn.resampling.folds import Split
 from outfold.learn.trained import TrainingResult
 
-_ROWS_A_CALL = 16_384
-_CELLS_A_CALL = 2_000_000
+_ROWS_A_CALL, _CELLS_A_CALL = 16_384, 2_000_000  # bound the memory of one call of the model
+# Rough microseconds to predict one row, for each of these parts of a model.
+_A_BYTE_OF_TREES, _A_STORED_NUMBER, _A_COLUMN, _AN_ESTIMATOR = 3.5e-5, 6e-4, 0.15, 50.0
 
 
 def evenly(positions: Ints, count: int, rng: np.random.Generator) -> Ints:
@@ -34,6 +38,10 @@ def scored_splits(trained: TrainingResult) -> list[Split]:
     return [(train, test) for train, test in splits if len(test)]
 
 
+def is_category(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
 def is_text(dtype: object) -> bool:
     return not isinstance(dtype, pd.CategoricalDtype) and getattr(dtype, "kind", "") not in "fiubM"
 
@@ -47,8 +55,8 @@ def predict_mixed(
     i-th mixed row takes that part from `donors[i]` or from `rows[i]`.
     """
     is_number = np.array([dtype.kind == "f" for dtype in frame.dtypes], bool)
-    used, (rows, donors) = _renumbered(rows, donors)
-    frame = frame.take(used)
+    used, positions = np.unique(np.concatenate([rows, donors]), return_inverse=True)
+    frame, (rows, donors) = frame.take(used), positions.reshape(2, -1)
     numbers, others = frame.loc[:, is_number], frame.loc[:, ~is_number]
     matrix = numbers.to_numpy(float)
     size = max(1, min(_ROWS_A_CALL, _CELLS_A_CALL // max(frame.shape[1], 1)))
@@ -65,6 +73,19 @@ def predict_mixed(
     return np.concatenate(predictions)
 
 
-def _renumbered(rows: Ints, donors: Ints) -> tuple[Ints, Ints]:
-    used, positions = np.unique(np.concatenate([rows, donors]), return_inverse=True)
-    return used, positions.reshape(2, -1)
+def affordable(model: Ensemble, seconds: float, fewest: int, most: int) -> int:
+    """Rows that a core predicts in this time, judged by model size: a clock would not repeat."""
+    microseconds = 1 + _A_COLUMN * len(model.columns) + _cost(model)
+    return int(np.clip(1e6 * seconds / microseconds, fewest, most))
+
+
+def _cost(part: object) -> float:
+    if isinstance(part, bytes):
+        return _A_BYTE_OF_TREES * len(part)
+    if isinstance(part, np.ndarray):
+        return _A_STORED_NUMBER * part.size
+    if dataclasses.is_dataclass(part):
+        return sum(_cost(getattr(part, field.name)) for field in dataclasses.fields(part))
+    if isinstance(part, dict | tuple):
+        return sum(map(_cost, part.values() if isinstance(part, dict) else part))
+    return _AN_ESTIMATOR if type(part).__module__.startswith("sklearn.") else 0.0

@@ -25,8 +25,7 @@ class Columns:
 
 
 def columns_of(table: Table, settings: ColumnSettings) -> Columns:
-    frame, dropped = usable_features(table, settings)
-    return Columns(frame, dropped)
+    return Columns(*usable_features(table, settings))
 
 
 def baskets_of(table: Table, settings: BasketSettings) -> Baskets:

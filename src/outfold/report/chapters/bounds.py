@@ -1,7 +1,5 @@
 """The worst case that theory allows a classifier, and the test rows that a precision takes."""
 
-import pandas as pd
-
 from outfold.analysis.assessment.bounds import MARGINS, ErrorBounds
 from outfold.bounds import Bound
 from outfold.report.blocks import Block, Chapter, Grid
@@ -18,30 +16,28 @@ def bounds_chapter(found: ErrorBounds | None) -> Chapter:
         return Chapter("errors", _TITLE, [reason])
     units = "groups of rows" if found.grouped else "rows"
     pooled, strict = _shown(found.pooled, found), _shown(found.strict, found)
-    bounds = pd.DataFrame(
-        [
-            ("All folds as one validation set", found.units, *pooled),
-            ("One fold's worth, every blend counted", found.fold_units, *strict),
-        ],
-        columns=["reading", units, "error at most", "note"],
-    )
-    needed = pd.DataFrame(found.needed, columns=["at this error rate", "at any error rate"])
-    needed.insert(0, "to within", [f"±{margin:.1%}" for margin in MARGINS])
+    bounds = [
+        ("All folds as one validation set", found.units, *pooled),
+        ("One fold's worth, every blend counted", found.fold_units, *strict),
+    ]
+    needed = dict(zip(MARGINS, found.needed, strict=True))
     blocks: list[Block] = [
         f"The model names the wrong class for {found.error:.1%} of the held-out rows"
         f"{', with each group counting equally' if found.grouped else ''}. The bounds below are "
         "not the score. They say how bad the true error rate could be, with 95% confidence, "
         f"given that {found.models_tried:,} models were compared on those rows.",
-        Grid(
+        Grid.of(
             "The validation-set bound",
+            ["reading", units, "error at most", "note"],
             bounds,
             "The first line is the textbook bound for the best of several fixed models. Folds "
             "share training rows and blending weights are fitted too, so the second line allows "
             "for both.",
         ),
-        Grid(
+        Grid.of(
             f"Test {units} needed to know the error rate",
-            needed,
+            ["to within", "at this error rate", "at any error rate"],
+            [(f"±{margin:.1%}", *rows) for margin, rows in needed.items()],
             f"With 95% confidence. There are {found.units:,} now.",
         ),
     ]
@@ -52,9 +48,7 @@ def bounds_chapter(found: ErrorBounds | None) -> Chapter:
         "validation_bound": found.pooled.value,
         "vacuous": found.pooled.vacuous,
         "strict_bound": found.strict.value,
-        "rows_for_precision": {
-            str(margin): rows for margin, (rows, _) in zip(MARGINS, found.needed, strict=True)
-        },
+        "rows_for_precision": {str(margin): rows for margin, (rows, _) in needed.items()},
     }
     return Chapter("errors", _TITLE, blocks, summary={"bounds": summary})
 

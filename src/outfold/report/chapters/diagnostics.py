@@ -2,17 +2,23 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
+from outfold.analysis.diagnostics.missingness import MAX_ROWS, Missingness
 from outfold.analysis.diagnostics.result import Diagnosis
-from outfold.report.blocks import Chapter
+from outfold.core.findings import Finding
+from outfold.report.blocks import Block, Chapter, Grid, Heat, Plot
 from outfold.report.chapters.flagged_rows import flagged_rows_chapter
 from outfold.report.chapters.glm import explained_by, glm_chapter
-from outfold.report.chapters.missing import missing_chapter
+
+_SHOWN = 15  # columns with missing values; more would not fit the heat map
 
 
 def diagnostics_chapters(diagnosis: Diagnosis) -> list[Chapter]:
     chapters = [flagged_rows_chapter(diagnosis)]
     if diagnosis.missing and diagnosis.missing.shares:
-        chapters.insert(0, missing_chapter(diagnosis.missing, diagnosis.missing_findings))
+        chapters.insert(0, _missing_chapter(diagnosis.missing, diagnosis.missing_findings))
     if diagnosis.glms:
         first, *others = map(glm_chapter, diagnosis.glms)
         chapters.append(replace(first, findings=diagnosis.glm_findings))
@@ -21,3 +27,39 @@ def diagnostics_chapters(diagnosis: Diagnosis) -> list[Chapter]:
         if diagnosis.thorough:
             chapters[0] = replace(chapters[0], verdict=[explained_by(diagnosis.glms[0])])
     return chapters
+
+
+def _missing_chapter(missing: Missingness, findings: list[Finding]) -> Chapter:
+    names = list(missing.shares)[:_SHOWN]
+    blocks: list[Block] = [
+        f"Columns with missing values: {len(missing.shares):,}. "
+        f"Complete rows: {missing.complete:.1%}. No row is dropped for being incomplete."
+    ]
+    if len(names) > 1:
+        lacking = np.array([[name in pattern for name in names] for pattern in missing.patterns])
+        labels = [
+            f"{count:,} row{'s' * (count > 1)}" + ("" if pattern else ", complete")
+            for pattern, count in missing.patterns.items()
+        ]
+        counts = np.array(list(missing.patterns.values()))[:, None]
+        heat = Heat(np.where(lacking, counts, np.nan), labels, names, "rows")
+        caption = f"Filled cells are the columns missing together, among at most {MAX_ROWS:,} rows."
+        blocks.append(Plot("Commonest missingness patterns", "", "", [heat], caption))
+    if missing.mechanisms:
+        frame = pd.DataFrame(
+            {
+                "column": one.column,
+                "% explained by other columns": round(100 * one.to_columns.share, 1),
+                "p (columns)": one.to_columns.p_value,
+                "most by": one.strongest if one.to_columns.significant else "",
+                "% more by the target": round(100 * one.to_target.share, 1),
+                "p (target)": one.to_target.p_value,
+            }
+            for one in missing.mechanisms
+        )
+        caption = (
+            "The p-values allow for the number of columns. No test can tell whether a value is "
+            "missing because of what it would have been."
+        )
+        blocks.append(Grid("What being missing depends on", frame, caption))
+    return Chapter("diagnostics", "Missing values", blocks, findings)

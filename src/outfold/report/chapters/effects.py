@@ -1,16 +1,16 @@
-"""Plots of how predictions move with one column, or with two."""
+"""Plots of partial dependence and accumulated local effects."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from outfold.analysis.explanation.effects import MAX_LEVELS, Effect, PairEffect
+from outfold.analysis.explanation.partial_dependence import MAX_LEVELS, Effect, PairEffect
 from outfold.core.arrays import Floats
 from outfold.core.problem import Target
 from outfold.report.blocks import Bars, Line, Plot
 from outfold.report.wording import cell_text
 
-_MAX_CLASSES = 4
+_MAX_CLASSES = 4  # what one plot can show
 
 
 def effect_plots(effects: Sequence[Effect], target: Target) -> list[Plot]:
@@ -23,9 +23,10 @@ def effect_plots(effects: Sequence[Effect], target: Target) -> list[Plot]:
         for effect, outputs in zip(effects, shown, strict=True)
     ]
     span = (min(change.min() for change in changes), max(change.max() for change in changes))
-    plots = []
+    measure = _predicted(target, target.positive) if target.classes else "prediction"
+    named, plots = target.classes and target.positive is None, []
     for effect, outputs, change in zip(effects, shown, changes, strict=True):
-        names = [str(target.classes[o]) if target.task == "multiclass" else "" for o in outputs]
+        names = [str(target.classes[o]) if named else "" for o in outputs]
         caption = "Partial dependence."
         if effect.correlate:
             caption = f"Accumulated local effects, as it is correlated with {effect.correlate}."
@@ -33,11 +34,8 @@ def effect_plots(effects: Sequence[Effect], target: Target) -> list[Plot]:
             caption += " The commonest levels."
         if target.outputs > _MAX_CLASSES:
             caption += f" The {_MAX_CLASSES} classes that it moves most."
-        measure = (
-            f"change in {_predicted(target, target.positive) if target.classes else 'prediction'}"
-        )
         curves = list(zip(names, change.T, strict=True))
-        plots.append(_plot(effect.column, effect, curves, measure, caption, span))
+        plots.append(_plot(effect.column, effect, curves, f"change in {measure}", caption, span))
     return plots
 
 

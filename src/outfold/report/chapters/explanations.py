@@ -1,25 +1,22 @@
-"""What the model relies on, and how."""
+"""Permutation importance, functional ANOVA and feature effects: what the model relies on."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from outfold.analysis.explanation.functional_anova import interactions
 from outfold.analysis.explanation.importance import Importance
+from outfold.analysis.explanation.partial_dependence import flat_columns
 from outfold.analysis.explanation.run import Explanation
 from outfold.core.errors import listing
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot
-from outfold.report.chapters.class_maps import map_chapters
-from outfold.report.chapters.companion import companion_chapters
+from outfold.report.chapters.class_projections import projection_chapters
 from outfold.report.chapters.effects import effect_plots, pair_plot
+from outfold.report.chapters.rule_list import surrogate_chapters
 from outfold.report.wording import shorten
 
-_LOSSES = {"regression": "RMSE", "ranking": "RMSE within a query"}
-_MAX_GROUPS = 15
-_MAX_PAIRS = 4
-# A curve is flat if it spans less than this share of the steepest one.
-_FLAT = 0.02
-_NEGLIGIBLE = 1e-3
+_MAX_GROUPS, _MAX_PAIRS = 15, 4  # what one plot can show
 
 
 def explanation_chapters(explanation: Explanation) -> list[Chapter]:
@@ -27,8 +24,8 @@ def explanation_chapters(explanation: Explanation) -> list[Chapter]:
     return [
         *([_importance_chapter(explanation)] if explanation.groups else []),
         *_effect_chapters(explanation),
-        *companion_chapters(explanation.companion, target),
-        *map_chapters(explanation.maps, target),
+        *surrogate_chapters(explanation.tree, target),
+        *projection_chapters(explanation.projections, target),
     ]
 
 
@@ -43,35 +40,25 @@ def _importance_chapter(explanation: Explanation) -> Chapter:
     )
     if len(groups) > _MAX_GROUPS:
         caption += f" The first {_MAX_GROUPS} of {len(groups)}; summary.json has all."
+    loss = "log loss" if explanation.target.classes else "RMSE"
+    bars = Bars([name for name, _ in shown], values, low=low, high=high)
     blocks: list[Block] = [
         "This describes the model, not the world. None of it is causal: changing a column that the "
         f"model relies on need not change {explanation.target.name}.",
-        Plot(
-            "Importance",
-            f"rise in {_LOSSES.get(explanation.target.task, 'log loss')} when shuffled",
-            "",
-            [Bars([name for name, _ in shown], values, low=low, high=high)],
-            caption,
-        ),
+        Plot("Permutation importance", f"rise in {loss} when shuffled", "", [bars], caption),
     ]
     if explanation.terms:
         blocks.append(_terms_plot(explanation))
     if joint := [group.columns for group in groups[:_MAX_GROUPS] if len(group.columns) > 1]:
-        members = {"group": map(_group_name, joint), "columns": [listing(g, 20) for g in joint]}
-        caption = (
-            "Each could stand in for the others, and could look unimportant if shuffled alone."
-        )
-        blocks.append(Grid("Correlated columns, shuffled together", pd.DataFrame(members), caption))
+        rows = [(_group_name(group), listing(group, 20)) for group in joint]
+        title = "Correlated columns, shuffled together"
+        why = "Each could stand in for the others, and could look unimportant if shuffled alone."
+        blocks.append(Grid.of(title, ["group", "columns"], rows, why))
     records = [_record(group) for group in groups]
     table = pd.DataFrame(records).assign(columns=[", ".join(group.columns) for group in groups])
-    return Chapter(
-        "explanations",
-        "What it relies on",
-        blocks,
-        verdict=_verdict(groups),
-        summary={"importance": records},
-        tables={"importance": table},
-    )
+    summary, tables = {"importance": records}, {"importance": table}
+    title, verdict = "What it relies on", _verdict(groups)
+    return Chapter("explanations", title, blocks, verdict=verdict, summary=summary, tables=tables)
 
 
 def _record(group: Importance) -> dict[str, object]:
@@ -80,19 +67,16 @@ def _record(group: Importance) -> dict[str, object]:
 
 
 def _verdict(groups: Sequence[Importance]) -> list[str]:
-    # A wider margin than the interval, which the best of many useless columns can clear.
-    clear = [g for g in groups[:3] if g.value > 1.5 * (g.value - g.low) and g.value > 0]
     names = [
         repr(shorten(first, 60)) + (f" (with {len(others)} like it)" if others else "")
-        for first, *others in (group.columns for group in clear)
+        for first, *others in (group.columns for group in groups[:3] if group.significant)
     ]
     joined = " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
     return [f"The model relies most on {joined}."] if names else []
 
 
 def _terms_plot(explanation: Explanation) -> Plot:
-    least = _NEGLIGIBLE * explanation.terms[0].size
-    pairs = [t for t in explanation.terms if len(t.groups) == 2 and t.size > least][:_MAX_PAIRS]
+    pairs = interactions(explanation.terms)[:_MAX_PAIRS]
     terms = [term for term in explanation.terms if len(term.groups) == 1 or term in pairs]
     names = [" × ".join(map(_group_name, term.groups)) for term in terms]
     sizes, low, high = np.array([(term.size, term.low, term.high) for term in terms]).T
@@ -110,8 +94,7 @@ def _terms_plot(explanation: Explanation) -> Plot:
 def _effect_chapters(explanation: Explanation) -> list[Chapter]:
     if not explanation.effects:
         return []
-    reach = {e.column: np.ptp(e.predictions, axis=0).max() for e in explanation.effects}
-    flat = [name for name, size in reach.items() if size < _FLAT * max(reach.values())]
+    flat = flat_columns(explanation.effects)
     effects = [effect for effect in explanation.effects if effect.column not in flat]
     text = "How the prediction moves with each leading column. The plots share one scale."
     if any(effect.correlate for effect in effects):

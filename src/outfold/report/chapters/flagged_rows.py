@@ -41,14 +41,9 @@ def flagged_rows_chapter(diagnosis: Diagnosis) -> Chapter:
         if flags[code]:
             listed = table.loc[table["finding"] == code, "row":]
             blocks.append(Grid(title, listed.reset_index(drop=True)))
-    return Chapter(
-        "diagnostics",
-        "Flagged rows",
-        blocks,
-        diagnosis.row_findings,
-        metrics={f"flagged_{code}": float(len(flags[code])) for code in _TITLES},
-        tables={"flagged_rows": table},
-    )
+    metrics = {f"flagged_{code}": float(len(flags[code])) for code in _TITLES}
+    findings, tables = diagnosis.row_findings, {"flagged_rows": table}
+    return Chapter("diagnostics", "Flagged rows", blocks, findings, metrics=metrics, tables=tables)
 
 
 def scatter(
@@ -85,10 +80,7 @@ def _outlier_map(outliers: Outliers, harmless: Sequence[FlaggedRow], rows: Ints)
 def _label_plot(errors: LabelErrors) -> Plot:
     odds = np.sort(errors.odds)[::-1]
     ranks = np.unique(np.geomspace(1, len(odds), 200).astype(int))
-    marks = [
-        Line(ranks, odds[ranks - 1].clip(0.01)),
-        Line(ranks[[0, -1]], np.full(2, MIN_ODDS), guide=True),
-    ]
+    marks = [Line(ranks, odds[ranks - 1].clip(0.01)), Line.across(ranks, MIN_ODDS)]
     caption = (
         f"Where the model is surest, {errors.noise_bound:.1%} of labels disagree with it: about "
         "the most that can be wrong at random."

@@ -1,8 +1,5 @@
 """How rows were held out, and why."""
 
-import numpy as np
-import pandas as pd
-
 from outfold.analysis.assessment.choose_folds import FoldPlan
 from outfold.analysis.assessment.probe import score_name
 from outfold.learn.resampling.folds import Folds
@@ -11,15 +8,12 @@ from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot
 
 def folds_chapter(plan: FoldPlan) -> Chapter:
     folds = plan.folds
-    sizes = pd.DataFrame(
-        [(number, len(train), len(test)) for number, (train, test) in enumerate(folds.splits, 1)],
-        columns=["fold", "rows trained on", "rows scored"],
-    )
     blocks: list[Block] = [_description(folds)]
     if plan.comparisons:
         blocks.append(_comparison_plot(plan))
     if folds.kind != "random":
-        blocks.append(Grid("Folds", sizes))
+        sizes = [(n, len(train), len(test)) for n, (train, test) in enumerate(folds.splits, 1)]
+        blocks.append(Grid.of("Folds", ["fold", "rows trained on", "rows scored"], sizes))
     split: dict[str, object] = {"kind": folds.kind, "column": folds.column}
     if folds.second_column is not None:
         split["second_column"] = folds.second_column
@@ -57,13 +51,8 @@ def _comparison_plot(plan: FoldPlan) -> Plot:
     pairs = plan.comparisons
     names = [f"{'new' if pair.kind == 'group' else 'later'} {pair.column}" for pair in pairs]
     clues = [f"{t.column!r} looks like an entity: {'; '.join(t.clues)}." for t in pairs if t.clues]
-    return Plot(
-        "Do random folds flatter?",
-        f"a quick model's {score_name(plan.problem.target)}",
-        "",
-        [
-            Bars(names, np.array([pair.random for pair in pairs]), "random folds"),
-            Bars(names, np.array([pair.blocked for pair in pairs]), "held out by the column"),
-        ],
-        " ".join(["Each pair is scored on the same rows; shorter is better.", *clues]),
-    )
+    random = Bars(names, [pair.random for pair in pairs], "random folds")
+    blocked = Bars(names, [pair.blocked for pair in pairs], "held out by the column")
+    measure = f"a quick model's {score_name(plan.problem.target)}"
+    caption = " ".join(["Each pair is scored on the same rows; shorter is better.", *clues])
+    return Plot("Do random folds flatter?", measure, "", [random, blocked], caption)

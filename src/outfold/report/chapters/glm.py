@@ -11,9 +11,9 @@ from outfold.analysis.diagnostics.nonlinearity import Nonlinearity
 from outfold.analysis.diagnostics.residual_curves import ResidualCurve
 from outfold.analysis.diagnostics.transformations import FOLDS
 from outfold.core.errors import listing
+from outfold.core.rounding import number
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Mark, Plot, Points
 from outfold.report.chapters.flagged_rows import scatter
-from outfold.report.wording import number
 
 _INTERVALS = {
     "likelihood": "from the likelihood",
@@ -40,25 +40,13 @@ def glm_chapter(glm: GlmSummary) -> Chapter:
         names = [name for name, why in glm.left_out.items() if why == reason]
         opening += f" Left out ({reason}): {listing(names)}."
     table, criteria = _coefficient_table(glm), glm.criteria
-    return Chapter(
-        "diagnostics",
-        f"GLM of {glm.subject}",
-        [
-            opening,
-            *_effects(glm, table),
-            *_residual_plots(glm.nonlinearity),
-            *_influence(glm),
-            _checks(glm),
-            _criteria(glm),
-        ],
-        metrics={
-            "reference_explained": glm.explained,
-            "reference_aic": criteria.aic,
-            "reference_bic": criteria.bic,
-            "reference_bits": criteria.bits,
-        },
-        tables={"coefficients": table},
-    )
+    blocks = [opening, *_effects(glm, table), *_residual_plots(glm.nonlinearity), *_influence(glm)]
+    checks = [(one.test, one.effect, one.statistic, one.p_value) for one in glm.checks]
+    blocks += [Grid.of("Assumptions", ["test", "size", "statistic", "p"], checks), _criteria(glm)]
+    metrics = {"reference_explained": glm.explained, "reference_aic": criteria.aic}
+    metrics |= {"reference_bic": criteria.bic, "reference_bits": criteria.bits}
+    title, tables = f"GLM of {glm.subject}", {"coefficients": table}
+    return Chapter("diagnostics", title, blocks, metrics=metrics, tables=tables)
 
 
 def _coefficient_table(glm: GlmSummary) -> pd.DataFrame:
@@ -94,10 +82,8 @@ def _effects(glm: GlmSummary, table: pd.DataFrame) -> list[Block]:
     if top.empty:
         return [grid]
     effect, low, high = top[["effect", "effect low", "effect high"]].to_numpy().T
-    marks: list[Mark] = [
-        Bars(list(top["term"]), effect, low=low, high=high, dots=True),
-        Line(np.zeros(2), np.zeros(2), guide=True),
-    ]
+    bars = Bars(list(top["term"]), effect, low=low, high=high, dots=True)
+    marks: list[Mark] = [bars, Line.across(np.zeros(1))]
     caption = "For one standard deviation of a number, or for a level against the commonest."
     unit = "the log odds" if glm.logistic else glm.subject
     return [Plot("Largest effects", f"Change in {unit}", "", marks, caption), grid]
@@ -136,11 +122,8 @@ def _residual_plots(result: Nonlinearity) -> list[Block]:
 
 def _curve_plot(curve: ResidualCurve, name: str) -> Plot:
     low, high = curve.smooth - curve.margin, curve.smooth + curve.margin
-    marks: list[Mark] = [
-        Points(curve.x, curve.residuals),
-        Line(curve.grid[[0, -1]], np.zeros(2), guide=True),
-        Line(curve.grid, curve.smooth, "smooth", low, high),
-    ]
+    smooth = Line(curve.grid, curve.smooth, "smooth", low, high)
+    marks: list[Mark] = [Points(curve.x, curve.residuals), Line.across(curve.grid, 0), smooth]
     caption = (
         f"The curve holds {curve.share:.1%} of the residual variance "
         f"(p = {number(curve.p_value, 2)}): {'real' if curve.significant else 'nothing to act on'}."
@@ -154,24 +137,22 @@ def _influence(glm: GlmSummary) -> list[Block]:
     found = result.influence
     influential, harmless = positions_of(result.flags), positions_of(result.harmless)
     singled = rows, "influential", influential, harmless
-    limit = Line(rows[[0, -1]], np.full(2, result.limit), guide=True)
     cooks = scatter(rows, found.cooks, *singled)
     lever = scatter(found.leverage, found.studentised, *singled)
     blocks: list[Block] = [
-        Plot("Cook's distance", "Row", "Cook's distance", [*cooks, limit]),
+        Plot(
+            "Cook's distance", "Row", "Cook's distance", [*cooks, Line.across(rows, result.limit)]
+        ),
         Plot("Leverage and residuals", "Leverage", "Studentised residual", lever),
     ]
     if not glm.logistic:
         ranks = np.unique(np.linspace(0, len(rows) - 1, 1_000).astype(int))
         normal = ndtri((ranks + 0.5) / len(rows))
-        ends = normal[[0, -1]]
-        marks: list[Mark] = [
-            Points(normal, np.sort(found.studentised)[ranks]),
-            Line(ends, ends, guide=True),
-        ]
+        marks: list[Mark] = [Points(normal, np.sort(found.studentised)[ranks]), Line.across(normal)]
         blocks.append(Plot("Normal plot", "Normal quantile", "Studentised residual", marks))
     top, terms = result.leading, glm.coefficients.terms
     moved = np.abs(result.dfbetas).argmax(axis=1)
+    kinds = [np.isin(top, influential), np.isin(top, harmless)]
     measures = {
         "row": rows[top],
         "Cook's distance": found.cooks[top],
@@ -180,11 +161,7 @@ def _influence(glm: GlmSummary) -> list[Block]:
         "DFFITS": found.dffits[top],
         "largest DFBETAS": result.dfbetas[np.arange(len(top)), moved],
         "of": [terms[at].name for at in moved],
-        "verdict": np.select(
-            [np.isin(top, influential), np.isin(top, harmless)],
-            ["influential", "harmless"],
-            "ordinary",
-        ),
+        "verdict": np.select(kinds, ["influential", "harmless"], "ordinary"),
     }
     blocks.append(Grid("Largest Cook's distances", pd.DataFrame(measures)))
     if refit := result.refit:
@@ -206,15 +183,11 @@ def _influence(glm: GlmSummary) -> list[Block]:
     return blocks
 
 
-def _checks(glm: GlmSummary) -> Grid:
-    records = [(one.test, one.effect, one.statistic, one.p_value) for one in glm.checks]
-    return Grid("Assumptions", pd.DataFrame(records, columns=["test", "size", "statistic", "p"]))
-
-
 def _criteria(glm: GlmSummary) -> Grid:
     models = {"GLM": glm.criteria, "no features": glm.null_criteria}
-    frame = pd.DataFrame(
+    return Grid.of(
+        "Information criteria",
+        ["model", "coefficients", "log likelihood", "AIC", "BIC", "description (bits)"],
         [(k, v.parameters, v.log_likelihood, v.aic, v.bic, v.bits) for k, v in models.items()],
-        columns=["model", "coefficients", "log likelihood", "AIC", "BIC", "description (bits)"],
+        "For AIC, BIC and description, lower is better.",
     )
-    return Grid("Information criteria", frame, "For AIC, BIC and description, lower is better.")

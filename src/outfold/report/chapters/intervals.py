@@ -1,10 +1,8 @@
-"""What `predict --interval` will give, judged on the held-out rows."""
-
-import pandas as pd
+"""The coverage of conformal prediction on held-out rows: what `predict --interval` will give."""
 
 from outfold.analysis.explanation.conformal import Conformal
+from outfold.core.rounding import number
 from outfold.report.blocks import Chapter, Grid
-from outfold.report.wording import number
 
 
 def interval_chapters(conformal: Conformal) -> list[Chapter]:
@@ -32,15 +30,7 @@ def interval_chapters(conformal: Conformal) -> list[Chapter]:
             if varies
             else ". These rows show no pattern in the size of the errors, so its width is constant."
         )
-    frame = pd.DataFrame(
-        [(part.part, part.rows, f"{part.covered:.1%}", part.size) for part in (whole, *parts)],
-        columns=["held-out rows", "count", "covered", size],
-    )
-    return [
-        Chapter(
-            "errors",
-            "How sure a prediction is",
-            [text, Grid("Coverage at 90%", frame)],
-            metrics={"interval_coverage": whole.covered, "interval_size": whole.size},
-        )
-    ]
+    rows = [(part.part, part.rows, f"{part.covered:.1%}", part.size) for part in (whole, *parts)]
+    grid = Grid.of("Coverage at 90%", ["held-out rows", "count", "covered", size], rows)
+    metrics = {"interval_coverage": whole.covered, "interval_size": whole.size}
+    return [Chapter("errors", "How sure a prediction is", [text, grid], metrics=metrics)]

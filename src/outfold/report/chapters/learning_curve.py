@@ -26,12 +26,6 @@ def learning_curve_chapter(curve: LearningCurve) -> Chapter:
         "a small booster: the delivered one is usually better, and may gain more from more rows.",
         log_x=True,
     )
-    table = pd.DataFrame(
-        {
-            "rows": curve.rows,
-            "loss": curve.losses,
-            "bias_and_noise": curve.biases,
-            "variance": curve.variances,
-        }
-    )
+    table = pd.DataFrame({"rows": curve.rows, "loss": curve.losses})
+    table = table.assign(bias_and_noise=curve.biases, variance=curve.variances)
     return Chapter("models", TITLE, [plot], (curve.finding,), tables={"learning_curve": table})

@@ -29,38 +29,24 @@ def repeat_chapter(
         Code(text),
     ]
     if datasets:
-        columns = {
-            "name": "table",
-            "source": "source",
-            "rows": "rows",
-            "fingerprint": "fingerprint",
-        }
-        frame = pd.DataFrame(datasets)[list(columns)].rename(columns=columns)
-        blocks.append(Grid("Data", frame, "The fingerprint changes whenever the content does."))
+        rows = [(d["name"], d["source"], d["rows"], d["fingerprint"]) for d in datasets]
+        caption = "The fingerprint changes whenever the content does."
+        blocks.append(Grid.of("Data", ["table", "source", "rows", "fingerprint"], rows, caption))
     software = {"Python": platform.python_version(), **versions}
-    blocks.append(Grid("Software", pd.DataFrame(software.items(), columns=["name", "version"])))
+    blocks.append(Grid.of("Software", ["name", "version"], software.items()))
     if seconds:
         frame = pd.DataFrame(seconds.items(), columns=["stage", "seconds"]).round(1)
         blocks.append(Grid("Time", frame, "Stages overlap, so these add up to more than the run."))
-    return Chapter(
-        "repeat",
-        "Repeat this run",
-        blocks,
-        metrics={f"seconds/{name}": value for name, value in seconds.items()},
-        documents={"config": dict(config), "versions": software},
-    )
+    metrics = {f"seconds/{name}": value for name, value in seconds.items()}
+    documents = {"config": dict(config), "versions": software}
+    return Chapter("repeat", "Repeat this run", blocks, metrics=metrics, documents=documents)
 
 
 def recipe_chapter(trained: "TrainingResult") -> Chapter:
     recipe, used = trained.ensemble.recipe, trained.ensemble.columns
     parts = [(p.candidate.name, p.weight, p.stage + 1, p.seeds) for p in recipe.members]
-    frame = pd.DataFrame(parts, columns=["model", "weight", "stages", "seeds"])
     caption = "Training with “--refit MODEL” fits just this on new data, without the search."
+    grid = Grid.of("Members", ["model", "weight", "stages", "seeds"], parts, caption)
     unused = dict.fromkeys(trained.problem.features.columns.difference(used), "not selected")
-    return Chapter(
-        "repeat",
-        "The recipe",
-        [Grid("Members", frame, caption)],
-        summary={"features": {"used": used, "dropped": trained.problem.dropped | unused}},
-        documents={"recipe": recipe},
-    )
+    summary = {"features": {"used": used, "dropped": trained.problem.dropped | unused}}
+    return Chapter("repeat", "The recipe", [grid], summary=summary, documents={"recipe": recipe})

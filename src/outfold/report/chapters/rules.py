@@ -1,12 +1,10 @@
 """Association rules: the strongest, how many were sifted out, and the itemsets behind them."""
 
-import numpy as np
 import pandas as pd
 
 from outfold.analysis.mining.association.run import Associations
-from outfold.core.findings import Finding
+from outfold.core.rounding import number, percent
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot, Points
-from outfold.report.wording import number, percent
 
 _HEADINGS = {"adjusted_p_value": "p, allowing for the search"}
 
@@ -21,7 +19,7 @@ def rules_chapter(found: Associations) -> Chapter:
     ]
     if len(rules):
         blocks += _rule_blocks(rules)
-    blocks.append(_sieve(found))
+    blocks.append(_filter_counts(found))
     if len(found.itemsets):
         blocks += _itemset_blocks(found.itemsets)
     counts = {"baskets": len(found.baskets), "itemsets": len(found.itemsets), "rules": len(rules)}
@@ -37,7 +35,7 @@ def rules_chapter(found: Associations) -> Chapter:
         "patterns",
         "Association rules",
         blocks,
-        [*found.baskets.findings, *_findings(found)],
+        found.findings,
         verdict=[_verdict(rules)] if len(rules) else [],
         summary={"associations": summary},
         metrics=counts,
@@ -52,29 +50,6 @@ def _verdict(rules: pd.DataFrame) -> str:
         f"{count}. The strongest: {best.confidence:.0%} of the baskets with {best.antecedent} also "
         f"have {best.consequent}, {number(best.lift, 2)} times the usual rate."
     )
-
-
-def _findings(found: Associations) -> list[Finding]:
-    settings, rules = found.settings, found.rules
-    findings = []
-    if found.support_was_raised:
-        message = (
-            f"The support was raised to {settings.min_support:g} to keep the search small, so "
-            "rarer rules were not looked for. To reach them, give --min-support and --max-length."
-        )
-        findings.append(Finding("support_raised", "warned", message, value=settings.min_support))
-    if len(rules.table):
-        message = (
-            f"The chance that any of these rules is luck is under {settings.significance:.3g}."
-        )
-        return [*findings, Finding("no_rules", "passed", message, value=len(rules.table))]
-    if not rules.frequent:
-        why = f"no two items share {settings.min_support:.3g} of the baskets. Lower --min-support"
-    elif not rules.confident:
-        why = f"none reaches a confidence of {settings.min_confidence:g}. Lower --min-confidence"
-    else:
-        why = f"none of the {rules.confident:,} candidates is more than chance could give"
-    return [*findings, Finding("no_rules", "warned", f"No rule was found: {why}.", value=0)]
 
 
 def _rule_blocks(rules: pd.DataFrame) -> list[Block]:
@@ -101,7 +76,7 @@ def _one_way(rules: pd.DataFrame) -> pd.DataFrame:
     return shown.assign(**shares).drop(columns="p_value").rename(columns=_HEADINGS)
 
 
-def _sieve(found: Associations) -> Grid:
+def _filter_counts(found: Associations) -> Grid:
     rules = found.rules
     steps = {
         "searched": rules.searched,
@@ -110,12 +85,12 @@ def _sieve(found: Associations) -> Grid:
         "significant, allowing for the whole search": rules.significant,
         "and significantly better than each shorter rule": len(rules.table),
     }
-    return Grid("What was sifted out", pd.DataFrame(steps.items(), columns=["rules", "count"]))
+    return Grid.of("What was sifted out", ["rules", "count"], steps.items())
 
 
 def _itemset_blocks(itemsets: pd.DataFrame) -> list[Block]:
     singles, sets = itemsets[itemsets["size"] == 1].head(15), itemsets[itemsets["size"] > 1]
-    bars = Bars(singles["items"].tolist(), np.asarray(singles.support))
+    bars = Bars(singles["items"].tolist(), singles.support.tolist())
     blocks: list[Block] = [Plot("The commonest items", "share of baskets", "", [bars])]
     if len(sets):
         blocks.append(Grid("The commonest itemsets", sets, "All are in itemsets.csv."))

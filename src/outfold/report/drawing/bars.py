@@ -3,14 +3,15 @@
 import textwrap
 
 import numpy as np
+from markupsafe import Markup
 
+from outfold.core.rounding import number
 from outfold.report.blocks import Bars, Line, Plot
 from outfold.report.drawing import svg
 from outfold.report.drawing.axes import Axis, fit_axis, x_ruling
 from outfold.report.wording import aligned
 
-_MAX_NAMES = 30
-_NAME_LENGTH = 26
+_MAX_NAMES, _NAME_LENGTH = 30, 26  # what fits a plot
 _TOP = 6
 # An opacity, to end a colour with, at which whiskers show against their bars.
 _SEE_THROUGH = "b0"
@@ -63,6 +64,22 @@ def draw_bars(plot: Plot) -> svg.Drawing:
     count = len(series[0].names)
     note = f"Shows the first {len(names)} of {count:,}." if count > len(names) else ""
     return svg.Drawing(svg.picture(svg.WIDTH, bottom + 42, plot.title, parts), tuple(legend), note)
+
+
+def draw_gauge(value: float, low: float, high: float, baseline: float) -> Markup:
+    """The first screen's picture: the score and its interval beside the baseline."""
+    width, middle = 340, 32
+    values = [value, low, high, baseline]
+    at, start, end, base = fit_axis([values]).place(values, 60, width - 60)
+    parts = [
+        svg.segment(10, middle, width - 10, middle, "axis"),
+        svg.box(start, middle - 7, end - start, 14, "#a9d1ea"),
+        f'<circle cx="{at:.1f}" cy="{middle}" r="6" fill="{svg.colour(0)}"/>',
+        svg.label(at, middle - 15, f"this model: {number(value)}", "mid strong"),
+        svg.box(base - 1.5, middle - 10, 3, 20, svg.GREY),
+        svg.label(base, middle + 26, f"no features: {number(baseline)}"),
+    ]
+    return svg.picture(width, 64, "The score and its interval beside the baseline", parts)
 
 
 def _name(name: str, x: float, y: float) -> list[str]:

@@ -2,12 +2,11 @@
 
 import numpy as np
 
+from outfold.core.rounding import number
 from outfold.report.blocks import Heat, Plot
 from outfold.report.drawing import svg
-from outfold.report.wording import number
 
-_MAX_CELLS = 40
-_NAME_LENGTH = 24
+_MAX_CELLS, _NAME_LENGTH = 40, 24  # what fits a plot
 _WHITE, _BLUE, _ORANGE = np.array([[247, 249, 251], [0, 94, 150], [190, 84, 0]])
 
 
@@ -39,9 +38,8 @@ def draw_heat(plot: Plot, heat: Heat) -> svg.Drawing:
             style = "mid pale" if abs(strength) > 0.65 else "mid"
             parts.append(svg.label(x + cell_width / 2, y + cell_height / 2 + 4, figure, style))
     for row, name in enumerate(rows):
-        parts.append(
-            svg.label(left - 6, 8 + (row + 0.5) * cell_height, name, "end tick", _NAME_LENGTH)
-        )
+        y = 8 + (row + 0.5) * cell_height
+        parts.append(svg.label(left - 6, y, name, "end tick", _NAME_LENGTH))
     for column, name in enumerate(columns):
         x = left + (column + 0.5) * cell_width
         style, turn = ("end tick", -45) if turned else ("mid tick", 0)

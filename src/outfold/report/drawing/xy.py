@@ -10,10 +10,7 @@ from outfold.report.drawing import svg
 from outfold.report.drawing.axes import Axis, fit_axis, x_ruling
 
 _HEIGHT, _TOP, _BOTTOM, _RIGHT = 290, 8, 248, svg.WIDTH - 16
-_MAX_POINTS = 1200
-_MAX_RINGS = 150
-_MAX_VERTICES = 400
-_MAX_NAMES = 12
+_MAX_POINTS, _MAX_RINGS, _MAX_VERTICES, _MAX_NAMES = 1200, 150, 400, 12  # bound the file's size
 _DASHES = ("none", "9 3", "2 3", "9 3 2 3")
 
 
@@ -59,9 +56,8 @@ def draw_xy(plot: Plot) -> svg.Drawing:
                 outline, paint = svg.RING, 'class="ring"'
             part = f'<path d="{svg.stamps(x[kept], y[kept], outline)}" {paint} '
             part += f'fill-opacity="{opacity}"/>' + _names(mark, x, y, kept)
-            sample = (
-                f'<path d="M0 0{outline}" {paint} transform="scale({1 if mark.marked else 1.6})"/>'
-            )
+            scale = 1 if mark.marked else 1.6
+            sample = f'<path d="M0 0{outline}" {paint} transform="scale({scale})"/>'
             series += not mark.marked
             shown += 0 if mark.marked else len(kept)
         parts.append(part)
@@ -95,9 +91,8 @@ def _line(line: Line, canvas: _Canvas, series: int) -> tuple[str, str]:
     kept = _thin_line(x, y)
     colour = svg.GREY if line.guide else svg.colour(series)
     dashes = "4 4" if line.guide else _DASHES[max(series - 1, 0) % len(_DASHES)]
-    paint = (
-        f'class="{"guide" if line.guide else "line"}" stroke="{colour}" stroke-dasharray="{dashes}"'
-    )
+    style = "guide" if line.guide else "line"
+    paint = f'class="{style}" stroke="{colour}" stroke-dasharray="{dashes}"'
     part = ""
     if line.low is not None and line.high is not None:
         low, high = canvas.y(line.low), canvas.y(line.high)
@@ -123,19 +118,19 @@ def _thin_line(x: Floats, y: Floats) -> Ints:
 
 
 def _thin_points(x: Floats, y: Floats, most: int) -> Ints:
-    """A random sample, and a point from each patch of the page that the sample leaves bare."""
+    """A random sample, and a point from each patch of the page that the sample leaves empty."""
     known = np.flatnonzero(~np.isnan(x + y))
     if len(known) <= most:
         return known
     rng = np.random.default_rng(0)
     sample = rng.choice(len(known), most, replace=False)
     patch = (x[known] // 14 * 32 + y[known] // 14).astype(int)
-    delegate = np.full(patch.max() + 1, -1)
-    delegate[patch] = known
-    delegate[patch[sample]] = -1
-    bare = np.flatnonzero(delegate >= 0)
-    loneliest = bare[np.argsort(np.bincount(patch)[bare], kind="stable")[: most // 4 + 1]]
-    return np.sort(np.r_[known[sample], delegate[loneliest]])
+    kept_in = np.full(patch.max() + 1, -1)
+    kept_in[patch] = known
+    kept_in[patch[sample]] = -1
+    empty = np.flatnonzero(kept_in >= 0)
+    sparsest = empty[np.argsort(np.bincount(patch)[empty], kind="stable")[: most // 4 + 1]]
+    return np.sort(np.r_[known[sample], kept_in[sparsest]])
 
 
 def _names(points: Points, x: Floats, y: Floats, kept: Ints) -> str:

@@ -52,7 +52,7 @@ def from_purchases(baskets: pd.Series | None, items: pd.Series, separator: str |
 
 
 def from_columns(frame: pd.DataFrame, bins: int) -> Baskets:
-    """Each row is a basket, and each level or range of a column an item. A gap is no item."""
+    """Each row is a basket, and each level or range of a column an item. A blank is no item."""
     text = [name for name in frame if isinstance(frame[name].dtype, pd.StringDtype)]
     frame = frame.drop(columns=text)
     if frame.shape[1] < 2:

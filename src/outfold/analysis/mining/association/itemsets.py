@@ -1,4 +1,4 @@
-"""Frequent itemsets: Apriori's search, level by level, counted on one bit for each basket."""
+"""Frequent itemsets by Apriori (Agrawal and Srikant 1994), counted on one bit for each basket."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from outfold.core.arrays import Ints
+
+MAX_ITEMSETS = 1_000_000  # bounds the memory; ten times as many candidates bound the time
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,6 @@ class Level:
         return len(self.counts)
 
 
-@dataclass(frozen=True)
-class Limits:
-    itemsets: int
-    candidates: int
-
-
-LIMITS = Limits(1_000_000, 10_000_000)
-
-
 class SearchTooLarge(Exception):
     """The search passed its limits. Holds the size of the itemsets that it was looking for."""
 
@@ -45,10 +38,7 @@ def least_count(support: float, baskets: int) -> int:
 
 
 def frequent_itemsets(
-    matrix: sparse.csc_array,
-    support: float,
-    max_length: int | None = None,
-    limits: Limits = LIMITS,
+    matrix: sparse.csc_array, support: float, length: int | None = None, most: int = MAX_ITEMSETS
 ) -> list[Level]:
     """Every itemset that this share of the baskets holds, from single items upwards."""
     least = least_count(support, matrix.shape[0])
@@ -56,10 +46,10 @@ def frequent_itemsets(
     common = np.flatnonzero(counts >= least)
     if not len(common):
         return []
-    search = _Search(matrix[:, common], least, limits)
+    search = _Search(matrix[:, common], least, most)
     positions = np.arange(len(common), dtype=np.int32)[:, None]
     levels = [Level(positions, counts[common], np.zeros_like(positions))]
-    while len(levels) != max_length and len(level := search.above(levels[-1])):
+    while len(levels) != length and len(level := search.above(levels[-1])):
         levels.append(level)
     return [Level(common[level.items], level.counts, level.subsets) for level in levels]
 
@@ -67,9 +57,9 @@ def frequent_itemsets(
 class _Search:
     """Counts candidates, and gives up as soon as the limits are passed."""
 
-    def __init__(self, matrix: sparse.csc_array, least: int, limits: Limits) -> None:
+    def __init__(self, matrix: sparse.csc_array, least: int, most: int) -> None:
         self.matrix, self.least = matrix, least
-        self.itemsets_left, self.candidates_left = limits.itemsets, limits.candidates
+        self.itemsets_left, self.candidates_left = most, 10 * most
         self.words = -(-matrix.shape[0] // 64)
 
     def above(self, level: Level) -> Level:

@@ -1,16 +1,17 @@
-"""Rules from frequent itemsets: tested against everything searched, and each part needed."""
+"""Association rules, kept by Fisher's exact test with a Bonferroni correction (Webb 2007)."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln
 
-from outfold.analysis.mining.association.fisher import log_p_values
 from outfold.analysis.mining.association.itemsets import Level
 from outfold.core.arrays import Floats, Ints
+from outfold.core.settings.mining import RuleSearchSettings
 
-COLUMNS = ["antecedent", "consequent", "support", "confidence", "lift", "p_value"]
-COLUMNS += ["adjusted_p_value", "baskets"]
+_COLUMNS = ["antecedent", "consequent", "support", "confidence", "lift", "p_value"]
+_COLUMNS += ["adjusted_p_value", "baskets"]
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,7 @@ class Rules:
 
 
 def find_rules(
-    levels: list[Level],
-    names: tuple[str, ...],
-    baskets: int,
-    min_confidence: float,
-    significance: float,
+    levels: list[Level], names: tuple[str, ...], baskets: int, settings: RuleSearchSettings
 ) -> Rules:
     """Rules with one consequent, the highest lift first."""
     tallies, found = np.zeros(4, np.int64), []
@@ -46,9 +43,9 @@ def find_rules(
         searched = len(below) * (len(levels[0]) - size + 1)
         # Each length gets half the share of the one before, so the shares sum to less than 1.
         log_correction = np.log(searched) + (size - 1) * np.log(2)
-        cut = np.log(significance) - log_correction
+        cut = np.log(settings.significance) - log_correction
 
-        sets, ends = np.nonzero(confidence >= min_confidence)
+        sets, ends = np.nonzero(confidence >= settings.min_confidence)
         antecedents = below.counts[level.subsets[sets, ends]]
         log_p = log_p_values(level.counts[sets], antecedents, alone[sets, ends], baskets, cut)
         tallies += [searched, confidence.size, len(sets), int(np.count_nonzero(log_p))]
@@ -67,8 +64,8 @@ def find_rules(
             level.counts[sets],
         )
         if len(sets):
-            found.append(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))))
-    table = pd.concat(found) if found else pd.DataFrame(columns=COLUMNS)
+            found.append(pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True))))
+    table = pd.concat(found) if found else pd.DataFrame(columns=_COLUMNS)
     table = table.sort_values(["lift", "confidence"], ascending=False, ignore_index=True)
     return Rules(table, *tallies.tolist())
 
@@ -104,3 +101,36 @@ def _every_item_helps(levels: list[Level], sets: Ints, ends: Ints, cut: float) -
         )
         helps[rules] = log_p < 0
     return helps
+
+
+def log_p_values(both: Ints, first: Ints, second: Ints, total: Ints | int, cut: float) -> Floats:
+    """Fisher's test: the log chance that two sets drawn from `total` rows share `both` or more.
+
+    Exact where it is at most `cut`. The rest are given as 0, which spares summing their tails;
+    SciPy's hypergeometric tail takes up to milliseconds for each table of this size.
+    """
+    both, first, second, total = np.array(np.broadcast_arrays(both, first, second, total), float)
+    log_mass = _log_choose(first, both) + _log_choose(total - first, second - both)
+    log_mass -= _log_choose(total, second)
+    small = np.flatnonzero((log_mass <= cut) & (both * total > first * second))
+    log_p = np.zeros(len(both))
+    tables = (margin[small] for margin in (both, first, second, total))
+    log_p[small] = log_mass[small] + np.log(_tail_over_mass(*tables))
+    return np.where(log_p <= cut, log_p, 0)
+
+
+def _tail_over_mass(both: Floats, first: Floats, second: Floats, total: Floats) -> Floats:
+    sums, active = np.ones(len(both)), np.arange(len(both))
+    # The four cells of each table, and the term that they add to the sum.
+    cells = np.stack([both, first - both, second - both, total - first - second + both])
+    term = np.ones(len(both))
+    while len(active):
+        term = term * cells[1] * cells[2] / ((cells[0] + 1) * (cells[3] + 1))
+        sums[active] += term
+        going = term > 1e-12
+        active, term, cells = active[going], term[going], cells[:, going] + [[1], [-1], [-1], [1]]
+    return sums
+
+
+def _log_choose(n: Floats, k: Floats) -> Floats:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

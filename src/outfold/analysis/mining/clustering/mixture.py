@@ -1,4 +1,4 @@
-"""A mixture in which each cluster is Gaussian in the numbers and has its own level shares.
+"""A Gaussian mixture over the numbers with a multinomial for each category, fitted by EM.
 
 scikit-learn's mixture takes no categories, and would collapse onto their indicators.
 """

@@ -1,4 +1,4 @@
-"""Clusters as the rows nearest to a prototype: k-means and k-medians."""
+"""Centroid clustering: k-means and k-medians."""
 
 from dataclasses import dataclass
 
@@ -42,7 +42,7 @@ def fit_kmeans(points: Points, k: int, seed: int) -> Prototypes:
 
 
 def fit_kmedians(points: Points, k: int, seed: int) -> Prototypes:
-    """The least sum of city-block distances, which stray rows hardly move."""
+    """The least sum of city-block distances, which outliers hardly move."""
     starts = (kmeans(points.values, k, seed + turn, starts=1).centres for turn in range(3))
     _, centres = min((_settle(points.values, start) for start in starts), key=lambda fit: fit[0])
     return Prototypes(centres, np.arange(k), "cityblock")

@@ -1,15 +1,18 @@
-"""From typed columns to clusters, their portraits, and a verdict on whether they are real."""
+"""From typed columns to clusters, their profiles, and findings on whether they are real."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.mining.clustering import search as searching
 from outfold.analysis.mining.clustering.assigner import Assigner
-from outfold.analysis.mining.clustering.portraits import Trait, flat_map, traits
+from outfold.analysis.mining.clustering.profiles import (
+    ColumnContrast,
+    cluster_profiles,
+    principal_components,
+)
 from outfold.analysis.mining.clustering.prototypes import Prototypes
-from outfold.analysis.mining.clustering.search import ClusteringResult
+from outfold.analysis.mining.clustering.search import MIN_CLUSTER_ROWS, ClusteringResult, search
 from outfold.analysis.mining.clustering.space import Points, fit_space
 from outfold.core.arrays import Floats, Ints
 from outfold.core.disclosure import MIN_ROWS
@@ -19,7 +22,7 @@ from outfold.core.settings.mining import DEFAULT_MAX_K, ClusterSearchSettings
 from outfold.core.stats import sample_positions
 from outfold.learn.pool import one_thread
 
-MAX_ROWS = 4000
+_MAX_ROWS = 4000  # bounds the search, which refits every method many times
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,10 @@ class Clustering:
     clusters: Ints
     chosen: ClusteringResult | None
     trials: tuple[ClusteringResult, ...]
-    traits: tuple[Trait, ...]
-    # The rows that the search used, and where they lie on a flat map.
+    profiles: tuple[ColumnContrast, ...]
+    # The rows that the search used, and where they lie on their first two principal axes.
     sample: Ints
-    flat: Floats
+    projection: Floats
     shown_variance: float
     # For a self-organising map: the rows in each cell of its grid, and each cell's cluster.
     grid: tuple[Ints, Ints] | None
@@ -46,38 +49,42 @@ class Clustering:
 def find_clusters(frame: pd.DataFrame, settings: ClusterSearchSettings) -> Clustering:
     sample = _sample(frame, settings.seed)
     space, points = fit_space(frame.take(sample), settings.seed)
-    if len(strays := sample[_strays(points)]):
-        sample = np.setdiff1d(sample, strays)
+    if len(outliers := sample[_isolated_rows(points)]):
+        sample = np.setdiff1d(sample, outliers)
         space, points = fit_space(frame.take(sample), settings.seed)
     _require_enough(points, settings.k)
     # The fits are so small that threads would cost more than they save.
     with one_thread():
-        chosen, trials = searching.search(points, settings)
+        chosen, trials = search(points, settings)
 
     count = chosen.k if chosen else 1
     assigner = Assigner(space, chosen.model if chosen else None, np.arange(count))
     found = assigner.assign(frame)
     numbers = np.argsort(-np.bincount(found, minlength=count), kind="stable").argsort() + 1
     clusters = numbers[found]
+    findings = [_cluster_finding(chosen, trials, settings, clusters)]
+    findings += _data_findings(frame, space.columns, outliers)
+    if (smallest := np.unique(clusters[sample], return_counts=True)[1].min()) < MIN_ROWS:
+        message = (
+            f"The model folder holds each cluster's centre, and one cluster has only {smallest} of "
+            "the rows. Share the folder only with those who may see the data, or give a lower --k."
+        )
+        findings.append(Finding("holds_rows", "warned", message))
     return Clustering(
         replace(assigner, numbers=numbers),
         clusters,
         chosen,
         tuple(trials),
-        tuple(traits(frame.take(sample), clusters[sample], space)),
+        tuple(cluster_profiles(frame.take(sample), clusters[sample], space)),
         sample,
-        *flat_map(points),
+        *principal_components(points),
         _grid(chosen.model, points, numbers) if chosen and chosen.method == "som" else None,
-        (
-            _verdict(chosen, trials, settings, clusters),
-            *_omissions(frame, space.columns, strays),
-            *_tiny_clusters(clusters[sample]),
-        ),
+        tuple(findings),
     )
 
 
 def _sample(frame: pd.DataFrame, seed: int) -> Ints:
-    sample = sample_positions(len(frame), MAX_ROWS, seed)
+    sample = sample_positions(len(frame), _MAX_ROWS, seed)
     rows = frame.take(sample)
     # Rows that agree on several fine measurements are copies, and would vouch for each other.
     values = rows.select_dtypes("number").nunique().nlargest(3)
@@ -86,13 +93,13 @@ def _sample(frame: pd.DataFrame, seed: int) -> Ints:
     return sample
 
 
-def _strays(points: Points) -> Ints:
+def _isolated_rows(points: Points) -> Ints:
     """Rows far from any handful of others, the farthest first. They would use up clusters."""
     from sklearn.neighbors import NearestNeighbors
 
     if len(points) < 40 or not points.numbers.shape[1]:
         return np.arange(0)
-    index = NearestNeighbors(n_neighbors=searching.MIN_ROWS - 1).fit(points.numbers)
+    index = NearestNeighbors(n_neighbors=MIN_CLUSTER_ROWS - 1).fit(points.numbers)
     reach = index.kneighbors()[0][:, -1]
     farthest = np.argsort(-reach)[: len(points) // 20]
     return farthest[reach[farthest] > max(1, 4 * np.quantile(reach, 0.75))]
@@ -103,22 +110,13 @@ def _require_enough(points: Points, k: int | None) -> None:
         raise InputError(
             "No column can be clustered. It takes a number, date or category that varies."
         )
-    if k is None and len(points) < 2 * searching.MIN_ROWS:
+    if k is None and len(points) < 2 * MIN_CLUSTER_ROWS:
         raise InputError(
             f"{len(points)} rows are too few to tell whether there are clusters. Bring at least "
-            f"{2 * searching.MIN_ROWS}, or give --k."
+            f"{2 * MIN_CLUSTER_ROWS}, or give --k."
         )
     if k and k > (distinct := len(np.unique(points.values, axis=0))):
         raise InputError(f"{distinct:,} distinct rows cannot make {k} clusters. Give a lower --k.")
-
-
-def _tiny_clusters(clusters: Ints) -> list[Finding]:
-    smallest = int(np.unique(clusters, return_counts=True)[1].min())
-    message = (
-        f"The model folder holds each cluster's centre, and one cluster has only {smallest} of "
-        "the rows. Share the folder only with those who may see the data, or give a lower --k."
-    )
-    return [Finding("holds_rows", "warned", message)] if smallest < MIN_ROWS else []
 
 
 def _grid(model: object, points: Points, numbers: Ints) -> tuple[Ints, Ints]:
@@ -128,7 +126,7 @@ def _grid(model: object, points: Points, numbers: Ints) -> tuple[Ints, Ints]:
     return hits.reshape(side, side), numbers[model.clusters].reshape(side, side)
 
 
-def _verdict(
+def _cluster_finding(
     chosen: ClusteringResult | None,
     trials: list[ClusteringResult],
     settings: ClusterSearchSettings,
@@ -158,32 +156,32 @@ def _verdict(
     if not settings.k and chosen.k == most == (settings.max_k or DEFAULT_MAX_K):
         message = f"{most} clusters hold, and no more were looked for. Raise --max-k to try more."
         return Finding("more_clusters", "warned", message, value=most)
-    message = f"The {chosen.k} clusters are stable, and rows thin out between every two of them."
+    message = f"The {chosen.k} clusters are stable, and the density dips between every two of them."
     return Finding("no_clusters", "passed", message, value=chosen.stability)
 
 
-def _omissions(frame: pd.DataFrame, used: tuple[str, ...], strays: Ints) -> list[Finding]:
+def _data_findings(frame: pd.DataFrame, used: tuple[str, ...], outliers: Ints) -> list[Finding]:
     findings = []
-    if len(strays):
+    if len(outliers):
         message = (
-            f"Rows that lie far from all others ({len(strays):,}) did not shape the clusters, and "
-            "were put in the nearest. Check them for errors."
+            f"Rows that lie far from all others ({len(outliers):,}) did not shape the clusters, "
+            "and were put in the nearest. Check them for errors."
         )
-        findings.append(Finding("outlier", "warned", message, rows=tuple((strays + 1).tolist())))
+        findings.append(Finding("outlier", "warned", message, rows=tuple((outliers + 1).tolist())))
     if unused := [name for name in frame if name not in used]:
         message = (
             "Free text, and columns that hardly vary or have only rare levels, took no part: "
             f"{listing(unused)}."
         )
         findings.append(Finding("unused_columns", "warned", message, tuple(unused)))
-    gaps = frame[list(used)].isna()
-    if gappy := tuple(gaps.columns[gaps.any()]):
+    missing = frame[list(used)].isna()
+    if incomplete := tuple(missing.columns[missing.any()]):
         message = (
-            f"{gaps.sum().sum():,} cells are blank. Numbers were filled from similar rows, and "
+            f"{missing.sum().sum():,} cells are blank. Numbers were filled from similar rows, and "
             "blank categories count for no cluster."
         )
-        findings.append(Finding("imputed", "passed", message, gappy))
-    if len(empty := np.flatnonzero(gaps.all(axis=1))):
+        findings.append(Finding("imputed", "passed", message, incomplete))
+    if len(empty := np.flatnonzero(missing.all(axis=1))):
         message = (
             f"{len(empty):,} rows are blank in every column used, so their cluster is a guess."
         )

@@ -7,7 +7,7 @@ from outfold.analysis.mining.clustering.prototypes import Prototypes, kmeans
 from outfold.analysis.mining.clustering.space import Points
 from outfold.core.disclosure import MIN_ROWS
 
-_PASSES = 15
+_PASSES = 15  # over which the neighbourhood shrinks
 
 
 def fit_som(points: Points, k: int, seed: int) -> Prototypes:

@@ -1,4 +1,4 @@
-"""Mixed columns with gaps as points, between which distance means something."""
+"""Preprocessing for clustering: standardised, winsorised and imputed numbers, and indicators."""
 
 from dataclasses import dataclass, replace
 
@@ -11,11 +11,8 @@ from outfold.core.storage import storable
 from outfold.learn.features.skew import compress
 from outfold.learn.imputation.nearest_neighbours import NeighbourImputer, fit_neighbours
 
-_MAX_LEVELS = 20
-# A rarer level is rarer than any cluster that can be found.
-_MIN_SHARE = 0.004
-_MAX_AXES = 50
-_MAX_INDICATORS = 4000
+_MIN_SHARE = 0.004  # a rarer level is rarer than any cluster that can be found
+_MAX_LEVELS, _MAX_AXES, _MAX_INDICATORS = 20, 50, 4000  # bound the width of the points
 
 
 @dataclass(frozen=True)
@@ -46,16 +43,16 @@ class Points:
 class NumberScale:
     """How one number or date is standardised."""
 
-    # Where a long tail starts to be drawn in like a logarithm, if the column has one.
+    # Where a long tail starts to be compressed like a logarithm, if the column has one.
     knee: float | None
-    # A wild value is held to these, so that it neither sets the scale nor takes a cluster.
+    # Values are winsorised to these, so that an outlier neither sets the scale nor takes a cluster.
     low: float
     high: float
     centre: float
     spread: float
 
     def apply(self, values: Floats) -> Floats:
-        values = _drawn_in(values, self.knee) if self.knee else values
+        values = compress(values, np.zeros(1), np.array([self.knee])) if self.knee else values
         return (values.clip(self.low, self.high) - self.centre) / self.spread
 
 
@@ -85,7 +82,7 @@ class Space:
     def join(self, numbers: Floats, frame: pd.DataFrame) -> Points:
         blocks = [numbers]
         for name, levels in self.levels.items():
-            # A gap or a new level has no indicator, so it favours no cluster.
+            # A missing or new level has no indicator, so it favours no cluster.
             codes = pd.Index(levels).get_indexer(_as_levels(frame[name]))
             blocks.append(codes[:, None] == np.arange(len(levels)))
         if self.axes is not None:
@@ -110,10 +107,10 @@ def fit_space(frame: pd.DataFrame, seed: int) -> tuple[Space, Points]:
     most = max(2, _MAX_INDICATORS // max(len(levels), 1))
     levels = {name: common[:most] for name, common in levels.items()}
     space, random = Space(scales, levels), np.random.default_rng(seed)
-    numbers = space.standardise(_unrounded(as_numbers(frame, list(scales)), random))
+    numbers = space.standardise(_jittered(as_numbers(frame, list(scales)), random))
     if scales:
         imputer = fit_neighbours(numbers, seed)
-        numbers = _borrowed(numbers, imputer.fill(numbers), random)
+        numbers = _hot_deck(numbers, imputer.fill(numbers), random)
         space = replace(space, imputer=imputer)
     if max(len(scales), len(levels)) > _MAX_AXES:
         from sklearn.utils.extmath import randomized_svd
@@ -145,18 +142,14 @@ def _as_levels(column: pd.Series) -> pd.Series:
 def _fit_scale(values: Floats) -> NumberScale:
     values = values[~np.isnan(values)]
     knee = None
-    # Far milder than a model's evening: unequal clusters skew a column too, and a low knee would
-    # open gaps between small counts.
+    # Milder than a model's skew transform: unequal clusters skew a column too, and a low knee
+    # would open gaps between small counts.
     if values.min() >= 0 and skewness(values.clip(*_limits(values))) > 2:
         knee = float(np.median(values[values > 0])) / 2
-        values = _drawn_in(values, knee)
+        values = compress(values, np.zeros(1), np.array([knee]))
     low, high = _limits(values)
     held = values.clip(low, high)
     return NumberScale(knee, low, high, held.mean(), held.std())
-
-
-def _drawn_in(values: Floats, knee: float) -> Floats:
-    return compress(values, np.zeros(1), np.array([knee]))
 
 
 def _limits(values: Floats) -> tuple[float, float]:
@@ -167,22 +160,22 @@ def _limits(values: Floats) -> tuple[float, float]:
     return low - (high - low) / 4, high + (high - low) / 4
 
 
-def _unrounded(numbers: Floats, random: np.random.Generator) -> Floats:
-    """Spread each value over its rounding step, or marks from 1 to 5 would pass for clusters."""
+def _jittered(numbers: Floats, random: np.random.Generator) -> Floats:
+    """Jitter each value over its rounding step, or marks from 1 to 5 would pass for clusters."""
     for column in numbers.T:
         step = np.median(np.diff(np.unique(column[~np.isnan(column)])))
         column += step * random.uniform(-0.5, 0.5, len(column))
     return numbers
 
 
-def _borrowed(numbers: Floats, filled: Floats, random: np.random.Generator) -> Floats:
-    """Fill each gap from the nearest row. A mean of several would fall between their clusters."""
-    gaps = np.isnan(numbers)
-    rows = np.flatnonzero(gaps.any(axis=1))
-    distances = ~gaps[rows] @ (filled**2).T - 2 * np.nan_to_num(numbers[rows]) @ filled.T
+def _hot_deck(numbers: Floats, filled: Floats, random: np.random.Generator) -> Floats:
+    """Impute from the nearest row. A mean of several would fall between their clusters."""
+    missing = np.isnan(numbers)
+    rows = np.flatnonzero(missing.any(axis=1))
+    distances = ~missing[rows] @ (filled**2).T - 2 * np.nan_to_num(numbers[rows]) @ filled.T
     distances += random.uniform(0, 0.01, distances.shape)
     borrowed = numbers.copy()
-    for column, lacks in enumerate(gaps.T):
+    for column, lacks in enumerate(missing.T):
         takers, givers = np.flatnonzero(lacks[rows]), np.flatnonzero(~lacks)
         nearest = givers[distances[takers][:, givers].argmin(axis=1)]
         borrowed[rows[takers], column] = numbers[nearest, column]

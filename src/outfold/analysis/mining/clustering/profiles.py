@@ -1,4 +1,4 @@
-"""What sets each cluster apart, in the user's own columns and units."""
+"""Cluster profiles: what sets each cluster apart, in the user's own columns and units."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,9 +9,11 @@ import pandas as pd
 from outfold.analysis.mining.clustering.space import Points, Space
 from outfold.core.arrays import Floats, Ints
 
+_NOTABLE = 0.3  # a weaker contrast is not worth a mention
+
 
 @dataclass(frozen=True)
-class Trait:
+class ColumnContrast:
     """One column in one cluster, against the rows of the other clusters."""
 
     cluster: int
@@ -21,19 +23,25 @@ class Trait:
     # Medians, or the shares of that level.
     inside: float | pd.Timestamp
     outside: float | pd.Timestamp
-    # From -1 to 1. The chance that a member's value is above a stranger's, less the chance that
+    # From -1 to 1. The chance that a member's value is above a non-member's, less the chance that
     # it is below (Cliff's delta). For a level this is the difference in shares.
     strength: float
 
+    @property
+    def notable(self) -> bool:
+        return abs(self.strength) >= _NOTABLE
 
-def traits(frame: pd.DataFrame, clusters: Ints, space: Space) -> list[Trait]:
-    found = [trait for name in space.levels for trait in _level_traits(frame[name], clusters)]
+
+def cluster_profiles(frame: pd.DataFrame, clusters: Ints, space: Space) -> list[ColumnContrast]:
+    found = [
+        contrast for name in space.levels for contrast in _level_contrasts(frame[name], clusters)
+    ]
     if space.scales:
-        found += _number_traits(frame[list(space.scales)], clusters)
-    return sorted(found, key=lambda trait: (trait.cluster, -abs(trait.strength)))
+        found += _number_contrasts(frame[list(space.scales)], clusters)
+    return sorted(found, key=lambda contrast: (contrast.cluster, -abs(contrast.strength)))
 
 
-def _number_traits(frame: pd.DataFrame, clusters: Ints) -> Iterator[Trait]:
+def _number_contrasts(frame: pd.DataFrame, clusters: Ints) -> Iterator[ColumnContrast]:
     ranks, counts = frame.rank(), frame.count()
     for cluster in np.unique(clusters).tolist():
         if (member := clusters == cluster).all():
@@ -41,10 +49,10 @@ def _number_traits(frame: pd.DataFrame, clusters: Ints) -> Iterator[Trait]:
         medians, means = frame.groupby(member).median(), ranks.groupby(member).mean()
         inside, outside = (medians.loc[side].to_dict() for side in (True, False))
         for name, delta in (2 * (means.loc[True] - means.loc[False]) / counts).dropna().items():
-            yield Trait(cluster, name, None, inside[name], outside[name], delta)
+            yield ColumnContrast(cluster, name, None, inside[name], outside[name], delta)
 
 
-def _level_traits(column: pd.Series, clusters: Ints) -> Iterator[Trait]:
+def _level_contrasts(column: pd.Series, clusters: Ints) -> Iterator[ColumnContrast]:
     codes, levels = pd.factorize(column)
     counts = np.zeros((clusters.max() + 1, len(levels)))
     np.add.at(counts, (clusters[codes >= 0], codes[codes >= 0]), 1)
@@ -52,15 +60,17 @@ def _level_traits(column: pd.Series, clusters: Ints) -> Iterator[Trait]:
         if own.any() and (others := counts.sum(axis=0) - own).any():
             here, there = own / own.sum(), others / others.sum()
             at = (here - there).argmax()
-            yield Trait(cluster, column.name, levels[at], here[at], there[at], here[at] - there[at])
+            yield ColumnContrast(
+                cluster, column.name, levels[at], here[at], there[at], here[at] - there[at]
+            )
 
 
-def flat_map(points: Points) -> tuple[Floats, float]:
+def principal_components(points: Points) -> tuple[Floats, float]:
     """Rows on their two principal axes, and the share of the variance that those show.
 
     The axes ignore the clusters, since axes chosen to part them would part any division.
     """
     centred = points.values - points.values.mean(axis=0)
-    left, spreads, _ = np.linalg.svd(centred, full_matrices=False)
-    flat = np.column_stack([left * spreads, np.zeros(len(left))])[:, :2]
-    return flat, float((spreads[:2] ** 2).sum() / (spreads**2).sum())
+    left, singular, _ = np.linalg.svd(centred, full_matrices=False)
+    projection = np.column_stack([left * singular, np.zeros(len(left))])[:, :2]
+    return projection, float((singular[:2] ** 2).sum() / (singular**2).sum())

@@ -1,8 +1,7 @@
-"""Whether two clusters are really two: do rows thin out between them?
+"""A test for a density dip between two clusters, along their linear discriminant.
 
-Any method will cut a single cloud into stable pieces. But along a line through one cloud, a
-stretch in the middle is never emptier than the stretches on both sides of it. The null reference
-is the single cloud that comes nearest to that: a uniform one, where the counts are equal.
+Any method will cut one unimodal cloud into stable pieces, but its density has no dip between
+them. The null hypothesis is the limiting unimodal case, a uniform density.
 """
 
 from itertools import combinations, pairwise
@@ -14,20 +13,19 @@ from outfold.analysis.mining.clustering.mixture import shrunk
 from outfold.analysis.mining.clustering.space import Points
 from outfold.core.arrays import Floats, Ints
 
-# Where a valley is looked for, as a share of the way from one cluster's middle to the other's.
-_STOPS = np.array([0, 1 / 3, 1 / 2, 2 / 3, 1])
-_HALF_WIDTH = 1 / 6
+# Windows in which rows are counted, as shares of the way from one cluster's median to the other's.
+_WINDOWS, _HALF_WIDTH = np.array([0, 1 / 3, 1 / 2, 2 / 3, 1]), 1 / 6
 
 
-def profiles(
+def window_counts(
     points: Points, clusters: Ints, learning: Ints, k: int, random: np.random.Generator
 ) -> Floats:
-    """For each pair of clusters, the held-out rows counted at each stop on the line between them.
+    """For each pair of clusters, the held-out rows counted in each window on the line between them.
 
     Only the `learning` rows set that line, since among many columns some direction always shows
     a gap in the rows that chose it.
     """
-    counts = np.zeros((k * (k - 1) // 2, len(_STOPS)))
+    counts = np.zeros((k * (k - 1) // 2, len(_WINDOWS)))
     for pair, (first, second) in enumerate(combinations(range(k), 2)):
         rows = np.flatnonzero((clusters == first) | (clusters == second))
         far, learns = clusters[rows] == second, learning[rows]
@@ -38,32 +36,25 @@ def profiles(
         within = x[learns] - np.where(far[learns, None], far_mean, near_mean)
         covariance = shrunk(within.T @ within / len(within), len(within))
         along, far = x[~learns] @ np.linalg.solve(covariance, far_mean - near_mean), far[~learns]
-        start, end = _middle(along[~far]), _middle(along[far])
+        start, end = np.median(along[~far]), np.median(along[far])
         if end > start:
             share = (along - start) / (end - start)
-            counts[pair] = (np.abs(share[:, None] - _STOPS) < _HALF_WIDTH).sum(axis=0)
+            counts[pair] = (np.abs(share[:, None] - _WINDOWS) < _HALF_WIDTH).sum(axis=0)
     return counts
 
 
-def valleys(counts: Floats, depth: float = 1) -> tuple[Floats, Floats]:
-    """For each pair: the valley's rows over the lower peak's, and the chance of so few.
-
-    That chance is for a true ratio of `depth`, which is 1 in uniform noise.
-    """
-    peak, valley = counts[:, [0, -1]].min(axis=1), counts[:, 1:-1].min(axis=1)
+def density_ratios(counts: Floats, null_ratio: float = 1) -> tuple[Floats, Floats]:
+    """For each pair: the lowest inner count over the lower end's, and its binomial p-value."""
+    peak, dip = counts[:, [0, -1]].min(axis=1), counts[:, 1:-1].min(axis=1)
     # The binomial tail, for counts that need not be whole.
-    tail = betainc(np.maximum(peak, 1e-9), valley + 1, 1 / (1 + depth))
-    return (valley + 0.5) / (peak + 0.5), np.where(peak > 0, tail, 1)
-
-
-def _middle(values: Floats) -> float:
-    return np.sort(values)[[(len(values) - 1) // 2, len(values) // 2]].mean()
+    tail = betainc(np.maximum(peak, 1e-9), dip + 1, 1 / (1 + null_ratio))
+    return (dip + 0.5) / (peak + 0.5), np.where(peak > 0, tail, 1)
 
 
 def _continuous(points: Points, far: Ints, learns: Ints, random: np.random.Generator) -> Floats:
     """The numbers, and each category as ranks with its ties broken at random.
 
-    Levels are apart by definition. As ranks they are uniform, so a category makes a valley only
+    Levels are apart by definition. As ranks they are uniform, so a category makes a dip only
     where other columns agree with it.
     """
     columns = [points.numbers]

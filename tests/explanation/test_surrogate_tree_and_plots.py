@@ -5,9 +5,9 @@ from explanation.made_up import YES_NO, fitted, known, mixed, mixed_signal, nois
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import precision_recall_curve, silhouette_score
 
-from outfold.analysis.explanation.companion import fit_companion
-from outfold.analysis.explanation.curves import reliability, tradeoff
-from outfold.analysis.explanation.maps import discriminant_map, map_classes
+from outfold.analysis.explanation.class_projections import discriminant_projection, project_classes
+from outfold.analysis.explanation.prediction_errors import calibration_curve, roc_and_precision
+from outfold.analysis.explanation.surrogate_tree import fit_surrogate_tree
 from outfold.core.problem import Target
 
 THREE = Target("y", "multiclass", ("a", "b", "c"))
@@ -26,7 +26,7 @@ def meets(frame, condition):
 def test_the_rules_as_written_divide_the_rows_and_give_their_means(seed):
     features = mixed(500, seed)
     y = noisy(mixed_signal(features) + 6 * features["size"].isna() + 5 * features.colour.isna())
-    leaves = fit_companion(known(features, mixed_signal, y), seed).leaves
+    leaves = fit_surrogate_tree(known(features, mixed_signal, y), seed).leaves
     members = np.array(
         [np.all([meets(features, c) for c in leaf.conditions], axis=0) for leaf in leaves]
     )
@@ -34,13 +34,13 @@ def test_the_rules_as_written_divide_the_rows_and_give_their_means(seed):
     assert [leaf.prediction[0] for leaf in leaves] == pytest.approx([y[m].mean() for m in members])
 
 
-def test_the_companion_is_scored_on_rows_that_it_never_saw():
-    companion = fit_companion(known(uniform(200, 50), lambda f: 0 * f.x1), 0)
-    assert companion.given_up > 0.1
+def test_the_surrogate_tree_is_scored_on_rows_that_it_never_saw():
+    tree = fit_surrogate_tree(known(uniform(200, 50), lambda f: 0 * f.x1), 0)
+    assert tree.score_lost > 0.1
 
 
 def test_maps_show_no_separation_in_noise():
-    maps = map_classes(fitted(uniform(90, 500), np.arange(90) % 3, THREE), 0)
+    maps = project_classes(fitted(uniform(90, 500), np.arange(90) % 3, THREE), 0)
     assert silhouette_score(maps.discriminant, maps.y) < 0.05
     assert silhouette_score(maps.proximity, maps.y) < 0.05
 
@@ -50,7 +50,7 @@ def test_maps_part_real_classes_and_mark_wrong_labels():
     features = uniform(300, 5) + 2 * np.eye(5)[y]
     wrong = np.arange(0, 300, 25)
     y[wrong] = (y[wrong] + 1) % 3
-    maps = map_classes(fitted(features, y, THREE), 0)
+    maps = project_classes(fitted(features, y, THREE), 0)
     assert min(silhouette_score(m, maps.y) for m in (maps.discriminant, maps.proximity)) > 0.5
     assert set(maps.rows[maps.doubtful]) == set(wrong + 1) & set(maps.rows) != set()
 
@@ -59,7 +59,7 @@ def test_maps_part_real_classes_and_mark_wrong_labels():
 def test_the_first_discriminant_agrees_with_scikit_learn(classes):
     y = np.arange(600) % classes
     x = uniform(600, 5).to_numpy() + 0.3 * np.outer(y, [1, 0, -1, 0, 0])
-    ours = discriminant_map(x, y, x, 0)
+    ours = discriminant_projection(x, y, x, 0)
     theirs = LinearDiscriminantAnalysis().fit_transform(x, y)
     assert abs(np.corrcoef(ours[:, 0], theirs[:, 0])[0, 1]) > 0.999
     assert abs(np.corrcoef(ours.T)[0, 1]) < 0.01
@@ -67,23 +67,24 @@ def test_the_first_discriminant_agrees_with_scikit_learn(classes):
 
 def test_one_number_still_gives_a_map():
     x = pd.DataFrame({"x": np.arange(40.0)})
-    maps = map_classes(fitted(x, (x.x > 20) * 1, YES_NO), 0)
+    maps = project_classes(fitted(x, (x.x > 20) * 1, YES_NO), 0)
     assert maps.discriminant.shape == maps.proximity.shape == (len(maps.y), 2)
 
 
-def test_reliability_holds_the_diagonal_only_for_honest_probabilities():
+def test_the_calibration_curve_holds_the_diagonal_only_for_honest_probabilities():
     rng = np.random.default_rng(0)
     chance = rng.beta(0.3, 3, 20_000)
     happened, weights = rng.random(20_000) < chance, np.ones(20_000)
-    honest, timid = (reliability(given, happened, weights) for given in (chance, chance / 2))
-    assert np.mean((honest.low <= honest.predicted) & (honest.predicted <= honest.high)) >= 0.8
-    assert np.mean(timid.low <= timid.predicted) <= 0.3
+    predicted, _, low, high = calibration_curve(chance, happened, weights)
+    assert np.mean((low <= predicted) & (predicted <= high)) >= 0.8
+    predicted, _, low, _ = calibration_curve(chance / 2, happened, weights)
+    assert np.mean(low <= predicted) <= 0.3
 
 
 def test_precision_and_recall_agree_with_scikit_learn():
     rng = np.random.default_rng(0)
     given, happened, weights = rng.random(200).round(1), rng.random(200) < 0.3, rng.random(200)
     precision, recall, _ = precision_recall_curve(happened, given, sample_weight=weights)
-    curve = tradeoff(given, happened, weights)
-    assert curve.precision[1:] == pytest.approx(precision[-2::-1])
-    assert curve.recall == pytest.approx(recall[::-1])
+    _, our_recall, our_precision = roc_and_precision(given, happened, weights)
+    assert our_precision[1:] == pytest.approx(precision[-2::-1])
+    assert our_recall == pytest.approx(recall[::-1])

@@ -1,4 +1,4 @@
-"""A model as main effects and pairwise interactions, in the sense of the analysis of variance."""
+"""Functional ANOVA of a model (Sobol' 1993): its main effects and pairwise interactions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +11,13 @@ from outfold.analysis.explanation.sampling import evenly, predict_mixed
 from outfold.core.arrays import Floats
 from outfold.core.problem import Predictor
 from outfold.core.problem_types.base import Loss
+from outfold.core.stats import Z_95
+
+_NEGLIGIBLE = 1e-3  # an interaction below this share of the largest term is numerical noise
 
 
 @dataclass(frozen=True)
-class Term:
+class AnovaTerm:
     """The standard deviation that it gives the prediction or log odds, with a 95% interval."""
 
     # One group of columns for a main effect, and two for an interaction.
@@ -29,9 +32,9 @@ def decompose(
     loss: Loss,
     frame: pd.DataFrame,
     groups: Sequence[tuple[str, ...]],
-    effort: int,
+    evaluations: int,
     rng: np.random.Generator,
-) -> list[Term]:
+) -> list[AnovaTerm]:
     """The terms of these groups, largest first, with the groups varied independently.
 
     Swapping a group between two rows changes a prediction. The part of that change which recurs
@@ -41,16 +44,9 @@ def decompose(
     count = len(groups)
     pairs = list(combinations(range(count), 2))
     single = np.eye(count, count + 1, dtype=bool)
-    patterns = np.vstack(
-        [
-            np.zeros(count + 1, bool),
-            single,
-            *(single[a] | single[b] for a, b in pairs),
-            single,
-            single,
-        ]
-    )
-    draws = int(np.clip(effort // len(patterns), 20, 20 * len(frame)))
+    double = [single[a] | single[b] for a, b in pairs]
+    patterns = np.vstack([np.zeros(count + 1, bool), single, *double, single, single])
+    draws = int(np.clip(evaluations // len(patterns), 20, 20 * len(frame)))
     first, second, third = (evenly(np.arange(len(frame)), draws, rng) for _ in range(3))
     swaps = 1 + count + len(pairs)
     rows = np.r_[np.tile(first, swaps), np.tile(third, 2 * count)]
@@ -69,9 +65,12 @@ def decompose(
     return sorted(terms, key=lambda term: -term.size)
 
 
-def _term(groups: tuple[tuple[str, ...], ...], variances: Floats) -> Term:
+def interactions(terms: Sequence[AnovaTerm]) -> list[AnovaTerm]:
+    return [t for t in terms if len(t.groups) == 2 and t.size > _NEGLIGIBLE * terms[0].size]
+
+
+def _term(groups: tuple[tuple[str, ...], ...], variances: Floats) -> AnovaTerm:
     draws = variances.mean(axis=1)
-    reach = 1.96 * draws.std(ddof=1) / np.sqrt(len(draws))
-    return Term(
-        groups, *np.sqrt(np.maximum(draws.mean() + np.array([0, -reach, reach]), 0)).tolist()
-    )
+    margin = Z_95 * draws.std(ddof=1) / np.sqrt(len(draws))
+    interval = draws.mean() + np.array([0, -margin, margin])
+    return AnovaTerm(groups, *np.sqrt(np.maximum(interval, 0)).tolist())

@@ -1,4 +1,7 @@
-"""Two maps of the classes. Both are learnt from some rows and show only others."""
+"""Two-dimensional projections of the classes: Fisher's discriminants and forest proximities.
+
+Both are fitted on some rows and show only others, so they cannot invent a separation.
+"""
 
 from dataclasses import dataclass
 
@@ -16,25 +19,23 @@ from outfold.learn.features.dense import fit_dense
 from outfold.learn.features.encoder import fit_encoder
 from outfold.learn.trained import TrainingResult
 
-_MAX_SHOWN = 400
-_MAX_LEARNT = 1000
-_MAX_COMPONENTS = 100
-_TREES = 40
-_SHRINKAGE = 0.05
+# These bound the work: proximities are quadratic in the rows shown.
+_MAX_SHOWN, _MAX_LEARNT, _MAX_COMPONENTS, _TREES = 400, 1000, 100, 40
+_SHRINKAGE = 0.05  # keeps the within-class covariance invertible
 
 
 @dataclass(frozen=True)
-class ClassMaps:
+class ClassProjections:
     # Row numbers in the user's table, and the class of each.
     rows: Ints
     y: Ints
     discriminant: Floats
     proximity: Floats
-    # Places among these rows, the most doubtful first.
+    # Positions among these rows of the likely label errors, the likeliest first.
     doubtful: Ints
 
 
-def map_classes(trained: TrainingResult, seed: int) -> ClassMaps | None:
+def project_classes(trained: TrainingResult, seed: int) -> ClassProjections | None:
     """None for a numeric target, or where too little is left to learn from or to show."""
     problem = trained.problem
     if not problem.target.classes:
@@ -50,23 +51,21 @@ def map_classes(trained: TrainingResult, seed: int) -> ClassMaps | None:
     unseen = dense.transform(encoder.encode(problem.features.take(shown)))
     probabilities = trained.held_out[np.searchsorted(trained.scored, shown)]
     doubted = positions_of(find_label_errors(problem, shown, probabilities).flags)
-    return ClassMaps(
+    return ClassProjections(
         problem.rows[shown],
         problem.y[shown],
-        discriminant_map(x, y, unseen, seed),
-        proximity_map(x, y, unseen, seed),
+        discriminant_projection(x, y, unseen, seed),
+        proximity_projection(x, y, unseen, seed),
         np.searchsorted(shown, doubted),
     )
 
 
-def discriminant_map(x: Floats, y: Ints, unseen: Floats, seed: int) -> Floats:
+def discriminant_projection(x: Floats, y: Ints, unseen: Floats, seed: int) -> Floats:
     """Fisher's first two directions. Two classes have one, so the other is the widest left over."""
     x, unseen = x - x.mean(axis=0), unseen - x.mean(axis=0)
     if x.shape[1] > _MAX_COMPONENTS:
-        components = randomized_svd(x, min(_MAX_COMPONENTS, len(x)), n_iter=1, random_state=seed)[
-            2
-        ].T
-        x, unseen = x @ components, unseen @ components
+        _, _, axes = randomized_svd(x, min(_MAX_COMPONENTS, len(x)), n_iter=1, random_state=seed)
+        x, unseen = x @ axes.T, unseen @ axes.T
     labels, y = np.unique(y, return_inverse=True)
     means = np.array([x[y == label].mean(axis=0) for label in range(len(labels))])[y]
     within = (x - means).T @ (x - means) / len(x)
@@ -83,7 +82,7 @@ def discriminant_map(x: Floats, y: Ints, unseen: Floats, seed: int) -> Floats:
     return unseen @ directions[:, :2]
 
 
-def proximity_map(x: Floats, y: Ints, unseen: Floats, seed: int) -> Floats:
+def proximity_projection(x: Floats, y: Ints, unseen: Floats, seed: int) -> Floats:
     """Classical scaling of how often two rows share a leaf, in a forest that saw neither."""
     forest = RandomForestClassifier(
         _TREES, min_samples_leaf=max(2, len(x) // 100), max_depth=10, random_state=seed
@@ -105,6 +104,5 @@ def _divide(trained: TrainingResult, rng: np.random.Generator) -> tuple[Ints, In
         if len(shown) >= wanted:
             break
         learnt, shown = np.intersect1d(learnt, train), np.union1d(shown, test)
-    return learnt[sample_positions(len(learnt), _MAX_LEARNT, rng)], shown[
-        sample_positions(len(shown), _MAX_SHOWN, rng)
-    ]
+    learnt = learnt[sample_positions(len(learnt), _MAX_LEARNT, rng)]
+    return learnt, shown[sample_positions(len(shown), _MAX_SHOWN, rng)]

@@ -1,44 +1,45 @@
-"""A tree small enough to read, scored on the same held-out rows as the delivered model."""
+"""A surrogate tree: one small decision tree, as a readable alternative to the delivered model.
 
+It is fitted to the target, and scored on the same held-out rows as the model.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from outfold.analysis.explanation.sampling import among, is_text, scored_splits
+from outfold.analysis.explanation.sampling import among, is_category, is_text, scored_splits
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Metric
 from outfold.core.problem import Problem
 from outfold.core.stats import sample_positions
 from outfold.learn.trained import TrainingResult
 
-_MAX_ROWS = 4000
-_MAX_CELLS = 150_000
-_MAX_LEVELS = 10
-_LEAVES = 8
-_MAX_LEAVES = 20
+_MAX_ROWS, _MAX_CELLS, _MAX_LEVELS = 4000, 150_000, 10  # bound the time of the fits
+_LEAVES, _MAX_LEAVES = 8, 20  # few enough to read, with more only for many classes
 
 
 @dataclass(frozen=True)
-class Condition:
+class TreeCondition:
     column: str
-    # "<=" or ">" a number or an instant; "is" or "is not" a level, or None for a gap.
+    # "<=" or ">" a number or an instant; "is" or "is not" a level, or None for a missing value.
     relation: str
     value: float | pd.Timestamp | str | None
-    # Whether rows with a gap in a number meet it too.
+    # Whether rows that lack the number meet it too.
     or_missing: bool = False
 
 
 @dataclass(frozen=True)
 class Leaf:
-    conditions: tuple[Condition, ...]
+    conditions: tuple[TreeCondition, ...]
     share: float
     prediction: Floats
 
 
 @dataclass(frozen=True)
-class Companion:
+class SurrogateTree:
     leaves: tuple[Leaf, ...]
     metric: Metric
     score: float
@@ -46,23 +47,22 @@ class Companion:
     model_score: float
 
     @property
-    def given_up(self) -> float:
+    def score_lost(self) -> float:
         return (self.score - self.model_score) * (-1 if self.metric.higher_is_better else 1)
 
 
-def fit_companion(trained: TrainingResult, seed: int) -> Companion | None:
-    """None where there is nothing that a rule could name, or no target that it could predict."""
+def fit_surrogate_tree(trained: TrainingResult, seed: int) -> SurrogateTree | None:
+    """None where there is nothing that a rule could name, or no fold to score it on."""
     rng = np.random.default_rng(seed)
     whole = trained.problem
     most = int(np.clip(_MAX_CELLS // max(whole.features.shape[1], 1), 400, _MAX_ROWS))
     rows = sample_positions(len(whole), most, rng)
     if len(among(rows, trained.scored)) < most // 2:
-        rows = np.union1d(
-            rows, trained.scored[sample_positions(len(trained.scored), most // 2, rng)]
-        )
+        scored = trained.scored[sample_positions(len(trained.scored), most // 2, rng)]
+        rows = np.union1d(rows, scored)
     problem = whole.take(rows)
     x, inputs = _inputs(problem.features)
-    if not inputs or whole.target.task == "ranking":
+    if not inputs:
         return None
     tested, predictions = [], []
     for train, test in scored_splits(trained):
@@ -80,7 +80,9 @@ def fit_companion(trained: TrainingResult, seed: int) -> Companion | None:
         for answers in (np.concatenate(predictions), models)
     )
     tree, answers = _grow(x, problem, np.arange(len(x)), seed)
-    return Companion(tuple(_leaves(tree, answers, x, inputs)), trained.metric, score, model_score)
+    return SurrogateTree(
+        tuple(_leaves(tree, answers, x, inputs)), trained.metric, score, model_score
+    )
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class _Input:
     column: str
     # For an indicator.
     level: str | None = None
-    # The only other level, where there are two and no gaps.
+    # The only other level, where there are two and none is missing.
     opposite: str | None = None
     # For a number or an instant: its distinct values, since the tree sees only their ranks.
     values: pd.Index | None = None
@@ -98,7 +100,7 @@ def _inputs(features: pd.DataFrame) -> tuple[Floats, list[_Input]]:
     """Ranks keep apart what the tree's single precision would merge, such as times."""
     vectors, inputs = [], []
     for name, column in features.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
+        if is_category(column):
             levels = column.value_counts(dropna=False).loc[lambda counts: counts > 0].index
             opposite = levels[1] if len(levels) == 2 and not levels.hasnans else None
             for level in levels[: _MAX_LEVELS if opposite is None else 1]:
@@ -137,48 +139,36 @@ def _leaves(
 ) -> list[Leaf]:
     nodes = tree.tree_
 
-    def below(node: int, rows: Ints, conditions: tuple[Condition, ...]) -> list[Leaf]:
+    def below(node: int, rows: Ints, conditions: tuple[TreeCondition, ...]) -> Iterator[Leaf]:
         if nodes.children_left[node] < 0:
-            return [Leaf(_tightest(conditions), len(rows) / len(x), answers[node])]
+            yield Leaf(conditions, len(rows) / len(x), answers[node])
+            return
         values, cut = x[rows, nodes.feature[node]], nodes.threshold[node]
-        gaps = np.isnan(values)
-        left = np.where(gaps, bool(nodes.missing_go_to_left[node]), values <= cut)
-        low, high = _sides(inputs[nodes.feature[node]], cut, gaps[left].any(), gaps[~left].any())
-        return [
-            *below(nodes.children_left[node], rows[left], (*conditions, low)),
-            *below(nodes.children_right[node], rows[~left], (*conditions, high)),
-        ]
+        missing, split = np.isnan(values), inputs[nodes.feature[node]]
+        left = np.where(missing, bool(nodes.missing_go_to_left[node]), values <= cut)
+        sides = _sides(split, cut, missing[left].any(), missing[~left].any())
+        children = nodes.children_left[node], nodes.children_right[node]
+        for child, taken, side in zip(children, (left, ~left), sides, strict=True):
+            needed = (earlier for earlier in conditions if not _implies(side, earlier))
+            yield from below(child, rows[taken], (*needed, side))
 
-    return below(0, np.arange(len(x)), ())
+    return list(below(0, np.arange(len(x)), ()))
 
 
-def _sides(
-    split: _Input, cut: float, gaps_low: bool, gaps_high: bool
-) -> tuple[Condition, Condition]:
+def _sides(split: _Input, cut: float, missing_low: bool, missing_high: bool) -> list[TreeCondition]:
+    """The conditions of the left branch and of the right one."""
+    name, level = split.column, split.level
     if split.opposite is not None:
-        return Condition(split.column, "is", split.opposite), Condition(
-            split.column, "is", split.level
-        )
+        return [TreeCondition(name, "is", split.opposite), TreeCondition(name, "is", level)]
     if split.values is None or np.isinf(cut):
-        return Condition(split.column, "is not", split.level), Condition(
-            split.column, "is", split.level
-        )
+        return [TreeCondition(name, "is not", level), TreeCondition(name, "is", level)]
     value = split.values[int(cut)]
-    return Condition(split.column, "<=", value, gaps_low), Condition(
-        split.column, ">", value, gaps_high
-    )
+    return [
+        TreeCondition(name, "<=", value, missing_low),
+        TreeCondition(name, ">", value, missing_high),
+    ]
 
 
-def _tightest(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
-    """Leave out each condition that a later one on the same column implies."""
-    return tuple(
-        condition
-        for place, condition in enumerate(conditions)
-        if not any(_implies(later, condition) for later in conditions[place + 1 :])
-    )
-
-
-def _implies(later: Condition, earlier: Condition) -> bool:
-    if later.column != earlier.column:
-        return False
-    return later.relation == ("is" if earlier.relation == "is not" else earlier.relation)
+def _implies(later: TreeCondition, earlier: TreeCondition) -> bool:
+    implying = "is" if earlier.relation == "is not" else earlier.relation
+    return later.column == earlier.column and later.relation == implying

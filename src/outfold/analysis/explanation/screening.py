@@ -1,4 +1,4 @@
-"""The columns of a wide model that are worth a closer look."""
+"""Feature screening for a wide model, by the split gain of a small surrogate booster."""
 
 import numpy as np
 import pandas as pd
@@ -7,24 +7,19 @@ from outfold.core.stats import sample_positions
 from outfold.learn.features.encoder import fit_encoder
 from outfold.learn.trained import TrainingResult
 
-_MAX_CELLS = 2_000_000
+_MAX_CELLS = 2_000_000  # bounds the time of the fit
 
 
-def shortlist(trained: TrainingResult, most: int, seed: int) -> list[str]:
-    """Up to `most` of the columns that the model reads, in the table's order.
-
-    Where there are more, they are those that a few small trees need to mimic its predictions.
-    """
+def screen_features(trained: TrainingResult, most: int, seed: int) -> list[str]:
+    """The `most` columns that best reproduce the model's predictions, in the table's order."""
     read = set(trained.ensemble.columns)
     columns = [name for name in trained.problem.features.columns if name in read]
     if len(columns) <= most:
         return columns
     import lightgbm
 
-    rng = np.random.default_rng(seed)
-    kept = sample_positions(
-        len(trained.scored), int(np.clip(_MAX_CELLS // len(columns), 500, 4000)), rng
-    )
+    rows = int(np.clip(_MAX_CELLS // len(columns), 500, 4000))
+    kept = sample_positions(len(trained.scored), rows, seed)
     frame = trained.problem.features.take(trained.scored[kept])[columns]
     encoder, encoded = fit_encoder(frame, seed)
     predictions = trained.held_out[kept]

@@ -1,4 +1,4 @@
-"""Which columns say much the same thing, whatever their kinds."""
+"""Groups of correlated features, of any kinds, for permutation importance to shuffle as one."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,12 @@ import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from outfold.analysis.explanation.sampling import is_text
+from outfold.analysis.explanation.sampling import is_category, is_text
 from outfold.core.arrays import Floats
 
 # Columns that are this strongly associated, on average, can stand in for one another.
-GROUPED_FROM = 0.8
-_MAX_LEVELS = 12
+_GROUPED_FROM = 0.8
+_MAX_LEVELS = 12  # bounds the indicators of one category
 
 
 def associations(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
@@ -40,11 +40,11 @@ def groups_of(strengths: pd.DataFrame) -> list[tuple[str, ...]]:
     labels = np.ones(len(names), int)
     if len(names) > 1:
         distances = squareform(1 - strengths[names].to_numpy(), checks=False)
-        labels = fcluster(linkage(distances, "average"), 1 - GROUPED_FROM, "distance")
+        labels = fcluster(linkage(distances, "average"), 1 - _GROUPED_FROM, "distance")
     label_of = dict(zip(names, labels, strict=True))
     others = strengths.drop(columns=names)
-    twins = others.loc[:, others.max() >= GROUPED_FROM].idxmax()
-    label_of |= {name: label_of[nearest] for name, nearest in twins.items()}
+    closest = others.loc[:, others.max() >= _GROUPED_FROM].idxmax()
+    label_of |= {name: label_of[nearest] for name, nearest in closest.items()}
     groups: dict[int, list[str]] = {}
     for name, label in label_of.items():
         groups.setdefault(label, []).append(name)
@@ -53,7 +53,7 @@ def groups_of(strengths: pd.DataFrame) -> list[tuple[str, ...]]:
 
 def _basis(column: pd.Series) -> Floats:
     """Centred, orthonormal vectors that span a number's ranks or a category's commonest levels."""
-    if isinstance(column.dtype, pd.CategoricalDtype) or is_text(column.dtype):
+    if is_category(column) or is_text(column.dtype):
         # Coded by first appearance, so that a copy with other level names gets the same basis.
         codes = pd.factorize(column, use_na_sentinel=False)[0]
         counts = np.bincount(codes)
