@@ -5,7 +5,7 @@ The terminal, the report, MLflow and the gates all read the same findings.
 
 import tomllib
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 from typing import Literal
 
 Status = Literal["passed", "warned", "failed", "not_run"]
@@ -24,7 +24,7 @@ class CatalogueEntry:
     gate_only: bool = False
 
 
-_TOPICS = tomllib.loads(files("outfold.core").joinpath("findings.toml").read_text("utf-8"))
+_TOPICS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 CATALOGUE = {
     code: CatalogueEntry(topic, **fields)
     for topic, entries in _TOPICS.items()

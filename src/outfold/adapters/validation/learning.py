@@ -1,3 +1,0 @@
-"""Moved to analysis/validation."""
-
-from outfold.analysis.validation.suites import without_values as without_values
