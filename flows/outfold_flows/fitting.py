@@ -40,7 +40,8 @@ from outfold_tasks.diagnostics import run_diagnostics
 from outfold_tasks.explanation import calibrate_intervals, explain_model, prepare_reasons
 from outfold_tasks.folds import check_leakage
 from outfold_tasks.reference import find_worst_slice, judge_ahead, remember_rows
-from outfold_tasks.training import combine, recheck_score, recipe_of, refit, search_models
+from outfold_tasks.training import combine, deliver, recheck_score, recipe_of
+from outfold_tasks.training import search as search_models
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Fitter:
         )
         self.fits_left -= 1
         combination = combine(found)
-        trained = refit(found, combination, self.pool)
+        trained = deliver(found, combination, self.pool)
         recheck = recheck_score(trained, settings, self.pool) if settings.recheck else None
         has_intervals = problem.target.type.supports("prediction_intervals")
         model = TargetModel(
@@ -95,9 +96,8 @@ class Fitter:
             prepare_reasons(trained, settings.seed),
         )
         chapters = [*score_chapters(found, combination, recheck), recipe_chapter(trained)]
-        return Fitted(
-            trained, model, chapters, sum(each.stages for each in found.out_of_fold.results)
-        )
+        tried = sum(each.stages for each in found.out_of_fold.results)
+        return Fitted(trained, model, chapters, tried)
 
 
 def fit_same_period(

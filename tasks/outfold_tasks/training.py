@@ -1,4 +1,4 @@
-"""The steps of the model search, each as a task."""
+"""The steps of the model search. Their names are those of a run's `seconds/` metrics."""
 
 import time
 
@@ -36,7 +36,7 @@ def define_problems(table: Table, settings: TrainSettings) -> list[Problem]:
 
 
 @stage(_SEARCHING)
-def search_models(
+def search(
     problem: Problem,
     folds: Folds,
     settings: TrainSettings,
@@ -52,13 +52,12 @@ def search_models(
         get_run_logger().info("%s is fitted on every fold", name)
         progress.watcher().advanced(_SEARCHING, f"{len(finished)} done, last {name}")
 
-    deadline = _deadline(settings, problem, fits_left)
     return engine.search(
         problem,
         folds,
         settings.part(SearchSettings),
         pool,
-        deadline=deadline,
+        deadline=_deadline(settings, problem, fits_left),
         importance=importance,
         row_weights=outlier_weights(settings.outliers, settings.seed),
         recipe=recipe,
@@ -72,7 +71,7 @@ def combine(found: SearchResult) -> ModelSelection:
 
 
 @stage("Fitting the model on all rows")
-def refit(found: SearchResult, combination: ModelSelection, pool: Pool) -> TrainingResult:
+def deliver(found: SearchResult, combination: ModelSelection, pool: Pool) -> TrainingResult:
     return engine.refit(found, combination, pool)
 
 
@@ -100,13 +99,8 @@ def _deadline(settings: TrainSettings, problem: Problem, fits_left: int) -> floa
     """When the engine must be done, if the report is to be ready within the budget."""
     if settings.budget is None:
         return None
-    spent = time.time() - current_run().record.started
-    left = settings.budget - spent - _seconds_after_fitting(settings, problem)
-    return time.monotonic() + left / fits_left
-
-
-def _seconds_after_fitting(settings: TrainSettings, problem: Problem) -> float:
-    """The later stages work on samples, so their time levels off as tables grow."""
+    # Rough seconds for the later stages. They work on samples, so level off as tables grow.
     size = min(problem.features.size * problem.target.outputs / 1_000_000, 1) ** 0.5
-    extras = 1.5 * bool(settings.against) + 15 * (settings.explain == "thorough")
-    return 3.5 + 3 * size + extras
+    later = 3.5 + 3 * size + 1.5 * bool(settings.against) + 15 * (settings.explain == "thorough")
+    spent = time.time() - current_run().record.started
+    return time.monotonic() + (settings.budget - spent - later) / fits_left

@@ -28,9 +28,9 @@ from outfold.data.targets import usable_features
 from outfold.learn.pool import InlinePool, LocalPool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
-from outfold.serving.inputs import InputCheck
 from outfold.serving.model import warn_of
 from outfold.serving.ranges import limited, training_ranges
+from outfold.serving.scoring import InputCheck
 
 
 class _Engine(BaseEstimator):
