@@ -80,6 +80,8 @@ def test_a_bad_config_is_named_in_one_line(cli, tmp_path, config, words):
         ("train CREDIT --target Status --models forrest", "Did you mean 'forest'?"),
         ("train CREDIT --target Status --against absent.csv", "no file absent.csv"),
         ("train CREDIT --target Status --out CREDIT", "is a file"),
+        ("train CREDIT --target Age --task ranking --also Price", "ranking cannot have"),
+        ("lifecycle CREDIT --target Age --task ranking --register r", "can have no life cycle"),
         ("train CREDIT --taget Status", "Did you mean '--target'?"),
         ("train postgresql://me:secret@127.0.0.1/db --target y", "PGPASSWORD"),
         ("monitor absent CREDIT", "no model at absent"),
@@ -97,6 +99,12 @@ def test_bad_input_is_refused_before_any_server_starts(
     assert (outcome.code, outcome.out, outcome.err.count("\n")) == (2, "", 1)
     assert words in outcome.err and "secret" not in outcome.err
     assert not list(tmp_path.iterdir()) and tmp_path / "workspace" not in prefect_server._started
+
+
+def test_what_a_problem_type_lacks_is_refused_before_it_is_deployed(cli, tmp_path):
+    (tmp_path / "bad.yaml").write_text("data: a.csv\ntarget: y\ntask: ranking\nagainst: b.csv")
+    outcome = cli("deploy", tmp_path / "bad.yaml", "--pool", "any")
+    assert outcome.code == 2 and "bad.yaml: A ranking cannot have against" in outcome.err
 
 
 def test_an_unknown_keyword_suggests_the_right_one():

@@ -61,7 +61,7 @@ def settings_parameters(function):
     for parameter in (*function.args.args, *function.args.kwonlyargs):
         named = ast.unparse(parameter.annotation).split(" | ") if parameter.annotation else [""]
         if parameter.arg != "self":
-            found[parameter.arg] = CLASSES.get(named[0])
+            found[parameter.arg] = CLASSES.get(named[0].rpartition(".")[2])
     return found
 
 

@@ -142,6 +142,9 @@ def answering(url: str) -> Iterator[None]:
 
 
 def _job(flow: str, settings: Any, schedule: Mapping[str, Any], stem: str) -> Job:
+    from outfold.adapters.runtime.preflight import check_task
+
+    check_task(settings)
     for source in (getattr(settings, key) for key in FLOWS[flow].tables):
         if source and is_url(source):
             check_source(source)  # Prefect would show a password to everyone

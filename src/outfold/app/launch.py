@@ -1,15 +1,12 @@
 """Starting a flow on this machine, in the order that keeps every core busy from the start."""
 
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from outfold.adapters.runtime import prefect_server
 from outfold.adapters.runtime.environment import importing
-from outfold.adapters.runtime.faults import explained
 from outfold.adapters.runtime.progress import Progress, watched_by
 from outfold.adapters.runtime.webhook import reporting_failure
 from outfold.core.libraries import load_great_expectations, load_mlflow, load_prefect
@@ -33,7 +30,7 @@ def launch(
 ) -> "Result":
     """The settings refer to `frames` by name. A budget counts from the time `asked`."""
     asked, entry = asked or time.time(), FLOWS[name]
-    with watched_by(progress), _plain_errors(), reporting_failure(name):
+    with watched_by(progress), reporting_failure(name):
         with importing():
             _warm_workers(settings)
             from outfold.adapters.runtime import inputs, preflight, run
@@ -53,24 +50,10 @@ def launch(
 
             if store.uses_workspace():
                 store.connect()
-        with (
-            ThreadPoolExecutor(1) as background,
-            inputs.holding(held),
-            setting(run.asked_at, asked),
-        ):
+        with ThreadPoolExecutor(1) as thread, inputs.holding(held), setting(run.asked_at, asked):
             if entry.validates:
-                background.submit(load_great_expectations)
+                thread.submit(load_great_expectations)
             return prefect_server.run_flow(flow, settings)
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if (plain := explained(error)) is error:
-            raise
-        raise plain from error
 
 
 def _warm_workers(settings: RunSettings) -> None:

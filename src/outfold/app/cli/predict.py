@@ -6,8 +6,9 @@ from pathlib import Path
 from outfold.adapters.runtime.terminal import printable
 from outfold.app.cli.flags import add_flags, add_json_flag
 from outfold.app.cli.parser import Parser
+from outfold.core.settings.data import FormatSettings
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.serving import CheckSettings, PredictSettings
+from outfold.core.settings.serving import CheckSettings, OutputSettings, PredictSettings
 
 
 def predict(parser: Parser) -> None:
@@ -28,8 +29,9 @@ def predict(parser: Parser) -> None:
     model = open_model(source)
     inputs = [data, *output.model_folders(source)]
     output.check_predictions_file(out, inputs, clusters=model.target is None)
-    scorer = model.scorer(settings)
-    output.write_predictions(map(scorer.score, model.batches(data, settings)), out)
+    scorer = model.scorer(settings.part(OutputSettings))
+    batches = model.batches(data, settings.part(FormatSettings))
+    output.write_predictions(map(scorer.score, batches), out)
     for finding in scorer.findings:
         print(printable(f"Warning ({finding.code}): {finding.message}"), file=sys.stderr)
     print(printable(f"Wrote {scorer.rows:,} prediction{'s' * (scorer.rows != 1)} to {out}"))

@@ -123,8 +123,6 @@ class TrainSettings(
         searching = ("models", "budget", "selector", "fewest_features", "replay")
         if self.refit and (idle := [name for name in searching if getattr(self, name)]):
             raise ValueError(f"{idle[0]} has no effect with refit, which searches nothing.")
-        if self.task == "ranking" and (self.against or self.also):
-            raise ValueError("A ranking cannot have against or also. Leave them out.")
         if self.dask and self.cores:
             raise ValueError("cores has no effect with dask, whose workers do the fitting.")
         return self
@@ -248,11 +246,6 @@ class LifecycleSettings(TrainSettings, WatchSettings):
 
     @model_validator(mode="after")
     def _can_be_followed(self) -> Self:
-        if self.task == "ranking":
-            raise ValueError(
-                "A ranking has no score to monitor, so it can have no life cycle. Use `outfold "
-                "train --register` and `outfold promote` instead."
-            )
         if self.window is not None and not (self.span and self.span[0]):
             raise ValueError(
                 f"The window cannot be {self.window!r}. Give a number of rows, hours, days, weeks "
