@@ -93,6 +93,7 @@ def test_pruning_takes_our_oldest_results_and_nothing_else(here):
 def test_what_a_killed_run_left_is_cleared_around_the_users_files(here):
     mine = ["mine/record.json", "mine.lock", f"{RUN}/notes.txt", f"{RUN}/outputs/model/notes.txt"]
     put(here / "runs", *mine, f"{RUN}/predictions-0", f"{RUN}/outputs/model/model.zip")
+    put(here / "runs" / RUN, "outputs/summary.json", "extras/findings.json")
     Record("e", "n", 0, {}, {}).save(here / "runs" / RUN)
     for folder, _ in unattended():
         discard(folder)

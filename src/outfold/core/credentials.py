@@ -5,8 +5,8 @@ import re
 _PASSWORD = r"(?:password|passwd|pwd|passphrase)"
 _TOKEN = r"(?:token|secret|(?:api|access|account|private|secret)[_-]?key)"
 _PARAMETER = rf"(?:{_PASSWORD}|{_TOKEN}|key|sig|signature|credentials?|auth|jwt|pass|pw)"
-# libpq's options that name a key's file and a method.
-_HARMLESS = "(?:sslkey|require_auth)"
+# libpq's names of a key's file and of a method, and MLflow's of a saved view.
+_HARMLESS = "(?:sslkey|require_auth|viewStateShareKey)"
 _PREFIX = r"[\w.-]{0,40}"
 # In quotes or ODBC's braces. Where the text is itself quoted, a backslash comes before each quote.
 _QUOTED = (

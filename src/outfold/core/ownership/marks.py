@@ -114,8 +114,9 @@ def is_own(path: Path, folder: Path, ledger: dict[str, list[str]] | None) -> boo
     whole = path.absolute().as_posix()
     if _WORKING_FILES.search(whole):
         return True
-    if ledger is None:  # an earlier version gave a run's folder none
-        return bool(re.search(rf"/{_RUN}/extras/\w+\.json$", whole))
+    if ledger is None:  # an earlier version gave a run none, and wrote these after its summary
+        is_table = re.search(rf"/{_RUN}/extras/\w+\.json$", whole)
+        return bool(is_table) and (folder / "outputs" / "summary.json").exists()
     name = path.relative_to(folder).as_posix()
     # Python compiles any code in a model when the model is loaded.
     if compiled := re.fullmatch(r"(.*/)__pycache__/(\w+)\.[\w.-]+\.pyc", name):
