@@ -20,7 +20,6 @@ from typing import Any
 import pandas as pd
 from shapes import SHAPES, TARGET, Shape
 
-from outfold.adapters.runtime.environment import settle_environment
 from outfold.adapters.validation.contract import hold_to
 from outfold.analysis.assessment.choose_folds import plan_folds
 from outfold.analysis.assessment.learning_curve import learning_curve
@@ -39,6 +38,7 @@ from outfold.analysis.mining.inputs import baskets_of
 from outfold.analysis.monitoring.verdict import monitor_batch
 from outfold.analysis.validation.learning import learn_contract
 from outfold.app.checking import check_table
+from outfold.core.process import settle_environment
 from outfold.core.settings.diagnostics import InferenceSettings
 from outfold.core.settings.folds import FoldSettings
 from outfold.core.settings.mining import BasketSettings, ClusterSearchSettings, RuleSearchSettings

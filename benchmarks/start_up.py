@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from outfold.adapters.runtime.environment import settle_environment
+from outfold.core.process import settle_environment
 
 DATA = Path(__file__).parents[1] / "data"
 

@@ -23,7 +23,7 @@ from shapes import SHAPES, TARGET, Shape
 from stages import growth, markdown
 
 import outfold
-from outfold.adapters.runtime.environment import settle_environment
+from outfold.core.process import settle_environment
 from outfold.data.writing import write_table
 from outfold.serving.model import DataWarning
 

@@ -12,8 +12,8 @@ import pytest
 
 import outfold
 from outfold.adapters.runtime import prefect_server
-from outfold.adapters.runtime.environment import settle_environment
 from outfold.app.cli import execute
+from outfold.core.process import settle_environment
 
 DATA = Path(__file__).parents[1] / "data"
 

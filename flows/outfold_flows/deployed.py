@@ -10,8 +10,9 @@ from inspect import Parameter, Signature
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
-from outfold.adapters.runtime.environment import importing, settle_environment
 from outfold.adapters.runtime.webhook import notify, reporting_failure
+from outfold.core.libraries import importing
+from outfold.core.process import settle_environment
 from outfold.core.settings.config import with_absolute_paths
 from outfold.core.settings.flows import FLOWS
 from outfold.core.settings.parsing import fields_of, parse_settings

@@ -26,8 +26,8 @@ from outfold.adapters.tracking.locate import open_model
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import OutfoldError, with_notes
 from outfold.core.process import quiet
+from outfold.core.settings.data import TargetSettings
 from outfold.core.settings.runs import RunSettings
-from outfold.core.settings.target import TargetSettings
 from outfold.report.wording import shorten
 from outfold_tasks.tracking import close_tracking, open_tracking
 

@@ -52,7 +52,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("outfold")
     if name not in __all__:
         raise AttributeError(f"module 'outfold' has no attribute {name!r}")
-    from outfold.adapters.runtime.environment import importing
+    from outfold.core.libraries import importing
     from outfold.core.process import preserved
 
     with preserved(), importing():

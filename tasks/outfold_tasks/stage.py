@@ -53,9 +53,7 @@ def stage(title: str, retry: bool = False) -> Callable[[Callable[P, R]], Task[P,
             persist_result=False,
             retries=len(_RETRY_DELAYS) if retry else 0,
             retry_delay_seconds=_RETRY_DELAYS,
-            retry_condition_fn=lambda _, __, state: is_transient(
-                state.result(raise_on_failure=False)
-            ),
+            retry_condition_fn=lambda _, __, end: is_transient(end.result(raise_on_failure=False)),
         )
 
     return decorate

@@ -52,8 +52,11 @@ def test_queued_logs_have_arrived_when_the_connection_ends(served):
         get_run_logger().error("last words")
         return flow_run.id
 
-    with connected():
-        wanted = {"logs": {"flow_run_id": {"any_": [logging_once()]}}}
+    async def notebook():
+        with connected():
+            return logging_once()
+
+    wanted = {"logs": {"flow_run_id": {"any_": [asyncio.run(notebook())]}}}
     assert "last words" in httpx.post(f"{served}/logs/filter", json=wanted).text
 
 

@@ -147,7 +147,7 @@ def test_our_prefect_server_answers_only_local_pages(served, headers, status):
 
 def test_our_own_server_is_not_reached_through_a_proxy(served, dead):
     program = (
-        "import sys, httpx; from outfold.adapters.runtime.environment import settle_environment; "
+        "import sys, httpx; from outfold.core.process import settle_environment; "
         "settle_environment(); httpx.get(sys.argv[1]).raise_for_status()"
     )
     environment = {"HTTP_PROXY": dead, "NO_PROXY": "intranet"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from outfold.adapters.runtime.environment import importing
 from outfold.adapters.runtime.result import Result
 from outfold.adapters.runtime.summary import summarise
 from outfold.adapters.tracking.locate import open_model
@@ -13,6 +12,7 @@ from outfold.analysis.validation.suites import Suite, needs_every_row
 from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
 from outfold.core.gates import GateError, failed_gates
+from outfold.core.libraries import importing
 from outfold.core.process import quiet
 from outfold.core.settings.data import ReadSettings, TargetSettings
 from outfold.core.settings.serving import CheckSettings

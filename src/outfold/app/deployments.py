@@ -12,9 +12,9 @@ from uuid import UUID
 from zoneinfo import available_timezones
 
 from outfold.adapters.runtime import prefect_server, webhook, workspace
-from outfold.adapters.runtime.environment import settle_environment
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import InputError, OutfoldError, suggestion
+from outfold.core.process import settle_environment
 from outfold.core.settings.config import read_config
 from outfold.core.settings.flows import FLOWS
 from outfold.data.sources.address import check_source, is_url, refuse_secret

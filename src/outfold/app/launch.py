@@ -6,10 +6,9 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from outfold.adapters.runtime import prefect_server
-from outfold.adapters.runtime.environment import importing
 from outfold.adapters.runtime.progress import Progress, watched_by
 from outfold.adapters.runtime.webhook import reporting_failure
-from outfold.core.libraries import load_great_expectations, load_mlflow, load_prefect
+from outfold.core.libraries import importing, load_great_expectations, load_mlflow, load_prefect
 from outfold.core.process import preserved, random_state_kept, setting
 from outfold.core.settings.config import with_absolute_paths
 from outfold.core.settings.flows import FLOWS

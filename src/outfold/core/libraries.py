@@ -3,6 +3,7 @@
 Each keeps the set-up of its own loggers, so it works as usual if the caller goes on to use it.
 """
 
+import gc
 import logging
 import sys
 import threading
@@ -14,6 +15,23 @@ from outfold.core.internals import handlers_kept_open
 from outfold.core.process import in_call, quiet
 
 _ONE_AT_A_TIME = threading.RLock()
+_IMPORTING = threading.RLock()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Imports make no garbage, yet searching for it is about a quarter of their time.
+
+    Threads take turns: two that enter a cycle of imports at once can find a module half loaded.
+    """
+    with _IMPORTING:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 def load_prefect() -> None:

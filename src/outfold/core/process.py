@@ -1,4 +1,4 @@
-"""Leaving the caller's process as it was found, also when calls overlap in several threads."""
+"""Process-wide state. A caller's is left as it was found, also when calls overlap in threads."""
 
 import csv
 import logging
@@ -24,6 +24,15 @@ _SWITCHES = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # MLflow's own default waits four minutes for a dead server, at every call.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+}
+# The libraries read these once, on import, so they cannot be used in a caller's process.
+_AT_IMPORT = {
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    # The terminal shows our progress. Prefect's logs still reach its own UI.
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
 }
 
 _in_call: ContextVar[bool] = ContextVar("in_call", default=False)
@@ -78,7 +87,17 @@ def setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
         variable.reset(token)
 
 
-def switches() -> dict[str, str]:
+def own_environment() -> dict[str, str]:
+    """For a process that is Outfold's own: a command, a server or a deployed run."""
+    return {**_AT_IMPORT, **os.environ, **_switches()}
+
+
+def settle_environment() -> None:
+    """For good, so never within a Python call, which uses `preserved`."""
+    os.environ.update(own_environment())
+
+
+def _switches() -> dict[str, str]:
     """The environment variables that the libraries need. The user's own values always win."""
     needed = {name: value for name, value in _SWITCHES.items() if name not in os.environ}
     # Prefect's client would send even its calls to our own server through a proxy.
@@ -114,7 +133,7 @@ _PROCESS = SharedContext(_changes)
 
 @contextmanager
 def _environment() -> Iterator[None]:
-    ours = switches()
+    ours = _switches()
     before = {name: os.environ[name] for name in ours if name in os.environ}
     os.environ.update(ours)
     try:

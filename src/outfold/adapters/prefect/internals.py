@@ -5,6 +5,7 @@ The imports wait, because Prefect reads its settings when it is first imported.
 
 import asyncio
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,8 +37,9 @@ def draining_queues() -> Iterator[None]:
     try:
         yield
     finally:
-        APILogWorker.drain_all(timeout=10)
-        EventsWorker.drain_all(timeout=10)
+        with ThreadPoolExecutor(1) as thread:  # in a notebook's loop they would return coroutines
+            for worker in (APILogWorker, EventsWorker):
+                thread.submit(worker.drain_all, timeout=10).result()
 
 
 def result_of(state: Any) -> Any:

@@ -1,1 +1,1 @@
-"""What surrounds a flow on this machine: the workspace, its servers, progress and output."""
+"""One flow run: its inputs, early checks, workers, progress, record and results."""

@@ -16,8 +16,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from outfold.adapters.runtime.environment import own_environment
 from outfold.core.errors import InputError, OutfoldError
+from outfold.core.process import own_environment
 
 _HOST = "127.0.0.1"
 # The time that an orphaned server gets to finish its writes.

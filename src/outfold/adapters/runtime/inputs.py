@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from outfold.core.process import setting
-from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.data import ReadSettings
 from outfold.data.reading import read_table
 from outfold.data.schema import Schema
 from outfold.data.table import Table

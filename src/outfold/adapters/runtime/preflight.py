@@ -10,7 +10,7 @@ from outfold.core.settings import runs
 from outfold.core.settings.analysis import BasketSettings
 from outfold.core.settings.data import ColumnSettings, ReadSettings, TargetSettings
 from outfold.core.settings.flows import MODEL_KEYS, FlowEntry
-from outfold.core.settings.learn import SearchSettings
+from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.data.reading import read_table
 from outfold.data.sources.address import check_source, is_url, real_path, refuse_secret
 from outfold.data.table import Table
@@ -87,13 +87,14 @@ def _check_target(table: Table, settings: TargetSettings) -> None:
         table.find(name, "--group, --time or --coordinates")
     if table.frame.size > _SMALL_CELLS:
         return
+    target = settings.part(TargetSettings)
     if not isinstance(settings, runs.TrainSettings):
-        build_problem(table, settings.part(TargetSettings), getattr(settings, "reserved", ()))
+        build_problem(table, target, getattr(settings, "reserved", ()))
         return
+    from outfold.learn.targets import build_problems
     from outfold.learn.training import check_settings
-    from outfold.serving.targets import build_problems
 
-    problem, *further = build_problems(table, settings)
+    problem, *further = build_problems(table, target, settings.also, settings.part(FoldSettings))
     check_settings(problem, settings.part(SearchSettings))
     for other in further:
         check_settings(other, settings.for_further_target(other.target.name).part(SearchSettings))

@@ -9,11 +9,11 @@ from pkgutil import resolve_name
 from typing import NoReturn
 
 import outfold
-from outfold.adapters.runtime.environment import settle_environment
 from outfold.adapters.runtime.terminal import printable
 from outfold.app.cli.parser import Parser
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import InputError, OutfoldError, suggestion, with_notes
+from outfold.core.process import settle_environment
 from outfold.core.settings.flows import FLOWS
 
 # Each command's function, as module:name here, and its purpose. The function takes a `Parser`.
