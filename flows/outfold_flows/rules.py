@@ -1,7 +1,9 @@
 """Read, make baskets, and find the association rules that survive testing."""
 
 from outfold.adapters.runtime.result import Result
-from outfold.core.settings.mining import RulesSettings
+from outfold.core.settings.analysis import BasketSettings, RuleSearchSettings
+from outfold.core.settings.data import ColumnSettings, ReadSettings
+from outfold.core.settings.runs import RulesSettings
 from outfold.data.usable import chosen_columns
 from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.rules import rules_chapter
@@ -14,7 +16,8 @@ from outfold_tasks.reading import read
 @tracked_flow
 def rules(settings: RulesSettings) -> Result:
     """Find which items go together more often than chance allows."""
-    table = read(settings.data, settings)
-    found = look_for_rules(fill_baskets(table, settings), settings)
-    data = data_chapter(table, hidden=chosen_columns(table, settings)[0])
+    table = read(settings.data, settings.part(ReadSettings))
+    baskets = fill_baskets(table, settings.part(BasketSettings))
+    found = look_for_rules(baskets, settings.part(RuleSearchSettings))
+    data = data_chapter(table, hidden=chosen_columns(table, settings.part(ColumnSettings))[0])
     return publish([rules_chapter(found), data], tables=[table])

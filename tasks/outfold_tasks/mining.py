@@ -4,8 +4,8 @@ from outfold.analysis.mining.association.baskets import Baskets
 from outfold.analysis.mining.association.run import Associations, mine_rules
 from outfold.analysis.mining.clustering.run import Clustering, find_clusters
 from outfold.analysis.mining.inputs import Columns, baskets_of, columns_of
-from outfold.core.settings.mining import BasketSettings, ClusterSearchSettings, RuleSearchSettings
-from outfold.core.settings.target import ColumnSettings
+from outfold.core.settings.analysis import BasketSettings, ClusterSearchSettings, RuleSearchSettings
+from outfold.core.settings.data import ColumnSettings
 from outfold.data.table import Table
 from outfold_tasks.stage import stage
 

@@ -24,7 +24,7 @@ from outfold.analysis.explanation.calibration import calibrate
 from outfold.analysis.explanation.correlated_features import associations
 from outfold.analysis.explanation.importance import permutation_importance
 from outfold.analysis.explanation.partial_dependence import partial_dependence
-from outfold.analysis.explanation.run import explain
+from outfold.analysis.explanation.run import explain, feature_importance
 from outfold.core.problem import Target
 from outfold.report.chapters.errors import error_chapters
 from outfold.report.chapters.explanations import explanation_chapters
@@ -91,11 +91,13 @@ def test_what_a_model_only_memorised_has_no_importance():
 
 def test_a_wide_model_keeps_twins_together_and_accounts_for_every_column():
     features = uniform(300, 300).assign(twin=lambda f: -f.x250)
-    explanation = explain(known(features, lambda f: 9 * f.x250 + 4 * f.x3))
+    trained = known(features, lambda f: 9 * f.x250 + 4 * f.x3)
+    explanation = explain(trained)
     assert [set(group.columns) for group in explanation.groups[:2]] == [{"x250", "twin"}, {"x3"}]
     named = [name for group in (*explanation.groups, explanation.rest) for name in group.columns]
     assert sorted(named) == sorted(features.columns) == sorted(explanation.importance)
     assert explanation.rest.value == 0
+    assert feature_importance(trained) == explanation.importance
 
 
 def test_associations_agree_with_scipy():

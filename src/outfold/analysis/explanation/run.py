@@ -1,7 +1,7 @@
 """Run every method that explains a model, within a fixed number of predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -37,8 +37,6 @@ class Explanation:
     target: Target
     # For every feature: an equal share of its group's importance, and 0 if the model ignores it.
     importance: dict[str, float]
-    tree: SurrogateTree | None
-    projections: ClassProjections | None
     # The most important first.
     groups: Sequence[Importance] = ()
     # In a wide model, all the columns beyond those groups, shuffled together.
@@ -46,46 +44,61 @@ class Explanation:
     effects: Sequence[Effect] = ()
     terms: Sequence[AnovaTerm] = ()
     pairs: Sequence[PairEffect] = ()
+    tree: SurrogateTree | None = None
+    projections: ClassProjections | None = None
 
 
 def explain(trained: TrainingResult, seed: int = 0, thorough: bool = False) -> Explanation:
-    features, target, model = trained.problem.features, trained.problem.target, trained.ensemble
-    importance = dict.fromkeys(features.columns, 0.0)
-    tree, projections = fit_surrogate_tree(trained, seed), project_classes(trained, seed)
-    read = set(model.columns)
-    if not read:
-        return Explanation(target, importance, tree, projections)
-    evaluations = affordable(model, _SECONDS, _MIN_EVALUATIONS, _MAX_EVALUATIONS)
-    evaluations *= 10 if thorough else 1
-    rng = np.random.default_rng(seed)
-    sample = features.take(sample_positions(len(features), _SAMPLE, rng)).reset_index(drop=True)
-
-    most = _MAX_COLUMNS if thorough or len(read) <= _MAX_COLUMNS else _MAX_OF_A_WIDE_MODEL
-    strengths = associations(sample, screen_features(trained, most, seed))
-    groups = groups_of(strengths)
-    grouped = {name for group in groups for name in group}
-    rest = tuple(name for name in model.columns if name not in grouped)
-    found = permutation_importance(
-        trained, [*groups, rest] if rest else groups, evaluations // 2, seed
-    )
-    for group in found:
-        members = [name for name in group.columns if name in read]
-        importance |= dict.fromkeys(members, max(group.value, 0) / len(members))
-    ranked = tuple(group for group in found if group.columns != rest)
-
-    leaders = [group.columns for group in ranked if group.value > 0]
-    loss, leading = target.type.loss, leaders[:_DECOMPOSED]
+    model, loss = trained.ensemble, trained.problem.target.type.loss
+    rng, evaluations = np.random.default_rng(seed), _evaluations(trained, thorough)
+    found, sample, strengths = _importances(trained, seed, thorough, rng)
+    leaders = [group.columns for group in found.groups if group.value > 0]
+    leading = leaders[:_DECOMPOSED]
     terms = decompose(model, loss, sample, leading, evaluations // 3, rng) if leaders else []
     plotted = {group: name for group in leaders if (name := _central(sample, group, strengths))}
-    each = evaluations // 36  # the share of one curve
-    effects = [
-        _effect(model, sample, n, strengths, each, rng) for n in [*plotted.values()][:_CURVES]
-    ]
+    each, columns = evaluations // 36, list(plotted.values())[:_CURVES]
+    effects = [_effect(model, sample, name, strengths, each, rng) for name in columns]
     notable = [t.groups for t in interactions(terms) if t.size > _NOTABLE * terms[0].size]
     names = [[plotted[group] for group in pair] for pair in notable if {*pair} <= {*plotted}]
     pairs = [pair_dependence(model, sample, pair, each, rng) for pair in names[:_PAIRS]]
+    tree, shown = fit_surrogate_tree(trained, seed), project_classes(trained, seed)
+    return replace(found, effects=effects, terms=terms, pairs=pairs, tree=tree, projections=shown)
+
+
+def feature_importance(
+    trained: TrainingResult, seed: int = 0, thorough: bool = False
+) -> dict[str, float]:
+    """`Explanation.importance`, without the cost of the other methods."""
+    return _importances(trained, seed, thorough, np.random.default_rng(seed))[0].importance
+
+
+def _evaluations(trained: TrainingResult, thorough: bool) -> int:
+    rows = affordable(trained.ensemble, _SECONDS, _MIN_EVALUATIONS, _MAX_EVALUATIONS)
+    return rows * (10 if thorough else 1)
+
+
+def _importances(
+    trained: TrainingResult, seed: int, thorough: bool, rng: np.random.Generator
+) -> tuple[Explanation, pd.DataFrame, pd.DataFrame]:
+    """An explanation of importance alone, a sample of rows, and their columns' associations."""
+    features, target = trained.problem.features, trained.problem.target
+    importance, read = dict.fromkeys(features.columns, 0.0), trained.ensemble.columns
+    sample = features.take(sample_positions(len(features), _SAMPLE, rng)).reset_index(drop=True)
+    if not read:
+        return Explanation(target, importance), sample, pd.DataFrame()
+    most = _MAX_COLUMNS if thorough or len(read) <= _MAX_COLUMNS else _MAX_OF_A_WIDE_MODEL
+    strengths = associations(sample, screen_features(trained, most, seed))
+    groups = groups_of(strengths)
+    grouped, used = {name for group in groups for name in group}, set(read)
+    if rest := tuple(name for name in read if name not in grouped):
+        groups.append(rest)
+    found = permutation_importance(trained, groups, _evaluations(trained, thorough) // 2, seed)
+    for group in found:
+        members = [name for name in group.columns if name in used]
+        importance |= dict.fromkeys(members, max(group.value, 0) / len(members))
+    ranked = [group for group in found if group.columns != rest]
     others = next((group for group in found if group.columns == rest), None)
-    return Explanation(target, importance, tree, projections, ranked, others, effects, terms, pairs)
+    return Explanation(target, importance, ranked, others), sample, strengths
 
 
 def _central(sample: pd.DataFrame, group: tuple[str, ...], strengths: pd.DataFrame) -> str | None:

@@ -7,8 +7,8 @@ import pandas as pd
 from outfold.analysis.mining.association.baskets import Baskets, from_columns, from_purchases
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
-from outfold.core.settings.mining import DEFAULT_BINS, BasketSettings
-from outfold.core.settings.target import ColumnSettings
+from outfold.core.settings.analysis import DEFAULT_BINS, BasketSettings
+from outfold.core.settings.data import ColumnSettings
 from outfold.data.table import Table
 from outfold.data.targets import usable_features
 from outfold.data.usable import left_out_findings

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from outfold.analysis.mining.association.itemsets import Level
 from outfold.core.arrays import Floats, Ints
-from outfold.core.settings.mining import RuleSearchSettings
+from outfold.core.settings.analysis import RuleSearchSettings
 
 _COLUMNS = ["antecedent", "consequent", "support", "confidence", "lift", "p_value"]
 _COLUMNS += ["adjusted_p_value", "baskets"]

@@ -16,7 +16,7 @@ from outfold.analysis.mining.association.itemsets import (
 from outfold.analysis.mining.association.rules import Rules, find_rules, joined
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
-from outfold.core.settings.mining import DEFAULT_LENGTH, DEFAULT_SUPPORT, RuleSearchSettings
+from outfold.core.settings.analysis import DEFAULT_LENGTH, DEFAULT_SUPPORT, RuleSearchSettings
 
 _SUPPORTS = [1, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3]
 _SUPPORTS += [round(step / 10**power, 8) for power in range(1, 7) for step in (2, 1, 0.5)]

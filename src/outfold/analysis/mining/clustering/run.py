@@ -18,9 +18,9 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.disclosure import MIN_ROWS
 from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
-from outfold.core.settings.mining import DEFAULT_MAX_K, ClusterSearchSettings
+from outfold.core.settings.analysis import DEFAULT_MAX_K, ClusterSearchSettings
 from outfold.core.stats import sample_positions
-from outfold.learn.pool import one_thread
+from outfold.learn.threads import one_thread
 
 _MAX_ROWS = 4000  # bounds the search, which refits every method many times
 

@@ -12,7 +12,7 @@ from outfold.analysis.mining.clustering.prototypes import Prototypes, fit_kmeans
 from outfold.analysis.mining.clustering.som import fit_som
 from outfold.analysis.mining.clustering.space import Points
 from outfold.core.arrays import Ints
-from outfold.core.settings.mining import DEFAULT_MAX_K, ClusterSearchSettings
+from outfold.core.settings.analysis import DEFAULT_MAX_K, ClusterSearchSettings
 
 METHODS: dict[str, Callable[[Points, int, int], Mixture | Prototypes]] = {
     "kmeans": fit_kmeans,
