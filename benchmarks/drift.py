@@ -16,7 +16,8 @@ from tables import BY_NAME, CACHE
 
 from outfold.analysis.drift.binning import as_numbers
 from outfold.analysis.drift.reference import build_reference
-from outfold.analysis.drift.tables import compare_tables, identifier_columns
+from outfold.analysis.drift.sampling import identifier_columns
+from outfold.analysis.drift.tables import compare_tables
 from outfold.analysis.explanation.run import explain
 from outfold.analysis.monitoring.verdict import monitor_batch
 from outfold.core.problem import Problem, Target
@@ -148,7 +149,7 @@ def monitored(count=10):
         for seed in range(count):
             order = np.random.default_rng(seed).permutation(np.arange(half, len(problem)))
             batch = problem.take(order[: BATCH_SIZES[seed % len(BATCH_SIZES)]])
-            tally.update(alarms(monitor(batch.features, (np.arange(len(batch)), batch.y))))
+            tally.update(alarms(monitor(batch.features, batch.y)))
         print(f"{name}: {dict(tally)}")
 
     def labelled(frame):
@@ -166,7 +167,7 @@ def monitored(count=10):
                 monitor = judge(source.without({"person": "group"}), group="person")
             else:
                 monitor = judge(source)
-            tally.update(alarms(monitor(batch.features, (np.arange(len(batch)), batch.y))))
+            tally.update(alarms(monitor(batch.features, batch.y)))
         print(f"{name}: {dict(tally)}")
     power(count, lambda source, batch: judge(labelled(source))(batch).comparison.drifted)
 
@@ -213,20 +214,19 @@ def verdicts(count=10):
         print(f"{target.task}: the harmless shift changes the true loss by {rise(-0.7, easy):+.0%}")
         for _ in range(count):
             plain = normal(generator, 1000, 10)
-            everyone = np.arange(1000)
             cases = {
                 "no drift": (plain, None),
-                "no drift, labelled": (plain, (everyone, labels(plain, generator, target))),
+                "no drift, labelled": (plain, labels(plain, generator, target)),
                 "5 deviations in an ignored column": (plain.assign(x7=plain["x7"] + 5), None),
                 "0.7 deviations in a used column": (tilted(generator, 1000, easy, -0.7), None),
                 "true loss up 20%": (tilted(generator, 1000, hard, slope), None),
-                "changed relation": (plain, (everyone, labels(plain, generator, target, True))),
+                "changed relation": (plain, labels(plain, generator, target, True)),
             }
             for name, (batch, known) in cases.items():
                 found = monitor_batch(reference, trained.ensemble, target, batch, known)
                 tally.setdefault(name, Counter())[found.verdict] += 1
-                if found.outcome:
-                    tally[name]["relation flagged"] += found.outcome.relation.changed
+                if found.label_tests:
+                    tally[name]["relation flagged"] += found.label_tests.findings[0].raised
     for name, counts in tally.items():
         print(f"{name}: {dict(counts)}")
 

@@ -36,7 +36,7 @@ def error_for(name, change):
     metric = TARGETS[name].metric(name)
 
     def excess(error):
-        y, (old, new) = draw(np.random.default_rng(0), metric.target, 200_000, error)
+        y, (old, new) = draw(np.random.default_rng(0), TARGETS[name], 200_000, error)
         return metric.loss(y, new) / metric.loss(y, old) - 1 - change
 
     return optimize.brentq(excess, 0, 3, xtol=2e-3) if change else ERROR
@@ -46,7 +46,7 @@ def promoted(name, error, rows, group):
     metric, generator = TARGETS[name].metric(name), np.random.default_rng(1)
     wins = 0
     for _ in range(TRIALS):
-        y, both = draw(generator, metric.target, rows, error, group)
+        y, both = draw(generator, TARGETS[name], rows, error, group)
         old, new = (ModelPredictions(metric, each) for each in both)
         wins += non_inferiority_test(
             old, new, y, np.ones(rows), np.arange(rows) // group, MARGIN

@@ -1,7 +1,7 @@
 """Compare two tables."""
 
 from outfold.adapters.runtime.result import Result
-from outfold.core.settings.drift import DriftSettings
+from outfold.core.settings.runs import DriftSettings
 from outfold.report.chapters.drift import drift_chapter
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.drift import compare_samples, sample_source, sample_target

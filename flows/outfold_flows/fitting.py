@@ -162,7 +162,7 @@ def review(
     if batch is None:
         chapters.append(find_worst_slice(trained, reference, settings.seed))
     else:
-        chapters += judge_ahead(Model(table.schema, routing.around(model)), batch, settings.seed)
+        chapters += judge_ahead(routing.around(model), batch, settings.seed)
     chapters += explanation_chapters(explanation.result())
     chapters += diagnostics_chapters(diagnosis.result())
     return replace(fitted, model=model, chapters=chapters)

@@ -1,34 +1,29 @@
-"""Keep a registered model's champion fit for the rows that come."""
+"""Champion/challenger retraining of a registered model."""
 
 import signal
 from dataclasses import replace
 
 from prefect.exceptions import TerminationSignal
 
-from outfold.adapters.runtime.gates import GateError, failed_gates
 from outfold.adapters.runtime.inputs import Held, holding
 from outfold.adapters.runtime.result import Result
-from outfold.adapters.runtime.summary import findings_of, summarise
 from outfold.adapters.tracking.changes import reporting_changes
 from outfold.adapters.tracking.registry import LEARNT_TAG, RegistryState
 from outfold.adapters.tracking.run_logging import withdraw_registration
 from outfold.adapters.tracking.store import TrackingError
 from outfold.analysis.monitoring.batch import Batch
-from outfold.analysis.promotion.challenger import training_settings
-from outfold.analysis.promotion.decision import Decision, Reason
+from outfold.analysis.promotion.decision import Decision, retraining_reason
 from outfold.analysis.promotion.inputs import LifecycleInputs
-from outfold.core.settings.production import LifecycleSettings
-from outfold.core.settings.train import TrainSettings
+from outfold.core.gates import GateError, failed_gates
+from outfold.core.settings.analysis import HarmSettings, WatchSettings
+from outfold.core.settings.runs import LifecycleSettings, TrainSettings
 from outfold.data.table import Table
-from outfold.report.blocks import Chapter
 from outfold.report.chapters.data import contract_chapter
 from outfold.report.chapters.lifecycle import decision_chapter
 from outfold.serving.model import Model
 from outfold_flows.tracked import tracked_flow
 from outfold_flows.train import train
-from outfold_tasks.arrivals import read_arrival
-from outfold_tasks.batches import Intake, hold_to_contract
-from outfold_tasks.challenging import judge_again, plan_challenge, try_both
+from outfold_tasks.batches import hold_to_contract
 from outfold_tasks.champions import (
     mark_handled,
     one_at_a_time,
@@ -37,74 +32,73 @@ from outfold_tasks.champions import (
     record_decision,
     require_room,
 )
-from outfold_tasks.late_labels import label_earlier_batches
+from outfold_tasks.delayed_labels import label_earlier_batches
 from outfold_tasks.models import load_model, load_monitored_model
-from outfold_tasks.monitoring import Judged, judge_batch, recall_batches
+from outfold_tasks.monitoring import Checks, judge_batch, recall_batches
+from outfold_tasks.promotion import (
+    judge_again,
+    plan_challenge,
+    read_arrival,
+    training_settings,
+    try_both,
+)
 from outfold_tasks.publishing import publish
 
 
 @tracked_flow
 def lifecycle(settings: LifecycleSettings) -> Result:
-    """Monitor the champion, retrain when it is harmed or due, and promote a better challenger."""
+    """Monitor the champion, retrain if it drifts or is due, and promote a better challenger."""
     with one_at_a_time(settings.register_as), reporting_changes():
         registered = read_registry(settings.register_as)
         version = registered.champion
         champion = load_monitored_model(version.uri) if version else None
         inputs = read_arrival(settings, champion)
-        handled, watched = inputs.key in registered.handled, Judged([])
+        handled, checks = inputs.key in registered.handled, Checks()
         if champion and not handled:
-            watched = _watch(champion, registered, inputs, settings)
+            checks = _monitor(champion, registered, inputs, settings)
 
-        reason = _reason(watched.chapters, registered, settings)
+        due = (
+            settings.due_after is not None and registered.days_since_training >= settings.due_after
+        )
+        reason = retraining_reason(checks.findings, champion is not None, due)
         decision = Decision("kept", registered.name, version.number if version else None, reason)
         decision = replace(decision, unclear_labels=inputs.merged.unclear if inputs.merged else 0)
-        if failed_gates(summarise("lifecycle", watched.chapters, None), settings.fail_on):
+        if failed_gates(checks.findings, checks.verdict, settings.fail_on):
             decision = replace(decision, outcome="blocked")
         elif reason:
             decision = _challenge(decision, champion, registered, inputs, settings)
         elif handled:
             decision = replace(decision, outcome="skipped")
-        so_far = (
-            recall_champions(registered, champion.recipe.metric, watched.entry) if champion else []
-        )
-        result = publish([decision_chapter(decision), *watched.chapters, *so_far], inputs.tables)
+        chapters = [decision_chapter(decision), *checks.chapters]
+        if champion:
+            chapters += recall_champions(registered, champion.main.recipe.metric, checks.entry)
+        result = publish(chapters, inputs.tables)
         # A run that failed is never marked, so trying it again cannot turn it into a success.
         mark_handled(registered, inputs)
         return result
 
 
-def _watch(
+def _monitor(
     champion: Model, registered: RegistryState, inputs: LifecycleInputs, settings: LifecycleSettings
-) -> Judged:
-    # A challenger may be judged by another metric than its champion was.
-    champion.require_metric(settings.metric if settings.metric == champion.recipe.metric else None)
-    batch, checks = None, []
+) -> Checks:
+    # A challenger may have another metric than its champion.
+    champion.require_metric(
+        settings.metric if settings.metric == champion.main.recipe.metric else None
+    )
+    batch, checks = None, Checks()
     if inputs.batch is not None:
-        batch = Batch.whole(champion, inputs.batch)
-        validation = hold_to_contract(champion, Intake(batch), settings.suite)
-        checks = [contract_chapter(validation)]
-        if validation.broken:
-            return Judged(checks)
-    late = label_earlier_batches(champion, inputs, settings)
-    # A model would flatter itself on the batch that it learnt from.
+        batch = Batch.whole(inputs.batch, champion.columns)
+        contract = hold_to_contract(champion, batch, settings.suite)
+        checks = Checks(contract.findings, [contract_chapter(contract)])
+        if contract.broken:
+            return checks
+    checks = label_earlier_batches(champion, inputs, settings.part(HarmSettings)) + checks
+    # A model's score on the batch that it learnt from would be optimistic.
     assert registered.champion
     if batch is None or registered.champion.tags.get(LEARNT_TAG) == inputs.batch_key:
-        return Judged([*late, *checks])
-    judged = judge_batch(champion, batch, recall_batches(champion), settings)
-    return replace(judged, chapters=[*judged.chapters, *late, *checks])
-
-
-def _reason(
-    watched: list[Chapter], registered: RegistryState, settings: LifecycleSettings
-) -> Reason | None:
-    if registered.champion is None:
-        return "no_champion"
-    raised = {finding.code for finding in findings_of(watched) if finding.raised}
-    if raised & {"harmful", "unknown"}:
-        return "harmful" if "harmful" in raised else "unknown"
-    if settings.due_after is not None and registered.days_since_training >= settings.due_after:
-        return "due"
-    return None
+        return checks
+    history = recall_batches(champion)
+    return judge_batch(champion, batch, history, settings.part(WatchSettings)) + checks
 
 
 def _challenge(
@@ -116,7 +110,7 @@ def _challenge(
 ) -> Decision:
     plan = plan_challenge(inputs, registered, champion, settings)
     decision = replace(decision, new_labels=plan.new_labels, traced=plan.traced)
-    if plan.holdout is None:
+    if plan.training is None:
         return replace(decision, outcome="waiting")
     require_room(settings.out)
     result = _train(training_settings(settings, inputs, champion), plan.training)
@@ -125,18 +119,20 @@ def _challenge(
         gates = tuple((f.code, f.message) for f in result.warnings if f.code in failed)
         return replace(decision, outcome="disqualified", gates=gates)
 
-    # What is tried is what the registry will serve.
+    # What is tested is what the registry will serve.
     number = result["registered"]["version"]
     challenger = load_model(f"models:/{registered.name}/{number}")
-    comparison = try_both(champion, challenger, plan, settings) if champion else None
+    comparison = None
+    if champion and plan.held_out:
+        comparison = try_both(champion, challenger, plan.held_out, settings.weight, settings.margin)
     decision = replace(decision, outcome="refused", challenger=number, comparison=comparison)
     warnings = tuple(dict.fromkeys(finding.code for finding in result.warnings))
     decision = replace(decision, claimed=challenger.score, warnings=warnings)
     if comparison is None or comparison.wins:
-        after = judge_again(challenger, inputs, settings)
+        after = judge_again(challenger, inputs, settings.part(HarmSettings))
         decision = replace(decision, outcome="promoted", verdict_after=after)
     require_room(settings.out)
-    return record_decision(decision, registered, inputs, challenger)
+    return record_decision(decision, registered, inputs, challenger, settings.digest)
 
 
 def _train(settings: TrainSettings, table: Table) -> Result:

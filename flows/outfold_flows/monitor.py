@@ -1,28 +1,42 @@
-"""Judge a batch by a stored model."""
+"""Monitor a stored model on a batch."""
 
 from outfold.adapters.runtime.result import Result
-from outfold.analysis.production.watching import holds_only_labels
-from outfold.core.settings.drift import MonitorSettings
+from outfold.analysis.monitoring.batch import Batch
+from outfold.analysis.monitoring.models import holds_only_labels
+from outfold.core.settings.analysis import WatchSettings
+from outfold.core.settings.runs import MonitorSettings
+from outfold.data.table import Table
 from outfold.report.chapters.data import contract_chapter
+from outfold.serving.model import Model
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.batches import hold_to_contract, read_batch, read_labels
-from outfold_tasks.late_labels import take_late_labels
+from outfold_tasks.delayed_labels import take_late_labels
 from outfold_tasks.models import load_monitored_model
-from outfold_tasks.monitoring import judge_batch, recall_batches, show_history
+from outfold_tasks.monitoring import Checks, judge_batch, recall_batches, show_history
 from outfold_tasks.publishing import publish
 
 
 @tracked_flow
 def monitor(settings: MonitorSettings) -> Result:
-    """Say whether a model can still be trusted on a batch, or score earlier ones by late labels."""
+    """Say whether a model can still be trusted on a batch, or score earlier ones by labels."""
     model = load_monitored_model(settings.model)
-    intake = read_batch(model, settings)
-    batch = intake.batch
-    if holds_only_labels(model, batch.table, settings.id):
-        late = take_late_labels(model, batch.table, settings)
-        return publish([*late, show_history(model, recall_batches(model))], [batch])
+    batch = read_batch(model, settings)
+    if holds_only_labels(model.predictor, batch.table, settings.id):
+        delayed = take_late_labels(model, batch.table, settings.part(WatchSettings))
+        return publish([*delayed.chapters, show_history(model, recall_batches(model))], [batch])
+    checks, tables = check_batch(model, batch, settings)
+    return publish(checks.chapters, tables)
+
+
+def check_batch(
+    model: Model, batch: Batch, settings: MonitorSettings
+) -> tuple[Checks, list[Batch | Table]]:
+    """The checks of drift and of the contract, and the tables that they read."""
     labels, history = read_labels(model, settings), recall_batches(model)
-    contract = contract_chapter(hold_to_contract(model, intake, settings.suite))
-    judged = judge_batch(model, batch, history, settings, labels)
-    chapters = [*judged.chapters, show_history(model, history, judged.entry), contract]
-    return publish(chapters, [batch] if labels is None else [batch, labels])
+    contract = hold_to_contract(model, batch, settings.suite)
+    checks = judge_batch(model, batch, history, settings.part(WatchSettings), labels)
+    chapters = [show_history(model, history, checks.entry), contract_chapter(contract)]
+    return checks + Checks(contract.findings, chapters), [batch] if labels is None else [
+        batch,
+        labels,
+    ]

@@ -1,31 +1,29 @@
-"""Predict a batch with nobody watching."""
+"""Predict a batch unattended, behind quality gates."""
+
+from pathlib import Path
 
 from outfold.adapters.runtime.result import Result
-from outfold.analysis.production.watching import yardstick_of
-from outfold.core.settings.production import ScoreSettings
-from outfold.report.chapters.data import contract_chapter
+from outfold.core.settings.runs import ScoreSettings
+from outfold.report.chapters.predictions import predictions_chapter
+from outfold_flows.monitor import check_batch
 from outfold_flows.tracked import tracked_flow
-from outfold_tasks.batches import hold_to_contract, read_labels
-from outfold_tasks.models import load_model
-from outfold_tasks.monitoring import judge_batch, recall_batches, show_history
+from outfold_tasks.models import load_monitored_model
 from outfold_tasks.publishing import publish
-from outfold_tasks.scoring import predict_batch, release
+from outfold_tasks.scoring import PREDICTIONS_FILE, predict_batch, release
 
 
 @tracked_flow
 def score(settings: ScoreSettings) -> Result:
     """Hold a batch to the contract, judge its drift, and publish predictions if the gates pass."""
-    model = load_model(settings.model)
-    yardstick_of(model)  # refuses a model without a score
-    intake, withheld = predict_batch(model, settings)
-    batch, labels, history = intake.batch, read_labels(model, settings), recall_batches(model)
-    contract = contract_chapter(hold_to_contract(model, intake, settings.suite))
-    judged = judge_batch(model, batch, history, settings, labels)
-    checks = [*judged.chapters, show_history(model, history, judged.entry), contract]
-    released = release(withheld, checks, settings)
+    model = load_monitored_model(settings.model)
+    batch, withheld = predict_batch(model, settings)
+    checks, tables = check_batch(model, batch, settings)
+    failed, scorer = release(withheld, checks, settings), withheld.scorer
+    place = settings.predictions or Path(settings.out or "", PREDICTIONS_FILE)
+    chapter = predictions_chapter(str(place), scorer.rows, scorer.findings, failed, model.run_id)
     try:
-        return publish([released, *checks], [batch] if labels is None else [batch, labels])
+        return publish([chapter, *checks.chapters], tables)
     except BaseException as error:
-        if settings.predictions and released.summary["predictions"]["published"]:
+        if settings.predictions and not failed:
             error.add_note(f"The predictions were written to {settings.predictions}.")
         raise

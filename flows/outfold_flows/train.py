@@ -17,8 +17,8 @@ from outfold.report.chapters.learning_curve import learning_curve_chapter
 from outfold.serving.model import Model, stored_schema
 from outfold_flows.fitting import Fitter, fit_further_targets, fit_same_period, review
 from outfold_flows.tracked import tracked_flow
+from outfold_tasks.champions import note_training_rows
 from outfold_tasks.folds import check_leakage, choose_folds, measure_learning_curve
-from outfold_tasks.lineage import note_training_rows
 from outfold_tasks.models import load_model
 from outfold_tasks.publishing import publish
 from outfold_tasks.reading import read

@@ -4,6 +4,7 @@ import hashlib
 import os
 import tempfile
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,19 +14,26 @@ from outfold.adapters.runtime import workspace
 from outfold.adapters.runtime.run import current_run
 from outfold.adapters.tracking import registry
 from outfold.adapters.tracking.history import read_history
-from outfold.adapters.tracking.registry import DECISION_TAG, REPLACED_TAG, Attempt, RegistryState
+from outfold.adapters.tracking.registry import (
+    DECISION_TAG,
+    REPLACED_TAG,
+    TRAINING_ROWS,
+    Attempt,
+    RegistryState,
+)
 from outfold.analysis.monitoring.row_digests import RowSet
-from outfold.analysis.promotion.decision import Decision
+from outfold.analysis.promotion.decision import Decision, decision_text
 from outfold.analysis.promotion.inputs import LifecycleInputs
+from outfold.core import storage
+from outfold.data.table import Table
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.history import Entry, history_chapter
-from outfold.report.chapters.lifecycle import decision_text, versions_chapter
+from outfold.report.chapters.lifecycle import versions_chapter
 from outfold.serving.model import Model
-from outfold_tasks.monitoring import entries_of
 from outfold_tasks.stage import stage
 
 _EVIDENCE_TAG = "outfold.evidence"
-_MAX_CHAMPIONS = 12
+_MAX_CHAMPIONS = 12  # each costs a search of MLflow's runs
 # Several times a life cycle's report and summary.
 _REPORT_BYTES = 2**21
 
@@ -55,7 +63,11 @@ def read_registry(name: str) -> RegistryState:
 
 @stage("Recording the decision in the registry")
 def record_decision(
-    decision: Decision, registered: RegistryState, inputs: LifecycleInputs, challenger: Model
+    decision: Decision,
+    registered: RegistryState,
+    inputs: LifecycleInputs,
+    challenger: Model,
+    digest: str,
 ) -> Decision:
     """The evidence is written first, so that no crash leaves a champion without it."""
     assert decision.challenger and decision.challenger_run and inputs.merged
@@ -71,8 +83,7 @@ def record_decision(
         tags = {DECISION_TAG: decision.outcome, _EVIDENCE_TAG: decision_text(decision)}
         registry.tag_version(name, number, tags)
     tried = RowSet.of(inputs.merged.table, inputs.target, challenger.columns)
-    attempt = Attempt(run_id, time.time(), inputs.settings_key)
-    registry.note_attempt(name, attempt, tried)
+    registry.note_attempt(name, Attempt(run_id, time.time(), digest), tried)
     return decision
 
 
@@ -80,12 +91,10 @@ def record_decision(
 def recall_champions(registered: RegistryState, metric: str, now: Entry | None) -> list[Chapter]:
     """Every version's fate, and the batches of the latest champions as one series."""
     versions, entries = registry.read_versions(registered.name), []
-    judge = registered.champion and registered.champion.number
-    served = [each for each in versions if REPLACED_TAG in each.tags or each.number == judge]
+    current = registered.champion and registered.champion.number
+    served = [each for each in versions if REPLACED_TAG in each.tags or each.number == current]
     for version in served[-_MAX_CHAMPIONS:]:
-        own = entries_of(
-            read_history(str(version.run_id)), now if version.number == judge else None
-        )
+        own = read_history(str(version.run_id)).entries(now if version.number == current else None)
         entries += [replace(entry, version=version.number) for entry in own]
     fates = [
         (each.number, each.created, each.tags.get(DECISION_TAG), each.tags.get(_EVIDENCE_TAG))
@@ -98,3 +107,9 @@ def recall_champions(registered: RegistryState, metric: str, now: Entry | None) 
 @stage("Marking the batch as handled")
 def mark_handled(registered: RegistryState, inputs: LifecycleInputs) -> None:
     registry.mark_handled(registered, inputs.key)
+
+
+@stage("Noting the training rows")
+def note_training_rows(table: Table, target: str, columns: Iterable[str]) -> None:
+    """So that a registered model is never compared on rows that it learnt from."""
+    storage.dump(RowSet.of(table, target, columns), current_run().extras / TRAINING_ROWS)

@@ -3,30 +3,33 @@
 from dataclasses import replace
 
 from outfold.adapters.runtime.inputs import resolve
-from outfold.analysis.drift.streaming import Sampled, sample_batches
-from outfold.analysis.drift.tables import TableDrift, compare_tables, identifier_columns
+from outfold.analysis.drift.sampling import Sample, sample_batches
+from outfold.analysis.drift.tables import TableDrift, compare_tables
 from outfold.core.errors import InputError
-from outfold.core.settings.drift import DriftSettings
+from outfold.core.settings.analysis import ComparisonSettings
+from outfold.core.settings.data import ReadSettings
+from outfold.core.settings.runs import DriftSettings
 from outfold.data.names import find_column
 from outfold.data.reading import read_batches
 from outfold_tasks.stage import stage
 
 
 @stage("Reading the source", retry=True)
-def sample_source(settings: DriftSettings) -> Sampled:
-    return sample_batches(read_batches(resolve(settings.source), settings), settings.seed)
+def sample_source(settings: DriftSettings) -> Sample:
+    batches = read_batches(resolve(settings.source), settings.part(ReadSettings))
+    return sample_batches(batches, settings.seed)
 
 
 @stage("Reading the target", retry=True)
-def sample_target(settings: DriftSettings, source: Sampled) -> Sampled:
+def sample_target(settings: DriftSettings, source: Sample) -> Sample:
     """Read as the source was, except where that had no values to go by."""
     schema = source.schema.select(source.frame.columns[source.frame.notna().any()])
-    batches = read_batches(resolve(settings.target), settings, schema)
+    batches = read_batches(resolve(settings.target), settings.part(ReadSettings), schema)
     return sample_batches(batches, settings.seed + 1)
 
 
 @stage("Comparing")
-def compare_samples(source: Sampled, target: Sampled, settings: DriftSettings) -> TableDrift:
+def compare_samples(source: Sample, target: Sample, settings: DriftSettings) -> TableDrift:
     names = {*source.frame, *target.frame}
     drop, keep = (
         {find_column(name, names, flag) for name in given}
@@ -39,18 +42,13 @@ def compare_samples(source: Sampled, target: Sampled, settings: DriftSettings) -
         for key in ("group", "time")
         if (name := getattr(settings, key)) is not None
     }
-    faults = {
-        name: why for name, why in (target.faults | source.faults).items() if name not in drop
-    }
-    frames = [
-        side.frame.drop(columns=[*drop, *faults], errors="ignore") for side in (source, target)
-    ]
-    drift = compare_tables(
-        frames[0],
-        frames[1],
-        settings.model_copy(update=structure),
-        (identifier_columns(source.start) | identifier_columns(target.start)) - keep,
-        (source.rows, target.rows),
+    faults = {**target.table.faults, **source.table.faults}
+    faults = {name: why for name, why in faults.items() if name not in drop}
+    ours, theirs = (
+        s.frame.drop(columns=[*drop, *faults], errors="ignore") for s in (source, target)
     )
+    chosen = settings.part(ComparisonSettings).model_copy(update=structure)
+    identifiers = (source.identifiers | target.identifiers) - keep
+    drift = compare_tables(ours, theirs, chosen, identifiers, (source.rows, target.rows))
     unreadable = {name: f"unreadable ({why.rstrip('.')})" for name, why in faults.items()}
     return replace(drift, unmatched=drift.unmatched | unreadable)

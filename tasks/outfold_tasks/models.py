@@ -1,7 +1,7 @@
 """Fetching a stored model."""
 
 from outfold.adapters.tracking.locate import open_model
-from outfold.analysis.production.watching import yardstick_of
+from outfold.analysis.monitoring.models import reference_of
 from outfold.serving.model import Model
 from outfold_tasks.stage import stage
 
@@ -14,5 +14,5 @@ def load_model(source: str) -> Model:
 def load_monitored_model(source: str) -> Model:
     """One that has no score to monitor is refused before its batch is read."""
     model = load_model(source)
-    yardstick_of(model)
+    reference_of(model.predictor)
     return model

@@ -4,7 +4,9 @@ from outfold.adapters.runtime.inputs import read_source
 from outfold.analysis.drift.reference import Reference, build_reference
 from outfold.analysis.drift.slices import worst_slices
 from outfold.analysis.drift.weights import importance_weights
-from outfold.analysis.production.watching import judge, known_labels
+from outfold.analysis.monitoring.labels import known_labels
+from outfold.analysis.monitoring.models import monitor_model
+from outfold.analysis.predictor import MAIN, ServedPredictor
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
 from outfold.core.settings.drift import HarmSettings
@@ -15,7 +17,6 @@ from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.monitoring import monitoring_chapters
 from outfold.report.chapters.slices import slices_chapter
-from outfold.serving.model import Model
 from outfold_tasks.stage import stage
 
 
@@ -52,8 +53,10 @@ def find_worst_slice(trained: TrainingResult, reference: Reference, seed: int) -
 
 
 @stage("Judging the rows to come")
-def judge_ahead(model: Model, batch: Table, seed: int) -> list[Chapter]:
-    assert model.target
-    batch.require(model.columns)
-    y = known_labels(batch, model.target)
-    return monitoring_chapters(judge(model, batch.frame, y, HarmSettings(seed=seed)), model.target)
+def judge_ahead(predictor: ServedPredictor, batch: Table, seed: int) -> list[Chapter]:
+    batch.require(predictor.columns)
+    target = predictor.parts[MAIN].target
+    found = monitor_model(
+        predictor, batch.frame, known_labels(batch, target), HarmSettings(seed=seed)
+    )
+    return monitoring_chapters(found, target)

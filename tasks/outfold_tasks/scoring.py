@@ -1,27 +1,26 @@
 """Tasks that predict a batch, and let the predictions out only if every gate holds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from outfold.adapters.runtime.gates import failed_gates
-from outfold.adapters.runtime.output import check_predictions_file
+from outfold.adapters.runtime.output import write_predictions
 from outfold.adapters.runtime.run import current_run
-from outfold.adapters.runtime.summary import summarise
-from outfold.analysis.production.watching import unreadable_columns
-from outfold.core.settings.production import ScoreSettings
+from outfold.analysis.monitoring.batch import Batch
+from outfold.analysis.monitoring.models import unreadable_columns
+from outfold.core.gates import failed_gates
+from outfold.core.settings.runs import ScoreSettings
+from outfold.core.settings.serving import OutputSettings
 from outfold.data.table import Table
 from outfold.data.writing import write_table
-from outfold.report.blocks import Chapter
-from outfold.report.chapters.predictions import predictions_chapter
 from outfold.serving.model import Model
 from outfold.serving.scoring import Scorer
-from outfold_tasks.batches import Intake, take_in
+from outfold_tasks.batches import take_in
+from outfold_tasks.monitoring import Checks
 from outfold_tasks.stage import stage
 
-_FILE = "predictions.csv"
+PREDICTIONS_FILE = "predictions.csv"
 
 
 @dataclass
@@ -34,7 +33,7 @@ class Withheld:
     unreadable: Table | None = None
 
     def add(self, piece: Table) -> None:
-        if unreadable_columns(self.model, piece):
+        if unreadable_columns(self.model.predictor, piece):
             self.unreadable = piece
         elif self.unreadable is None:
             self.files.append(current_run().folder / f"predictions-{len(self.files)}")
@@ -42,23 +41,23 @@ class Withheld:
 
 
 @stage("Reading and predicting the batch", retry=True)
-def predict_batch(model: Model, settings: ScoreSettings) -> tuple[Intake, Withheld]:
+def predict_batch(model: Model, settings: ScoreSettings) -> tuple[Batch, Withheld]:
     """In one pass, so that the rows checked are the rows predicted even if the source changes."""
-    withheld = Withheld(model, model.scorer(settings))
+    withheld = Withheld(model, model.scorer(settings.part(OutputSettings)))
     return take_in(model, settings, withheld.add), withheld
 
 
 @stage("Releasing the predictions", retry=True)
-def release(withheld: Withheld, checks: Sequence[Chapter], settings: ScoreSettings) -> Chapter:
-    """In the output folder they arrive with the summary. Elsewhere, by a single rename."""
-    model, noticed = withheld.model, withheld.scorer.findings
-    everything = [*checks, Chapter("data", "", findings=noticed)]
-    if not (failed := failed_gates(summarise("score", everything, None), settings.fail_on)):
-        if withheld.unreadable is not None:
-            withheld.unreadable.require(model.columns)
-        if settings.predictions:  # once more, as the run took a while
-            check_predictions_file(settings.predictions, (), clusters=False)
-        frames = map(pd.read_pickle, withheld.files)
-        write_table(frames, settings.predictions or current_run().outputs / _FILE)
-    place = settings.predictions or (settings.out / _FILE if settings.out else _FILE)
-    return predictions_chapter(str(place), withheld.scorer.rows, noticed, failed, model.run_id)
+def release(withheld: Withheld, checks: Checks, settings: ScoreSettings) -> list[str]:
+    """Write them, by a single rename, unless a gate fails. Returns the gates that failed."""
+    findings = [*checks.findings, *withheld.scorer.findings]
+    if failed := failed_gates(findings, checks.verdict, settings.fail_on):
+        return failed
+    if withheld.unreadable is not None:
+        withheld.unreadable.require(withheld.model.columns)
+    frames = map(pd.read_pickle, withheld.files)
+    if settings.predictions:
+        write_predictions(frames, settings.predictions)
+    else:
+        write_table(frames, current_run().outputs / PREDICTIONS_FILE)
+    return []

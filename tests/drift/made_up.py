@@ -6,8 +6,7 @@ import pandas as pd
 from outfold.analysis.drift.reference import build_reference
 from outfold.analysis.explanation.importance import permutation_importance
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.folds import FoldSettings
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
 

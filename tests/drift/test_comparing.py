@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from outfold.adapters.runtime.summary import as_json
-from outfold.analysis.drift.proportions import two_proportion_test
+from outfold.analysis.drift.column_tests import two_proportion_test
 from outfold.analysis.drift.tables import compare_tables
 from outfold.core.errors import InputError
-from outfold.core.settings.drift import ComparisonSettings
+from outfold.core.settings.analysis import ComparisonSettings
 from outfold.report.chapters.drift import drift_chapter
 from outfold.report.page import render_page
 

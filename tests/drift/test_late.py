@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from outfold.analysis.monitoring.delayed_labels import Labels, assign_to_batches
+from outfold.analysis.monitoring.delayed_labels import assign_to_batches
+from outfold.analysis.monitoring.labels import Labels
 from outfold.core.errors import InputError
 
 
@@ -16,9 +17,9 @@ def batch(first, last, seed):
     return SimpleNamespace(ids=ids, scored=SimpleNamespace(predictions=said))
 
 
-def shares(first, last, *batches, for_good=False):
+def shares(first, last, *batches, unique_ids=False):
     labels = Labels(np.arange(first, last), np.zeros(last - first))
-    return [len(each) for each in assign_to_batches(labels, batches, for_good)]
+    return [len(each) for each in assign_to_batches(labels, batches, unique_ids)]
 
 
 def test_customers_who_come_and_go_show_which_month_the_labels_are_for():
@@ -37,7 +38,7 @@ def test_labels_that_could_be_for_either_month_are_refused_unless_ids_are_for_go
     months = batch(1, 101, 0), batch(1, 101, 1)
     with pytest.raises(InputError, match="more than one monitored batch"):
         shares(1, 101, *months)
-    assert shares(1, 101, *months, for_good=True) == [0, 100]
+    assert shares(1, 101, *months, unique_ids=True) == [0, 100]
 
 
 def test_a_few_unclear_labels_are_left_out():

@@ -12,7 +12,7 @@ from outfold.analysis.drift.weights import effective_rows, importance_weights
 from outfold.analysis.monitoring.verdict import alpha_of_batch, monitor_batch
 from outfold.core import storage
 from outfold.core.problem import Problem
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
 from outfold.report.chapters.history import Entry, history_chapter
@@ -32,8 +32,7 @@ def model(target, metric=None):
 
 def judge(batch, y=None, target=NUMBER, metric=None):
     trained, reference = model(target, metric)
-    labels = None if y is None else (np.arange(len(y)), y)
-    return monitor_batch(reference, trained.ensemble, target, batch, labels)
+    return monitor_batch(reference, trained.ensemble, target, batch, y)
 
 
 @pytest.mark.parametrize(
@@ -73,16 +72,16 @@ def test_the_estimate_beats_the_training_score(target, metric, column):
 @pytest.mark.parametrize("target", [NUMBER, CLASS])
 def test_only_labels_show_a_changed_relation(target):
     same = judge(BATCH, LABELS[target](BATCH, 5), target)
-    assert (same.verdict, same.outcome.relation.changed) == ("none", False)
+    assert (same.verdict, same.label_tests.findings[0].raised) == ("none", False)
     changed = judge(BATCH, LABELS[target](BATCH.assign(x0=BATCH["x3"]), 5), target)
     assert (changed.unlabelled_verdict, changed.verdict) == ("none", "harmful")
-    assert "x3" in changed.outcome.relation.columns
+    assert "x3" in changed.label_tests.findings[0].columns
 
 
 def test_a_covariate_shift_moves_class_shares_but_not_the_relation():
     batch = BATCH.assign(x0=BATCH["x0"] + 0.8)
-    outcome = judge(batch, answers(batch, 5), CLASS).outcome
-    assert outcome.shares.changed and not outcome.relation.changed
+    findings = judge(batch, answers(batch, 5), CLASS).label_tests.findings
+    assert [finding.code for finding in findings if finding.raised] == ["label_shift"]
 
 
 def test_labels_clear_a_batch_that_was_unknown():
@@ -123,13 +122,13 @@ def test_row_weights_in_training_do_not_make_a_like_batch_harmful():
         Problem.of(SOURCE, amounts(SOURCE, 0), NUMBER), weights=weights / weights.mean()
     )
     trained = train_model(problem, make_folds(problem), SearchSettings(models=("linear",)))
-    labels = np.arange(1000), amounts(BATCH, 5)
+    labels = amounts(BATCH, 5)
     monitoring = monitor_batch(reference_of(trained), trained.ensemble, NUMBER, BATCH, labels)
-    assert monitoring.outcome.realised.value > 1.15 * trained.score.value
+    assert monitoring.label_tests.realised.value > 1.15 * trained.score.value
     assert monitoring.verdict == "none"
 
 
-def test_all_looks_together_spend_no_more_than_one_budget():
+def test_all_batches_together_spend_no_more_than_one_budget():
     levels = [alpha_of_batch(0.05, number) for number in range(1, 5000)]
     assert sum(levels) < 0.05 and levels[365] > 1e-6
 
@@ -194,7 +193,7 @@ def test_a_large_move_that_a_series_could_make_by_chance_is_told():
 
 def test_an_unknown_batch_that_has_labels_is_not_asked_for_them():
     trained, reference = model(NUMBER)
-    labels = np.arange(len(BATCH)), amounts(BATCH, 1)
+    labels = amounts(BATCH, 1)
     found = monitor_batch(reference, trained.ensemble, NUMBER, BATCH, labels)
     (finding,) = monitoring_chapters(replace(found, verdict="unknown"), NUMBER)[0].findings
     assert "The labels give RMSE" in finding.message and "get labels" not in finding.message

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.analysis.drift.streaming import sample_batches
-from outfold.analysis.monitoring.delayed_labels import id_digests, keyed_labels
+from outfold.analysis.drift.sampling import sample_batches
+from outfold.analysis.monitoring.labels import id_digests, keyed_labels
 from outfold.core.errors import InputError
 from outfold.data.reading import read_batches
 

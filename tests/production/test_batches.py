@@ -9,8 +9,8 @@ import pytest
 from production.orders import Site, orders
 
 import outfold
-from outfold.analysis.monitoring.delayed_labels import id_digests
 from outfold.core.settings.runs import MonitorSettings
+from outfold.analysis.monitoring.labels import id_digests
 from outfold.serving.folder import write_model
 
 MODEL = "models:/first@champion"
@@ -33,9 +33,9 @@ def test_a_sample_keeps_each_rows_identifier_and_the_key_of_the_whole(
     frame.to_parquet(path := tmp_path / "long.parquet")
     sizes = []
     settings = MonitorSettings(model=MODEL, data=str(path), id="order")
-    batch = take_in(model, settings, lambda piece: sizes.append(len(piece))).batch
+    batch = take_in(model, settings, lambda piece: sizes.append(len(piece)))
     assert sum(sizes) == len(batch) == 4000 and max(sizes) <= 1000 >= len(batch.table)
-    assert batch.key == Batch.whole(model, read_table(path, schema=model.schema)).key
+    assert batch.key == Batch.whole(read_table(path, schema=model.schema), model.columns).key
     rows = pd.Index(id_digests(frame["order"])).get_indexer(id_digests(batch.table.raw("order")))
     assert frame["amount"].take(rows).tolist() == batch.frame["amount"].tolist()
 

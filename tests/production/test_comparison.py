@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from outfold.analysis.predictor import MAIN
 from outfold.analysis.promotion.rule import ModelPredictions, compare_models, non_inferiority_test
 from outfold.core.problem import Target
 
@@ -46,12 +47,13 @@ def test_a_model_does_not_beat_itself_or_win_on_one_unit():
 
 def test_classes_are_matched_by_name_and_each_model_keeps_its_threshold():
     def model(classes, probabilities, payoff=None):
-        return SimpleNamespace(
+        main = SimpleNamespace(
             target=Target("y", "multiclass", classes),
-            predictor=SimpleNamespace(predict=lambda rows: np.tile(probabilities, (len(rows), 1))),
-            same_period=None,
             recipe=SimpleNamespace(payoff=payoff),
             reference=SimpleNamespace(score=SimpleNamespace(metric="accuracy"), costs=None),
+        )
+        return SimpleNamespace(
+            parts={MAIN: main}, predict=lambda rows: np.tile(probabilities, (len(rows), 1))
         )
 
     rows = pd.DataFrame({"y": ["gone"] * 10 + ["kept"] * 20 + ["new"] * 70 + ["stranger"] * 5})

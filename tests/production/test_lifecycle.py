@@ -10,6 +10,7 @@ import pytest
 from production.orders import Site, champion, client, orders, versions
 
 import outfold
+from outfold.core.settings.analysis import ArrivalSettings
 
 
 @pytest.fixture
@@ -158,13 +159,18 @@ def test_sync_adds_no_challenger_that_nothing_compared(cli, site, monkeypatch):
 
 def test_a_further_target_is_kept_though_the_batch_lacks_it():
     from outfold.analysis.promotion.inputs import lifecycle_inputs
-    from outfold.core.settings.production import LifecycleSettings
+    from outfold.core.settings.runs import LifecycleSettings
     from outfold.data.reading import read_table
 
     settings = LifecycleSettings(data="batch", register="any", target="amount", also=("weight",))
     frames = {"archive": orders(50, 0), "data": orders(50, 1).drop(columns=["amount", "weight"])}
     tables = {name: read_table(frame, settings) for name, frame in frames.items()}
-    assert lifecycle_inputs(tables, settings, None).gathered.table.frame["weight"].count() == 50
+    assert (
+        lifecycle_inputs(tables, settings.part(ArrivalSettings), None)
+        .merged.table.frame["weight"]
+        .count()
+        == 50
+    )
 
 
 def test_the_alias_does_not_move_if_someone_moved_it_meanwhile(site):

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from drift.made_up import NUMBER, fit, reference_of
 
-from outfold.analysis.production.watching import judge
+from outfold.analysis.monitoring.models import monitor_model
+from outfold.analysis.predictor import SAME_PERIOD
 from outfold.analysis.promotion.rule import compare_models
-from outfold.core.settings.drift import HarmSettings
+from outfold.core.settings.analysis import HarmSettings
 from outfold.data.reading import read_table
 from outfold.learn.resampling.period import Period
 from outfold.serving.model import Model
@@ -43,14 +44,17 @@ def rmse(model, frame):
 
 
 def judged(model, frame):
-    return judge(model, frame, frame["y"].to_numpy(), HarmSettings())
+    return monitor_model(model.predictor, frame, frame["y"].to_numpy(), HarmSettings())
 
 
 def test_a_mixed_batch_is_judged_updated_and_compared_on_what_predict_gives(model):
     batch = days(300, 1, 50, 150)
     expected = pytest.approx(rmse(model, batch))
-    assert judged(model, batch).outcome.realised.value == expected
-    assert compare_models(model, model, batch, np.arange(300), 0).champion == expected
+    assert judged(model, batch).label_tests.realised.value == expected
+    assert (
+        compare_models(model.predictor, model.predictor, batch, np.arange(300), 0).champion
+        == expected
+    )
     updated, learnt = update_model(model, read_table(batch), None, 0)
     assert learnt.score == expected
     assert updated.predictor.later.ensemble.rows == 900
@@ -61,7 +65,7 @@ def test_harm_within_the_period_does_not_hide_behind_the_score_for_later_rows(mo
     assert judged(model, days(300, 2, last=105)).verdict == "none"
     noisier = days(300, 3, last=105, noise=0.9)
     found = judged(model, noisier)
-    assert (found.verdict, found.same_period) == ("harmful", True)
+    assert (found.verdict, found.part) == ("harmful", SAME_PERIOD)
     assert found.rows.tolist() == np.flatnonzero(noisier["day"] < 100).tolist()
 
 

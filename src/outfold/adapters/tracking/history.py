@@ -12,44 +12,42 @@ from outfold.adapters.runtime.record import Record
 from outfold.adapters.tracking import runs
 from outfold.adapters.tracking.store import ForbiddenError, every, reaching
 from outfold.core import storage
+from outfold.report.chapters.history import Entry
 
 # isort: split
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
-MODEL_TAG, BATCH_TAG, LOOK_TAG = "outfold.monitored_model", "outfold.batch", "outfold.look"
+MODEL_TAG, BATCH_TAG, NUMBER_TAG = "outfold.monitored_model", "outfold.batch", "outfold.look"
 NAME_TAG, ID_TAG, VERDICT_TAG = "outfold.batch_name", "outfold.id_column", "outfold.drift"
 # The run's artifact that holds its predictions until the labels come.
 STORED = "predictions.zip"
 
 
-@dataclass(frozen=True)
-class PastBatch:
-    # Every run that judged these same rows, the latest last.
-    run_ids: tuple[str, ...]
-    # A digest of the rows.
+@dataclass(frozen=True, kw_only=True)
+class PastBatch(Entry):
+    # A digest of the rows, and every run that monitored them, the latest last.
     key: str
-    name: str
-    number: int
-    # When it was first judged, in seconds since 1970.
-    started: float
-    verdict: str
+    run_ids: tuple[str, ...]
     id_column: str | None
-    metrics: Mapping[str, float]
 
 
 @dataclass(frozen=True)
 class History:
-    model: str
     batches: tuple[PastBatch, ...]
 
     def find(self, key: str) -> PastBatch | None:
         return next((batch for batch in self.batches if batch.key == key), None)
 
-    def look_of(self, key: str) -> int:
-        """Judging the same rows again is no new chance of a false alarm."""
+    def number_of(self, key: str) -> int:
+        """Monitoring the same rows again is no new chance of a false alarm."""
         seen = self.find(key)
         return seen.number if seen else max((batch.number for batch in self.batches), default=0) + 1
+
+    def entries(self, now: Entry | None) -> list[Entry]:
+        """In order, with the batch of this run, which MLflow does not hold yet."""
+        by_number = {entry.number: entry for entry in (*self.batches, now) if entry}
+        return [by_number[number] for number in sorted(by_number)]
 
 
 def read_history(model: str, *former: str) -> History:
@@ -65,16 +63,16 @@ def read_history(model: str, *former: str) -> History:
         # A run without labels does not undo what labels have shown of the same rows.
         labelled = earlier and "realised_score" in earlier.metrics.keys() - run.data.metrics.keys()
         batches[key] = PastBatch(
-            (*(earlier.run_ids if earlier else ()), run.info.run_id),
-            key,
+            int(tags[NUMBER_TAG]),
             tags[NAME_TAG],
-            int(tags[LOOK_TAG]),
             earlier.started if earlier else run.info.start_time / 1000,
             earlier.verdict if earlier and labelled else tags[VERDICT_TAG],
-            tags.get(ID_TAG),
             {**(earlier.metrics if earlier else {}), **run.data.metrics},
+            key=key,
+            run_ids=(*(earlier.run_ids if earlier else ()), run.info.run_id),
+            id_column=tags.get(ID_TAG),
         )
-    return History(model, tuple(batches.values()))
+    return History(tuple(batches.values()))
 
 
 def read_stored(batch: PastBatch) -> Any:
@@ -82,7 +80,7 @@ def read_stored(batch: PastBatch) -> Any:
         return storage.load(Path(client.download_artifacts(batch.run_ids[-1], STORED, place)))
 
 
-def log_outcome(batch: PastBatch, metrics: Mapping[str, float], verdict: str) -> list[str]:
+def log_realised_score(batch: PastBatch, metrics: Mapping[str, float], verdict: str) -> list[str]:
     """Put the realised score beside the estimate. Returns the runs that we may write to."""
     written = []
     for run_id in batch.run_ids:
@@ -103,7 +101,7 @@ def log_labels(
     """Keep the labels on the batch's latest run or, if that is a colleague's, on a new one."""
     with tempfile.TemporaryDirectory() as place:
         storage.dump(stored, Path(place) / STORED)
-        if (latest := batch.run_ids[-1]) in log_outcome(batch, metrics, verdict):
+        if (latest := batch.run_ids[-1]) in log_realised_score(batch, metrics, verdict):
             with reaching() as client:
                 client.log_artifact(latest, str(Path(place) / STORED))
             return
@@ -114,7 +112,7 @@ def log_labels(
         runs.log_file(own, Path(place) / STORED)
     own.metrics = dict(metrics)
     own.tags |= {MODEL_TAG: model, BATCH_TAG: batch.key, NAME_TAG: batch.name}
-    own.tags |= {LOOK_TAG: str(batch.number), ID_TAG: str(batch.id_column), VERDICT_TAG: verdict}
+    own.tags |= {NUMBER_TAG: str(batch.number), ID_TAG: str(batch.id_column), VERDICT_TAG: verdict}
     runs.log_results(own)
     runs.close_run(own, "FINISHED")
 

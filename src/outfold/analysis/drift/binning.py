@@ -1,4 +1,4 @@
-"""A table reduced to one byte a cell: all that a comparison needs of its source."""
+"""Quantile and level binning: a table as one byte a cell, which is all that drift tests need."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,9 +13,8 @@ from outfold.core.storage import storable
 Kind = Literal["number", "category", "datetime", "text"]
 
 MISSING = 255
-# The code of every level that has no name in the bins.
-UNNAMED = 254
-MAX_LEVELS = 250
+UNNAMED = 254  # every level that has no bin of its own
+MAX_LEVELS = 250  # so that a code fits in a byte
 PERCENTILES = np.linspace(0, 1, 101)
 
 
@@ -91,7 +90,7 @@ class LevelBins:
     names: tuple[str, ...]
     # A level has a name if at least this many source rows hold it.
     min_rows: int
-    # Source rows whose level would have no name without them: what a new row should expect.
+    # Source rows whose level would have no name without them (a leave-one-out estimate).
     expected_unseen: int
     kind: Kind = "category"
 
@@ -139,7 +138,7 @@ class Distortion:
 @dataclass(frozen=True)
 class BinnedTable:
     bins: dict[str, Bins]
-    # One row for each row, and one column for each ruler.
+    # Each cell's bin, with a column for each entry of `bins`.
     codes: Ints
     # The column by which the rows are in order of time, if any, and how long they took.
     time: str | None = None

@@ -1,4 +1,4 @@
-"""The tests of one column: its values, its missing rate, and values that the source never had."""
+"""Two-sample tests of one column: its distribution, its missing rate, and unseen values."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +9,6 @@ from scipy import special
 
 from outfold.analysis.drift.binning import MISSING, UNNAMED, LevelBins, QuantileBins, percentiles
 from outfold.analysis.drift.design_effect import DesignEffect
-from outfold.analysis.drift.proportions import bonferroni, cohens_h, two_proportion_test
 from outfold.analysis.drift.trees import common_levels
 from outfold.core.arrays import Floats, Ints
 
@@ -17,7 +16,10 @@ Aspect = Literal["values", "missing", "new"]
 # What was measured before and after: a statistic, or the share of rows of some kind.
 Measure = Literal["median", "mean", "spread", "shape", "level", "missing", "new", "above", "below"]
 
-_CUTS = (0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98)
+_CUTS = (0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98)  # where the distributions are compared
+_MIN_SHARE = 0.02  # a smaller change in a share does not matter, however rare it was
+# The chi-squared and normal approximations need this many independent rows, and not too many ties.
+_MIN_EXPECTED, _MIN_RANKED, _MAX_TIED = 8, 10, 0.6
 
 
 @dataclass(frozen=True)
@@ -33,26 +35,56 @@ class Change:
     levels: tuple[str, ...] = ()
 
 
-def missing_change(ours: Ints, theirs: Ints, design_effect: DesignEffect) -> Change:
-    """`ours` and `theirs` are tallies of codes, here and below."""
+def two_proportion_test(
+    ours: Floats | float, n: float, theirs: Floats | float, m: float, factor: Floats | float = 1
+) -> Floats:
+    """Two-sided p-values for counts of `ours` in n rows against `theirs` in m rows.
+
+    The likelihood ratio with a continuity correction. It stays near Fisher's exact test far into
+    the tails, and unlike that it takes the fractional counts of dependent rows.
+    """
+    share = np.add(ours, theirs) / (n + m)
+    surplus = (theirs - m * share) / factor
+    surplus = np.sign(surplus) * np.maximum(np.abs(surplus) - 0.5, 0)
+    cells = ((m * share, 1), (m * (1 - share), -1), (n * share, -1), (n * (1 - share), 1))
+    ratio = sum(
+        special.rel_entr(np.maximum(expected + sign * surplus, 0), np.maximum(expected, 1e-300))
+        for expected, sign in ((count / factor, sign) for count, sign in cells)
+    )
+    return special.erfc(np.sqrt(np.maximum(ratio, 0)))
+
+
+def cohens_h(before: Floats, after: Floats) -> Floats:
+    """Cohen's h, which is about the shift in standard deviations; 0 if too few rows moved."""
+    angles = 2 * np.arcsin(np.sqrt(np.clip([before, after], 0, 1)))
+    return np.where(np.abs(after - before) >= _MIN_SHARE, np.abs(angles[1] - angles[0]), 0)
+
+
+def bonferroni(p_values: Floats) -> float:
+    """One p-value for the smallest of several."""
+    return float(min(np.min(p_values, initial=1) * max(np.size(p_values), 1), 1))
+
+
+def missing_change(ours: Ints, theirs: Ints, effect: DesignEffect) -> Change:
+    """Here and below, `ours` and `theirs` are the source's and the batch's bin counts."""
     n, m = ours.sum(), theirs.sum()
     before, after = ours[MISSING] / n, theirs[MISSING] / m
-    p_value = design_effect.t_adjusted(
-        two_proportion_test(ours[MISSING], n, theirs[MISSING], m, design_effect.factor)
+    p_value = effect.t_adjusted(
+        two_proportion_test(ours[MISSING], n, theirs[MISSING], m, effect.factor)
     )
     size = max(cohens_h(before, after), 4 * abs(after - before))
     return Change("missing", float(p_value), float(size), "missing", before, after)
 
 
 def number_changes(
-    scale: QuantileBins, ours: Ints, theirs: Ints, values: Floats, design_effect: DesignEffect
+    scale: QuantileBins, ours: Ints, theirs: Ints, values: Floats, effect: DesignEffect
 ) -> list[Change]:
     values = values[~np.isnan(values)]
     ours, theirs = ours[: len(scale.knots)], theirs[: len(scale.knots)]
     before, after = scale.percentiles, percentiles(values)
-    p_value = _order_test(ours, theirs, float(design_effect.factor))
-    if len(values) >= 10 and (gap := scale.excess(after[50:51])[0]):
-        # A wandering series has too few effective rows for ranks to show even a change of unit.
+    p_value = _rank_tests(ours, theirs, float(effect.factor))
+    if len(values) >= _MIN_RANKED and (gap := scale.excess(after[50:51])[0]):
+        # A slow series has too few effective rows for ranks to show even a change of unit.
         p_value = 2 * min(p_value, 2 * special.ndtr(-gap / (scale.deviation or 1e-300)))
     distance = np.abs(after - before)[1:-1].mean()
     farthest = np.abs(ours.cumsum() / ours.sum() - theirs.cumsum() / theirs.sum()).max()
@@ -61,46 +93,34 @@ def number_changes(
 
     outside = scale.excess(values) > 0
     # The source's least and greatest values were each outside the range of all the others.
-    p_outside = two_proportion_test(0, ours.sum(), outside.sum(), len(values), design_effect.factor)
+    p_outside = two_proportion_test(0, ours.sum(), outside.sum(), len(values), effect.factor)
     expected, share = 2 / (ours.sum() + 1), outside.mean()
     higher = np.sum(values[outside] > before[-1]) >= outside.sum() / 2
+    p_value, p_outside = effect.t_adjusted(np.array([p_value, p_outside])).tolist()
+    size_outside = float(cohens_h(expected, max(share, expected)))
     return [
-        Change(
-            "values",
-            float(design_effect.t_adjusted(p_value)),
-            float(size),
-            *_summary(before, after),
-        ),
-        Change(
-            "new",
-            float(design_effect.t_adjusted(p_outside)),
-            float(cohens_h(expected, max(share, expected))),
-            "above" if higher else "below",
-            0.0,
-            float(share),
-        ),
+        Change("values", p_value, float(size), *_summary(before, after)),
+        Change("new", p_outside, size_outside, "above" if higher else "below", 0.0, float(share)),
     ]
 
 
-def level_change(
-    levels: LevelBins, ours: Ints, theirs: Ints, design_effect: DesignEffect
-) -> Change:
+def level_change(levels: LevelBins, ours: Ints, theirs: Ints, effect: DesignEffect) -> Change:
     n, m, named = ours[:MISSING].sum(), theirs[:MISSING].sum(), slice(len(levels.names))
-    each = two_proportion_test(ours[named], n, theirs[named], m, design_effect.factor)
-    common = common_levels(levels, ours, theirs, 8 * float(design_effect.factor))
+    each = two_proportion_test(ours[named], n, theirs[named], m, effect.factor)
+    common = common_levels(levels, ours, theirs, _MIN_EXPECTED * float(effect.factor))
     table = np.array(
         [[*side[common], all - side[common].sum()] for side, all in ((ours, n), (theirs, m))]
     )
     pooled = table.sum(axis=0) / (n + m)
-    full = pooled * min(n, m) >= 8 * design_effect.factor
-    gaps, noise = table[1] / m - table[0] / n, pooled * (1 / n + 1 / m) * design_effect.factor
-    overall = special.chdtrc(max(len(common), 1), np.sum(gaps[full] ** 2 / noise[full]))
-    p_value = float(design_effect.t_adjusted(bonferroni(np.array([bonferroni(each), overall]))))
+    full = pooled * min(n, m) >= _MIN_EXPECTED * effect.factor
+    differences, noise = table[1] / m - table[0] / n, pooled * (1 / n + 1 / m) * effect.factor
+    overall = special.chdtrc(max(len(common), 1), np.sum(differences[full] ** 2 / noise[full]))
+    p_value = float(effect.t_adjusted(bonferroni(np.array([bonferroni(each), overall]))))
     if not levels.names:
         return Change("values", 1.0, 0.0, "level", 0.0, 0.0)
     sizes = cohens_h(ours[named] / n, theirs[named] / m)
     # Twice the share of rows that would have to change level, less what chance moves.
-    moved = np.sqrt(np.maximum(gaps**2 - noise, 0)).sum()
+    moved = np.sqrt(np.maximum(differences**2 - noise, 0)).sum()
     top = int(np.lexsort((-sizes, each))[0])
     size = float(max(sizes[top], moved))
     return Change(
@@ -109,9 +129,9 @@ def level_change(
 
 
 def new_level_change(
-    levels: LevelBins, ours: Ints, theirs: Ints, column: pd.Series, design_effect: DesignEffect
+    levels: LevelBins, ours: Ints, theirs: Ints, column: pd.Series, effect: DesignEffect
 ) -> Change:
-    """More unknown levels than the source's rare ones foretell, or one that is too common."""
+    """More unknown levels than the source's rare ones predict, or one that is too common."""
     n, m = ours[:MISSING].sum(), theirs[:MISSING].sum()
     before, after = levels.expected_unseen / n, theirs[UNNAMED] / m
     if not after:
@@ -124,28 +144,19 @@ def new_level_change(
         (levels.expected_unseen, theirs[UNNAMED], 1, tuple(map(str, counts.index[:3]))),
         (unseen, counts.iloc[0], len(counts), (str(counts.index[0]),)),
     ]
-    changes = [
-        Change(
-            "new",
-            float(
-                design_effect.t_adjusted(
-                    2 * tries * two_proportion_test(old, n, new, m, design_effect.factor)
-                )
-            ),
-            float(cohens_h(old / n, new / m)),
-            "new",
-            old / n,
-            new / m,
-            names,
-        )
-        for old, new, tries, names in tests
-        if new / m > old / n
-    ]
+    changes = []
+    for old, new, tries, names in tests:
+        if new / m > old / n:
+            p_value = effect.t_adjusted(
+                2 * tries * two_proportion_test(old, n, new, m, effect.factor)
+            )
+            size = float(cohens_h(old / n, new / m))
+            changes.append(Change("new", float(p_value), size, "new", old / n, new / m, names))
     nothing = Change("new", 1.0, 0.0, "new", before, after)
     return min([*changes, nothing], key=lambda change: (not change.size, change.p_value))
 
 
-def _order_test(ours: Ints, theirs: Ints, factor: float) -> float:
+def _rank_tests(ours: Ints, theirs: Ints, factor: float) -> float:
     """Wilcoxon's test for a shift, and tests of the tails for a change of spread or shape."""
     n, m = ours.sum(), theirs.sum()
     shares = (ours + theirs) / (n + m)
@@ -159,7 +170,7 @@ def _order_test(ours: Ints, theirs: Ints, factor: float) -> float:
     ]
     tails = bonferroni(two_proportion_test(counts[0], n, counts[1], m, factor))
     # The normal curve fits a rank sum badly when most rows are tied.
-    if shares.max() > 0.6 or min(n, m) < 10 * factor:
+    if shares.max() > _MAX_TIED or min(n, m) < _MIN_RANKED * factor:
         return tails
     ranks = shares.cumsum() - shares / 2 - 0.5
     variance = shares @ ranks**2 * (1 / n + 1 / m) * factor
@@ -173,9 +184,9 @@ def _summary(before: Floats, after: Floats) -> tuple[Measure, float, float]:
     if abs(moves.mean()) >= np.abs(moves).mean() / 2:
         if abs(moves[49]) >= abs(moves.mean()) / 2 and len(np.unique(before)) > 20:
             return "median", float(before[50]), float(after[50])
-        means = [float(np.mean(marks[1:-1])) for marks in (before, after)]
+        means = [float(np.mean(side[1:-1])) for side in (before, after)]
         return "mean", means[0], means[1]
-    widths = [float(marks[90] - marks[10]) for marks in (before, after)]
+    widths = [float(side[90] - side[10]) for side in (before, after)]
     if abs(widths[1] - widths[0]) >= np.abs(moves).mean():
         return "spread", widths[0], widths[1]
     return "shape", float(before[50]), float(after[50])

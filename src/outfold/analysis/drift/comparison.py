@@ -1,4 +1,4 @@
-"""Every test of a batch against its source, under one budget for false alarms."""
+"""All two-sample tests of a batch against its source, at one family-wise error rate."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift import column_tests as columns
+from outfold.analysis.drift import column_tests
 from outfold.analysis.drift.binning import (
     MISSING,
     UNNAMED,
@@ -30,11 +30,13 @@ from outfold.analysis.drift.joint_tests import (
 )
 from outfold.analysis.drift.trees import batch_log_odds, tree_matrix
 from outfold.core.arrays import Floats, Ints
-from outfold.core.settings.drift import AlarmSettings
+from outfold.core.settings.analysis import AlarmSettings
 from outfold.data.structure.times import is_sorted
 
 # How the chance of a false alarm is shared out. The columns split their shares evenly.
 _BUDGET = {"values": 0.45, "missing": 0.1, "new": 0.15, "classifier": 0.15, "pairs": 0.15}
+_NOTABLE_EFFECT = 1.5  # a smaller design effect rounds to 1, so the rows count as independent
+_MANY_LEVELS = 20  # so many levels, each standing together, are groups and not a sort
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,6 @@ class ColumnDrift:
     batch_counts: Ints
     # Empty for a category.
     batch_percentiles: Floats
-    # How many rows are worth one independent row.
     design_effect: float
 
 
@@ -60,10 +61,11 @@ class DriftTests:
     level: float
     min_shift: float
     # Alarms first, then by size.
-    columns: tuple[ColumnDrift, ...]
+    columns: list[ColumnDrift]
     classifier: ClassifierTest
     separated: bool
-    pairs: tuple[CorrelationChange, ...]
+    # Alarms between columns that have none of their own.
+    pairs: list[CorrelationChange]
     # Columns whose values were not compared, with the reason.
     skipped: dict[str, str]
 
@@ -71,21 +73,17 @@ class DriftTests:
     def drifted(self) -> tuple[str, ...]:
         """Columns that moved alone, or else those whose relation to each other changed."""
         alone = [column.name for column in self.columns if column.alarms]
-        paired = [
-            name for pair in self.pairs if not {*pair.columns} & {*alone} for name in pair.columns
-        ]
-        return tuple(dict.fromkeys(alone + paired))
+        return tuple(dict.fromkeys(alone + [name for pair in self.pairs for name in pair.columns]))
+
+    @property
+    def dependent(self) -> list[ColumnDrift]:
+        return [column for column in self.columns if column.design_effect >= _NOTABLE_EFFECT]
 
     @property
     def masked(self) -> tuple[str, ...]:
         """Columns that differ much, but no more than dependent rows can without any drift."""
-        return tuple(
-            each.name
-            for each in self.columns
-            if each.design_effect >= 1.5
-            and not each.alarms
-            and each.changes[0].size >= 2 * self.min_shift
-        )
+        quiet = (column for column in self.dependent if not column.alarms)
+        return tuple(each.name for each in quiet if each.changes[0].size >= 2 * self.min_shift)
 
     @property
     def shifted(self) -> bool:
@@ -107,37 +105,36 @@ def run_drift_tests(
     skipped = dict.fromkeys(np.array(names, dtype=object)[empty], "empty in one table")
     skipped |= dict.fromkeys(time_columns, "tells the time")
 
-    def design_effect(scores: Floats) -> DesignEffect:
-        return dependence.design_effect(scores[:n], scores[n:])
-
-    def raises(test: Change | CorrelationChange | ClassifierTest) -> bool:
+    def is_alarm(test: Change | CorrelationChange | ClassifierTest) -> bool:
         return test.p_value <= level and test.size >= settings.min_shift
 
-    of_values = design_effect(rank_scores(codes))
-    of_gaps, of_new = (
-        design_effect((codes == code).astype(np.float32)) for code in (MISSING, UNNAMED)
+    of_values, of_missing, of_new = (
+        dependence.design_effect(*np.split(scores.astype(np.float32, copy=False), [n]))
+        for scores in (rank_scores(codes), codes == MISSING, codes == UNNAMED)
     )
     results = []
     for at, (name, binning) in enumerate(source.bins.items()):
         ours, theirs = bin_counts(codes[:n, at]), bin_counts(codes[n:, at])
-        changes, marks = [columns.missing_change(ours, theirs, of_gaps.of(at))], np.empty(0)
+        changes, marks = [column_tests.missing_change(ours, theirs, of_missing.of(at))], np.empty(0)
         if name in skipped:
             pass
         elif isinstance(binning, QuantileBins):
             values = as_numbers(batch[name])
             marks = percentiles(values)
-            changes[:0] = columns.number_changes(binning, ours, theirs, values, of_values.of(at))
+            changes[:0] = column_tests.number_changes(
+                binning, ours, theirs, values, of_values.of(at)
+            )
         else:
             changes[:0] = [
-                columns.new_level_change(binning, ours, theirs, batch[name], of_new.of(at)),
-                columns.level_change(binning, ours, theirs, of_values.of(at)),
+                column_tests.new_level_change(binning, ours, theirs, batch[name], of_new.of(at)),
+                column_tests.level_change(binning, ours, theirs, of_values.of(at)),
             ]
         changes = [
             replace(change, p_value=min(change.p_value * len(names) / _BUDGET[change.aspect], 1))
             for change in changes
         ]
-        alarms = tuple(filter(raises, changes))
-        changes.sort(key=lambda change: (not raises(change), -change.size))
+        alarms = tuple(filter(is_alarm, changes))
+        changes.sort(key=lambda change: (not is_alarm(change), -change.size))
         factor = 1.0 if name in skipped else float(of_values.factor[at])
         results.append(
             ColumnDrift(name, binning, tuple(changes), alarms, ours, theirs, marks, factor)
@@ -145,20 +142,20 @@ def run_drift_tests(
     results.sort(key=lambda column: (not column.alarms, -column.changes[0].size))
 
     compared = source.select([name for name in names if name not in skipped])
-    positions = source.positions(list(compared.bins))
-    classifier = _separate(
-        compared, codes[:, positions], dependence, of_values.of(positions), settings.seed
-    )
-    pairs = _pairs(compared, codes[:, positions], of_values.factor[positions], settings.seed)
+    kept, seed = source.positions(list(compared.bins)), settings.seed
+    classifier = _classifier_test(compared, codes[:, kept], dependence, of_values.of(kept), seed)
+    moved = {column.name for column in results if column.alarms}
+    pairs = _pairs(compared, codes[:, kept], of_values.factor[kept], seed)
+    pairs = [pair for pair in pairs if is_alarm(pair) and not moved & {*pair.columns}]
     return DriftTests(
         n,
         len(batch),
         level,
         settings.min_shift,
-        tuple(results),
+        results,
         classifier,
-        raises(classifier),
-        tuple(filter(raises, pairs)),
+        is_alarm(classifier),
+        pairs,
         skipped,
     )
 
@@ -170,8 +167,7 @@ def order_matters(source: BinnedTable, batch: pd.DataFrame) -> bool:
         both = [side[side[:, at] != MISSING, at] for side in sides]
         if isinstance(binning, LevelBins):
             both = [pd.factorize(side)[0] for side in both]
-            # Many levels, each standing together, are groups and not a sort.
-            if both[0].max(initial=0) >= 20:
+            if both[0].max(initial=0) >= _MANY_LEVELS:
                 continue
         elif binning.kind == "number":
             both[1] = as_numbers(batch[name].dropna())
@@ -180,12 +176,8 @@ def order_matters(source: BinnedTable, batch: pd.DataFrame) -> bool:
     return all(is_autocorrelated(rank_scores(side)) for side in reversed(sides))
 
 
-def _separate(
-    source: BinnedTable,
-    codes: Ints,
-    dependence: RowDependence,
-    design_effect: DesignEffect,
-    seed: int,
+def _classifier_test(
+    source: BinnedTable, codes: Ints, dependence: RowDependence, effect: DesignEffect, seed: int
 ) -> ClassifierTest:
     bins, n = list(source.bins.values()), len(source)
     second_half = dependence.second_half(n, len(codes), seed)
@@ -193,7 +185,7 @@ def _separate(
     if not gains.any():
         return ClassifierTest(0.5, 1.0, ())
     shares = gains / gains.sum()
-    least = DesignEffect(shares @ design_effect.factor, 1 / (shares @ (1 / design_effect.freedom)))
+    least = DesignEffect(shares @ effect.factor, 1 / (shares @ (1 / effect.freedom)))
     chance = source.distortion.auc
     auc, p_value = classifier_two_sample_test(odds, n, second_half, dependence, least, chance)
     leading = [at for at in np.argsort(-gains)[:5] if gains[at] > gains.max() / 3]
@@ -205,9 +197,5 @@ def _pairs(source: BinnedTable, codes: Ints, factors: Floats, seed: int) -> list
     names = source.ordered
     ordered, corrections = source.positions(names), source.distortion.corrections(names)
     sides = [rank_scores(side[:, ordered]) for side in np.split(codes, [len(source)])]
-    return [
-        replace(pair, p_value=min(pair.p_value / _BUDGET["pairs"], 1))
-        for pair in correlation_changes(
-            names, sides[0], sides[1], factors[ordered], corrections, seed
-        )
-    ]
+    pairs = correlation_changes(names, sides[0], sides[1], factors[ordered], corrections, seed)
+    return [replace(pair, p_value=min(pair.p_value / _BUDGET["pairs"], 1)) for pair in pairs]

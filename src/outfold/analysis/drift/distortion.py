@@ -15,7 +15,7 @@ from outfold.analysis.drift.trees import batch_log_odds, tree_matrix
 from outfold.core.arrays import Floats, Ints
 
 # A smaller error in a correlation is no step toward an alarm, which needs 0.2 by default.
-_MIN_GAP = 0.03
+_MIN_ERROR = 0.03
 # Bounds on the time and on the size of the model. The largest errors are corrected.
 _MAX_COLUMNS, _MAX_PAIRS = 2_000, 100_000
 # With twice the rows to learn from, the classifier parts the tables by up to twice the distance.
@@ -36,7 +36,7 @@ def measure_distortion(
     names = sorted(real.ordered, key=lambda name: len(np.unique(real.select([name]).codes)))
     names = names[:_MAX_COLUMNS]
     gaps = np.triu(_correlations(real.select(names)) - _correlations(synthetic.select(names)), 1)
-    pairs = np.argwhere(np.abs(gaps) >= max(_MIN_GAP, len(real) ** -0.5))
+    pairs = np.argwhere(np.abs(gaps) >= max(_MIN_ERROR, len(real) ** -0.5))
     pairs = pairs[np.argsort(-np.abs(gaps[tuple(pairs.T)]), kind="stable")[:_MAX_PAIRS]]
     auc = _auc_without_drift(real, units, scored, predictions, generator)
     return Distortion(auc, tuple(names), pairs.astype(np.int32), gaps[tuple(pairs.T)])
@@ -67,7 +67,7 @@ def _auc_without_drift(
         np.cumsum(~in_batch)[scored[kept]] - 1,
         predictions[kept],
         generator,
-    ).binned
+    )[0]
     codes, bins = np.vstack([source.codes, real.codes[in_batch]]), list(real.bins.values())
     count, dependence = len(source), RowDependence(units[~in_batch], units[in_batch])
     second_half = dependence.second_half(count, len(codes), seed)

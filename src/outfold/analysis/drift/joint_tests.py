@@ -1,4 +1,4 @@
-"""Tests for changes that no single column shows."""
+"""Multivariate drift: a classifier two-sample test (Lopez-Paz and Oquab 2017), and correlations."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from outfold.analysis.drift.design_effect import DesignEffect, RowDependence
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import sample_positions
 
-_MAX_ROWS = 4_000
+_MAX_ROWS = 4_000  # bounds the time of the correlation matrices
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class ClassifierTest:
 
     auc: float
     p_value: float
-    # The columns that it leaned on, the most first.
+    # The columns that have the highest gain, the highest first.
     columns: tuple[str, ...]
     # The AUC to expect with no drift, which is above 0.5 if the source's rows are synthetic.
     chance: float = 0.5
@@ -68,11 +68,11 @@ def classifier_two_sample_test(
         ranks[half] = (stats.rankdata(odds[half]) - 0.5) / (n + m) - 0.5
         areas.append(0.5 + ranks[half & in_batch].mean() - ranks[half & ~in_batch].mean())
         deviations.append(ranks[half].std() * np.sqrt(1 / n + 1 / m))
-    design_effect = dependence.design_effect(ranks[:sources, None], ranks[sources:, None]).of(0)
-    design_effect = max(design_effect, least, key=lambda each: float(each.factor))
-    deviation = max(np.mean(deviations) * np.sqrt(design_effect.factor), 1e-12)
+    effect = dependence.design_effect(ranks[:sources, None], ranks[sources:, None]).of(0)
+    effect = max(effect, least, key=lambda each: float(each.factor))
+    deviation = max(np.mean(deviations) * np.sqrt(effect.factor), 1e-12)
     auc = float(np.mean(areas))
-    return auc, float(special.stdtr(design_effect.freedom, (chance - auc) / deviation))
+    return auc, float(special.stdtr(effect.freedom, (chance - auc) / deviation))
 
 
 def correlation_changes(

@@ -1,4 +1,4 @@
-"""What a model remembers of its training rows, so that a batch can be judged without them."""
+"""The drift reference: what a model keeps of its training rows, to compare batches with."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -23,13 +23,13 @@ from outfold.data.structure.times import is_sorted
 if TYPE_CHECKING:
     from outfold.learn.trained import TrainingResult
 
-_MAX_CELLS = 600_000
+_MAX_CELLS = 600_000  # bounds the size of the model folder
 
 
 @storable("drift_reference")
 @dataclass(frozen=True)
 class Reference:
-    """Synthetic records that are distributed as the training rows are, in coarse codes."""
+    """Synthetic records that are distributed as the training rows are, in bins."""
 
     records: BinnedTable
     # How many training rows the sample stands for.
@@ -62,8 +62,7 @@ def build_reference(
 ) -> Reference:
     """`identifiers` are features to leave out. Without `importance`, all columns count alike."""
     problem, folds = trained.problem, trained.folds
-    group = folds.column if folds.kind in ("group", "group_time") else None
-    time = {"time": folds.column, "group_time": folds.second_column}.get(folds.kind)
+    group, time = folds.group_column, folds.time_column
     names = [name for name in problem.features if name != group and name not in identifiers]
     most = int(np.clip(_MAX_CELLS // (len(names) + problem.target.outputs), 1_500, 20_000))
     rows, duration = _sample(trained, most, seed), 0.0
@@ -71,56 +70,56 @@ def build_reference(
         times = (problem.features if time in problem.features else problem.context)[time]
         order, duration = time_order(times.take(rows))
         rows = rows[order]
-    records = BinnedTable.of(problem.features[names].take(rows), MIN_ROWS)
-    generator = secret_generator(seed, problem.y[rows], records.codes)
-    if time is None and _sorted_by_target(records, problem.y[rows], problem.target):
+    binned = BinnedTable.of(problem.features[names].take(rows), MIN_ROWS)
+    generator = secret_generator(seed, problem.y[rows], binned.codes)
+    if time is None and _sorted_by_target(binned, problem.y[rows], problem.target):
         # A record's place in the file would tell the target of the rows that it stands for.
         order = generator.permutation(len(rows))
-        rows, records = rows[order], replace(records, codes=records.codes[order])
+        rows, binned = rows[order], replace(binned, codes=binned.codes[order])
     grouped = folds.kind != "time"
     units = pd.factorize(folds.units[rows] if grouped else rows)[0].astype(np.int32)
 
     among_scored = np.searchsorted(trained.scored, rows).clip(max=len(trained.scored) - 1)
     scored = np.flatnonzero(trained.scored[among_scored] == rows)
-    reliance = np.array([max(importance.get(name, 0), 0) for name in names], dtype=float)
+    rises = np.array([max(importance.get(name, 0), 0) for name in names], dtype=float)
     y, held_out = problem.y[rows[scored]], trained.held_out[among_scored[scored]]
-    reliance /= max(problem.target.metric().score(y, held_out), 1e-300)
+    rises /= max(problem.target.metric().score(y, held_out), 1e-300)
     if not importance:
-        reliance = np.isin(names, trained.ensemble.columns) * 1.0
+        rises = np.isin(names, trained.ensemble.columns) * 1.0
 
-    synthetic = synthesise(records, units, scored, held_out, generator)
-    distortion = measure_distortion(records, synthetic.binned, units, scored, held_out, generator)
+    synthetic, predictions = synthesise(binned, units, scored, held_out, generator)
+    distortion = measure_distortion(binned, synthetic, units, scored, held_out, generator)
     drawn = draw_targets(
         problem.target,
         y,
-        list(records.bins.values()),
-        np.vstack([records.codes[scored], synthetic.binned.codes[scored]]),
-        np.vstack([held_out, synthetic.predictions]),
+        list(binned.bins.values()),
+        np.vstack([binned.codes[scored], synthetic.codes[scored]]),
+        np.vstack([held_out, predictions]),
         units[scored],
         generator,
     )
-    if ":" in trained.metric.name:
+    if trained.metric.is_custom:
         # A user's metric may take a logarithm. Others are spared the clip, which lowers the loss.
         drawn = drawn.clip(y.min(), y.max())
     return Reference(
-        records=replace(synthetic.binned, time=time, duration=duration, distortion=distortion),
+        records=replace(synthetic, time=time, duration=duration, distortion=distortion),
         rows=len(problem),
         units=units,
         grouped=grouped,
         group=group,
         scored=scored.astype(np.int32),
         y=drawn,
-        held_out=synthetic.predictions,
-        importance=dict(zip(names, reliance.tolist(), strict=True)),
+        held_out=predictions,
+        importance=dict(zip(names, rises.tolist(), strict=True)),
         score=_unweighted_score(trained),
         payoff=trained.metric.payoff,
         costs=trained.metric.costs,
     )
 
 
-def _sorted_by_target(records: BinnedTable, y: Floats, target: Target) -> bool:
+def _sorted_by_target(binned: BinnedTable, y: Floats, target: Target) -> bool:
     return (
-        is_sorted(pd.factorize(y)[0] if target.classes else y) and not sorted_columns(records).any()
+        is_sorted(pd.factorize(y)[0] if target.classes else y) and not sorted_columns(binned).any()
     )
 
 

@@ -1,4 +1,4 @@
-"""A stress test for when nothing is known of the rows to come: where the model does worst."""
+"""Worst-slice analysis: the subgroups of the training rows on which the model does worst."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -6,36 +6,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from outfold.analysis.drift.binning import MISSING, BinnedTable, Bins, LevelBins, bin_counts
+from outfold.analysis.drift.findings import value_text
 from outfold.analysis.drift.sampling import halves
-from outfold.analysis.monitoring.relative_loss import RelativeLoss
+from outfold.analysis.monitoring.relative_loss import RelativeLoss, score_text
 from outfold.core.arrays import Floats, Ints
+from outfold.core.findings import Finding
 from outfold.core.metrics import Score
+from outfold.core.rounding import metric_label, number, percent
 from outfold.core.stats import sample_positions
 
 if TYPE_CHECKING:
     from outfold.learn.trained import TrainingResult
 
-_MIN_SHARE = 0.05
-_MIN_ROWS = 15
-_MAX_CELLS = 400_000
-_MAX_COLUMNS = 150
-_SLICES = 3
-_TAILS = (0.1, 0.25, 0.5)
-
-
-@dataclass(frozen=True)
-class Cut:
-    """The rows whose code in a column is from `first` to `last`."""
-
-    column: str
-    first: int
-    last: int
+# A smaller slice cannot be scored reliably, and a larger one is most of the table.
+_MIN_ROWS, _MIN_SHARE, _MAX_SHARE = 15, 0.05, 0.6
+_MAX_CELLS, _MAX_COLUMNS, _SLICES = 400_000, 150, 3  # bounds on time
+_TAILS = (0.1, 0.25, 0.5)  # the shares of a number column that are tried from each end
 
 
 @dataclass(frozen=True)
 class Slice:
-    cut: Cut
-    binning: Bins
+    column: str
+    # Such as "age ≥ 60".
+    where: str
     share: float
     # On rows that had no part in choosing the slice.
     score: Score
@@ -47,6 +40,23 @@ class WorstSlices:
     overall: Score
     # The worst first, as judged on the rows that chose them. Empty if rows are too few.
     slices: tuple[Slice, ...]
+
+    @property
+    def finding(self) -> Finding:
+        if not self.slices:
+            message = "There are too few rows to choose a worst slice and score it on others."
+            return Finding("worst_slice", "not_run", message)
+        first, overall, found = self.slices[0], self.overall, "The slice picked as worst"
+        if first.score.low <= overall.value <= first.score.high:
+            found = (
+                "No slice of the rows does clearly worse than the whole. The one picked as worst"
+            )
+        message = (
+            f"{found} is where {first.where} ({percent(first.share)} of rows), with "
+            f"{metric_label(overall.metric)} {score_text(first.score)} against "
+            f"{number(overall.value)} overall."
+        )
+        return Finding("worst_slice", "passed", message, (first.column,), value=first.score.value)
 
 
 def worst_slices(
@@ -70,17 +80,17 @@ def worst_slices(
     # One wild error must not decide which slice is the worst.
     losses = np.minimum(losses, np.quantile(losses, 0.99))
     worst = [
-        _worst_cut(name, binning, codes, losses)
-        for (name, binning), codes in zip(
-            binned.bins.items(), binned.codes[~scoring].T, strict=True
-        )
+        _worst_cut(name, binning, codes[~scoring], losses)
+        for (name, binning), codes in zip(binned.bins.items(), binned.codes.T, strict=True)
         if binning.kind != "text"
     ]
     relative = RelativeLoss(trained.metric, trained.score)
     slices: list[Slice] = []
-    for _, cut in sorted(filter(None, worst), key=lambda found: -found[0])[: 3 * _SLICES]:
-        codes = binned.codes[:, binned.positions([cut.column])[0]]
-        inside = (codes >= cut.first) & (codes <= cut.last)
+    for _, name, first, last in sorted(filter(None, worst), key=lambda found: -found[0])[
+        : 3 * _SLICES
+    ]:
+        codes = binned.codes[:, binned.positions([name])[0]]
+        inside = (codes >= first) & (codes <= last)
         held = np.flatnonzero(inside & scoring)
         if len(held) < _MIN_ROWS or len(slices) == _SLICES:
             continue
@@ -90,12 +100,22 @@ def worst_slices(
                 y[held], predictions[held], [weights[held]], seed, units[held]
             ).std()
             score = relative.score(rise, error)
-            slices.append(Slice(cut, binned.bins[cut.column], float(inside.mean()), score, rise))
+            slices.append(
+                Slice(
+                    name,
+                    _where(name, binned.bins[name], first, last),
+                    float(inside.mean()),
+                    score,
+                    rise,
+                )
+            )
     return WorstSlices(trained.score, tuple(slices))
 
 
-def _worst_cut(name: str, binning: Bins, codes: Ints, losses: Floats) -> tuple[float, Cut] | None:
-    """Of the column's levels or tails, and its gaps, the one whose loss is most surely high."""
+def _worst_cut(
+    name: str, binning: Bins, codes: Ints, losses: Floats
+) -> tuple[float, str, int, int] | None:
+    """The level, tail or missing rows with the highest lower bound on the loss, and their codes."""
     counts = np.append(0, bin_counts(codes).cumsum())
     sums = np.append(0, np.bincount(codes, losses, MISSING + 1).cumsum())
     if isinstance(binning, LevelBins):
@@ -109,10 +129,19 @@ def _worst_cut(name: str, binning: Bins, codes: Ints, losses: Floats) -> tuple[f
         last = np.concatenate([lows, [top - 1], np.full(len(highs) + 1, top)]).clip(0)
     first, last = np.append(first, MISSING), np.append(last, MISSING)
     sizes = counts[last + 1] - counts[first]
-    usable = (sizes >= max(_MIN_ROWS, _MIN_SHARE * len(codes))) & (sizes <= 0.6 * len(codes))
+    usable = (sizes >= max(_MIN_ROWS, _MIN_SHARE * len(codes))) & (sizes <= _MAX_SHARE * len(codes))
     if not usable.any():
         return None
     first, last, sizes = first[usable], last[usable], sizes[usable]
     floors = (sums[last + 1] - sums[first]) / sizes - losses.std() / np.sqrt(sizes)
     best = floors.argmax()
-    return float(floors[best]), Cut(name, int(first[best]), int(last[best]))
+    return float(floors[best]), name, int(first[best]), int(last[best])
+
+
+def _where(name: str, binning: Bins, first: int, last: int) -> str:
+    if first == MISSING:
+        return f"{name} is missing"
+    if isinstance(binning, LevelBins):
+        return f"{name} is {binning.names[first]}"
+    end = value_text(binning.knots[first or last], binning.kind)
+    return f"{name} {'≥' if first else '≤'} {end}"

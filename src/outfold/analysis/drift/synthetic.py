@@ -5,14 +5,14 @@ of the pool (data shuffling). Every column keeps its values exactly, and the col
 their relations to each other, to time and to groups.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from outfold.analysis.drift.binning import MISSING, BinnedTable, LevelBins, bin_counts, rank_scores
-from outfold.analysis.drift.design_effect import group_sums, is_autocorrelated
+from outfold.analysis.drift.design_effect import is_autocorrelated
 from outfold.core.arrays import Floats, Ints
 from outfold.core.disclosure import (
     POOL_ROWS,
@@ -22,17 +22,11 @@ from outfold.core.disclosure import (
     rotated,
     similar_pools,
 )
+from outfold.core.stats import group_sums
 from outfold.data.structure.times import is_sorted
 
 # A category's commonest levels decide which rows are alike.
 _LEVELS_TO_POOL_BY = 8
-
-
-@dataclass(frozen=True)
-class Synthetic:
-    binned: BinnedTable
-    # For the scored records.
-    predictions: Floats
 
 
 def synthesise(
@@ -41,12 +35,12 @@ def synthesise(
     scored: Ints,
     predictions: Floats,
     generator: np.random.Generator,
-) -> Synthetic:
-    """`units` are numbered from 0, and `predictions` are those of the `scored` rows."""
+) -> tuple[BinnedTable, Floats]:
+    """The records, and predictions for the `scored` ones. `units` are numbered from 0."""
     codes, width = binned.codes, len(binned.bins)
     # A column that the rows are sorted by stays as it is, which shows no more than its values do.
     free = np.flatnonzero(~sorted_columns(binned))
-    gappy = np.flatnonzero((codes == MISSING).any(axis=0))
+    incomplete = np.flatnonzero((codes == MISSING).any(axis=0))
     outputs = np.zeros((len(codes), predictions.shape[1]), np.float32)
     outputs[scored] = _standard(predictions)
 
@@ -55,18 +49,18 @@ def synthesise(
     points = np.column_stack([_points(binned, ranks), 2 * outputs, 4 * unscored])
     in_order = is_autocorrelated(ranks[:, free])
     _order_levels(binned, ranks, leading_scores(points, generator))
-    scores = np.column_stack([ranks, codes[:, gappy] == MISSING, outputs])
+    scores = np.column_stack([ranks, codes[:, incomplete] == MISSING, outputs])
     keys, pools = _rotated_by_unit(scores, None if in_order else points, units, generator)
 
-    for at, column in enumerate(gappy):
-        is_gap = codes[:, column] == MISSING
-        ranks[is_gap, column] = np.inf
-        keys[is_gap[donors(is_gap, keys[:, width + at], pools)], column] = np.inf
+    for at, column in enumerate(incomplete):
+        is_missing = codes[:, column] == MISSING
+        ranks[is_missing, column] = np.inf
+        keys[is_missing[donors(is_missing, keys[:, width + at], pools)], column] = np.inf
     shuffled = codes.copy(order="F")
     for column in free:
         shuffled[:, column] = codes[donors(ranks[:, column], keys[:, column], pools), column]
-    chosen = _matched(outputs[scored], keys[scored, width + len(gappy) :], pools[scored])
-    return Synthetic(replace(binned, codes=shuffled), predictions[chosen])
+    chosen = _matched(outputs[scored], keys[scored, width + len(incomplete) :], pools[scored])
+    return replace(binned, codes=shuffled), predictions[chosen]
 
 
 def sorted_columns(binned: BinnedTable) -> Ints:

@@ -8,20 +8,16 @@ import pandas as pd
 from outfold.analysis.drift.binning import BinnedTable, kind_of, rank_scores
 from outfold.analysis.drift.comparison import DriftTests, order_matters, run_drift_tests
 from outfold.analysis.drift.design_effect import RowDependence
+from outfold.analysis.drift.findings import drift_findings
 from outfold.analysis.drift.sampling import sample_size
 from outfold.analysis.drift.time_columns import find_batch_time_columns, time_order
 from outfold.core.errors import InputError, listing, suggestion
-from outfold.core.settings.drift import ComparisonSettings
+from outfold.core.findings import Finding
+from outfold.core.settings.analysis import ComparisonSettings
 from outfold.core.stats import sample_positions
-from outfold.data.structure.analysis import TableStructure
 from outfold.data.structure.duplicates import stacked_duplicate_sets
-from outfold.data.structure.entity_columns import EntityColumn, find_new_entities
+from outfold.data.structure.entity_columns import find_new_entities
 from outfold.data.structure.groups import is_label, stacked_group_codes
-from outfold.data.table import Table
-from outfold.data.usable import is_key_name, is_row_counter
-
-# The mix of a few stores can drift. That of thousands of customers always does.
-_MAX_KEYS_TO_COMPARE = 50
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,10 @@ class TableDrift:
     def verdict(self) -> str:
         return "shifted" if self.comparison.shifted else "none"
 
+    @property
+    def findings(self) -> list[Finding]:
+        return [_schema_finding(self), *drift_findings(self.comparison), _dependence_finding(self)]
+
 
 def compare_tables(
     source: pd.DataFrame,
@@ -51,7 +51,7 @@ def compare_tables(
     """Frames are typed as a Problem's features. If they are samples, give the tables' `sizes`."""
     settings = settings or ComparisonSettings()
     sizes = sizes or (len(source), len(batch))
-    unmatched = unmatched_columns(source, batch)
+    unmatched = _unmatched_columns(source, batch)
     shared = [name for name in source if name not in unmatched]
     for named in (settings.group, settings.time):
         if named is not None and named not in shared:
@@ -67,55 +67,41 @@ def compare_tables(
     )
 
     binned = replace(BinnedTable.of(source[names]), time=settings.time)
-    dates = (
-        name
-        for name in find_batch_time_columns(binned, batch)
-        if kind_of(source[name]) == "datetime"
-    )
-    time, duration_ratio = settings.time or next(dates, None), sizes[0] / sizes[1]
+    times = find_batch_time_columns(binned, batch)
+    time = settings.time or next((n for n in times if kind_of(source[n]) == "datetime"), None)
+    duration_ratio = sizes[0] / sizes[1]
     if time is not None:
         (ours, lasted), (theirs, lasts) = time_order(source[time]), time_order(batch[time])
         source, batch = source.take(ours), batch.take(theirs)
         binned = replace(binned, codes=binned.codes[ours], time=time)
         duration_ratio = lasted / lasts if lasted and lasts else duration_ratio
+        times = find_batch_time_columns(binned, batch)
 
-    structure = _find_structure(source, batch, binned, settings)
-    group, groups, in_order = next(iter(structure.entity_columns), None), None, False
+    group, dependence = settings.group, RowDependence()
     if not settings.independent:
-        steady = [name for name in names if name not in structure.time_columns]
+        steady = [name for name in names if name not in times]
         others = binned.select(steady)
-        in_order = time is not None or order_matters(others, batch)
-        if group is not None:
-            groups = structure.entity_columns[group].groups
-        else:
+        if group is None:
+            scores = rank_scores(others.codes)
+            group = find_new_entities(source.drop(columns=times), batch, scores, steady)
+        if group is None:
             groups = stacked_duplicate_sets(source[steady], batch[steady], others.codes)
-    dependence = RowDependence(
-        None if groups is None else groups[: len(source)],
-        None if groups is None else groups[len(source) :],
-        duration_ratio if in_order else None,
-    )
+        else:
+            groups = stacked_group_codes(source[group], batch[group])
+        if groups is not None:
+            dependence = RowDependence(groups[: len(source)], groups[len(source) :])
+        if time is not None or order_matters(others, batch):
+            dependence = replace(dependence, duration_ratio=duration_ratio)
     left_out = {name: "identifier" for name in shared if name not in names}
     if group in names and is_label(source[group]):
         left_out[group] = "identifier"
     binned = binned.select([name for name in names if name not in left_out])
-    times = structure.time_columns
     comparison = run_drift_tests(binned, batch, dependence, times, settings, settings.false_alarms)
     comparison = replace(comparison, skipped=left_out | comparison.skipped)
     return TableDrift(comparison, unmatched, group, time, dependence, sizes)
 
 
-def identifier_columns(table: Table) -> set[str]:
-    """Those that name or count the rows, or that are keys of something there is much of."""
-    return {
-        name
-        for name, column in table.frame.items()
-        if table.schema.columns[name].type == "identifier"
-        or is_row_counter(name, column)
-        or (is_key_name(name) and column.nunique() > _MAX_KEYS_TO_COMPARE and is_label(column))
-    }
-
-
-def unmatched_columns(source: pd.DataFrame, batch: pd.DataFrame) -> dict[str, str]:
+def _unmatched_columns(source: pd.DataFrame, batch: pd.DataFrame) -> dict[str, str]:
     unmatched = {}
     for name in source:
         if name not in batch:
@@ -137,16 +123,34 @@ def _require_something(source: pd.DataFrame, batch: pd.DataFrame, names: list[st
         )
 
 
-def _find_structure(
-    source: pd.DataFrame, batch: pd.DataFrame, binned: BinnedTable, settings: ComparisonSettings
-) -> TableStructure:
-    """The time columns, and at most one entity column, numbered over both tables' rows."""
-    times, group = find_batch_time_columns(binned, batch), settings.group
-    if group is None and not settings.independent:
-        steady = [name for name in binned.bins if name not in times]
-        scores = rank_scores(binned.select(steady).codes)
-        group = find_new_entities(source.drop(columns=list(times)), batch, scores, steady)
-    if group is None:
-        return TableStructure(times, {})
-    entity = EntityColumn(group, stacked_group_codes(source[group], batch[group]))
-    return TableStructure(times, {group: entity})
+def _schema_finding(drift: TableDrift) -> Finding:
+    if not drift.unmatched:
+        return Finding("schema", "passed", "Both tables have the same columns.")
+    faults = [f"{name!r} is {fault}" for name, fault in list(drift.unmatched.items())[:8]]
+    more = f", and {len(drift.unmatched) - 8:,} more" if len(drift.unmatched) > 8 else ""
+    message = f"Not compared: {'; '.join(faults)}{more}."
+    return Finding("schema", "warned", message, tuple(drift.unmatched))
+
+
+def _dependence_finding(drift: TableDrift) -> Finding:
+    if not (dependent := drift.comparison.dependent):
+        return Finding("dependent_rows", "passed", "Rows were tested as independent.")
+    if drift.group is not None:
+        cause = f"Rows with the same {drift.group!r} resemble each other"
+    elif drift.dependence.duration_ratio is not None:
+        cause = (
+            f"Rows resemble their neighbours in {repr(drift.time) if drift.time else 'the file'}"
+        )
+    else:
+        cause = "Many rows are copies"
+    factor = max(column.design_effect for column in dependent)
+    message = f"{cause}, so the tests count up to {factor:,.0f} rows as one."
+    names = tuple(name for name in (drift.group, drift.time) if name is not None)
+    if doubtful := drift.comparison.masked:
+        message += (
+            f" The difference in {listing(doubtful)} is large, but such rows can differ that much "
+            "without any drift. If the rows are independent after all, give --independent."
+        )
+    return Finding(
+        "dependent_rows", "warned" if doubtful else "passed", message, names, value=factor
+    )

@@ -5,12 +5,12 @@ import pandas as pd
 
 from outfold.analysis.drift.binning import MISSING, BinnedTable, QuantileBins, as_numbers, kind_of
 from outfold.core.arrays import Ints
-from outfold.data.structure.time_columns import TimeColumn, is_calendar_in_runs, time_advances
+from outfold.data.structure.time_columns import is_calendar_in_runs, time_advances
 from outfold.data.structure.times import is_sorted
 
 
-def find_batch_time_columns(source: BinnedTable, batch: pd.DataFrame) -> dict[str, TimeColumn]:
-    """The columns that show when the rows were recorded, dates first, with the batch's times."""
+def find_batch_time_columns(source: BinnedTable, batch: pd.DataFrame) -> list[str]:
+    """The columns that show when the rows were recorded, dates first."""
     found = []
     for (name, binning), codes in zip(source.bins.items(), source.codes.T, strict=True):
         times = as_numbers(batch[name])
@@ -19,9 +19,8 @@ def find_batch_time_columns(source: BinnedTable, batch: pd.DataFrame) -> dict[st
             in_order, dated = is_sorted(codes[codes != MISSING]), binning.kind == "datetime"
             advances = time_advances(name, times, binning.percentiles, in_order, dated)
         if name == source.time or advances or is_calendar_in_runs(name, times):
-            found.append(TimeColumn(name, times))
-    found.sort(key=lambda time: source.bins[time.name].kind != "datetime")
-    return {time.name: time for time in found}
+            found.append(name)
+    return sorted(found, key=lambda name: source.bins[name].kind != "datetime")
 
 
 def time_order(column: pd.Series) -> tuple[Ints, float]:

@@ -1,4 +1,4 @@
-"""Small boosted trees on coded rows, which tell two tables apart or learn a model's loss."""
+"""Small gradient-boosted trees on binned rows: the domain classifier, and models of a loss."""
 
 from typing import Any
 
@@ -9,12 +9,11 @@ from outfold.analysis.drift.binning import MISSING, UNNAMED, Bins, LevelBins, bi
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import sample_positions
 
-_ROUNDS = 40
-_MAX_ROWS = 8_000
+_ROUNDS, _MAX_ROWS = 40, 8_000  # they bound the time, as every batch needs several fits
 
 
 def common_levels(levels: LevelBins, source: Ints, batch: Ints, least: float) -> Ints:
-    """The codes that the smaller table can expect `least` rows of, from both tables' tallies.
+    """The codes that the smaller table can expect `least` rows of, from both tables' bin counts.
 
     Choosing by the pooled count treats the tables alike, so the choice itself shows no drift.
     """
@@ -25,7 +24,7 @@ def common_levels(levels: LevelBins, source: Ints, batch: Ints, least: float) ->
 
 
 def tree_matrix(bins: list[Bins], codes: Ints, sources: int) -> Floats:
-    """Codes with NaN for gaps and rare levels merged. The first rows are the source's."""
+    """Codes with NaN if missing, and rare levels merged. The first rows are the source's."""
     matrix = codes.astype(np.float32)
     for position, binning in enumerate(bins):
         if isinstance(binning, LevelBins):

@@ -1,4 +1,4 @@
-"""Weights under which the source's rows resemble a batch."""
+"""Importance weighting for covariate shift, by entropy balancing (Hainmueller 2012)."""
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,7 @@ from outfold.core.stats import sample_positions
 
 # Training on fewer effective rows than this share costs more than matching the batch gains.
 _MIN_EFFECTIVE_SHARE = 0.25
-_MAX_MOVED = 20
-_CHUNK = 200_000
+_MAX_BALANCED, _CHUNK = 20, 200_000  # bounds on time and memory
 
 
 def importance_weights(source: pd.DataFrame, batch: pd.DataFrame, seed: int = 0) -> Floats:
@@ -56,7 +55,7 @@ def importance_weights(source: pd.DataFrame, batch: pd.DataFrame, seed: int = 0)
 
 
 def shifted_features(bins: list[Bins], codes: Ints, sources: int, least: float) -> Floats:
-    """For the stacked rows: the ranks, spreads, levels and gaps whose means differ the most.
+    """The stacked rows' ranks, spreads, levels and missingness whose means differ the most.
 
     Only those that are at least `least` standard errors apart.
     """
@@ -78,7 +77,7 @@ def shifted_features(bins: list[Bins], codes: Ints, sources: int, least: float) 
             (error, at, row) for error, row in zip(errors, scores, strict=True) if error >= least
         ]
     found.sort(key=lambda entry: -entry[0])
-    columns = [row[codes[:, at]] for _, at, row in found[:_MAX_MOVED]]
+    columns = [row[codes[:, at]] for _, at, row in found[:_MAX_BALANCED]]
     return np.column_stack(columns) if columns else np.empty((len(codes), 0))
 
 
@@ -114,6 +113,7 @@ def entropy_balancing(summaries: Floats, wanted: Floats, slack: Floats | float) 
 
 
 def effective_rows(weights: Floats) -> float:
+    """Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights @ weights))
 
 

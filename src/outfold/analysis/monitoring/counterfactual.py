@@ -1,4 +1,4 @@
-"""Which columns bear on a model's loss, and what is left of a batch when the others are undone."""
+"""Which columns bear on a model's loss, and the batch as it would be without data faults."""
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ _IGNORED_ALL = 0.15
 
 
 def relevant_columns(reference: Reference, target: Target) -> list[str]:
-    """Those that the model relies on, and those that foretell its errors although it does not."""
+    """Those that the model relies on, and those that predict its errors although it does not."""
     rises = np.array(list(reference.importance.values()))
     order = np.argsort(rises, kind="stable")
     slight = rises[order].cumsum() <= max(_IGNORED_ALL * rises.sum(), _IGNORED_EACH)
@@ -33,8 +33,10 @@ def relevant_columns(reference: Reference, target: Target) -> list[str]:
     codes = reference.records.codes[reference.scored]
     ranks = stats.rankdata(losses)
     ranks = (ranks - ranks.mean()) / (ranks.std() or 1)
-    needless = {at for at in ignored if _foretells(codes[:, at], ranks) > 0.01 / len(ignored)}
-    return [name for at, name in enumerate(reference.importance) if at not in needless]
+    irrelevant = {
+        at for at in ignored if _kruskal_wallis(codes[:, at], ranks) > 0.01 / len(ignored)
+    }
+    return [name for at, name in enumerate(reference.importance) if at not in irrelevant]
 
 
 def restore(
@@ -42,8 +44,8 @@ def restore(
 ) -> pd.DataFrame | None:
     """The batch with the drift undone that can only mislead the model; None if there is none.
 
-    That is new gaps, unknown levels, and values out of range in a column that says nothing of the
-    target. How far the predictions then move is error that the drift has added.
+    That is new missing values, unseen levels, and values out of range in an irrelevant column.
+    How far the predictions then move is error that the drift has added.
     """
     generator, restored = np.random.default_rng(seed), {}
     for column in comparison.columns:
@@ -63,7 +65,7 @@ def added_loss(actual: Floats, restored: Floats, target: Target) -> Floats:
     return special.rel_entr(restored, np.maximum(actual, 1e-7)).sum(axis=1)
 
 
-def _foretells(codes: Floats, ranks: Floats) -> float:
+def _kruskal_wallis(codes: Floats, ranks: Floats) -> float:
     """The p-value of Kruskal and Wallis's test across about eight parts of the column."""
     counts = bin_counts(codes)
     parts = (8 * (counts.cumsum() - counts / 2) / len(codes)).astype(int)
@@ -89,15 +91,17 @@ def _restored(
             code = MISSING if change.measure == "missing" else UNNAMED
             usual = ours[code] / ours.sum() / (theirs[code] / theirs.sum())
             lost |= (codes == code) & (generator.random(len(cells)) >= usual)
-    strayed = not relevant and any(change.measure in ("above", "below") for change in column.alarms)
-    if not strayed and not lost.any():
+    out_of_range = not relevant and any(
+        change.measure in ("above", "below") for change in column.alarms
+    )
+    if not out_of_range and not lost.any():
         return None
     shares = ours[: len(known)] / ours[: len(known)].sum()
     drawn = known[generator.choice(len(known), len(cells), p=shares)]
     if isinstance(binning, LevelBins):
         return cells.astype("string").mask(lost, drawn).astype("category")
     values = as_numbers(cells)
-    if strayed:
+    if out_of_range:
         places = pd.Series(values).rank(pct=True).to_numpy() - 0.5 / len(values)
         values = np.interp(places, np.linspace(0, 1, len(binning.percentiles)), binning.percentiles)
     return pd.Series(np.where(lost, drawn, values), cells.index)

@@ -1,4 +1,4 @@
-"""Labels that come after their batch, joined by identifier to the predictions made then."""
+"""Delayed labels: those that come after their batch, joined to the predictions made then."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,49 +7,39 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift.reference import Reference
-from outfold.analysis.monitoring.concept_drift import LabelTests, run_label_tests
+from outfold.analysis.monitoring.concept_drift import MIN_LABELS, LabelTests, run_label_tests
 from outfold.analysis.monitoring.expected_score import ScoredBatch
+from outfold.analysis.monitoring.labels import MAX_UNCLEAR, NO_ID, Labels
+from outfold.analysis.monitoring.models import reference_of
+from outfold.analysis.monitoring.relative_loss import score_text
 from outfold.analysis.monitoring.verdict import (
     Monitoring,
     Verdict,
     alpha_of_labels,
+    verdict_finding,
     verdict_with_labels,
 )
+from outfold.analysis.predictor import MAIN, SAME_PERIOD, ServedPredictor
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
+from outfold.core.findings import Finding
 from outfold.core.metrics import Score
-from outfold.core.problem import Target
-from outfold.core.settings.drift import HarmSettings
+from outfold.core.rounding import metric_label, number
+from outfold.core.settings.analysis import HarmSettings
 from outfold.core.storage import storable
 
-# Up to this share of the labels may be unclear. Those are left out, and more are refused.
-MAX_UNCLEAR = 0.05
-# The digest of a blank identifier.
-NO_ID = 0
 # So many labels that fit one batch alone show that a table is about that batch.
-_MIN_TELLING = 5
+_MIN_DECISIVE = 5
 # With this share of their predictions unchanged, rows are the same ones, sent again or mended.
 _UNCHANGED = 0.8
-
-
-@dataclass(frozen=True)
-class Labels:
-    ids: Ints
-    y: Floats
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def take(self, chosen: Ints) -> "Labels":
-        return Labels(self.ids[chosen], self.y[chosen])
-
-    def without(self, ids: Ints) -> "Labels":
-        return self.take(~np.isin(self.ids, ids))
-
-    def of(self, ids: Ints) -> Floats:
-        """The label of each of these rows, or NaN."""
-        return np.append(self.y.astype(float), np.nan)[pd.Index(self.ids).get_indexer(ids)]
+MAX_DETAILED = 3  # a table may label a year of batches, and only the worst are described
+# From the mildest to the worst.
+_VERDICTS = {
+    "none": "show no drift",
+    "harmless": "show harmless drift",
+    "unknown": "do not rule out harm",
+    "harmful": "show harmful drift",
+}
 
 
 @storable("stored_batch")
@@ -65,20 +55,16 @@ class StoredBatch:
     verdict: Verdict
     # How many times its labels have been tested.
     instalments: int
+    # Whether it was held to another reference than the main part's.
     same_period: bool = False
 
     @classmethod
     def of(cls, found: Monitoring, ids: Ints) -> Self:
         """`ids` are those of all the rows that `monitor_batch` was given."""
-        tested = int(found.outcome is not None)
+        tested, routed = int(found.label_tests is not None), found.part != MAIN
+        verdict = found.unlabelled_verdict
         return cls(
-            found.scored,
-            ids[found.rows],
-            found.y,
-            found.number,
-            found.unlabelled_verdict,
-            tested,
-            found.same_period,
+            found.scored, ids[found.rows], found.y, found.batch_number, verdict, tested, routed
         )
 
     @property
@@ -88,62 +74,87 @@ class StoredBatch:
 
 @dataclass(frozen=True)
 class Relabelled:
+    name: str
     batch: StoredBatch
-    outcome: LabelTests | None
+    label_tests: LabelTests | None
     verdict: Verdict
     training: Score
 
+    @property
+    def finding(self) -> Finding:
+        message = f"{self.name} has under {MIN_LABELS} labels so far, so it stays {self.verdict!r}."
+        if tests := self.label_tests:
+            message = (
+                f"The labels of {self.name} {_VERDICTS[self.verdict]}: "
+                f"{metric_label(self.training.metric)} {score_text(tests.realised)}, against "
+                f"{number(self.training.value)} in training and {number(tests.expected.value)} "
+                "expected."
+            )
+        return verdict_finding(self.verdict, message)
 
-def id_digests(cells: pd.Series) -> Ints:
-    """The same for 17, 17.0 and "17", whichever way each file happened to hold it."""
-    text = cells.astype("string").str.strip().str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
-    text = text.to_numpy(dtype=object, na_value="")
-    return pd.util.hash_array(text, categorize=False) * (text != "")
+
+@dataclass(frozen=True)
+class DelayedLabels:
+    """What a table of labels showed of earlier batches, the oldest first."""
+
+    batches: Sequence[Relabelled] = ()
+    # How well the labels could be joined.
+    joining: Sequence[Finding] = ()
+
+    @property
+    def ranked(self) -> list[Relabelled]:
+        """The worst verdict first, and among equals the latest batch."""
+        return sorted(self.batches, key=lambda each: list(_VERDICTS).index(each.verdict))[::-1]
+
+    @property
+    def detailed(self) -> list[tuple[str, LabelTests]]:
+        return [(b.name, b.label_tests) for b in self.ranked[:MAX_DETAILED] if b.label_tests]
+
+    @property
+    def verdict_findings(self) -> list[Finding]:
+        return [*self.joining, *(each.finding for each in self.ranked if each.finding.raised)]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.verdict_findings + [f for _, tests in self.detailed for f in tests.findings]
 
 
-def repeated(ids: Ints) -> Ints:
-    """Which rows share their identifier with another."""
-    return pd.Index(ids).duplicated(keep=False) & (ids != NO_ID)
+def joined_finding(joined: int, given: int) -> Finding:
+    message = f"{joined:,} of {given:,} labels were joined to stored predictions."
+    if joined < given:
+        message += " The others are blank or fit no single row, or their rows were not sampled."
+    return Finding("late_labels", "passed" if joined == given else "warned", message, value=joined)
 
 
-def keyed_labels(cells: pd.Series, y: Floats) -> Labels:
-    """An identifier with two different labels gets neither."""
-    pairs = pd.DataFrame({"id": id_digests(cells), "y": y, "cell": cells.to_numpy()})
-    pairs = pairs[pairs["id"] != NO_ID].drop_duplicates(["id", "y"])
-    clash = repeated(pairs["id"].to_numpy())
-    if clash.sum() > MAX_UNCLEAR * len(pairs):
-        raise InputError(
-            f"The labels give {cells.name!r} {str(pairs['cell'][clash].iloc[0])!r} two different "
-            "values, and many others likewise. Keep one label for each row."
-        )
-    return Labels(pairs["id"].to_numpy(), pairs["y"].to_numpy()).take(~clash)
+def unjoined_finding(table: str, column: str) -> Finding:
+    message = f"No {column!r} in {table} is that of a known row, so its labels were not used."
+    return Finding("late_labels", "warned", message, (column,))
 
 
 def assign_to_batches(
-    labels: Labels, batches: Sequence[StoredBatch], for_good: bool = False
+    labels: Labels, batches: Sequence[StoredBatch], unique_ids: bool = False
 ) -> list[Labels]:
     """The labels of each batch, the oldest first. A row that was sent twice is the later one's.
 
-    Unless an identifier names one row `for_good`, it may be a customer's, who comes every month.
+    Without `unique_ids`, an identifier may be a customer's, who comes every month.
     """
     if not batches:
         return []
     index = pd.Index(labels.ids)
-    homes = pd.concat(
-        pd.DataFrame(
-            {
-                "label": index.get_indexer(each.ids),
-                "batch": at,
-                "said": each.scored.predictions[:, 0],
-            }
-        ).query("label >= 0")
-        for at, each in enumerate(batches)
-    ).reset_index(drop=True)
-    if not for_good:
-        homes = _unambiguous(homes)
-    homes = homes.drop_duplicates("label", keep="last")
+    frames = (
+        pd.DataFrame({"label": index.get_indexer(b.ids), "prediction": b.scored.predictions[:, 0]})
+        for b in batches
+    )
+    matches = pd.concat(
+        frame[frame["label"] >= 0].assign(batch=at) for at, frame in enumerate(frames)
+    )
+    matches = matches.reset_index(drop=True)
+    if not unique_ids:
+        matches = _unambiguous(matches)
+    matches = matches.drop_duplicates("label", keep="last")
     return [
-        labels.take(homes["label"][homes["batch"] == at].to_numpy()) for at in range(len(batches))
+        labels.take(matches["label"][matches["batch"] == at].to_numpy())
+        for at in range(len(batches))
     ]
 
 
@@ -151,19 +162,23 @@ def changed_labels(
     batches: Sequence[StoredBatch], shares: Sequence[Labels], with_latest: bool
 ) -> list[Labels]:
     """Empty for a batch whose labels are as before, unless it is the latest that has any."""
-    news = []
+    changes = []
     for batch, labels in zip(reversed(batches), reversed(shares), strict=True):
         given = labels.of(batch.ids)
         changed = (~np.isnan(given) & (given != batch.y)).any()
-        news.append(labels if changed or with_latest else labels.without(labels.ids))
+        changes.append(labels if changed or with_latest else labels.without(labels.ids))
         with_latest = with_latest and not len(labels) and bool(np.isnan(batch.y).all())
-    return news[::-1]
+    return changes[::-1]
 
 
 def relabel(
-    reference: Reference, target: Target, batch: StoredBatch, labels: Labels, settings: HarmSettings
+    predictor: ServedPredictor,
+    name: str,
+    batch: StoredBatch,
+    labels: Labels,
+    settings: HarmSettings,
 ) -> Relabelled | None:
-    """The batch judged on all its labels so far; None if none of these is its own."""
+    """The batch tested on all its labels so far; None if none of these is its own."""
     given = labels.of(batch.ids)
     if np.isnan(given).all():
         return None
@@ -171,24 +186,25 @@ def relabel(
     if not np.array_equal(y, batch.y, equal_nan=True):
         batch = replace(batch, y=y, instalments=batch.instalments + 1)
     level = alpha_of_labels(settings.false_alarms, batch.number, batch.instalments)
-    outcome = run_label_tests(reference, target, batch.scored, y, settings, level)
-    verdict = verdict_with_labels(batch.verdict, outcome, len(y))
-    return Relabelled(batch, outcome, verdict, reference.score)
+    reference, target = reference_of(predictor, SAME_PERIOD if batch.same_period else MAIN)
+    tests = run_label_tests(reference, target, batch.scored, y, settings, level)
+    verdict = verdict_with_labels(batch.verdict, tests, len(y))
+    return Relabelled(name, batch, tests, verdict, reference.score)
 
 
-def _unambiguous(homes: pd.DataFrame) -> pd.DataFrame:
+def _unambiguous(matches: pd.DataFrame) -> pd.DataFrame:
     """Of each label's possible batches: those that the other labels point to, or a row's copies."""
-    sole = homes["batch"][~homes["label"].duplicated(keep=False)].value_counts()
-    meant = homes["batch"].map(sole) >= _MIN_TELLING
-    homes = homes[meant | ~meant.groupby(homes["label"]).transform("any")]
-    shared = homes["label"].duplicated(keep=False)
-    said = homes[shared].groupby("label")["said"]
-    if not shared.any() or np.isclose(said.min(), said.max()).mean() >= _UNCHANGED:
-        return homes
-    if said.ngroups > MAX_UNCLEAR * homes["label"].nunique():
+    sole = matches["batch"][~matches["label"].duplicated(keep=False)].value_counts()
+    meant = matches["batch"].map(sole) >= _MIN_DECISIVE
+    matches = matches[meant | ~meant.groupby(matches["label"]).transform("any")]
+    shared = matches["label"].duplicated(keep=False)
+    predictions = matches[shared].groupby("label")["prediction"]
+    if not shared.any() or np.isclose(predictions.min(), predictions.max()).mean() >= _UNCHANGED:
+        return matches
+    if predictions.ngroups > MAX_UNCLEAR * matches["label"].nunique():
         raise InputError(
-            f"{said.ngroups:,} of these identifiers are in more than one monitored batch, so "
-            "their labels could belong to either. Name the batch: outfold monitor MODEL BATCH "
+            f"{predictions.ngroups:,} of these identifiers are in more than one monitored batch, "
+            "so their labels could belong to either. Name the batch: outfold monitor MODEL BATCH "
             "--labels FILE --id COLUMN."
         )
-    return homes[~shared]
+    return matches[~shared]

@@ -1,8 +1,8 @@
-"""The score to expect on a batch without labels, from held-out training rows weighted to match it.
+"""The score to expect on a batch without labels, by importance weighting of held-out rows.
 
-The weights match three things at once: a classifier's odds that a row is from the batch, the
-model's own confidence, and a loss learnt from the features. The estimate is sound if any of them
-captures how the loss moves. None of them sees a change in how the target follows from the features.
+The weights match three things at once: a domain classifier's odds, the model's own confidence, and
+a loss learnt from the features. The estimate is sound under covariate shift if any of them captures
+how the loss moves. It cannot see concept drift.
 """
 
 from dataclasses import dataclass, replace
@@ -21,37 +21,31 @@ from outfold.analysis.monitoring.relative_loss import RelativeLoss
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Score
 from outfold.core.problem import Target
-from outfold.core.stats import sample_positions
+from outfold.core.stats import Z_95, sample_positions
 from outfold.core.storage import storable
 
-_MAX_ROWS_TO_LEARN = 5_000
+_MIN_ROWS_TO_LEARN, _MAX_ROWS_TO_LEARN = 50, 5_000  # fewer teach trees nothing; more cost time
 
 
 @storable("scored_batch")
 @dataclass(frozen=True)
 class ScoredBatch:
-    """All that is needed to judge a batch's predictions, now or when its labels come."""
+    """All that is needed to evaluate a batch's predictions, now or when its labels come."""
 
     # The columns that were compared, their codes, and those of them that bear on the loss.
     seen: tuple[str, ...]
     codes: Ints
     relevant: tuple[str, ...]
     predictions: Floats
-    # The predictions once misleading drift is undone: see `reliance.restore`.
+    # The predictions once misleading drift is undone: see `counterfactual.restore`.
     restored: Floats
     dependence: RowDependence
 
     def take(self, rows: Ints) -> Self:
         groups = self.dependence.batch_groups
-        return replace(
-            self,
-            codes=self.codes[rows],
-            predictions=self.predictions[rows],
-            restored=self.restored[rows],
-            dependence=replace(
-                self.dependence, batch_groups=None if groups is None else groups[rows]
-            ),
-        )
+        dependence = replace(self.dependence, batch_groups=None if groups is None else groups[rows])
+        arrays = {name: getattr(self, name)[rows] for name in ("codes", "predictions", "restored")}
+        return replace(self, dependence=dependence, **arrays)
 
 
 @dataclass(frozen=True)
@@ -61,14 +55,14 @@ class Estimate:
     # The expected loss over the training loss, less 1, and its standard error.
     rise: float
     error: float
-    # The part of the rise that comes from gaps, unknown levels and shifts in needless columns.
+    # The part of the rise that comes from missing values, unseen levels and ignored columns.
     added_loss: float
     # For the reference's scored rows.
     weights: Floats
     effective_rows: float
     # The share of the batch that is unlike almost every training row.
     unmatched: float
-    # How many dependent rows are worth one independent row, in a comparison of losses.
+    # Of a comparison of losses.
     design_effect: float
 
 
@@ -83,7 +77,7 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     losses = target.row_losses(reference.y, reference.held_out)
 
     odds, _ = batch_log_odds(bins, matrix, n, second_half, seed)
-    outputs = _outlook(np.vstack([reference.held_out, batch.restored]), target)
+    outputs = _model_outputs(np.vstack([reference.held_out, batch.restored]), target)
     learnt = _learnt_loss(bins, matrix, outputs, losses, second_half, target, seed)
     summaries = np.column_stack([learnt, outputs, odds, shifted_features(bins, codes, n, least=3)])
     slack = np.full(summaries.shape[1], 0.1)
@@ -113,7 +107,7 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     of_mix = max(learnt[:n].var(), (learnt[n:] + added).var()) / m * design_effect
     of_labels = np.var(draws[:, 1]) * effective_rows(weights) / m * of_losses
     half_width = abs(relative.rise(reference.score.high) - relative.rise(reference.score.low)) / 2
-    of_training = np.nan_to_num((1 + shift) * half_width / 1.96) ** 2
+    of_training = np.nan_to_num((1 + shift) * half_width / Z_95) ** 2
     spread = np.sqrt(of_reference + of_labels + of_training + (added.mean() / 2) ** 2)
     return Estimate(
         score=relative.score(rise, spread),
@@ -127,8 +121,8 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     )
 
 
-def _outlook(predictions: Floats, target: Target) -> Floats:
-    """What the model says of each row. For classes, the first column is the loss it expects."""
+def _model_outputs(predictions: Floats, target: Target) -> Floats:
+    """The predictions as features. For classes, the first column is the loss it expects."""
     if not target.classes:
         return predictions
     commonest = np.argsort(-predictions.mean(axis=0))[: min(target.outputs - 1, 5)]
@@ -158,16 +152,10 @@ def _learnt_loss(
         rows = rows[sample_positions(len(rows), _MAX_ROWS_TO_LEARN, seed)]
         scored = np.append(held, np.ones(len(matrix) - n, dtype=bool))
         guess = start[scored]
-        if len(rows) >= 50:
+        if len(rows) >= _MIN_ROWS_TO_LEARN:
             rate = 0.01 if target.classes else 0.08
-            trees = fit_trees(
-                bins,
-                matrix[rows],
-                surplus[rows] / scale,
-                np.ones(len(rows)),
-                seed,
-                learning_rate=rate,
-            )
+            y, ones = surplus[rows] / scale, np.ones(len(rows))
+            trees = fit_trees(bins, matrix[rows], y, ones, seed, learning_rate=rate)
             guess = guess + scale * trees.predict(matrix[scored], num_threads=1)
         learnt[scored] += guess if target.classes else guess**2
     learnt[n:] /= 2

@@ -6,10 +6,10 @@ import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Metric, Score
-from outfold.core.stats import sample_positions
+from outfold.core.rounding import number
+from outfold.core.stats import Z_95, sample_positions
 
-_DRAWS = 60
-_MAX_CELLS = 20_000
+_DRAWS, _MAX_CELLS = 60, 20_000  # they bound the time; only a standard error is needed
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class RelativeLoss:
 
     @property
     def unit(self) -> float:
-        """The training loss, but not so near zero that a trifle would be a large share of it."""
+        """The training loss, but not so near zero that a tiny rise would be a large share of it."""
         floor = 1e-3 * abs(self.loss(self.training.baseline))
         return max(abs(self.loss(self.training.value)), floor, 1e-300)
 
@@ -47,10 +47,10 @@ class RelativeLoss:
         """With a 95% interval. A loss that cannot be negative is taken to err by a factor."""
         level = 1 + rise
         if level > 0 and np.isfinite(self.metric.lowest):
-            factor = np.exp(min(1.96 * error / level, 10))
+            factor = np.exp(min(Z_95 * error / level, 10))
             ends = level / factor - 1, level * factor - 1
         else:
-            ends = rise - 1.96 * error, rise + 1.96 * error
+            ends = rise - Z_95 * error, rise + Z_95 * error
         low, high = sorted(map(self.value, ends))
         return Score(self.metric.name, self.value(rise), low, high, self.training.baseline)
 
@@ -62,7 +62,7 @@ class RelativeLoss:
         seed: int,
         units: Ints | None = None,
     ) -> Floats:
-        """Bootstrap deviations of the rise under each set of weights, from the same draws."""
+        """Bayesian bootstrap deviations of the rise, with the same draws for all `weights`."""
         rows = sample_positions(len(y), max(_MAX_CELLS // predictions.shape[1], 2_000), seed)
         scale = np.sqrt(len(rows) / len(y))
         y, predictions, weights = y[rows], predictions[rows], [each[rows] for each in weights]
@@ -76,3 +76,7 @@ class RelativeLoss:
             ]
         )
         return np.nan_to_num(rises - rises.mean(axis=0)) * scale
+
+
+def score_text(score: Score) -> str:
+    return f"{number(score.value)} ({number(score.low)} to {number(score.high)})"

@@ -1,4 +1,4 @@
-"""Knowing a row again by its values, whatever file it comes in."""
+"""Row digests: recognising a row by its values, whatever file it comes in."""
 
 import hashlib
 from collections.abc import Iterable
@@ -43,7 +43,7 @@ class RowSet:
         """Of rows that are alike, only as many as were counted: the earliest ones."""
         digests = row_digests(frame, self.columns)
         counts = np.append(self.counts, 0)[pd.Index(self.digests).get_indexer(digests)]
-        return _turns(digests) < counts
+        return pd.Series(digests).groupby(digests, sort=False).cumcount().to_numpy() < counts
 
 
 def row_digests(frame: pd.DataFrame, columns: Iterable[str]) -> Ints:
@@ -98,8 +98,3 @@ def _cell_digests(column: pd.Series) -> Ints:
         texts = np.append(levels.astype(str).to_numpy(dtype=object), "")
         values = pd.util.hash_array(texts, categorize=False)[codes]
     return values * column.notna().to_numpy()
-
-
-def _turns(digests: Ints) -> Ints:
-    """How many rows with the same digest come before each."""
-    return pd.Series(digests).groupby(digests, sort=False).cumcount().to_numpy()

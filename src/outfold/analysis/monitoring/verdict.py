@@ -1,6 +1,6 @@
-"""Can the model still be trusted on this batch?"""
+"""The verdict on a batch, from its drift tests, its expected score and any labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -15,17 +15,21 @@ from outfold.analysis.drift.comparison import (
     run_drift_tests,
 )
 from outfold.analysis.drift.design_effect import RowDependence
+from outfold.analysis.drift.findings import drift_findings
 from outfold.analysis.drift.reference import Reference
 from outfold.analysis.drift.sampling import sample_size
 from outfold.analysis.drift.time_columns import find_batch_time_columns, time_order
 from outfold.analysis.monitoring.concept_drift import LabelTests, run_label_tests
 from outfold.analysis.monitoring.counterfactual import relevant_columns, restore
 from outfold.analysis.monitoring.expected_score import Estimate, ScoredBatch, estimate_score
+from outfold.analysis.monitoring.relative_loss import score_text
+from outfold.analysis.predictor import MAIN
 from outfold.core.arrays import Floats, Ints
-from outfold.core.errors import InputError
-from outfold.core.metrics import Score
+from outfold.core.errors import InputError, listing
+from outfold.core.findings import Finding
 from outfold.core.problem import Predictor, Target
-from outfold.core.settings.drift import HarmSettings
+from outfold.core.rounding import metric_label, number, percent
+from outfold.core.settings.analysis import HarmSettings
 from outfold.core.stats import sample_positions
 from outfold.data.structure.duplicates import stacked_duplicate_sets
 from outfold.data.structure.groups import stacked_group_codes
@@ -36,10 +40,11 @@ Verdict = Literal["none", "harmless", "harmful", "unknown"]
 _COLUMNS_SHARE, _ESTIMATE_SHARE, _LABELS_SHARE = 0.6, 0.1, 0.3
 # The training rows cannot speak for a batch with this share of its rows:
 _OUTSIDE = 0.25  # past their range or levels, in one column;
-_WILD = 0.02  # more than three standard deviations past their range;
+_FAR_OUTSIDE = 0.02  # more than three standard deviations past their range;
 _UNMATCHED = 0.6  # unlike almost all of them, in the columns together.
 # A smaller batch gets a verdict against it only if a test of drift agrees.
 _MIN_ROWS = 20
+_VAGUE = 0.5  # an estimate with a larger standard error, as a share of the loss, says little
 
 
 @dataclass(frozen=True)
@@ -48,10 +53,9 @@ class Monitoring:
     # What the verdict would be without the labels.
     unlabelled_verdict: Verdict
     comparison: DriftTests
-    training: Score
+    reference: Reference
     estimate: Estimate
     tolerance: float
-    importance: dict[str, float]
     # The share of the batch that lies past the training rows, in each column where that is much.
     beyond: dict[str, float]
     # The positions of the rows that were scored, in the order of `scored`.
@@ -59,21 +63,47 @@ class Monitoring:
     scored: ScoredBatch
     # Their labels, NaN where there is none.
     y: Floats
-    outcome: LabelTests | None
+    label_tests: LabelTests | None
     # Which of the model's batches this is, from 1.
-    number: int
-    # Whether `training` is that of the model for rows from the training period.
-    same_period: bool = False
+    batch_number: int
+    # The part of the predictor whose reference was used.
+    part: str = MAIN
+
+    @property
+    def finding(self) -> Finding:
+        return replace(
+            verdict_finding(self.verdict, _verdict_text(self)),
+            columns=tuple(self.beyond) or self.comparison.drifted,
+            value=(self.label_tests or self.estimate).rise,
+            threshold=self.tolerance,
+        )
+
+    @property
+    def drift_findings(self) -> list[Finding]:
+        findings = drift_findings(self.comparison)
+        if masked := self.comparison.masked:
+            message = (
+                f"The difference in {listing(masked)} is large, but it is no alarm: rows that come "
+                "in groups or follow time can differ that much by chance. Labels will show whether "
+                "it matters."
+            )
+            findings.append(Finding("dependent_rows", "warned", message, masked))
+        return findings
+
+    @property
+    def findings(self) -> list[Finding]:
+        of_labels = self.label_tests.findings if self.label_tests else []
+        return [self.finding, *self.drift_findings, *of_labels]
 
 
-def alpha_of_batch(false_alarms: float, number: int) -> float:
-    """One batch's share of the chance of a false alarm. The shares of all batches add up to it."""
-    return false_alarms * float(1 / np.log2(number + 1) - 1 / np.log2(number + 2))
+def alpha_of_batch(false_alarms: float, batch_number: int) -> float:
+    """Alpha spending: one batch's share of the chance of a false alarm, over all batches."""
+    return false_alarms * float(1 / np.log2(batch_number + 1) - 1 / np.log2(batch_number + 2))
 
 
-def alpha_of_labels(false_alarms: float, number: int, instalment: int) -> float:
-    """A batch's labels may come in parts, and each part is one more look at them."""
-    return alpha_of_batch(alpha_of_batch(false_alarms, number) * _LABELS_SHARE, instalment)
+def alpha_of_labels(false_alarms: float, batch_number: int, instalment: int) -> float:
+    """A batch's labels may come in parts, and each part is one more test of them."""
+    return alpha_of_batch(alpha_of_batch(false_alarms, batch_number) * _LABELS_SHARE, instalment)
 
 
 def monitor_batch(
@@ -81,22 +111,20 @@ def monitor_batch(
     predictor: Predictor,
     target: Target,
     batch: pd.DataFrame,
-    labels: tuple[Ints, Floats] | None = None,
+    y: Floats | None = None,
     settings: HarmSettings | None = None,
-    number: int = 1,
+    batch_number: int = 1,
     size: int | None = None,
 ) -> Monitoring:
-    """`batch` is typed as the training features were; `labels` are positions in it, and their y.
+    """`batch` is typed as the training features were; `y` is NaN for a row without a label.
 
     If the batch is a sample, `size` is the length of the whole.
     """
     settings, size = settings or HarmSettings(), size or len(batch)
     if not len(batch):
         raise InputError("The batch has no rows, so there is nothing to judge.")
-    level = alpha_of_batch(settings.false_alarms, number)
-    y = np.full(len(batch), np.nan)
-    if labels is not None:
-        y[labels[0]] = labels[1]
+    level = alpha_of_batch(settings.false_alarms, batch_number)
+    y = np.full(len(batch), np.nan) if y is None else y.astype(float)
     records = reference.records.select([name for name in reference.records.bins if name in batch])
     rows = sample_positions(
         len(batch), sample_size(len(records.bins) + target.outputs), settings.seed
@@ -104,10 +132,9 @@ def monitor_batch(
     duration_ratio = None if records.time is None else reference.rows / size
     if records.time is not None and records.time in batch:
         order, lasts = time_order(batch[records.time].take(rows))
-        rows, duration_ratio = (
-            rows[order],
-            records.duration / lasts if records.duration and lasts else duration_ratio,
-        )
+        rows = rows[order]
+        if records.duration and lasts:
+            duration_ratio = records.duration / lasts
     batch, y = batch.take(rows).reset_index(drop=True), y[rows]
 
     time_columns = find_batch_time_columns(records, batch)
@@ -141,37 +168,39 @@ def monitor_batch(
     verdict = _verdict(
         comparison, estimate, bool(beyond), settings.tolerance, level * _ESTIMATE_SHARE
     )
-    level = alpha_of_labels(settings.false_alarms, number, 1)
-    outcome = run_label_tests(reference, target, scored, y, settings, level, estimate)
+    level = alpha_of_labels(settings.false_alarms, batch_number, 1)
+    label_tests = run_label_tests(reference, target, scored, y, settings, level, estimate)
     return Monitoring(
-        verdict_with_labels(verdict, outcome, len(y)),
+        verdict_with_labels(verdict, label_tests, len(y)),
         verdict,
         comparison,
-        reference.score,
+        reference,
         estimate,
         settings.tolerance,
-        reference.importance,
         beyond,
         rows,
         scored,
         y,
-        outcome,
-        number,
+        label_tests,
+        batch_number,
     )
 
 
-def verdict_with_labels(verdict: Verdict, outcome: LabelTests | None, rows: int) -> Verdict:
+def verdict_finding(verdict: Verdict, message: str) -> Finding:
+    if verdict in ("none", "harmless"):
+        return Finding("drift", "passed", message)
+    return Finding(verdict, "warned", message)
+
+
+def verdict_with_labels(verdict: Verdict, label_tests: LabelTests | None, rows: int) -> Verdict:
     """Labels overrule an estimate, but only clear a batch if they cover most of it."""
-    if outcome is None:
+    if label_tests is None:
         return verdict
-    if outcome.harmful:
+    if label_tests.harmful:
         return "harmful"
     if verdict == "none":
-        changed = outcome.relation.changed or (
-            outcome.shares is not None and outcome.shares.changed
-        )
-        return "harmless" if changed else "none"
-    return "harmless" if outcome.safe and outcome.rows >= rows / 2 else verdict
+        return "harmless" if any(finding.raised for finding in label_tests.findings) else "none"
+    return "harmless" if label_tests.safe and label_tests.rows >= rows / 2 else verdict
 
 
 def _verdict(
@@ -210,10 +239,49 @@ def _share_beyond(column: ColumnDrift, cells: pd.Series) -> float:
     binning, ours, theirs = column.binning, column.source_counts, column.batch_counts
     if isinstance(binning, QuantileBins):
         excess = binning.excess(as_numbers(cells))
-        share, wild = (float(np.mean(excess > margin * binning.deviation)) for margin in (0.25, 3))
+        share, far = (float(np.mean(excess > margin * binning.deviation)) for margin in (0.25, 3))
     else:
-        share, wild = theirs[UNNAMED] / theirs.sum() - binning.expected_unseen / ours.sum(), 0
+        share, far = theirs[UNNAMED] / theirs.sum() - binning.expected_unseen / ours.sum(), 0
     if column.alarms:
-        return float(share) if share >= _OUTSIDE or wild >= _WILD else 0.0
-    # A series can wander out of range without any drift, and the model is no less lost there.
+        return float(share) if share >= _OUTSIDE or far >= _FAR_OUTSIDE else 0.0
+    # A series can leave the range without any drift, and the model extrapolates all the same.
     return float(share) if share >= 2 * _OUTSIDE and len(cells) >= _MIN_ROWS else 0.0
+
+
+def _verdict_text(monitoring: Monitoring) -> str:
+    estimate, label_tests = monitoring.estimate, monitoring.label_tests
+    label = metric_label(estimate.score.metric)
+    against = f"against {number(monitoring.reference.score.value)} in training"
+    score = f"Expect {label} {score_text(estimate.score)}, {against}."
+    if estimate.error > _VAGUE:
+        score += " Too few training rows are like these for that to say much."
+    if label_tests is not None:
+        score = (
+            f"The labels give {label} {score_text(label_tests.realised)}, "
+            f"{against} and {number(label_tests.expected.value)} expected."
+        )
+    drifted = monitoring.comparison.drifted
+    moved = f" in {listing(drifted, 4)}" if drifted else ""
+    match monitoring.verdict:
+        case "none":
+            return f"No drift beyond chance. {score}"
+        case "harmless":
+            return f"Harmless drift{moved}. {score}"
+        case "harmful":
+            return (
+                f"Harmful drift{moved}. {score} Mend the data, or train again on rows like these."
+            )
+    if monitoring.beyond:
+        name, share = max(monitoring.beyond.items(), key=lambda item: item[1])
+        where = f"{percent(share)} of the batch lies beyond the training rows in {name!r}"
+    else:
+        where = f"{percent(estimate.unmatched)} of the batch is unlike nearly all training rows"
+    if label_tests is not None:
+        return (
+            f"Unknown: {where}, and its {label_tests.rows:,} labels do not rule out harm. {score} "
+            "Check the data, or train again on rows like these."
+        )
+    return (
+        f"Unknown: {where}, so the expected score ({number(estimate.score.value)}) may be far off. "
+        "Check the data, or get labels for some of these rows."
+    )

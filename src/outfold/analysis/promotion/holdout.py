@@ -1,4 +1,4 @@
-"""Which rows a challenger learns from, and which are kept back to try both models on."""
+"""The training window, and the hold-out rows on which champion and challenger are compared."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from outfold.data.structure.times import as_times
 
 # Half to compare on, and half to learn something new from.
 MIN_NEW = 2 * MIN_LABELS
-_MAX_HELD_OUT = 100_000
+_MAX_HELD_OUT = 100_000  # bounds the time of the jackknife
 # With fewer groups than this, a verdict is about these groups, so their rows count singly.
 _MIN_GROUPS = 10
 
@@ -27,13 +27,12 @@ class HoldOut:
     held_out: Ints
     # For each held-out row, the group, block of time or set of copies that it belongs to.
     units: Ints
-    from_batch: bool
 
 
-def times_of(column: pd.Series) -> Floats:
+def _times(column: pd.Series) -> Floats:
     if (times := as_times(column)) is None:
         raise InputError(f"{column.name!r} holds neither dates nor numbered periods. Check time.")
-    return times
+    return np.nan_to_num(times, nan=-np.inf)
 
 
 def in_window(count: int, column: pd.Series | None, span: tuple[float, str] | None) -> Ints:
@@ -44,7 +43,7 @@ def in_window(count: int, column: pd.Series | None, span: tuple[float, str] | No
     length, unit = span
     if column is None:
         return rows[-int(np.ceil(length)) :]
-    times = np.nan_to_num(times_of(column), nan=-np.inf)
+    times = _times(column)
     if unit == "row":
         return np.sort(np.argsort(times, kind="stable")[-int(np.ceil(length)) :])
     if unit == "period":
@@ -82,15 +81,15 @@ def split_holdout(
         codes = pd.factorize(group)[0]
         if grouped := share * len(np.unique(codes[candidates])) >= _MIN_GROUPS:
             units = np.where(codes < 0, codes.max() + 1 + rows, codes)
-    lots = np.random.default_rng(seed).permutation(units.max() + 1)[units[candidates]]
-    times = np.zeros(len(rows)) if time is None else np.nan_to_num(times_of(time), nan=-np.inf)
-    order = candidates[np.lexsort((lots, times[candidates]))]
+    shuffled = np.random.default_rng(seed).permutation(units.max() + 1)[units[candidates]]
+    times = np.zeros(len(rows)) if time is None else _times(time)
+    order = candidates[np.lexsort((shuffled, times[candidates]))]
     held = order[-int(np.clip(round(share * len(order)), MIN_LABELS, _MAX_HELD_OUT)) :]
     if time is None:
         held = candidates[np.isin(units[candidates], units[held])]
     elif not grouped and times[held[0]] < times[held[-1]]:
-        # Neighbours in time err alike, so they are counted in blocks.
+        # Errors are autocorrelated, so they are counted in blocks.
         blocks = int(np.clip(np.sqrt(len(held)) / 2, _MIN_GROUPS, 20))
         units = np.zeros(len(rows), dtype=int)
         units[held] = np.arange(len(held)) * blocks // len(held)
-    return HoldOut(rows[~np.isin(copies, copies[held])], held, units[held], from_batch)
+    return HoldOut(rows[~np.isin(copies, copies[held])], held, units[held])

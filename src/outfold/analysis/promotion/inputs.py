@@ -1,22 +1,17 @@
-"""What has come for one turn of a life cycle: a batch, late labels, and the archive behind them."""
+"""The inputs of one run of a life cycle: a batch, delayed labels, and the archive."""
 
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from outfold.analysis.monitoring.models import holds_only_labels
 from outfold.analysis.monitoring.row_digests import content_digest
-from outfold.analysis.production.watching import holds_only_labels
+from outfold.analysis.predictor import MAIN, ServedPredictor
 from outfold.analysis.promotion.merging import MergedTable, merge_tables
 from outfold.core.errors import InputError
-from outfold.core.settings.production import LifecycleSettings
+from outfold.core.settings.analysis import ArrivalSettings
 from outfold.data.names import find_column
-from outfold.data.schema import Schema
 from outfold.data.table import Table
-from outfold.serving.model import Model
-
-# A change in one of these is no reason to handle the same rows again.
-_INCIDENTAL = {"out", "experiment", "cores", "dask", "due_after", "data", "archive", "labels"}
-_INCIDENTAL |= {"query", "archive_query", "labels_query"}
 
 
 @dataclass(frozen=True)
@@ -29,9 +24,8 @@ class LifecycleInputs:
     merged: MergedTable | None
     target: str
     id_column: str | None
-    # Digests: of the batch without its labels, of the settings, and of everything.
+    # Digests: of the batch without its labels, and of all tables with the settings.
     batch_key: str
-    settings_key: str
     key: str
 
     @property
@@ -45,7 +39,7 @@ class LifecycleInputs:
         return labels is not None and labels.notna().mean() >= 0.5
 
     @property
-    def late_labels(self) -> Table | None:
+    def delayed_labels(self) -> Table | None:
         """The table that may hold labels for earlier batches."""
         if self.labels is None and self.merged and self.merged.keyed:
             return self.archive
@@ -53,7 +47,7 @@ class LifecycleInputs:
 
 
 def lifecycle_inputs(
-    tables: Mapping[str, Table], settings: LifecycleSettings, champion: Model | None
+    tables: Mapping[str, Table], settings: ArrivalSettings, champion: ServedPredictor | None
 ) -> LifecycleInputs:
     """`tables` are by the name of the setting that gave each."""
     data, archive, labels = tables["data"], tables.get("archive"), tables.get("labels")
@@ -66,47 +60,30 @@ def lifecycle_inputs(
     if bare or (champion and holds_only_labels(champion, data, id_column)):
         if id_column is None or labels is not None:
             raise InputError(
-                f"{data.name} holds labels but none of the model's columns. To take it as late "
+                f"{data.name} holds labels but none of the model's columns. To take it as delayed "
                 "labels, name the column that joins them with id, and leave out labels."
             )
         batch, labels = None, data
 
     merged = None
     if archive is not None or batch is not None:
-        given = (
-            *settings.drop,
-            *settings.keep,
-            *settings.also,
-            *settings.structure,
-            settings.weight,
-        )
         columns = {name for table in (archive, batch) if table is not None for name in table.frame}
-        named = [find_column(name, columns, "A setting") for name in given if name]
+        named = [find_column(name, columns, "A setting") for name in settings.named_columns]
         merged = merge_tables(archive, batch, labels, target, id_column, named)
         batch = None if batch is None else _labelled(batch, merged, target)
     own_key = content_digest(data, without=target)[:16]
-    settings_key = _digest(settings.model_dump_json(exclude=_INCIDENTAL, exclude_defaults=True))
-    key = _digest(f"{settings_key}{[content_digest(table) for table in tables.values()]}")
-    return LifecycleInputs(
-        archive, batch, labels, merged, target, id_column, own_key, settings_key, key
-    )
-
-
-def widened(schema: Schema | None, table: Table) -> Schema:
-    """With the formats of the table's further columns. A blank column has none to give."""
-    filled = {
-        name: form for name, form in table.schema.columns.items() if table.frame[name].count()
-    }
-    return replace(table.schema, columns=filled | (schema.columns if schema else {}))
+    everything = f"{settings.digest}{[content_digest(table) for table in tables.values()]}"
+    key = hashlib.sha256(everything.encode()).hexdigest()[:16]
+    return LifecycleInputs(archive, batch, labels, merged, target, id_column, own_key, key)
 
 
 def _target_name(
-    settings: LifecycleSettings, tables: Mapping[str, Table], champion: Model | None
+    settings: ArrivalSettings, tables: Mapping[str, Table], champion: ServedPredictor | None
 ) -> str:
-    names = {name: None for table in tables.values() for name in table.frame}
-    names |= dict.fromkeys(champion.schema.columns if champion else ())
+    own = [champion.parts[MAIN].target.name, *champion.columns] if champion else []
+    names = dict.fromkeys([*(name for table in tables.values() for name in table.frame), *own])
     target = find_column(settings.target, names, "--target")
-    if champion and (champion.target is None or champion.target.name != target):
+    if own and own[0] != target:
         raise InputError(
             f"The champion of {settings.register_as!r} does not predict {target!r}. Give register "
             "another name, to start a life cycle for this target."
@@ -121,7 +98,3 @@ def _labelled(batch: Table, merged: MergedTable, target: str) -> Table:
     formats = batch.schema.columns | {target: merged.table.schema.columns[target]}
     frame = batch.frame.assign(**{target: labels.array})
     return replace(batch, frame=frame, schema=replace(batch.schema, columns=formats))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

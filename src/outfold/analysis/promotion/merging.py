@@ -1,4 +1,4 @@
-"""The archive, the batch and late labels as one table, in which no row comes twice."""
+"""The archive, the batch and delayed labels as one table, in which no row comes twice."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import union_categoricals
 
-from outfold.analysis.drift.tables import identifier_columns
-from outfold.analysis.monitoring.delayed_labels import (
+from outfold.analysis.drift.sampling import identifier_columns, stacked_column
+from outfold.analysis.monitoring.labels import (
     MAX_UNCLEAR,
     NO_ID,
     id_digests,
@@ -34,7 +33,7 @@ class MergedTable:
     counters: tuple[str, ...]
     # Whether the id column names a single row nearly throughout.
     keyed: bool
-    # Rows left without their late label, because they share an id or were given two labels.
+    # Rows left without their delayed label, because they share an id or were given two labels.
     unclear: int
 
 
@@ -57,7 +56,8 @@ def merge_tables(
     others = [name for name in named if name not in (*shared, target) and _formats(parts, name)]
     counters = {name for part in parts for name in identifier_columns(part)}
     counters = {name for name in shared if name in counters and parts[0].frame[name].dtype == float}
-    frame = pd.DataFrame({name: _joined(parts, name) for name in (*shared, *others)}, copy=False)
+    frames = [part.frame for part in parts]
+    frame = pd.DataFrame({n: stacked_column(frames, n) for n in (*shared, *others)}, copy=False)
 
     start = 0 if archive is None else len(archive)
     telling = [name for name in shared if name not in counters or name == id_column]
@@ -65,20 +65,20 @@ def merge_tables(
     copies = copies_in(digests[:start], digests[start:]) if 0 < start < len(frame) else None
     kept = np.arange(len(frame))
     if copies is not None:
-        kept = np.setdiff1d(kept, copies, assume_unique=False)
+        kept = np.setdiff1d(kept, copies)
 
     # Each row's label is a position among the labels of all three tables, set end to end.
     sources = parts if labels is None else [*parts, labels]
     for source in sources:
         source.require([target] * (target in source.frame))
-    every = _joined(sources, target)
+    every = stacked_column([source.frame for source in sources], target)
     origin = np.arange(len(frame))
     if copies is not None:
         lacking = every.isna().to_numpy()[start : len(frame)] & (copies >= 0)
         origin[start:][lacking] = copies[lacking]
     origin, keyed, unclear = origin[kept], False, 0
     if id_column is not None:
-        ids = np.concatenate([_ids(part, id_column) for part in parts])[kept]
+        ids = np.concatenate([id_digests(part.raw(id_column)) for part in parts])[kept]
         keyed = bool(repeated(ids).mean() <= MAX_UNCLEAR)
         if labels is not None:
             found, unclear = _label_rows(labels, id_column, target, ids)
@@ -118,28 +118,9 @@ def _cells(parts: Sequence[Table]) -> dict[str, pa.ChunkedArray]:
     }
 
 
-def _is_filled(table: Table, name: str) -> bool:
-    return name in table.frame and bool(table.frame[name].notna().any())
-
-
 def _formats(tables: Sequence[Table], name: str) -> list[ColumnFormat]:
     """A column that is blank throughout has no type to speak of."""
-    return [table.schema.columns[name] for table in tables if _is_filled(table, name)]
-
-
-def _joined(tables: Sequence[Table], name: str) -> pd.Series:
-    model = next((t.frame[name] for t in tables if _is_filled(t, name)), pd.Series(dtype=float))
-    columns = [
-        table.frame[name] if _is_filled(table, name) else model[:0].reindex(range(len(table)))
-        for table in tables
-    ]
-    if all(isinstance(column.dtype, pd.CategoricalDtype) for column in columns):
-        return pd.Series(union_categoricals(columns))
-    return pd.concat(columns, ignore_index=True)
-
-
-def _ids(table: Table, column: str) -> Ints:
-    return id_digests(table.raw(column))
+    return [t.schema.columns[name] for t in tables if name in t.frame and t.frame[name].count()]
 
 
 def _label_rows(labels: Table, column: str, target: str, ids: Ints) -> tuple[Ints, int]:

@@ -1,4 +1,8 @@
-"""Champion against challenger, on the same rows."""
+"""The promotion rule: a paired non-inferiority test of the challenger against the champion.
+
+A challenger is promoted if it scores better on rows that neither model trained on, and the 95%
+interval of its gain rules out a loss more than `margin` above the champion's.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -6,16 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from outfold.analysis.monitoring.models import reference_of
+from outfold.analysis.predictor import MAIN, ServedPredictor
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Metric
 from outfold.core.problem import Target
 from outfold.core.stats import jackknife_error
 from outfold.data.classes import class_positions
-from outfold.serving.model import Model
-from outfold.serving.routing import Routed
 
-# The jackknife leaves out one of at most this many parts at a time.
-_MAX_PARTS = 60
+_MAX_PARTS = 60  # the jackknife scores both models once for each part
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class NonInferiorityTest:
     gain: float
     low: float
     high: float
-    # The gain must be shown to be above this, which is zero or less.
+    # The non-inferiority bound, zero or less, which the gain must be shown to be above.
     least: float
     # One-sided, against a gain of `least`.
     p_value: float
@@ -47,19 +50,19 @@ class ModelPredictions:
 
 
 def compare_models(
-    champion: Model,
-    challenger: Model,
+    champion: ServedPredictor,
+    challenger: ServedPredictor,
     rows: pd.DataFrame,
     units: Ints,
     margin: float,
     weights: Floats | None = None,
 ) -> NonInferiorityTest:
     """By the challenger's metric. A class that a model never met gets no probability from it."""
-    assert champion.target and challenger.target and challenger.reference
-    target, labels = challenger.target, rows[challenger.target.name]
+    reference, target = reference_of(challenger)
+    labels, classes = rows[target.name], champion.parts[MAIN].target.classes
     if target.classes:
-        known = class_positions(pd.Series(champion.target.classes), target.classes)
-        lost = [name for name, at in zip(champion.target.classes, known, strict=True) if at < 0]
+        known = class_positions(pd.Series(classes), target.classes)
+        lost = [name for name, at in zip(classes, known, strict=True) if at < 0]
         if lost:
             target = Target(target.name, "multiclass", (*target.classes, *lost))
         y = class_positions(labels, target.classes)
@@ -67,11 +70,13 @@ def compare_models(
         y = pd.to_numeric(labels.astype(object), errors="coerce").to_numpy(dtype=float)
     weights = np.ones(len(y)) if weights is None else weights
     usable = (y >= 0 if target.classes else np.isfinite(y)) & (weights > 0)
-    metric = target.metric(challenger.reference.score.metric)
-    if (costs := challenger.reference.costs) is not None:
+    metric = target.metric(reference.score.metric)
+    if (costs := reference.costs) is not None:
         metric = replace(metric, costs=1 - np.eye(target.outputs))
         metric.costs[: len(costs), : len(costs)] = costs  # type: ignore[index]
-    old, new = (_entrant(model, rows[usable], metric, target) for model in (champion, challenger))
+    old, new = (
+        _predictions(model, rows[usable], metric, target) for model in (champion, challenger)
+    )
     return non_inferiority_test(old, new, y[usable], weights[usable], units[usable], margin)
 
 
@@ -96,26 +101,35 @@ def non_inferiority_test(
     found = gain(weights)
     without = np.array([gain(weights * (units % parts != part)) for part in range(parts)])
     error = max(jackknife_error(without), 1e-300)
-    reach = float(special.stdtrit(parts - 1, 0.975)) * error
+    half_width = float(special.stdtrit(parts - 1, 0.975)) * error
     old, new = (e.metric.score(y, e.predictions, weights) for e in (champion, challenger))
     least = -margin * abs(metric.highest - old if metric.higher_is_better else old)
     with np.errstate(over="ignore"):
         p_value = float(special.stdtr(parts - 1, np.float64(least - found) / error))
     counts = len(y), int(units.max()) + 1
     return NonInferiorityTest(
-        metric.name, *counts, old, new, found, found - reach, found + reach, least, p_value
+        metric.name,
+        *counts,
+        old,
+        new,
+        found,
+        found - half_width,
+        found + half_width,
+        least,
+        p_value,
     )
 
 
-def _entrant(model: Model, rows: pd.DataFrame, metric: Metric, target: Target) -> ModelPredictions:
-    assert model.target
-    own = Routed(model).predict(rows)
+def _predictions(
+    model: ServedPredictor, rows: pd.DataFrame, metric: Metric, target: Target
+) -> ModelPredictions:
+    main, own = model.parts[MAIN], model.predict(rows)
     if not target.classes:
         return ModelPredictions(metric, own)
-    at = class_positions(pd.Series(model.target.classes), target.classes)
+    at = class_positions(pd.Series(main.target.classes), target.classes)
     predictions = np.zeros((len(rows), target.outputs))
     predictions[:, at] = own
-    if (payoff := model.recipe.payoff) is not None:
+    if (payoff := main.recipe.payoff) is not None:
         wider = np.full((target.outputs,) * 2, payoff.min() - 1.0)
         wider[np.ix_(at, at)] = payoff
         metric = replace(metric, payoff=wider)

@@ -1,15 +1,22 @@
-"""The comparison of two tables, with no model."""
+"""What changed between two tables, in words, a table and plots."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outfold.analysis.drift.binning import MISSING, PERCENTILES, UNNAMED, LevelBins
+from outfold.analysis.drift.comparison import ColumnDrift, DriftTests
+from outfold.analysis.drift.findings import alarm_text, change_text
 from outfold.analysis.drift.tables import TableDrift
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
-from outfold.report.blocks import Chapter
-from outfold.report.chapters.changes import (
-    change_blocks,
-    change_findings,
-    change_metrics,
-    change_table,
-)
+from outfold.core.rounding import number
+from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Mark, Plot
+
+_MAX_PLOTS, _MAX_BARS = 8, 12
 
 
 def drift_chapter(drift: TableDrift) -> Chapter:
@@ -21,53 +28,97 @@ def drift_chapter(drift: TableDrift) -> Chapter:
         verdict = "The data has shifted, in a way that only the columns together show."
     else:
         verdict = "No drift: nothing moved by more than chance and by enough to matter."
-    return Chapter(
-        "drift",
-        "What changed",
-        change_blocks(comparison),
-        [_schema(drift), *change_findings(comparison), _dependence(drift)],
+    summary = {"rows": drift.sizes[1], "source_rows": drift.sizes[0]}
+    return replace(
+        changes_chapter(comparison, drift.findings),
         verdict=[verdict],
-        summary={
-            "rows": drift.sizes[1],
-            "source_rows": drift.sizes[0],
-            "drift": {"verdict": drift.verdict, "columns": comparison.drifted},
-        },
-        metrics=change_metrics(comparison),
+        summary=summary | {"drift": {"verdict": drift.verdict, "columns": comparison.drifted}},
         tags={"outfold.drift": drift.verdict},
-        tables={"drift": change_table(comparison)},
     )
 
 
-def _schema(drift: TableDrift) -> Finding:
-    if not drift.unmatched:
-        return Finding("schema", "passed", "Both tables have the same columns.")
-    faults = [f"{name!r} is {fault}" for name, fault in list(drift.unmatched.items())[:8]]
-    more = f", and {len(drift.unmatched) - 8:,} more" if len(drift.unmatched) > 8 else ""
-    message = f"Not compared: {'; '.join(faults)}{more}."
-    return Finding("schema", "warned", message, tuple(drift.unmatched))
-
-
-def _dependence(drift: TableDrift) -> Finding:
-    comparison = drift.comparison
-    dependent = [column for column in comparison.columns if column.design_effect >= 1.5]
-    if not dependent:
-        return Finding("dependent_rows", "passed", "Rows were tested as independent.")
-    if drift.group is not None:
-        cause = f"Rows with the same {drift.group!r} resemble each other"
-    elif drift.dependence.duration_ratio is not None:
-        cause = "Rows resemble their neighbours " + (
-            f"in {drift.time!r}" if drift.time else "in the file"
+def changes_chapter(
+    comparison: DriftTests,
+    findings: Sequence[Finding],
+    importance: Mapping[str, float] | None = None,
+) -> Chapter:
+    blocks: list[Block] = [
+        f"Compared {comparison.batch_rows:,} rows with {comparison.source_rows:,} of the source. "
+        f"An alarm needs a size of {number(comparison.min_shift)} standard deviations or more, "
+        f"and a p-value under {number(comparison.level, 2)} after allowing for every test made."
+    ]
+    if comparison.skipped:
+        reasons = pd.Series(comparison.skipped)
+        blocks += [
+            f"Values not compared ({why}): {listing(names, 12)}."
+            for why, names in reasons.groupby(reasons).groups.items()
+        ]
+    if largest := comparison.columns[:_MAX_BARS]:
+        sizes = np.minimum([column.changes[0].size for column in largest], 5)
+        names = [column.name + (" (alarm)" if column.alarms else "") for column in largest]
+        guide = Line(np.full(2, comparison.min_shift), np.zeros(2), guide=True)
+        caption = "Sizes stop at 5. A bar past the line without an alarm may be chance."
+        marks: list[Mark] = [Bars(names, sizes), guide]
+        blocks.append(
+            Plot("The largest changes", "Size, in standard deviations", "", marks, caption)
         )
+    blocks += [_plot(column) for column in comparison.columns[:_MAX_PLOTS] if column.alarms]
+    table = _table(comparison, importance)
+    blocks.append(Grid("Every column", table))
+    metrics = {
+        "drifted_columns": len(comparison.drifted),
+        "largest_shift": max((column.changes[0].size for column in comparison.columns), default=0),
+        "classifier_auc": comparison.classifier.auc,
+    }
+    return Chapter(
+        "drift", "What changed", blocks, findings, metrics=metrics, tables={"drift": table}
+    )
+
+
+def _table(comparison: DriftTests, importance: Mapping[str, float] | None) -> pd.DataFrame:
+    rows = []
+    total = sum((importance or {}).values()) or 1
+    for column in comparison.columns:
+        top = column.changes[0]
+        text = change_text(top, column.binning.kind)
+        if column.name in comparison.skipped and not top.size:
+            text = "not compared"
+        row: dict[str, Any] = {
+            "column": column.name,
+            "alarm": "yes" if column.alarms else "",
+            "largest change": alarm_text(column) or text,
+            "size": top.size,
+            "p-value": top.p_value,
+        }
+        if importance is not None:
+            row["share of importance"] = importance[column.name] / total
+        rows.append(row | {"rows worth one": round(column.design_effect, 1)})
+    table = pd.DataFrame(rows)
+    return table if comparison.dependent else table.drop(columns="rows worth one", errors="ignore")
+
+
+def _plot(column: ColumnDrift) -> Plot:
+    binning, counts = (
+        column.binning,
+        {"source": column.source_counts, "batch": column.batch_counts},
+    )
+    caption = alarm_text(column)
+    caption = f"{caption[0].upper()}{caption[1:]}."
+    if column.changes[0].aspect == "missing":
+        codes, names = [MISSING], ["(missing)"]
+    elif isinstance(binning, LevelBins):
+        gaps = np.abs(np.subtract(*(each / each.sum() for each in counts.values())))
+        held = np.flatnonzero(column.source_counts + column.batch_counts)
+        codes = sorted(held[np.argsort(-gaps[held])[:8]])
+        labels = dict(enumerate(binning.names)) | {UNNAMED: "(new or rare)", MISSING: "(missing)"}
+        names = [labels[code] for code in codes]
     else:
-        cause = "Many rows are copies"
-    factor = max(column.design_effect for column in dependent)
-    message = f"{cause}, so the tests count up to {factor:,.0f} rows as one."
-    names = tuple(name for name in (drift.group, drift.time) if name is not None)
-    if doubtful := comparison.masked:
-        message += (
-            f" The difference in {listing(doubtful)} is large, but such rows can differ that much "
-            "without any drift. If the rows are independent after all, give --independent."
-        )
-    return Finding(
-        "dependent_rows", "warned" if doubtful else "passed", message, names, value=factor
-    )
+        curves = {"source": binning.percentiles, "batch": column.batch_percentiles}
+        dtype = "datetime64[s]" if binning.kind == "datetime" else float
+        lines = [
+            Line(x[1:-1].astype(dtype), 100 * PERCENTILES[1:-1], side) for side, x in curves.items()
+        ]
+        x_label = "Characters" if binning.kind == "text" else column.name
+        return Plot(column.name, x_label, "% of rows at or below", lines, caption)
+    bars = [Bars(names, 100 * each[codes] / each.sum(), side) for side, each in counts.items()]
+    return Plot(column.name, "% of rows", "", bars, caption)

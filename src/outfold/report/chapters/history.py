@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from outfold.core.findings import Finding
+from outfold.core.rounding import metric_label
 from outfold.report.blocks import Block, Chapter, Grid, Line, Plot
-from outfold.report.wording import metric_label
 
 _PARTS = ("score", "low", "high")
 
@@ -21,15 +20,12 @@ class Entry:
     started: float
     verdict: str
     metrics: Mapping[str, float]
-    # In a life cycle, the champion that judged it.
+    # In a life cycle, the champion that it met.
     version: int | None = None
 
 
-def history_chapter(entries: Sequence[Entry] | None, metric: str) -> Chapter:
-    """The oldest first. None if they could not be recalled."""
-    if entries is None:
-        message = "MLflow could not be reached, so this batch was judged as if it were the first."
-        return Chapter("drift", "History", findings=[Finding("history", "not_run", message)])
+def history_chapter(entries: Sequence[Entry], metric: str) -> Chapter:
+    """The entries come oldest first."""
     names = [f"{kind}_{part}" for kind in ("expected", "realised") for part in _PARTS]
     values = pd.DataFrame([entry.metrics for entry in entries]).reindex(
         columns=[*names, "training_score", "drifted_columns"]
@@ -65,8 +61,8 @@ def _plot(values: pd.DataFrame, metric: str) -> Plot:
         lines.append(Line(numbers[known], claimed[known], "in training", guide=True))
     # One hopeless interval must not flatten every score.
     scores = values.filter(like="_score").stack().dropna()
-    reach = max(scores.max() - scores.min(), abs(scores.mean()) / 4)
-    shown = values.clip(scores.min() - reach, scores.max() + reach)
+    margin = max(scores.max() - scores.min(), abs(scores.mean()) / 4)
+    shown = values.clip(scores.min() - margin, scores.max() + margin)
     for kind in ("expected", "realised"):
         score, low, high = shown.filter(like=kind).to_numpy().T
         if (known := ~np.isnan(score)).any():

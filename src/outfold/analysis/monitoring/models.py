@@ -1,0 +1,72 @@
+"""Monitoring any kind of predictor, against the reference of the part that predicts the batch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from outfold.analysis.drift.reference import Reference
+from outfold.analysis.monitoring.verdict import Monitoring, monitor_batch
+from outfold.analysis.predictor import MAIN, ServedPredictor
+from outfold.core.arrays import Floats
+from outfold.core.errors import InputError, listing
+from outfold.core.findings import Finding
+from outfold.core.problem import Target
+from outfold.core.settings.analysis import HarmSettings
+from outfold.data.table import Table
+
+# A part's own score applies if it predicts this share of a batch. The main part's score, which is
+# for later rows and often far worse, would hide a rise in the loss of the others.
+_MOSTLY = 0.9
+
+
+def reference_of(predictor: ServedPredictor, name: str = MAIN) -> tuple[Reference, Target]:
+    part = predictor.parts.get(name)
+    if part is None or part.reference is None:
+        raise InputError(
+            "A model of clusters or of a ranking has no score to monitor. Compare its training "
+            "table with the batch instead: outfold drift SOURCE TARGET."
+        )
+    return part.reference, part.target
+
+
+def monitor_model(
+    predictor: ServedPredictor,
+    frame: pd.DataFrame,
+    y: Floats,
+    settings: HarmSettings,
+    batch_number: int = 1,
+    size: int | None = None,
+) -> Monitoring:
+    """Rows are predicted as `predict` does. `y` is NaN for a row without a label."""
+    name, rows = max(predictor.route(frame).items(), key=lambda route: len(route[1]))
+    if name == MAIN or len(rows) < _MOSTLY * len(frame) or not predictor.parts[name].reference:
+        name, rows = MAIN, np.arange(len(frame))
+    else:
+        frame = frame.take(rows)
+    reference, target = reference_of(predictor, name)
+    found = monitor_batch(
+        reference, predictor, target, frame, y[rows], settings, batch_number, size
+    )
+    return replace(found, rows=rows[found.rows], part=name)
+
+
+def holds_only_labels(predictor: ServedPredictor, table: Table, id_column: str | None) -> bool:
+    """Whether it has the target but hardly any features, as opposed to lacking some of them."""
+    reference, target = reference_of(predictor)
+    given, features = set(table.frame) - {id_column}, set(reference.records.bins)
+    few = not given & set(predictor.columns) and len(given & features) <= len(features) / 4
+    return target.name in given and few
+
+
+def unreadable_columns(predictor: ServedPredictor, table: Table) -> list[str]:
+    return [name for name in predictor.columns if name not in table.frame or name in table.faults]
+
+
+def unscorable_finding(absent: Sequence[str]) -> Finding:
+    message = (
+        f"Unknown: the model cannot score this batch without {listing(absent)}. Add what is "
+        "missing, or train a model without it."
+    )
+    return Finding("unknown", "warned", message, tuple(absent))
