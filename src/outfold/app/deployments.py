@@ -17,6 +17,7 @@ from outfold.core.errors import InputError, OutfoldError, suggestion
 from outfold.core.process import settle_environment
 from outfold.core.settings.config import read_config
 from outfold.core.settings.flows import FLOWS
+from outfold.core.settings.runs import RunSettings
 from outfold.data.sources.address import check_source, is_url, refuse_secret
 
 if TYPE_CHECKING:
@@ -141,7 +142,7 @@ def answering(url: str) -> Iterator[None]:
         raise OutfoldError(without_secrets(f"Prefect at {url} failed: {cause}.")) from None
 
 
-def _job(flow: str, settings: Any, schedule: Mapping[str, Any], stem: str) -> Job:
+def _job(flow: str, settings: RunSettings, schedule: Mapping[str, Any], stem: str) -> Job:
     from outfold.adapters.runtime.preflight import check_task
 
     check_task(settings)
