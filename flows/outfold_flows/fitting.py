@@ -37,7 +37,12 @@ from outfold.serving.predictors.period_router import PeriodRouter
 from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.ranges import training_ranges
 from outfold_tasks.diagnostics import run_diagnostics
-from outfold_tasks.explanation import calibrate_intervals, explain_model, prepare_reasons
+from outfold_tasks.explanation import (
+    calibrate_intervals,
+    explain_model,
+    measure_importance,
+    prepare_reasons,
+)
 from outfold_tasks.folds import check_leakage
 from outfold_tasks.reference import find_worst_slice, judge_ahead, remember_rows
 from outfold_tasks.training import combine, deliver, recheck_score, recipe_of
@@ -116,7 +121,7 @@ def fit_same_period(
     problem = whole.without({name: main.dropped[name] for name in leaks})
     own = settings.model_copy(update={"replay": None, "recheck": None})
     fitted = fitter.fit(problem, make_folds(problem, own.part(FoldSettings)), own)
-    importance = explain_model(fitted.trained, own.part(ExplanationSettings)).importance
+    importance = measure_importance(fitted.trained, own.part(ExplanationSettings))
     reference = remember_rows(fitted.trained, importance, fitter.table, own.seed)
     within = replace(fitted.model, reference=reference)
     chapter = same_period_chapter(period, within.score)

@@ -6,10 +6,9 @@ from outfold.core.settings.runs import UpdateSettings
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.update import update_chapter
 from outfold_flows.tracked import tracked_flow
-from outfold_tasks.models import load_model
+from outfold_tasks.models import learn_batch, load_model
 from outfold_tasks.publishing import publish
 from outfold_tasks.reading import read
-from outfold_tasks.updating import learn_batch
 from outfold_tasks.validation import validate
 
 

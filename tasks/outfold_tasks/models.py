@@ -1,8 +1,12 @@
-"""Fetching a stored model."""
+"""Loading a stored model, and updating it with a new batch."""
 
 from outfold.adapters.tracking.locate import open_model
 from outfold.analysis.monitoring.models import reference_of
+from outfold.core.settings.runs import UpdateSettings
+from outfold.data.table import Table
+from outfold.learn.incremental import Update
 from outfold.serving.model import Model
+from outfold.serving.updating import update_model
 from outfold_tasks.stage import stage
 
 
@@ -16,3 +20,8 @@ def load_monitored_model(source: str) -> Model:
     model = load_model(source)
     reference_of(model.predictor)
     return model
+
+
+@stage("Scoring the batch, then learning from it")
+def learn_batch(model: Model, batch: Table, settings: UpdateSettings) -> tuple[Model, Update]:
+    return update_model(model, batch, settings.metric, settings.seed)

@@ -9,8 +9,8 @@ from outfold.analysis.monitoring.models import monitor_model
 from outfold.analysis.predictor import MAIN, ServedPredictor
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
-from outfold.core.settings.drift import HarmSettings
-from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.analysis import HarmSettings
+from outfold.core.settings.data import ReadSettings
 from outfold.data.table import Table
 from outfold.data.usable import is_row_counter
 from outfold.learn.trained import TrainingResult

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -22,10 +22,6 @@ from outfold.data.reading import read_batches
 from outfold.data.schema import Schema
 from outfold.data.table import Table
 from outfold.serving.scoring import Scorer
-
-if TYPE_CHECKING:
-    from outfold.analysis.drift.reference import Reference
-    from outfold.learn.candidate import Recipe
 
 # Rows are read and scored in batches of about this many cells, which bounds the memory used.
 _BATCH_CELLS = 2_000_000
@@ -92,19 +88,6 @@ class Model:
     def main(self) -> Part:
         """The model of the main target. A cluster model has none."""
         return self.predictor.parts[MAIN]
-
-    @property
-    def recipe(self) -> "Recipe":
-        return self.main.recipe
-
-    @property
-    def reference(self) -> "Reference | None":
-        return self.main.reference if self.predictor.parts else None
-
-    @property
-    def same_period(self) -> Any:
-        within = self.predictor.parts.get("same_period")
-        return within and (None, within)
 
     def require_metric(self, named: str | None) -> None:
         for part in self.predictor.parts.values():
