@@ -5,11 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from outfold.adapters.validation.runner import run_expectations, run_on_columns
-from outfold.analysis.validation.results import Validation as Validation
-from outfold.analysis.validation.results import judge_results
+from outfold.analysis.validation.results import Validation, judge_results
 from outfold.analysis.validation.screening import applicable, in_doubt, tested_column
 from outfold.analysis.validation.suites import AFTER_PARSING, Suite, code_of, meta_of
-from outfold.analysis.validation.suites import needs_every_row as needs_every_row
 from outfold.analysis.validation.views import as_loaded, as_parsed
 from outfold.core.errors import InputError
 from outfold.data.table import Table
