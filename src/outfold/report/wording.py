@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from outfold.core.rounding import metric_label, number, percent  # noqa: F401
+from outfold.core.rounding import number
 
 _LONGEST_CELL = 400
 
