@@ -1,5 +1,6 @@
 """What is assumed of MLflow's and Prefect's stores and servers, tried on the real ones."""
 
+import os
 import shutil
 import socket
 import sqlite3
@@ -150,7 +151,11 @@ def test_our_own_server_is_not_reached_through_a_proxy(served, dead):
         "import sys, httpx; from outfold.core.process import settle_environment; "
         "settle_environment(); httpx.get(sys.argv[1]).raise_for_status()"
     )
-    environment = {"HTTP_PROXY": dead, "NO_PROXY": "intranet"}
+    environment = {
+        "HTTP_PROXY": dead,
+        "NO_PROXY": "intranet",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
     subprocess.run([sys.executable, "-c", program, f"{served}/health"], env=environment, check=True)
 
 
