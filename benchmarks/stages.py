@@ -35,6 +35,7 @@ from outfold.analysis.leakage.detection import detect_leakage
 from outfold.analysis.mining.association.run import mine_rules
 from outfold.analysis.mining.clustering.run import find_clusters
 from outfold.analysis.mining.inputs import baskets_of
+from outfold.analysis.monitoring.labels import known_labels
 from outfold.analysis.monitoring.verdict import monitor_batch
 from outfold.analysis.validation.learning import learn_contract
 from outfold.app.checking import check_table
@@ -46,7 +47,7 @@ from outfold.core.settings.predict import CheckSettings
 from outfold.core.settings.search import SearchSettings
 from outfold.core.settings.target import TargetSettings
 from outfold.data.reading import read_table
-from outfold.data.targets import build_problem, code_labels
+from outfold.data.targets import build_problem
 from outfold.data.writing import write_table
 from outfold.learn import training as engine
 from outfold.learn.pool import InlinePool
@@ -117,7 +118,7 @@ def _store(folder, read, final_fit, intervals, background, reference) -> Path:
 
 
 def _monitor(load, batch) -> Any:
-    labels = code_labels(batch, load.target)
+    labels = known_labels(batch, load.target)
     return monitor_batch(load.main.reference, load.predictor, load.target, batch.frame, labels)
 
 

@@ -9,8 +9,8 @@ import pytest
 from production.orders import Site, orders
 
 import outfold
-from outfold.core.settings.runs import MonitorSettings
 from outfold.analysis.monitoring.labels import id_digests
+from outfold.core.settings.runs import MonitorSettings
 from outfold.serving.folder import write_model
 
 MODEL = "models:/first@champion"

@@ -19,7 +19,6 @@ from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
 from outfold.core import ownership
-from outfold.learn.threads import one_thread  # noqa: F401
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # After this long without a job, a worker gives its memory back.
