@@ -23,43 +23,26 @@ from outfold.report.chapters.lifecycle import decision_chapter
 from outfold.serving.model import Model
 from outfold_flows.tracked import tracked_flow
 from outfold_flows.train import train
-from outfold_tasks.batches import hold_to_contract
-from outfold_tasks.champions import (
-    mark_handled,
-    one_at_a_time,
-    read_registry,
-    recall_champions,
-    record_decision,
-    require_room,
-)
+from outfold_tasks import champions, promotion
 from outfold_tasks.delayed_labels import label_earlier_batches
 from outfold_tasks.models import load_model, load_monitored_model
-from outfold_tasks.monitoring import Checks, judge_batch, recall_batches
-from outfold_tasks.promotion import (
-    judge_again,
-    plan_challenge,
-    read_arrival,
-    training_settings,
-    try_both,
-)
+from outfold_tasks.monitoring import Checks, hold_to_contract, judge_batch, recall_batches
 from outfold_tasks.publishing import publish
 
 
 @tracked_flow
 def lifecycle(settings: LifecycleSettings) -> Result:
     """Monitor the champion, retrain if it drifts or is due, and promote a better challenger."""
-    with one_at_a_time(settings.register_as), reporting_changes():
-        registered = read_registry(settings.register_as)
+    with champions.one_at_a_time(settings.register_as), reporting_changes():
+        registered = champions.read_registry(settings.register_as)
         version = registered.champion
         champion = load_monitored_model(version.uri) if version else None
-        inputs = read_arrival(settings, champion)
+        inputs = promotion.read_arrival(settings, champion)
         handled, checks = inputs.key in registered.handled, Checks()
         if champion and not handled:
             checks = _monitor(champion, registered, inputs, settings)
 
-        due = (
-            settings.due_after is not None and registered.days_since_training >= settings.due_after
-        )
+        due = registered.is_due(settings.due_after)
         reason = retraining_reason(checks.findings, champion is not None, due)
         decision = Decision("kept", registered.name, version.number if version else None, reason)
         decision = replace(decision, unclear_labels=inputs.merged.unclear if inputs.merged else 0)
@@ -71,10 +54,10 @@ def lifecycle(settings: LifecycleSettings) -> Result:
             decision = replace(decision, outcome="skipped")
         chapters = [decision_chapter(decision), *checks.chapters]
         if champion:
-            chapters += recall_champions(registered, champion.main.recipe.metric, checks.entry)
+            chapters += champions.recall_champions(registered, champion, checks.entry)
         result = publish(chapters, inputs.tables)
         # A run that failed is never marked, so trying it again cannot turn it into a success.
-        mark_handled(registered, inputs)
+        champions.mark_handled(registered, inputs.key)
         return result
 
 
@@ -82,9 +65,8 @@ def _monitor(
     champion: Model, registered: RegistryState, inputs: LifecycleInputs, settings: LifecycleSettings
 ) -> Checks:
     # A challenger may have another metric than its champion.
-    champion.require_metric(
-        settings.metric if settings.metric == champion.main.recipe.metric else None
-    )
+    own = champion.main.recipe.metric
+    champion.require_metric(own if settings.metric == own else None)
     batch, checks = None, Checks()
     if inputs.batch is not None:
         batch = Batch.whole(inputs.batch, champion.columns)
@@ -108,12 +90,12 @@ def _challenge(
     inputs: LifecycleInputs,
     settings: LifecycleSettings,
 ) -> Decision:
-    plan = plan_challenge(inputs, registered, champion, settings)
+    plan = promotion.plan_challenge(inputs, registered, champion, settings)
     decision = replace(decision, new_labels=plan.new_labels, traced=plan.traced)
     if plan.training is None:
         return replace(decision, outcome="waiting")
-    require_room(settings.out)
-    result = _train(training_settings(settings, inputs, champion), plan.training)
+    champions.require_room(settings.out)
+    result = _train(promotion.training_settings(settings, inputs, champion), plan.training)
     decision = replace(decision, challenger_run=result["run_id"], training_rows=result["rows"])
     if failed := result["failed_gates"]:
         gates = tuple((f.code, f.message) for f in result.warnings if f.code in failed)
@@ -124,15 +106,17 @@ def _challenge(
     challenger = load_model(f"models:/{registered.name}/{number}")
     comparison = None
     if champion and plan.held_out:
-        comparison = try_both(champion, challenger, plan.held_out, settings.weight, settings.margin)
+        comparison = promotion.try_both(
+            champion, challenger, plan.held_out, settings.weight, settings.margin
+        )
     decision = replace(decision, outcome="refused", challenger=number, comparison=comparison)
     warnings = tuple(dict.fromkeys(finding.code for finding in result.warnings))
     decision = replace(decision, claimed=challenger.score, warnings=warnings)
     if comparison is None or comparison.wins:
-        after = judge_again(challenger, inputs, settings.part(HarmSettings))
+        after = promotion.judge_again(challenger, inputs, settings.part(HarmSettings))
         decision = replace(decision, outcome="promoted", verdict_after=after)
-    require_room(settings.out)
-    return record_decision(decision, registered, inputs, challenger, settings.digest)
+    champions.require_room(settings.out)
+    return champions.record_decision(decision, registered, inputs, challenger, settings.digest)
 
 
 def _train(settings: TrainSettings, table: Table) -> Result:

@@ -9,10 +9,17 @@ from outfold.data.table import Table
 from outfold.report.chapters.data import contract_chapter
 from outfold.serving.model import Model
 from outfold_flows.tracked import tracked_flow
-from outfold_tasks.batches import hold_to_contract, read_batch, read_labels
 from outfold_tasks.delayed_labels import take_late_labels
 from outfold_tasks.models import load_monitored_model
-from outfold_tasks.monitoring import Checks, judge_batch, recall_batches, show_history
+from outfold_tasks.monitoring import (
+    Checks,
+    hold_to_contract,
+    judge_batch,
+    read_batch,
+    read_labels,
+    recall_batches,
+    show_history,
+)
 from outfold_tasks.publishing import publish
 
 

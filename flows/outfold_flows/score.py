@@ -4,7 +4,7 @@ from pathlib import Path
 
 from outfold.adapters.runtime.result import Result
 from outfold.core.settings.runs import ScoreSettings
-from outfold.report.chapters.predictions import predictions_chapter
+from outfold.report.chapters.monitoring import predictions_chapter
 from outfold_flows.monitor import check_batch
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.models import load_monitored_model

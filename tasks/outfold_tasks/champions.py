@@ -14,13 +14,7 @@ from outfold.adapters.runtime import workspace
 from outfold.adapters.runtime.run import current_run
 from outfold.adapters.tracking import registry
 from outfold.adapters.tracking.history import read_history
-from outfold.adapters.tracking.registry import (
-    DECISION_TAG,
-    REPLACED_TAG,
-    TRAINING_ROWS,
-    Attempt,
-    RegistryState,
-)
+from outfold.adapters.tracking.registry import DECISION_TAG, REPLACED_TAG, RegistryState
 from outfold.analysis.monitoring.row_digests import RowSet
 from outfold.analysis.promotion.decision import Decision, decision_text
 from outfold.analysis.promotion.inputs import LifecycleInputs
@@ -36,6 +30,9 @@ _EVIDENCE_TAG = "outfold.evidence"
 _MAX_CHAMPIONS = 12  # each costs a search of MLflow's runs
 # Several times a life cycle's report and summary.
 _REPORT_BYTES = 2**21
+
+read_registry = stage("Asking the registry for the champion")(registry.read_registry)
+mark_handled = stage("Marking the batch as handled")(registry.mark_handled)
 
 
 def one_at_a_time(name: str) -> FileLock:
@@ -54,11 +51,6 @@ def require_room(out: Path | None) -> None:
                 os.fsync(file)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(out)) from None
-
-
-@stage("Asking the registry for the champion")
-def read_registry(name: str) -> RegistryState:
-    return registry.read_registry(name)
 
 
 @stage("Recording the decision in the registry")
@@ -83,12 +75,14 @@ def record_decision(
         tags = {DECISION_TAG: decision.outcome, _EVIDENCE_TAG: decision_text(decision)}
         registry.tag_version(name, number, tags)
     tried = RowSet.of(inputs.merged.table, inputs.target, challenger.columns)
-    registry.note_attempt(name, Attempt(run_id, time.time(), digest), tried)
+    registry.note_attempt(name, registry.Attempt(run_id, time.time(), digest), tried)
     return decision
 
 
 @stage("Recalling earlier champions", retry=True)
-def recall_champions(registered: RegistryState, metric: str, now: Entry | None) -> list[Chapter]:
+def recall_champions(
+    registered: RegistryState, champion: Model, now: Entry | None
+) -> list[Chapter]:
     """Every version's fate, and the batches of the latest champions as one series."""
     versions, entries = registry.read_versions(registered.name), []
     current = registered.champion and registered.champion.number
@@ -97,19 +91,14 @@ def recall_champions(registered: RegistryState, metric: str, now: Entry | None) 
         own = read_history(str(version.run_id)).entries(now if version.number == current else None)
         entries += [replace(entry, version=version.number) for entry in own]
     fates = [
-        (each.number, each.created, each.tags.get(DECISION_TAG), each.tags.get(_EVIDENCE_TAG))
-        for each in versions
+        (v.number, v.created, v.tags.get(DECISION_TAG), v.tags.get(_EVIDENCE_TAG)) for v in versions
     ]
+    metric = champion.main.recipe.metric
     entries.sort(key=lambda entry: entry.started)
     return [versions_chapter(fates), *([history_chapter(entries, metric)] if entries else [])]
-
-
-@stage("Marking the batch as handled")
-def mark_handled(registered: RegistryState, inputs: LifecycleInputs) -> None:
-    registry.mark_handled(registered, inputs.key)
 
 
 @stage("Noting the training rows")
 def note_training_rows(table: Table, target: str, columns: Iterable[str]) -> None:
     """So that a registered model is never compared on rows that it learnt from."""
-    storage.dump(RowSet.of(table, target, columns), current_run().extras / TRAINING_ROWS)
+    storage.dump(RowSet.of(table, target, columns), current_run().extras / registry.TRAINING_ROWS)

@@ -3,13 +3,8 @@
 from collections.abc import Sequence
 
 from outfold.adapters.runtime.run import current_run
-from outfold.adapters.tracking.history import (
-    History,
-    PastBatch,
-    log_labels,
-    read_history,
-    read_stored,
-)
+from outfold.adapters.tracking import history as past
+from outfold.adapters.tracking.history import History, PastBatch
 from outfold.analysis.monitoring.delayed_labels import (
     DelayedLabels,
     Relabelled,
@@ -37,7 +32,7 @@ from outfold_tasks.stage import stage
 @stage("Joining labels to earlier batches", retry=True)
 def take_late_labels(model: Model, table: Table, settings: WatchSettings) -> Checks:
     """For `monitor`, whose table holds nothing but identifiers and labels."""
-    history, target = read_history(*history_keys(model)), reference_of(model.predictor)[1]
+    history, target = past.read_history(*history_keys(model)), reference_of(model.predictor)[1]
     named = table.find(settings.id, "--id") if settings.id else None
     used = [each.id_column for each in history.batches if each.id_column in table.frame]
     column = named or next(reversed(used), None)
@@ -70,12 +65,11 @@ def label_earlier_batches(
     positions, y = code_labels(source, target)
     given = keyed_labels(source.raw(column).take(positions), y)
     labels = given if batch is None else given.without(id_digests(batch.raw(column)))
-    batches, stored = _stored_batches(read_history(*history_keys(champion)), column)
+    batches, stored = _stored_batches(past.read_history(*history_keys(champion)), column)
     shares = assign_to_batches(labels, stored, unique_ids=True)
     is_latest = batch is None or not len(code_labels(batch, target)[0])
-    tested = _relabel(
-        champion, batches, stored, changed_labels(stored, shares, is_latest), settings
-    )
+    changed = changed_labels(stored, shares, is_latest)
+    tested = _relabel(champion, batches, stored, changed, settings)
     used = tested or any(map(len, shares)) or (inputs.merged and inputs.merged.late.any())
     unjoined = not used and inputs.labels is not None and len(given)
     joining = [unjoined_finding(source.name, column)] if unjoined else []
@@ -92,7 +86,7 @@ def _stored_batches(
 ) -> tuple[list[PastBatch], list[StoredBatch]]:
     batches = [each for each in history.batches if column and each.id_column == column]
     batches.sort(key=lambda each: each.number)
-    return batches, [read_stored(each) for each in batches]
+    return batches, [past.read_stored(each) for each in batches]
 
 
 def _relabel(
@@ -106,6 +100,6 @@ def _relabel(
     for batch, before, labels in zip(batches, stored, shares, strict=True):
         if now := relabel(model.predictor, batch.name, before, labels, settings):
             metrics = label_metrics(now.label_tests) if now.label_tests else {}
-            log_labels(key, batch, metrics, now.verdict, now.batch, current_run().record)
+            past.log_labels(key, batch, metrics, now.verdict, now.batch, current_run().record)
             tested.append(now)
     return tested

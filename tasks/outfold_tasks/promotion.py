@@ -7,7 +7,7 @@ import numpy as np
 from outfold.adapters.runtime.inputs import read_source
 from outfold.adapters.tracking.registry import TRAINING_ROWS, TRIED_ROWS, RegistryState, read_rows
 from outfold.analysis.monitoring.models import monitor_model
-from outfold.analysis.promotion.challenger import ChallengerRows, challenger_rows
+from outfold.analysis.promotion.holdout import ChallengerRows, challenger_rows
 from outfold.analysis.promotion.inputs import LifecycleInputs, lifecycle_inputs
 from outfold.analysis.promotion.rule import NonInferiorityTest, compare_models
 from outfold.core.arrays import Ints
@@ -16,7 +16,6 @@ from outfold.core.problem_types import PROBLEM_TYPES
 from outfold.core.settings.analysis import ArrivalSettings, ChallengeSettings, HarmSettings
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.runs import LifecycleSettings, TrainSettings
-from outfold.data.schema import Schema
 from outfold.data.table import Table
 from outfold.serving.model import Model
 from outfold_tasks.stage import stage
@@ -26,26 +25,16 @@ from outfold_tasks.stage import stage
 def read_arrival(settings: LifecycleSettings, champion: Model | None) -> LifecycleInputs:
     """Every table is read as the champion's own was or, for a first model, as the archive is."""
     schema, tables = champion.schema if champion else None, {}
-    queries = {
-        "archive": settings.archive_query,
-        "data": settings.query,
-        "labels": settings.labels_query,
-    }
-    for role, query in queries.items():
+    queries = settings.archive_query, settings.query, settings.labels_query
+    for role, query in zip(("archive", "data", "labels"), queries, strict=True):
         if source := getattr(settings, role):
             reading = settings.part(ReadSettings).model_copy(update={"query": query})
-            tables[role] = read_source(source, reading, schema)
-            schema = _widened(schema, tables[role])
+            tables[role] = table = read_source(source, reading, schema)
+            # Further columns add their formats. A blank column has none to give.
+            filled = {n: form for n, form in table.schema.columns.items() if table.frame[n].count()}
+            schema = replace(table.schema, columns=filled | (schema.columns if schema else {}))
     predictor = champion.predictor if champion else None
     return lifecycle_inputs(tables, settings.part(ArrivalSettings), predictor)
-
-
-def _widened(schema: Schema | None, table: Table) -> Schema:
-    """With the formats of the table's further columns. A blank column has none to give."""
-    filled = {
-        name: form for name, form in table.schema.columns.items() if table.frame[name].count()
-    }
-    return replace(table.schema, columns=filled | (schema.columns if schema else {}))
 
 
 @stage("Choosing the rows to train and compare on")

@@ -15,8 +15,8 @@ from outfold.data.table import Table
 from outfold.data.usable import is_row_counter
 from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
+from outfold.report.chapters.drift import slices_chapter
 from outfold.report.chapters.monitoring import monitoring_chapters
-from outfold.report.chapters.slices import slices_chapter
 from outfold_tasks.stage import stage
 
 

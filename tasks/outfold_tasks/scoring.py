@@ -16,8 +16,7 @@ from outfold.data.table import Table
 from outfold.data.writing import write_table
 from outfold.serving.model import Model
 from outfold.serving.scoring import Scorer
-from outfold_tasks.batches import take_in
-from outfold_tasks.monitoring import Checks
+from outfold_tasks.monitoring import Checks, take_in
 from outfold_tasks.stage import stage
 
 PREDICTIONS_FILE = "predictions.csv"

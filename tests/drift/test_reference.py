@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from drift.made_up import CLASS, NUMBER, amounts, answers, fit, panel, series, table
 
-from outfold.analysis.drift.binning import Distortion, bin_frame, rank_scores
+from outfold.analysis.drift.binning import Distortion, rank_scores
 from outfold.analysis.drift.design_effect import RowDependence
 from outfold.analysis.drift.reference import build_reference
 from outfold.analysis.monitoring.verdict import monitor_batch
@@ -31,7 +31,7 @@ def test_each_columns_values_and_the_loss_are_kept(target, labels):
     source.loc[::7, "x1"] = np.nan
     trained = fit(source, y, target)
     reference = build_reference(trained, {})
-    real = bin_frame(reference.records.bins, source)
+    real = reference.records.encode(source)
     np.testing.assert_array_equal(np.sort(reference.records.codes, axis=0), np.sort(real, axis=0))
     drawn = target.row_losses(reference.y, reference.held_out)
     assert drawn.mean() == pytest.approx(target.row_losses(y, trained.held_out).mean(), rel=0.01)
@@ -50,7 +50,7 @@ def test_dependent_rows_count_for_as_little_as_before(grouped):
         scores = np.column_stack([rank_scores(codes), errors])
         return np.array([dependence.expected_factor(column, 500) for column in scores.T])
 
-    real = factors(bin_frame(reference.records.bins, source), y - trained.held_out[:, 0])
+    real = factors(reference.records.encode(source), y - trained.held_out[:, 0])
     assert real.min() > 5
     drawn = factors(reference.records.codes, reference.y - reference.held_out[:, 0])
     np.testing.assert_allclose(drawn[:-1], real[:-1], rtol=0.25)

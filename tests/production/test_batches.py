@@ -18,7 +18,7 @@ MODEL = "models:/first@champion"
 
 @pytest.fixture
 def short_pieces(monkeypatch):
-    monkeypatch.setattr("outfold_tasks.batches.SAMPLE_ROWS", 1000)
+    monkeypatch.setattr("outfold_tasks.monitoring.SAMPLE_ROWS", 1000)
     monkeypatch.setattr("outfold.analysis.validation.profile.SAMPLE_ROWS", 1000)
 
 
@@ -27,7 +27,7 @@ def test_a_sample_keeps_each_rows_identifier_and_the_key_of_the_whole(
 ):
     from outfold.analysis.monitoring.batch import Batch
     from outfold.data.reading import read_table
-    from outfold_tasks.batches import take_in
+    from outfold_tasks.monitoring import take_in
 
     frame, model = orders(4000, 30).assign(order=2**60 + np.arange(4000)), outfold.load(MODEL)
     frame.to_parquet(path := tmp_path / "long.parquet")

@@ -72,10 +72,9 @@ class RegistryState:
     # Digests of the inputs that have been dealt with, the latest last.
     handled: tuple[str, ...] = ()
 
-    @property
-    def days_since_training(self) -> float:
+    def is_due(self, days: float | None) -> bool:
         times = (self.champion and self.champion.created, self.attempt and self.attempt.made)
-        return (time.time() - max(each or 0 for each in times)) / 86_400
+        return days is not None and time.time() - max(t or 0 for t in times) >= days * 86_400
 
 
 def read_registry(name: str) -> RegistryState:

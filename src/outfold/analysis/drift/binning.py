@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats, Ints
+from outfold.core.rounding import number
 from outfold.core.storage import storable
 
 Kind = Literal["number", "category", "datetime", "text"]
@@ -42,9 +43,8 @@ def as_numbers(column: pd.Series) -> Floats:
 def percentiles(values: Floats) -> Floats:
     """Every percentile from the least value to the greatest; none if all values are missing."""
     ordered = np.sort(values[~np.isnan(values)])
-    return (
-        ordered[np.rint(PERCENTILES * (len(ordered) - 1)).astype(int)] if len(ordered) else ordered
-    )
+    places = np.rint(PERCENTILES * (len(ordered) - 1)).astype(int)
+    return ordered[places] if len(ordered) else ordered
 
 
 @storable("drift_quantile_bins")
@@ -154,7 +154,7 @@ class BinnedTable:
             else QuantileBins.of(column)
             for name, column in frame.items()
         }
-        return cls(bins, bin_frame(bins, frame))
+        return cls(bins, cls(bins, np.empty(0)).encode(frame))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -171,20 +171,19 @@ class BinnedTable:
             if isinstance(binning, QuantileBins) or len(binning.names) == 2
         ]
 
+    def encode(self, frame: pd.DataFrame) -> Ints:
+        codes = np.full((len(frame), len(self.bins)), MISSING, dtype=np.uint8, order="F")
+        for position, (name, binning) in enumerate(self.bins.items()):
+            if kind_of(column := frame[name]) == binning.kind:
+                codes[:, position] = binning.code(column)
+            else:
+                # One side is empty, and so has no type of its own.
+                codes[column.notna().to_numpy(), position] = 0
+        return codes
+
     def select(self, names: Sequence[str]) -> Self:
         bins = {name: self.bins[name] for name in names}
         return replace(self, bins=bins, codes=self.codes[:, self.positions(names)])
-
-
-def bin_frame(bins: dict[str, Bins], frame: pd.DataFrame) -> Ints:
-    codes = np.full((len(frame), len(bins)), MISSING, dtype=np.uint8, order="F")
-    for position, (name, binning) in enumerate(bins.items()):
-        if kind_of(column := frame[name]) == binning.kind:
-            codes[:, position] = binning.code(column)
-        else:
-            # One side is empty, and so has no type of its own.
-            codes[column.notna().to_numpy(), position] = 0
-    return codes
 
 
 def bin_counts(codes: Ints) -> Ints:
@@ -201,3 +200,11 @@ def rank_scores(codes: Ints) -> Floats:
         deviation = np.sqrt(counts @ ranks**2 / total)
         scores[:, position] = np.append(ranks / (deviation or 1), 0)[column]
     return scores
+
+
+def value_text(value: float, kind: Kind) -> str:
+    if kind == "datetime":
+        return str(np.datetime64(round(value), "s").astype("datetime64[D]"))
+    if kind == "number" and 1000 <= value < 2200 and not value % 1:  # it may be a year
+        return f"{value:.0f}"
+    return f"{value:.0f} characters" if kind == "text" else number(value, 4)

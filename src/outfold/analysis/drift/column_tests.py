@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from outfold.analysis.drift.binning import MISSING, UNNAMED, LevelBins, QuantileBins, percentiles
+from outfold.analysis.drift.binning import (
+    MISSING,
+    UNNAMED,
+    Bins,
+    LevelBins,
+    QuantileBins,
+    as_numbers,
+    percentiles,
+)
 from outfold.analysis.drift.design_effect import DesignEffect
 from outfold.analysis.drift.trees import common_levels
 from outfold.core.arrays import Floats, Ints
@@ -65,18 +73,44 @@ def bonferroni(p_values: Floats) -> float:
     return float(min(np.min(p_values, initial=1) * max(np.size(p_values), 1), 1))
 
 
-def missing_change(ours: Ints, theirs: Ints, effect: DesignEffect) -> Change:
-    """Here and below, `ours` and `theirs` are the source's and the batch's bin counts."""
-    n, m = ours.sum(), theirs.sum()
+@dataclass(frozen=True)
+class ColumnDrift:
+    name: str
+    binning: Bins
+    # The most telling change comes first. Their p-values allow for all the tests made.
+    changes: list[Change]
+    alarms: tuple[Change, ...]
+    source_counts: Ints
+    batch_counts: Ints
+    # Empty for a category.
+    batch_percentiles: Floats
+    design_effect: float
+
+
+def column_changes(
+    binning: Bins, ours: Ints, theirs: Ints, cells: pd.Series | None, effects: list[DesignEffect]
+) -> tuple[list[Change], Floats]:
+    """Every test of a column, and the batch's percentiles. Without `cells`, only its missing rate.
+
+    Here and below, `ours` and `theirs` are the source's and the batch's bin counts.
+    """
+    (of_values, of_missing, of_new), n, m = effects, ours.sum(), theirs.sum()
     before, after = ours[MISSING] / n, theirs[MISSING] / m
-    p_value = effect.t_adjusted(
-        two_proportion_test(ours[MISSING], n, theirs[MISSING], m, effect.factor)
-    )
-    size = max(cohens_h(before, after), 4 * abs(after - before))
-    return Change("missing", float(p_value), float(size), "missing", before, after)
+    p_value = two_proportion_test(ours[MISSING], n, theirs[MISSING], m, of_missing.factor)
+    size = float(max(cohens_h(before, after), 4 * abs(after - before)))
+    p_value = of_missing.t_adjusted(p_value)
+    missing = Change("missing", float(p_value), size, "missing", before, after)
+    if cells is None:
+        return [missing], np.empty(0)
+    if isinstance(binning, QuantileBins):
+        values = as_numbers(cells)
+        changes = _number_changes(binning, ours, theirs, values, of_values)
+        return [*changes, missing], percentiles(values)
+    new = _new_level_change(binning, ours, theirs, cells, of_new)
+    return [new, _level_change(binning, ours, theirs, of_values), missing], np.empty(0)
 
 
-def number_changes(
+def _number_changes(
     scale: QuantileBins, ours: Ints, theirs: Ints, values: Floats, effect: DesignEffect
 ) -> list[Change]:
     values = values[~np.isnan(values)]
@@ -104,7 +138,7 @@ def number_changes(
     ]
 
 
-def level_change(levels: LevelBins, ours: Ints, theirs: Ints, effect: DesignEffect) -> Change:
+def _level_change(levels: LevelBins, ours: Ints, theirs: Ints, effect: DesignEffect) -> Change:
     n, m, named = ours[:MISSING].sum(), theirs[:MISSING].sum(), slice(len(levels.names))
     each = two_proportion_test(ours[named], n, theirs[named], m, effect.factor)
     common = common_levels(levels, ours, theirs, _MIN_EXPECTED * float(effect.factor))
@@ -128,7 +162,7 @@ def level_change(levels: LevelBins, ours: Ints, theirs: Ints, effect: DesignEffe
     )
 
 
-def new_level_change(
+def _new_level_change(
     levels: LevelBins, ours: Ints, theirs: Ints, column: pd.Series, effect: DesignEffect
 ) -> Change:
     """More unknown levels than the source's rare ones predict, or one that is too common."""

@@ -2,55 +2,37 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift import column_tests
 from outfold.analysis.drift.binning import (
     MISSING,
     UNNAMED,
     BinnedTable,
-    Bins,
-    LevelBins,
-    QuantileBins,
-    as_numbers,
     bin_counts,
-    bin_frame,
-    percentiles,
     rank_scores,
+    value_text,
 )
-from outfold.analysis.drift.column_tests import Change
-from outfold.analysis.drift.design_effect import DesignEffect, RowDependence, is_autocorrelated
+from outfold.analysis.drift.column_tests import Change, ColumnDrift, column_changes
+from outfold.analysis.drift.design_effect import RowDependence
 from outfold.analysis.drift.joint_tests import (
     ClassifierTest,
     CorrelationChange,
     classifier_two_sample_test,
     correlation_changes,
 )
-from outfold.analysis.drift.trees import batch_log_odds, tree_matrix
-from outfold.core.arrays import Floats, Ints
+from outfold.core.errors import listing
+from outfold.core.findings import Finding
+from outfold.core.rounding import number, percent
 from outfold.core.settings.analysis import AlarmSettings
-from outfold.data.structure.times import is_sorted
 
 # How the chance of a false alarm is shared out. The columns split their shares evenly.
 _BUDGET = {"values": 0.45, "missing": 0.1, "new": 0.15, "classifier": 0.15, "pairs": 0.15}
+Test = TypeVar("Test", Change, ClassifierTest, CorrelationChange)
+_MAX_FINDINGS = 10  # further drifted columns share one finding
 _NOTABLE_EFFECT = 1.5  # a smaller design effect rounds to 1, so the rows count as independent
-_MANY_LEVELS = 20  # so many levels, each standing together, are groups and not a sort
-
-
-@dataclass(frozen=True)
-class ColumnDrift:
-    name: str
-    binning: Bins
-    # The most telling change comes first. Their p-values allow for all the tests made.
-    changes: tuple[Change, ...]
-    alarms: tuple[Change, ...]
-    source_counts: Ints
-    batch_counts: Ints
-    # Empty for a category.
-    batch_percentiles: Floats
-    design_effect: float
 
 
 @dataclass(frozen=True)
@@ -63,7 +45,6 @@ class DriftTests:
     # Alarms first, then by size.
     columns: list[ColumnDrift]
     classifier: ClassifierTest
-    separated: bool
     # Alarms between columns that have none of their own.
     pairs: list[CorrelationChange]
     # Columns whose values were not compared, with the reason.
@@ -86,6 +67,10 @@ class DriftTests:
         return tuple(each.name for each in quiet if each.changes[0].size >= 2 * self.min_shift)
 
     @property
+    def separated(self) -> bool:
+        return self.classifier.p_value <= self.level and self.classifier.size >= self.min_shift
+
+    @property
     def shifted(self) -> bool:
         return bool(self.drifted or self.separated)
 
@@ -100,102 +85,113 @@ def run_drift_tests(
 ) -> DriftTests:
     """The batch has every column of the source, and is in order of time if the source is."""
     names, n = list(source.bins), len(source)
-    codes = np.vstack([source.codes, bin_frame(source.bins, batch)])
+    codes = np.vstack([source.codes, source.encode(batch)])
     empty = (codes[:n] == MISSING).all(axis=0) | (codes[n:] == MISSING).all(axis=0)
     skipped = dict.fromkeys(np.array(names, dtype=object)[empty], "empty in one table")
     skipped |= dict.fromkeys(time_columns, "tells the time")
 
-    def is_alarm(test: Change | CorrelationChange | ClassifierTest) -> bool:
+    def is_alarm(test: Change | CorrelationChange) -> bool:
         return test.p_value <= level and test.size >= settings.min_shift
 
-    of_values, of_missing, of_new = (
+    effects = [
         dependence.design_effect(*np.split(scores.astype(np.float32, copy=False), [n]))
         for scores in (rank_scores(codes), codes == MISSING, codes == UNNAMED)
-    )
+    ]
     results = []
     for at, (name, binning) in enumerate(source.bins.items()):
         ours, theirs = bin_counts(codes[:n, at]), bin_counts(codes[n:, at])
-        changes, marks = [column_tests.missing_change(ours, theirs, of_missing.of(at))], np.empty(0)
-        if name in skipped:
-            pass
-        elif isinstance(binning, QuantileBins):
-            values = as_numbers(batch[name])
-            marks = percentiles(values)
-            changes[:0] = column_tests.number_changes(
-                binning, ours, theirs, values, of_values.of(at)
-            )
-        else:
-            changes[:0] = [
-                column_tests.new_level_change(binning, ours, theirs, batch[name], of_new.of(at)),
-                column_tests.level_change(binning, ours, theirs, of_values.of(at)),
-            ]
-        changes = [
-            replace(change, p_value=min(change.p_value * len(names) / _BUDGET[change.aspect], 1))
-            for change in changes
-        ]
+        cells = None if name in skipped else batch[name]
+        changes, marks = column_changes(binning, ours, theirs, cells, [e.of(at) for e in effects])
+        changes = [_adjusted(change, change.aspect, len(names)) for change in changes]
         alarms = tuple(filter(is_alarm, changes))
         changes.sort(key=lambda change: (not is_alarm(change), -change.size))
-        factor = 1.0 if name in skipped else float(of_values.factor[at])
-        results.append(
-            ColumnDrift(name, binning, tuple(changes), alarms, ours, theirs, marks, factor)
-        )
+        factor = 1.0 if name in skipped else float(effects[0].factor[at])
+        results.append(ColumnDrift(name, binning, changes, alarms, ours, theirs, marks, factor))
     results.sort(key=lambda column: (not column.alarms, -column.changes[0].size))
 
     compared = source.select([name for name in names if name not in skipped])
     kept, seed = source.positions(list(compared.bins)), settings.seed
-    classifier = _classifier_test(compared, codes[:, kept], dependence, of_values.of(kept), seed)
+    codes, effect = codes[:, kept], effects[0].of(kept)
+    classifier = classifier_two_sample_test(compared, codes, dependence, effect, seed)
+    classifier = _adjusted(classifier, "classifier")
     moved = {column.name for column in results if column.alarms}
-    pairs = _pairs(compared, codes[:, kept], of_values.factor[kept], seed)
+    pairs = correlation_changes(compared, codes, effect.factor, seed)
+    pairs = [_adjusted(pair, "pairs") for pair in pairs]
     pairs = [pair for pair in pairs if is_alarm(pair) and not moved & {*pair.columns}]
-    return DriftTests(
-        n,
-        len(batch),
-        level,
-        settings.min_shift,
-        results,
-        classifier,
-        is_alarm(classifier),
-        pairs,
-        skipped,
+    return DriftTests(n, len(batch), level, settings.min_shift, results, classifier, pairs, skipped)
+
+
+def _adjusted(test: Test, kind: str, tests: int = 1) -> Test:
+    """With Bonferroni's correction for its share of the budget."""
+    return replace(test, p_value=min(test.p_value * tests / _BUDGET[kind], 1))
+
+
+def drift_findings(comparison: DriftTests) -> list[Finding]:
+    moved = [column for column in comparison.columns if column.alarms]
+    findings = []
+    for column in moved[:_MAX_FINDINGS]:
+        message, size = f"In {column.name!r}, {alarm_text(column)}.", column.changes[0].size
+        findings.append(
+            Finding(
+                "column_drift", "warned", message, (column.name,), (), size, comparison.min_shift
+            )
+        )
+    if rest := tuple(column.name for column in moved[_MAX_FINDINGS:]):
+        findings.append(Finding("column_drift", "warned", f"Also drifted: {listing(rest)}.", rest))
+    if not moved:
+        message = "No column moved by more than chance and by enough to matter."
+        findings.append(Finding("column_drift", "passed", message))
+    if empty := tuple(name for name, why in comparison.skipped.items() if why.startswith("empty")):
+        message = (
+            f"Empty in at least one table, so only missing rates were compared: {listing(empty)}."
+        )
+        findings.append(Finding("empty_column", "not_run", message, empty))
+    return [*findings, _joint_finding(comparison)]
+
+
+def _joint_finding(comparison: DriftTests) -> Finding:
+    classifier = comparison.classifier
+    told = (
+        f"A classifier tells the tables apart with AUC {classifier.auc:.2f}, where "
+        f"{classifier.chance:.2g} is chance."
     )
+    if pairs := comparison.pairs:
+        texts = [
+            f"The rank correlation of {pair.columns[0]!r} and {pair.columns[1]!r} went from "
+            f"{pair.before:.2f} to {pair.after:.2f}."
+            for pair in pairs[:3]
+        ]
+        names = tuple(dict.fromkeys(name for pair in pairs for name in pair.columns))
+        return Finding("joint_drift", "warned", " ".join(texts), names, value=classifier.auc)
+    if comparison.separated:
+        message = f"{told} It leans on {listing(classifier.columns)}."
+        return Finding("joint_drift", "warned", message, classifier.columns, value=classifier.auc)
+    message = f"The columns together show no further change beyond chance. {told}"
+    return Finding("joint_drift", "passed", message, value=classifier.auc)
 
 
-def order_matters(source: BinnedTable, batch: pd.DataFrame) -> bool:
-    """Whether both files are series, as opposed to shuffled or sorted by some column's value."""
-    sides = (source.codes, bin_frame(source.bins, batch))
-    for at, (name, binning) in enumerate(source.bins.items()):
-        both = [side[side[:, at] != MISSING, at] for side in sides]
-        if isinstance(binning, LevelBins):
-            both = [pd.factorize(side)[0] for side in both]
-            if both[0].max(initial=0) >= _MANY_LEVELS:
-                continue
-        elif binning.kind == "number":
-            both[1] = as_numbers(batch[name].dropna())
-        if all(map(is_sorted, both)):
-            return False
-    return all(is_autocorrelated(rank_scores(side)) for side in reversed(sides))
+def alarm_text(column: ColumnDrift) -> str:
+    return "; ".join(change_text(change, column) for change in column.alarms)
 
 
-def _classifier_test(
-    source: BinnedTable, codes: Ints, dependence: RowDependence, effect: DesignEffect, seed: int
-) -> ClassifierTest:
-    bins, n = list(source.bins.values()), len(source)
-    second_half = dependence.second_half(n, len(codes), seed)
-    odds, gains = batch_log_odds(bins, tree_matrix(bins, codes, n), n, second_half, seed)
-    if not gains.any():
-        return ClassifierTest(0.5, 1.0, ())
-    shares = gains / gains.sum()
-    least = DesignEffect(shares @ effect.factor, 1 / (shares @ (1 / effect.freedom)))
-    chance = source.distortion.auc
-    auc, p_value = classifier_two_sample_test(odds, n, second_half, dependence, least, chance)
-    leading = [at for at in np.argsort(-gains)[:5] if gains[at] > gains.max() / 3]
-    names = tuple(list(source.bins)[at] for at in leading)
-    return ClassifierTest(auc, min(p_value / _BUDGET["classifier"], 1), names, chance)
-
-
-def _pairs(source: BinnedTable, codes: Ints, factors: Floats, seed: int) -> list[CorrelationChange]:
-    names = source.ordered
-    ordered, corrections = source.positions(names), source.distortion.corrections(names)
-    sides = [rank_scores(side[:, ordered]) for side in np.split(codes, [len(source)])]
-    pairs = correlation_changes(names, sides[0], sides[1], factors[ordered], corrections, seed)
-    return [replace(pair, p_value=min(pair.p_value / _BUDGET["pairs"], 1)) for pair in pairs]
+def change_text(change: Change, column: ColumnDrift) -> str:
+    kind, way = column.binning.kind, "rose" if change.after > change.before else "fell"
+    shares = f"{way} from {percent(change.before)} to {percent(change.after)}"
+    if change.before == change.after and change.measure != "shape":
+        return "no change"
+    match change.measure:
+        case "missing":
+            return f"missing values {shares}"
+        case "level":
+            return f"the share of {change.levels[0]!r} {shares}"
+        case "new":
+            return f"levels that are new or were rare ({listing(change.levels)}) {shares}"
+        case "above" | "below":
+            return f"{percent(change.after)} of rows lie {change.measure} the source's range"
+        case "spread":
+            times = change.before and f"{number(change.after / change.before, 2)} times as wide"
+            return f"the middle 80% of values is {times or 'wider'}"
+        case "shape":
+            return f"the shape changed, around a median of {value_text(change.after, kind)}"
+    before, after = (value_text(value, kind) for value in (change.before, change.after))
+    return f"the {change.measure} {way} from {before} to {after}"

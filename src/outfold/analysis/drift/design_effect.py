@@ -66,13 +66,9 @@ class RowDependence:
             replace(self, batch_groups=None).design_effect(source[:, None], unseen).factor[0]
         )
 
-    def among(self, source_rows: Ints, batch_rows: Ints) -> "RowDependence":
-        ours, theirs = self.source_groups, self.batch_groups
-        return RowDependence(
-            None if ours is None else ours[source_rows],
-            None if theirs is None else theirs[batch_rows],
-            self.duration_ratio,
-        )
+    def among(self, source_rows: Ints) -> "RowDependence":
+        groups = self.source_groups
+        return replace(self, source_groups=None if groups is None else groups[source_rows])
 
     def second_half(self, sources: int, count: int, seed: int) -> Ints:
         """A split of the stacked rows that keeps dependent rows on one side."""
@@ -122,8 +118,8 @@ def _group_effect(source: Floats, batch: Floats, ours: Ints, theirs: Ints | None
         concentration = typical / n + min(typical, m) / m
     else:
         size = max(ours.max(), theirs.max()) + 1
-        gaps = np.bincount(ours, minlength=size) / n - np.bincount(theirs, minlength=size) / m
-        concentration = float(gaps @ gaps)
+        weights = np.bincount(ours, minlength=size) / n - np.bincount(theirs, minlength=size) / m
+        concentration = float(weights @ weights)
     factor = np.maximum(1 - icc + icc * concentration / (1 / n + 1 / m), 1)
     # Satterthwaite: only the part of the factor above 1 rests on the number of groups.
     return DesignEffect(factor, max(groups, 1) / np.maximum((1 - 1 / factor) ** 2, 1 / _CERTAIN))
@@ -136,9 +132,9 @@ def _time_effect(source: Floats, batch: Floats, duration_ratio: float) -> Design
     long_run, cosines = _long_run_variance(ours**2 / variance)
     significant = special.chdtrc(cosines, long_run * cosines) < _COLUMN_LEVEL
     of_source = np.where(significant, long_run - 1, 0) / n
-    # However short the batch, it strays by no more than all the variance that wanders.
-    wandering = np.minimum(np.maximum((ours**2).sum(axis=0) / variance - len(ours), 0) / n * 2, 1)
-    of_batch = np.minimum(of_source * duration_ratio, np.maximum(wandering, of_source))
+    # However short the batch, it strays by no more than all its low-frequency variance.
+    slow_share = np.minimum(np.maximum((ours**2).sum(axis=0) / variance - len(ours), 0) / n * 2, 1)
+    of_batch = np.minimum(of_source * duration_ratio, np.maximum(slow_share, of_source))
     factor = 1 + (of_source + of_batch) / (1 / n + 1 / m)
     if m >= 4 * _MIN_COSINES:
         # Tables that rise and fall together, such as two samples of one period, differ by less.

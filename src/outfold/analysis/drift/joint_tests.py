@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
+from outfold.analysis.drift.binning import BinnedTable, rank_scores
 from outfold.analysis.drift.design_effect import DesignEffect, RowDependence
+from outfold.analysis.drift.trees import batch_log_odds, tree_matrix
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import sample_positions
 
@@ -47,24 +49,29 @@ class CorrelationChange:
 
 
 def classifier_two_sample_test(
-    odds: Floats,
-    sources: int,
-    second_half: Ints,
-    dependence: RowDependence,
-    least: DesignEffect,
-    chance: float = 0.5,
-) -> tuple[float, float]:
-    """The AUC of cross-fitted scores, and the p-value of its excess over `chance`.
+    source: BinnedTable, codes: Ints, dependence: RowDependence, effects: DesignEffect, seed: int
+) -> ClassifierTest:
+    """`codes` are the source's rows and then the batch's, and `effects` those of the columns.
 
-    Each half gives a valid rank test. Their mean is valid too, however they are correlated.
-    The scores are taken to be no less dependent than `least`, that of the columns behind them.
+    Each half of the cross-fitted scores gives a valid rank test. Their mean is valid too, however
+    they are correlated. The scores are taken to be no less dependent than their columns.
     """
+    bins, sources, chance = list(source.bins.values()), len(source), source.distortion.auc
+    second_half = dependence.second_half(sources, len(codes), seed)
+    odds, gains = batch_log_odds(
+        bins, tree_matrix(bins, codes, sources), sources, second_half, seed
+    )
+    if not gains.any():
+        return ClassifierTest(0.5, 1.0, ())
+    leading = [at for at in np.argsort(-gains)[:5] if gains[at] > gains.max() / 3]
+    names, shares = tuple(list(source.bins)[at] for at in leading), gains / gains.sum()
+    least = DesignEffect(shares @ effects.factor, 1 / (shares @ (1 / effects.freedom)))
     in_batch = np.arange(len(odds)) >= sources
     ranks, areas, deviations = np.zeros(len(odds)), [], []
     for half in (second_half, ~second_half):
         n, m = np.sum(half & ~in_batch), np.sum(half & in_batch)
         if min(n, m) < 5:
-            return 0.5, 1.0
+            return ClassifierTest(0.5, 1.0, names, chance)
         ranks[half] = (stats.rankdata(odds[half]) - 0.5) / (n + m) - 0.5
         areas.append(0.5 + ranks[half & in_batch].mean() - ranks[half & ~in_batch].mean())
         deviations.append(ranks[half].std() * np.sqrt(1 / n + 1 / m))
@@ -72,19 +79,22 @@ def classifier_two_sample_test(
     effect = max(effect, least, key=lambda each: float(each.factor))
     deviation = max(np.mean(deviations) * np.sqrt(effect.factor), 1e-12)
     auc = float(np.mean(areas))
-    return auc, float(special.stdtr(effect.freedom, (chance - auc) / deviation))
+    p_value = float(special.stdtr(effect.freedom, (chance - auc) / deviation))
+    return ClassifierTest(auc, p_value, names, chance)
 
 
 def correlation_changes(
-    names: list[str], source: Floats, batch: Floats, factors: Floats, corrections: Floats, seed: int
+    source: BinnedTable, codes: Ints, factors: Floats, seed: int
 ) -> list[CorrelationChange]:
     """The correlations that changed most surely, from each table's own rank scores.
 
     Trees find a changed correlation among many columns only by luck. The p-values are Bernstein's
     bound, which holds however skewed the scores are, and allow for the number of pairs.
-    `corrections` are added to the source's correlations.
     """
-    sides = [side[sample_positions(len(side), _MAX_ROWS, seed)] for side in (source, batch)]
+    names = source.ordered
+    ordered, corrections = source.positions(names), source.distortion.corrections(names)
+    sides = [rank_scores(side[:, ordered]) for side in np.split(codes, [len(source)])]
+    sides = [side[sample_positions(len(side), _MAX_ROWS, seed)] for side in sides]
     varies = np.flatnonzero((sides[0].std(axis=0) > 0.5) & (sides[1].std(axis=0) > 0.5))
     if len(varies) < 2:
         return []
@@ -95,12 +105,12 @@ def correlation_changes(
     squares = np.vstack(sides) ** 2
     pooled = (n * before + m * after) / (n + m)
     # A product of two series is no more dependent than the less dependent of them.
-    factor = np.minimum.outer(factors[varies], factors[varies])
+    factor = np.minimum.outer(factors[ordered[varies]], factors[ordered[varies]])
     variance = (squares.T @ squares / (n + m) - pooled**2) * (1 / n + 1 / m) * factor
     largest = np.sqrt(squares.max(axis=0))
     step = (np.outer(largest, largest) + np.abs(pooled)) * factor / min(n, m)
-    gaps = np.abs(after - before)
-    surprise = np.triu(gaps**2 / np.maximum(2 * variance + 2 * step * gaps / 3, 1e-12), 1)
+    changes = np.abs(after - before)
+    surprise = np.triu(changes**2 / np.maximum(2 * variance + 2 * step * changes / 3, 1e-12), 1)
     tries = len(varies) * (len(varies) - 1) / 2
     partners = surprise.argmax(axis=1)
     return [

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from outfold.analysis.drift.binning import BinnedTable
-from outfold.analysis.drift.distortion import measure_distortion
+from outfold.analysis.drift.binning import BinnedTable, Distortion, rank_scores
+from outfold.analysis.drift.design_effect import DesignEffect, RowDependence
+from outfold.analysis.drift.joint_tests import classifier_two_sample_test
+from outfold.analysis.drift.sampling import halves
 from outfold.analysis.drift.synthetic import sorted_columns, synthesise
 from outfold.analysis.drift.synthetic_targets import draw_targets
 from outfold.analysis.drift.time_columns import time_order
@@ -24,6 +27,14 @@ if TYPE_CHECKING:
     from outfold.learn.trained import TrainingResult
 
 _MAX_CELLS = 600_000  # bounds the size of the model folder
+# A smaller error in a correlation is no step toward an alarm, which needs 0.2 by default.
+_MIN_ERROR = 0.03
+# Bounds on the time and on the size of the model. The largest errors are corrected.
+_MAX_COLUMNS, _MAX_PAIRS = 2_000, 100_000
+# With twice the rows to learn from, the classifier parts the tables by up to twice the distance.
+_WITH_ALL_ROWS = 2
+# An AUC of 1 would leave no room above it.
+_HIGHEST_AUC = 0.999
 
 
 @storable("drift_reference")
@@ -72,7 +83,8 @@ def build_reference(
         rows = rows[order]
     binned = BinnedTable.of(problem.features[names].take(rows), MIN_ROWS)
     generator = secret_generator(seed, problem.y[rows], binned.codes)
-    if time is None and _sorted_by_target(binned, problem.y[rows], problem.target):
+    targets = pd.factorize(problem.y[rows])[0] if problem.target.classes else problem.y[rows]
+    if time is None and is_sorted(targets) and not sorted_columns(binned).any():
         # A record's place in the file would tell the target of the rows that it stands for.
         order = generator.permutation(len(rows))
         rows, binned = rows[order], replace(binned, codes=binned.codes[order])
@@ -88,7 +100,7 @@ def build_reference(
         rises = np.isin(names, trained.ensemble.columns) * 1.0
 
     synthetic, predictions = synthesise(binned, units, scored, held_out, generator)
-    distortion = measure_distortion(binned, synthetic, units, scored, held_out, generator)
+    distortion = _distortion(binned, synthetic, units, scored, held_out, generator)
     drawn = draw_targets(
         problem.target,
         y,
@@ -117,12 +129,6 @@ def build_reference(
     )
 
 
-def _sorted_by_target(binned: BinnedTable, y: Floats, target: Target) -> bool:
-    return (
-        is_sorted(pd.factorize(y)[0] if target.classes else y) and not sorted_columns(binned).any()
-    )
-
-
 def _unweighted_score(trained: "TrainingResult") -> Score:
     score, metric = trained.score, trained.metric
     y, weights = trained.problem.y[trained.scored], trained.problem.weights[trained.scored]
@@ -140,3 +146,55 @@ def _sample(trained: "TrainingResult", most: int, seed: int) -> Ints:
     if count > most and len(trained.scored) < count / 3 and trained.folds.kind == "random":
         return trained.scored[sample_positions(len(trained.scored), most, seed)]
     return sample_positions(count, most, seed)
+
+
+def _distortion(
+    real: BinnedTable,
+    synthetic: BinnedTable,
+    units: Ints,
+    scored: Ints,
+    predictions: Floats,
+    generator: np.random.Generator,
+) -> Distortion:
+    """How far the records are from their rows, measured while the rows are still at hand."""
+    # Shuffling weakens correlations most where a column has few values.
+    names = sorted(real.ordered, key=lambda name: len(np.unique(real.select([name]).codes)))
+    names = names[:_MAX_COLUMNS]
+    errors = np.triu(_correlations(real.select(names)) - _correlations(synthetic.select(names)), 1)
+    pairs = np.argwhere(np.abs(errors) >= max(_MIN_ERROR, len(real) ** -0.5))
+    pairs = pairs[np.argsort(-np.abs(errors[tuple(pairs.T)]), kind="stable")[:_MAX_PAIRS]]
+    auc = _auc_without_drift(real, units, scored, predictions, generator)
+    return Distortion(auc, tuple(names), pairs.astype(np.int32), errors[tuple(pairs.T)])
+
+
+def _correlations(binned: BinnedTable) -> Floats:
+    ranks = rank_scores(binned.codes)
+    ranks /= np.maximum(ranks.std(axis=0), 1e-6)
+    return ranks.T @ ranks / len(ranks)
+
+
+def _auc_without_drift(
+    real: BinnedTable,
+    units: Ints,
+    scored: Ints,
+    predictions: Floats,
+    generator: np.random.Generator,
+) -> float:
+    """The classifier test of half of the rows against records made from the other half."""
+    seed = int(generator.integers(2**31))
+    in_batch = halves(units, seed)
+    kept = ~in_batch[scored]
+    if not kept.any() or not in_batch.any():
+        return 0.5
+    source = synthesise(
+        replace(real, codes=real.codes[~in_batch]),
+        pd.factorize(units[~in_batch])[0],
+        np.cumsum(~in_batch)[scored[kept]] - 1,
+        predictions[kept],
+        generator,
+    )[0]
+    codes = np.vstack([source.codes, real.codes[in_batch]])
+    dependence = RowDependence(units[~in_batch], units[in_batch])
+    effects = DesignEffect(*np.ones((2, len(real.bins))))  # only the AUC is needed
+    auc = classifier_two_sample_test(source, codes, dependence, effects, seed).auc
+    return float(np.clip(special.ndtr(special.ndtri(auc) * _WITH_ALL_ROWS), 0.5, _HIGHEST_AUC))

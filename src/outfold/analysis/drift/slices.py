@@ -5,8 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from outfold.analysis.drift.binning import MISSING, BinnedTable, Bins, LevelBins, bin_counts
-from outfold.analysis.drift.findings import value_text
+from outfold.analysis.drift.binning import (
+    MISSING,
+    BinnedTable,
+    Bins,
+    LevelBins,
+    bin_counts,
+    value_text,
+)
 from outfold.analysis.drift.sampling import halves
 from outfold.analysis.monitoring.relative_loss import RelativeLoss, score_text
 from outfold.core.arrays import Floats, Ints

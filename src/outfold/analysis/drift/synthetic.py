@@ -41,15 +41,15 @@ def synthesise(
     # A column that the rows are sorted by stays as it is, which shows no more than its values do.
     free = np.flatnonzero(~sorted_columns(binned))
     incomplete = np.flatnonzero((codes == MISSING).any(axis=0))
-    outputs = np.zeros((len(codes), predictions.shape[1]), np.float32)
-    outputs[scored] = _standard(predictions)
+    predicted = np.zeros((len(codes), predictions.shape[1]), np.float32)
+    predicted[scored] = _standard(predictions)
 
     ranks = rank_scores(codes)
     unscored = ~np.isin(np.arange(len(codes)), scored)
-    points = np.column_stack([_points(binned, ranks), 2 * outputs, 4 * unscored])
+    points = np.column_stack([_points(binned, ranks), 2 * predicted, 4 * unscored])
     in_order = is_autocorrelated(ranks[:, free])
     _order_levels(binned, ranks, leading_scores(points, generator))
-    scores = np.column_stack([ranks, codes[:, incomplete] == MISSING, outputs])
+    scores = np.column_stack([ranks, codes[:, incomplete] == MISSING, predicted])
     keys, pools = _rotated_by_unit(scores, None if in_order else points, units, generator)
 
     for at, column in enumerate(incomplete):
@@ -59,7 +59,7 @@ def synthesise(
     shuffled = codes.copy(order="F")
     for column in free:
         shuffled[:, column] = codes[donors(ranks[:, column], keys[:, column], pools), column]
-    chosen = _matched(outputs[scored], keys[scored, width + len(incomplete) :], pools[scored])
+    chosen = _matched(predicted[scored], keys[scored, width + len(incomplete) :], pools[scored])
     return replace(binned, codes=shuffled), predictions[chosen]
 
 

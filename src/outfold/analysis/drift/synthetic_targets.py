@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from outfold.analysis.drift.binning import Bins, QuantileBins, rank_scores
+from outfold.analysis.drift.binning import Bins, rank_scores
 from outfold.analysis.drift.design_effect import RowDependence
 from outfold.analysis.drift.trees import fit_trees, tree_matrix
 from outfold.core.arrays import Floats, Ints
@@ -21,7 +21,7 @@ from outfold.core.problem import Target
 _LEAF_ROWS = 40
 # A split must gain this many variances of the noise, beyond twice the log of the number of columns.
 _MIN_GAIN = 9
-# The relation test reads the errors of this many classes.
+# The test of concept drift reads the errors of this many classes.
 _CLASSES_WITH_TRENDS = 4
 _CALIBRATION_STEPS = 40
 # With more units than this share of the rows, they are a few copies and not groups.
@@ -77,12 +77,11 @@ def draw_targets(
     return _drawn_classes(np.maximum(chances, synthetic / 10), synthetic, uniform, counts, loss)
 
 
-def _trend_learner(bins: list[Bins], codes: Ints, outputs: Floats, units: Ints) -> Trend:
+def _trend_learner(bins: list[Bins], codes: Ints, predictions: Floats, units: Ints) -> Trend:
     """Learns a value of the real rows, and gives its trend at them and at the synthetic records."""
     count = len(codes) // 2
-    matrix = np.column_stack([tree_matrix(bins, codes, count), outputs])
-    lines = np.column_stack([rank_scores(codes), stats.rankdata(outputs, axis=0) / count])
-    bins = bins + [QuantileBins("number", np.empty(0), 0)] * outputs.shape[1]
+    matrix = np.column_stack([tree_matrix(bins, codes, count), predictions])
+    lines = np.column_stack([rank_scores(codes), stats.rankdata(predictions, axis=0) / count])
 
     def trend(values: Floats) -> tuple[Floats, Floats]:
         fitted = np.full(len(codes), values.mean())
@@ -98,7 +97,7 @@ def _trend_learner(bins: list[Bins], codes: Ints, outputs: Floats, units: Ints) 
                 learning_rate=0.5,
                 min_data_in_leaf=_LEAF_ROWS,
                 min_data_per_group=_LEAF_ROWS,
-                min_gain_to_split=(_MIN_GAIN + 2 * np.log(len(bins))) * design_effect,
+                min_gain_to_split=(_MIN_GAIN + 2 * np.log(matrix.shape[1])) * design_effect,
                 feature_fraction=1,
             )
             # Trees stop short of a trend's full slope, which least squares on their columns finds.

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from outfold.analysis.drift.binning import BinnedTable, kind_of, rank_scores
-from outfold.analysis.drift.comparison import DriftTests, order_matters, run_drift_tests
+from outfold.analysis.drift.comparison import DriftTests, drift_findings, run_drift_tests
 from outfold.analysis.drift.design_effect import RowDependence
-from outfold.analysis.drift.findings import drift_findings
 from outfold.analysis.drift.sampling import sample_size
-from outfold.analysis.drift.time_columns import find_batch_time_columns, time_order
+from outfold.analysis.drift.time_columns import find_batch_time_columns, order_matters, time_order
 from outfold.core.errors import InputError, listing, suggestion
 from outfold.core.findings import Finding
 from outfold.core.settings.analysis import ComparisonSettings
@@ -59,7 +58,13 @@ def compare_tables(
                 f"{named!r} is not a column of both tables. {suggestion(named, shared)}"
             )
     names = [name for name in shared if name not in identifiers and name != settings.group]
-    _require_something(source, batch, names)
+    if not len(source) or not len(batch):
+        raise InputError("One of the tables has no rows, so there is nothing to compare.")
+    if not names:
+        raise InputError(
+            f"The tables share no column that can be compared. One has {listing(source)}, and the "
+            f"other {listing(batch)}. Give them the same headers, or name an identifier in --keep."
+        )
     most = sample_size(len(names))
     source, batch = (
         frame[shared].take(sample_positions(len(frame), most, settings.seed))
@@ -111,16 +116,6 @@ def _unmatched_columns(source: pd.DataFrame, batch: pd.DataFrame) -> dict[str, s
         if ours != theirs and source[name].notna().any() and batch[name].notna().any():
             unmatched[name] = f"{ours} in the source but {theirs} in the batch"
     return unmatched | {name: "only in the batch" for name in batch if name not in source}
-
-
-def _require_something(source: pd.DataFrame, batch: pd.DataFrame, names: list[str]) -> None:
-    if not len(source) or not len(batch):
-        raise InputError("One of the tables has no rows, so there is nothing to compare.")
-    if not names:
-        raise InputError(
-            f"The tables share no column that can be compared. One has {listing(source)}, and the "
-            f"other {listing(batch)}. Give them the same headers, or name an identifier in --keep."
-        )
 
 
 def _schema_finding(drift: TableDrift) -> Finding:

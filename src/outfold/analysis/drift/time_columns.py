@@ -3,10 +3,21 @@
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.drift.binning import MISSING, BinnedTable, QuantileBins, as_numbers, kind_of
+from outfold.analysis.drift.binning import (
+    MISSING,
+    BinnedTable,
+    LevelBins,
+    QuantileBins,
+    as_numbers,
+    kind_of,
+    rank_scores,
+)
+from outfold.analysis.drift.design_effect import is_autocorrelated
 from outfold.core.arrays import Ints
 from outfold.data.structure.time_columns import is_calendar_in_runs, time_advances
 from outfold.data.structure.times import is_sorted
+
+_MANY_LEVELS = 20  # so many levels, each standing together, are groups and not a sort
 
 
 def find_batch_time_columns(source: BinnedTable, batch: pd.DataFrame) -> list[str]:
@@ -33,3 +44,19 @@ def time_order(column: pd.Series) -> tuple[Ints, float]:
     moments = np.unique(times[~np.isnan(times)])
     duration = np.ptp(moments) + np.diff(moments).min() if len(moments) > 1 else 0.0
     return np.argsort(times, kind="stable"), float(duration)
+
+
+def order_matters(source: BinnedTable, batch: pd.DataFrame) -> bool:
+    """Whether both files are series, as opposed to shuffled or sorted by some column's value."""
+    sides = (source.codes, source.encode(batch))
+    for at, (name, binning) in enumerate(source.bins.items()):
+        both = [side[side[:, at] != MISSING, at] for side in sides]
+        if isinstance(binning, LevelBins):
+            both = [pd.factorize(side)[0] for side in both]
+            if both[0].max(initial=0) >= _MANY_LEVELS:
+                continue
+        elif binning.kind == "number":
+            both[1] = as_numbers(batch[name].dropna())
+        if all(map(is_sorted, both)):
+            return False
+    return all(is_autocorrelated(rank_scores(side)) for side in reversed(sides))

@@ -49,7 +49,7 @@ def fit_trees(
         "min_data_in_leaf": int(np.clip(len(y) // 10, 2, 30)),
         "lambda_l2": 10,
         "min_data_per_group": 30,
-        "feature_fraction": min(1, 100 / len(bins)),
+        "feature_fraction": min(1, 100 / matrix.shape[1]),
         "num_threads": 1,
         "force_col_wise": True,
         "deterministic": True,

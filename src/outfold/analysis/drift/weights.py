@@ -11,7 +11,6 @@ from outfold.analysis.drift.binning import (
     LevelBins,
     as_numbers,
     bin_counts,
-    bin_frame,
 )
 from outfold.analysis.drift.sampling import halves, sample_size
 from outfold.analysis.drift.time_columns import find_batch_time_columns
@@ -30,13 +29,17 @@ def importance_weights(source: pd.DataFrame, batch: pd.DataFrame, seed: int = 0)
     most = sample_size(source.shape[1])
     batch = batch.take(sample_positions(len(batch), most, seed))
     binned = BinnedTable.of(source.take(sample_positions(len(source), most, seed)))
-    time_columns = find_batch_time_columns(binned, batch)
-    overlapping = [
-        name for name, binning in binned.bins.items() if _overlaps(binning, batch[[name]])
-    ]
-    binned = binned.select([name for name in overlapping if name not in time_columns])
+    time_columns, names = find_batch_time_columns(binned, batch), []
+    for (name, binning), codes in zip(binned.bins.items(), binned.encode(batch).T, strict=True):
+        # Weights can match a column only if most of the batch has values that the source has.
+        outside = codes == UNNAMED
+        if not isinstance(binning, LevelBins):
+            outside = binning.excess(as_numbers(batch[name])) > 0
+        if name not in time_columns and outside.mean() < 0.5 and (codes != MISSING).any():
+            names.append(name)
+    binned = binned.select(names)
     bins, n = list(binned.bins.values()), len(binned)
-    codes = np.vstack([binned.codes, bin_frame(binned.bins, batch)])
+    codes = np.vstack([binned.codes, binned.encode(batch)])
 
     second_half = halves(np.arange(len(codes)), seed)
     odds, _ = batch_log_odds(bins, tree_matrix(bins, codes, n), n, second_half, seed)
@@ -62,7 +65,7 @@ def shifted_features(bins: list[Bins], codes: Ints, sources: int, least: float) 
     found = []
     for at, binning in enumerate(bins):
         ours, theirs = bin_counts(codes[:sources, at]), bin_counts(codes[sources:, at])
-        shares, gaps = (ours + theirs) / len(codes), theirs / theirs.sum() - ours / sources
+        shares, offsets = (ours + theirs) / len(codes), theirs / theirs.sum() - ours / sources
         singled = [MISSING]
         if isinstance(binning, LevelBins):
             singled += np.flatnonzero(ours[:UNNAMED] >= 20)[:30].tolist()
@@ -72,7 +75,7 @@ def shifted_features(bins: list[Bins], codes: Ints, sources: int, least: float) 
             ranks = np.append((known.cumsum() - known / 2 - known.sum() / 2)[:MISSING], 0)
             scores = np.vstack([scores, ranks, ranks**2])
         variance = (scores**2 @ shares - (scores @ shares) ** 2) * (1 / sources + 1 / theirs.sum())
-        errors = np.abs(scores @ gaps) / np.sqrt(np.maximum(variance, 1e-12))
+        errors = np.abs(scores @ offsets) / np.sqrt(np.maximum(variance, 1e-12))
         found += [
             (error, at, row) for error, row in zip(errors, scores, strict=True) if error >= least
         ]
@@ -89,11 +92,11 @@ def entropy_balancing(summaries: Floats, wanted: Floats, slack: Floats | float) 
     """
     spread = summaries.std(axis=0)
     varies = spread > 1e-9 * np.abs(summaries).max(axis=0, initial=0)
-    gaps = ((summaries - wanted)[:, varies] / spread[varies]).astype(float).clip(-1e3, 1e3)
+    offsets = ((summaries - wanted)[:, varies] / spread[varies]).astype(float).clip(-1e3, 1e3)
     ridge = np.broadcast_to(slack, varies.shape)[varies]
 
     def tilted(tilt: Floats) -> tuple[float, Floats]:
-        exponents = gaps @ tilt
+        exponents = offsets @ tilt
         weights = np.exp(exponents - exponents.max())
         total = weights.sum()
         return exponents.max() + np.log(total) + ridge @ tilt**2 / 2, weights / total
@@ -101,8 +104,8 @@ def entropy_balancing(summaries: Floats, wanted: Floats, slack: Floats | float) 
     tilt = np.zeros(len(ridge))
     value, weights = tilted(tilt)
     for _ in range(30):
-        mean = weights @ gaps
-        curvature = ((gaps - mean).T * weights) @ (gaps - mean) + np.diag(ridge)
+        mean = weights @ offsets
+        curvature = ((offsets - mean).T * weights) @ (offsets - mean) + np.diag(ridge)
         step = np.linalg.solve(curvature, mean + ridge * tilt)
         while (tried := tilted(tilt - step))[0] > value + 1e-9 * (1 + abs(value)):
             step /= 2
@@ -123,15 +126,5 @@ def _extended(weights: Floats, binned: BinnedTable, source: pd.DataFrame, seed: 
     logs = np.log(np.maximum(weights, 1e-3))
     trees = fit_trees(bins, binned.codes.astype(np.float32), logs, ones, seed, num_leaves=31)
     parts = (source[start : start + _CHUNK] for start in range(0, len(source), _CHUNK))
-    coded = (bin_frame(binned.bins, part).astype(np.float32) for part in parts)
+    coded = (binned.encode(part).astype(np.float32) for part in parts)
     return np.exp(np.concatenate([trees.predict(part) for part in coded]))
-
-
-def _overlaps(binning: Bins, column: pd.DataFrame) -> bool:
-    """Whether most of the batch has values that the source has, so that weights can match it."""
-    codes = bin_frame({column.columns[0]: binning}, column)[:, 0]
-    if isinstance(binning, LevelBins):
-        outside = codes == UNNAMED
-    else:
-        outside = binning.excess(as_numbers(column.iloc[:, 0])) > 0
-    return bool(outside.mean() < 0.5 and (codes != MISSING).any())

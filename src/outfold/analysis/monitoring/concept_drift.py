@@ -57,7 +57,7 @@ def run_label_tests(
         estimate = estimate_score(reference, target, batch, settings.seed)
     y = y[labelled].astype(int if target.classes else float)
     n, m = len(reference.y), len(y)
-    dependence = batch.dependence.among(reference.scored, np.arange(m))
+    dependence = batch.dependence.among(reference.scored)
     relative = RelativeLoss(reference.metric(target), reference.score)
     rise = relative.rise(relative.metric.score(y, batch.predictions))
 

@@ -12,7 +12,8 @@ from outfold.analysis.drift.binning import (
     as_numbers,
     bin_counts,
 )
-from outfold.analysis.drift.comparison import ColumnDrift, DriftTests
+from outfold.analysis.drift.column_tests import ColumnDrift
+from outfold.analysis.drift.comparison import DriftTests
 from outfold.analysis.drift.reference import Reference
 from outfold.core.arrays import Floats
 from outfold.core.problem import Target
@@ -72,9 +73,8 @@ def _kruskal_wallis(codes: Floats, ranks: Floats) -> float:
     parts[MISSING] = 9
     sizes, sums = np.bincount(parts[codes]), np.bincount(parts[codes], ranks)
     filled = sizes > 0
-    return float(
-        special.chdtrc(max(filled.sum() - 1, 1), np.sum(sums[filled] ** 2 / sizes[filled]))
-    )
+    statistic = np.sum(sums[filled] ** 2 / sizes[filled])
+    return float(special.chdtrc(max(filled.sum() - 1, 1), statistic))
 
 
 def _restored(

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from outfold.analysis.drift.binning import Bins, QuantileBins
+from outfold.analysis.drift.binning import Bins
 from outfold.analysis.drift.design_effect import RowDependence
 from outfold.analysis.drift.reference import Reference
 from outfold.analysis.drift.trees import batch_log_odds, fit_trees, tree_matrix
@@ -59,11 +59,11 @@ class Estimate:
     added_loss: float
     # For the reference's scored rows.
     weights: Floats
-    effective_rows: float
     # The share of the batch that is unlike almost every training row.
     unmatched: float
     # Of a comparison of losses.
     design_effect: float
+    effective_rows: float
 
 
 def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, seed: int) -> Estimate:
@@ -72,7 +72,7 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     bins, n, m = list(records.bins.values()), len(reference.scored), len(batch.codes)
     codes = np.vstack([records.codes[reference.scored], codes])
     matrix = tree_matrix(bins, codes, n)
-    dependence = batch.dependence.among(reference.scored, np.arange(m))
+    dependence = batch.dependence.among(reference.scored)
     second_half = dependence.second_half(n, n + m, seed)
     losses = target.row_losses(reference.y, reference.held_out)
 
@@ -109,6 +109,7 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     half_width = abs(relative.rise(reference.score.high) - relative.rise(reference.score.low)) / 2
     of_training = np.nan_to_num((1 + shift) * half_width / Z_95) ** 2
     spread = np.sqrt(of_reference + of_labels + of_training + (added.mean() / 2) ** 2)
+    few = int(np.clip(n // 100, 1, 10))  # rows with odds above those of all but a few are unmatched
     return Estimate(
         score=relative.score(rise, spread),
         rise=float(rise),
@@ -116,7 +117,7 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
         added_loss=float(added.mean()),
         weights=weights,
         effective_rows=effective_rows(weights),
-        unmatched=_unmatched(odds[:n], odds[n:]),
+        unmatched=float(np.mean(odds[n:] > max(np.sort(odds[:n])[-few], 2))),
         design_effect=of_losses,
     )
 
@@ -141,7 +142,6 @@ def _learnt_loss(
     """Each stacked row's expected loss, from trees that did not see that row's own."""
     n = len(losses)
     matrix = np.column_stack([matrix, outputs[:, :2]])
-    bins = bins + [QuantileBins("number", np.empty(0), 0)] * (matrix.shape[1] - len(bins))
     # Absolute errors have lighter tails than squared ones, and confidence is a good first guess.
     start = outputs[:, 0] if target.classes else np.full(len(matrix), np.sqrt(losses).mean())
     surplus = (losses if target.classes else np.sqrt(losses)) - start[:n]
@@ -160,8 +160,3 @@ def _learnt_loss(
         learnt[scored] += guess if target.classes else guess**2
     learnt[n:] /= 2
     return learnt
-
-
-def _unmatched(source: Floats, batch: Floats) -> float:
-    few = int(np.clip(len(source) // 100, 1, 10))
-    return float(np.mean(batch > max(np.sort(source)[-few], 2)))

@@ -7,18 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from outfold.analysis.drift.binning import UNNAMED, BinnedTable, QuantileBins, as_numbers, bin_frame
-from outfold.analysis.drift.comparison import (
-    ColumnDrift,
-    DriftTests,
-    order_matters,
-    run_drift_tests,
-)
+from outfold.analysis.drift.binning import UNNAMED, BinnedTable, QuantileBins, as_numbers
+from outfold.analysis.drift.column_tests import ColumnDrift
+from outfold.analysis.drift.comparison import DriftTests, drift_findings, run_drift_tests
 from outfold.analysis.drift.design_effect import RowDependence
-from outfold.analysis.drift.findings import drift_findings
 from outfold.analysis.drift.reference import Reference
 from outfold.analysis.drift.sampling import sample_size
-from outfold.analysis.drift.time_columns import find_batch_time_columns, time_order
+from outfold.analysis.drift.time_columns import find_batch_time_columns, order_matters, time_order
 from outfold.analysis.monitoring.concept_drift import LabelTests, run_label_tests
 from outfold.analysis.monitoring.counterfactual import relevant_columns, restore
 from outfold.analysis.monitoring.expected_score import Estimate, ScoredBatch, estimate_score
@@ -126,9 +121,8 @@ def monitor_batch(
     level = alpha_of_batch(settings.false_alarms, batch_number)
     y = np.full(len(batch), np.nan) if y is None else y.astype(float)
     records = reference.records.select([name for name in reference.records.bins if name in batch])
-    rows = sample_positions(
-        len(batch), sample_size(len(records.bins) + target.outputs), settings.seed
-    )
+    most = sample_size(len(records.bins) + target.outputs)
+    rows = sample_positions(len(batch), most, settings.seed)
     duration_ratio = None if records.time is None else reference.rows / size
     if records.time is not None and records.time in batch:
         order, lasts = time_order(batch[records.time].take(rows))
@@ -151,7 +145,7 @@ def monitor_batch(
     restored = restore(batch, comparison, relevant, settings.seed)
     scored = ScoredBatch(
         tuple(steady.bins),
-        bin_frame(steady.bins, batch if restored is None else restored),
+        steady.encode(batch if restored is None else restored),
         tuple(relevant),
         predictions,
         predictions if restored is None else predictor.predict(restored),

@@ -106,18 +106,8 @@ def non_inferiority_test(
     least = -margin * abs(metric.highest - old if metric.higher_is_better else old)
     with np.errstate(over="ignore"):
         p_value = float(special.stdtr(parts - 1, np.float64(least - found) / error))
-    counts = len(y), int(units.max()) + 1
-    return NonInferiorityTest(
-        metric.name,
-        *counts,
-        old,
-        new,
-        found,
-        found - half_width,
-        found + half_width,
-        least,
-        p_value,
-    )
+    interval, count = (found, found - half_width, found + half_width), int(units.max()) + 1
+    return NonInferiorityTest(metric.name, len(y), count, old, new, *interval, least, p_value)
 
 
 def _predictions(

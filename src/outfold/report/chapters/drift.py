@@ -1,4 +1,4 @@
-"""What changed between two tables, in words, a table and plots."""
+"""What changed between two tables, and the worst slices, which show what a change could do."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from outfold.analysis.drift.binning import MISSING, PERCENTILES, UNNAMED, LevelBins
-from outfold.analysis.drift.comparison import ColumnDrift, DriftTests
-from outfold.analysis.drift.findings import alarm_text, change_text
+from outfold.analysis.drift.column_tests import ColumnDrift
+from outfold.analysis.drift.comparison import DriftTests, alarm_text, change_text
+from outfold.analysis.drift.slices import WorstSlices
 from outfold.analysis.drift.tables import TableDrift
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
-from outfold.core.rounding import number
+from outfold.core.metrics import Score
+from outfold.core.rounding import metric_label, number
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Mark, Plot
 
 _MAX_PLOTS, _MAX_BARS = 8, 12
+_SLICES_TITLE = "If the next rows are different"
 
 
 def drift_chapter(drift: TableDrift) -> Chapter:
@@ -80,7 +83,7 @@ def _table(comparison: DriftTests, importance: Mapping[str, float] | None) -> pd
     total = sum((importance or {}).values()) or 1
     for column in comparison.columns:
         top = column.changes[0]
-        text = change_text(top, column.binning.kind)
+        text = change_text(top, column)
         if column.name in comparison.skipped and not top.size:
             text = "not compared"
         row: dict[str, Any] = {
@@ -122,3 +125,32 @@ def _plot(column: ColumnDrift) -> Plot:
         return Plot(column.name, x_label, "% of rows at or below", lines, caption)
     bars = [Bars(names, 100 * each[codes] / each.sum(), side) for side, each in counts.items()]
     return Plot(column.name, "% of rows", "", bars, caption)
+
+
+def slices_chapter(worst: WorstSlices) -> Chapter:
+    if not worst.slices:
+        return Chapter("drift", _SLICES_TITLE, findings=[worst.finding])
+    first, overall, label = worst.slices[0], worst.overall, metric_label(worst.overall.metric)
+    bars = score_bars([each.where for each in worst.slices], [each.score for each in worst.slices])
+    guide = Line(np.full(2, overall.value), np.zeros(2), "all rows", guide=True)
+    caption = (
+        "Ranked on half of the held-out rows and scored on the other half, with 95% intervals."
+    )
+    return Chapter(
+        "drift",
+        _SLICES_TITLE,
+        [
+            "This is a guess, not a forecast: it shows the score if the next rows all came from "
+            "the hardest part of the training rows. With some of the next rows at hand, train "
+            "--against or monitor estimates their score.",
+            Plot("The worst slices", label, "", [bars, guide], caption),
+        ],
+        [worst.finding],
+        summary={"worst_slice": {"where": first.where, "share": first.share, "score": first.score}},
+        metrics={"worst_slice_score": first.score.value},
+    )
+
+
+def score_bars(names: Sequence[str], scores: Sequence[Score]) -> Bars:
+    value, low, high = np.array([[score.value, score.low, score.high] for score in scores]).T
+    return Bars(names, value, low=low, high=high, dots=True)

@@ -1,4 +1,4 @@
-"""Whether a model can still be trusted on a batch, and what labels showed, at once or delayed."""
+"""A monitored batch: the verdict, what its labels showed, and whether it was predicted."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,12 +10,14 @@ from outfold.analysis.monitoring.delayed_labels import MAX_DETAILED, DelayedLabe
 from outfold.analysis.monitoring.relative_loss import score_text
 from outfold.analysis.monitoring.verdict import Monitoring
 from outfold.analysis.predictor import MAIN
+from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
 from outfold.core.problem import Target
 from outfold.core.rounding import metric_label, percent
+from outfold.data.notes import counted
 from outfold.report.blocks import Bars, Block, Chapter, Plot
-from outfold.report.chapters.drift import changes_chapter
+from outfold.report.chapters.drift import changes_chapter, score_bars
 
 _TITLE = "Can the model be trusted on this batch?"
 _BLIND_SPOT = (
@@ -105,11 +107,6 @@ def label_metrics(tests: LabelTests) -> dict[str, float]:
     return _score_metrics("realised", tests.realised) | counts
 
 
-def score_bars(names: Sequence[str], scores: Sequence[Score]) -> Bars:
-    value, low, high = np.array([[score.value, score.low, score.high] for score in scores]).T
-    return Bars(names, value, low=low, high=high, dots=True)
-
-
 def _labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
     blocks: list[Block] = [
         f"{tests.rows:,} rows have labels. Their {metric_label(tests.realised.metric)} is "
@@ -127,3 +124,25 @@ def _labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
 
 def _score_metrics(name: str, score: Score) -> dict[str, float]:
     return {f"{name}_score": score.value, f"{name}_low": score.low, f"{name}_high": score.high}
+
+
+def predictions_chapter(
+    place: str, rows: int, noticed: Sequence[Finding], failed: Sequence[str], model_run: str | None
+) -> Chapter:
+    text = f"{counted(rows, 'prediction')} written to {place}."
+    if failed:
+        text = (
+            f"No predictions were written, because the batch failed on {listing(failed)}. "
+            f"If {place} exists, it is from an earlier run."
+        )
+    summary = {"published": not failed, "path": None if failed else place}
+    return Chapter(
+        "data",
+        "Predictions",
+        [text],
+        noticed,
+        verdict=[text],
+        summary={"predictions": summary | {"model_run_id": model_run}},
+        metrics={"predictions": 0 if failed else rows},
+        tags={"outfold.predictions": "withheld" if failed else "published"},
+    )
