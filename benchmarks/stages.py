@@ -26,7 +26,6 @@ from outfold.analysis.assessment.learning_curve import learning_curve
 from outfold.analysis.diagnostics.cross_fit import cross_fit
 from outfold.analysis.diagnostics.run import diagnose
 from outfold.analysis.drift.reference import build_reference
-from outfold.analysis.drift.slices import worst_slices
 from outfold.analysis.drift.tables import compare_tables
 from outfold.analysis.explanation.background import background_of
 from outfold.analysis.explanation.calibration import calibrate
@@ -37,6 +36,7 @@ from outfold.analysis.mining.clustering.run import find_clusters
 from outfold.analysis.mining.inputs import baskets_of
 from outfold.analysis.monitoring.labels import known_labels
 from outfold.analysis.monitoring.verdict import monitor_batch
+from outfold.analysis.monitoring.worst_slices import worst_slices
 from outfold.analysis.validation.learning import learn_contract
 from outfold.app.checking import check_table
 from outfold.core.process import settle_environment

@@ -70,7 +70,7 @@ def label_earlier_batches(
     is_latest = batch is None or not len(code_labels(batch, target)[0])
     changed = changed_labels(stored, shares, is_latest)
     tested = _relabel(champion, batches, stored, changed, settings)
-    used = tested or any(map(len, shares)) or (inputs.merged and inputs.merged.late.any())
+    used = tested or any(map(len, shares)) or (inputs.merged and inputs.merged.delayed.any())
     unjoined = not used and inputs.labels is not None and len(given)
     joining = [unjoined_finding(source.name, column)] if unjoined else []
     return _checks(DelayedLabels(tested, joining), target, alone=batch is None)

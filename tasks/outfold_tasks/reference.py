@@ -1,11 +1,11 @@
 """Tasks of the train flow that look ahead to the rows which the model will meet."""
 
 from outfold.adapters.runtime.inputs import read_source
+from outfold.analysis.drift.importance_weighting import importance_weights
 from outfold.analysis.drift.reference import Reference, build_reference
-from outfold.analysis.drift.slices import worst_slices
-from outfold.analysis.drift.weights import importance_weights
 from outfold.analysis.monitoring.labels import known_labels
 from outfold.analysis.monitoring.models import monitor_model
+from outfold.analysis.monitoring.worst_slices import worst_slices
 from outfold.analysis.predictor import MAIN, ServedPredictor
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem

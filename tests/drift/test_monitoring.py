@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from drift.made_up import CLASS, NUMBER, amounts, answers, fit, panel, reference_of, series, table
 
+from outfold.analysis.drift.importance_weighting import effective_rows, importance_weights
 from outfold.analysis.drift.reference import build_reference
-from outfold.analysis.drift.slices import worst_slices
-from outfold.analysis.drift.weights import effective_rows, importance_weights
 from outfold.analysis.monitoring.verdict import alpha_of_batch, monitor_batch
+from outfold.analysis.monitoring.worst_slices import worst_slices
 from outfold.core import storage
 from outfold.core.problem import Problem
 from outfold.core.settings.learn import SearchSettings

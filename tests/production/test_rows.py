@@ -60,7 +60,7 @@ def test_late_labels_fill_and_correct_by_id():
     found = gathered(old, batch.drop(columns="amount"), labels[::-1])
     expected = [99.0, *old["amount"][1:], *batch["amount"][:30], *[np.nan] * 20]
     np.testing.assert_array_equal(found.table.frame["amount"], expected)
-    assert found.late.sum() == 31
+    assert found.delayed.sum() == 31
 
 
 def test_an_id_that_names_two_rows_cannot_take_a_label():
@@ -73,7 +73,7 @@ def test_one_repeated_id_does_not_stop_the_other_labels():
     old, batch = orders(80, 0), orders(80, 1)
     batch.loc[1, "order"] = batch.loc[0, "order"]
     found = gathered(old, batch.drop(columns="amount"), batch[["order", "amount"]][1:])
-    assert (found.late.sum(), found.unclear, found.keyed) == (78, 2, True)
+    assert (found.delayed.sum(), found.unclear, found.keyed) == (78, 2, True)
 
 
 def test_the_joined_table_suits_the_next_batch():

@@ -117,9 +117,9 @@ def _number_changes(
     ours, theirs = ours[: len(scale.knots)], theirs[: len(scale.knots)]
     before, after = scale.percentiles, percentiles(values)
     p_value = _rank_tests(ours, theirs, float(effect.factor))
-    if len(values) >= _MIN_RANKED and (gap := scale.excess(after[50:51])[0]):
+    if len(values) >= _MIN_RANKED and (excess := scale.excess(after[50:51])[0]):
         # A slow series has too few effective rows for ranks to show even a change of unit.
-        p_value = 2 * min(p_value, 2 * special.ndtr(-gap / (scale.deviation or 1e-300)))
+        p_value = 2 * min(p_value, 2 * special.ndtr(-excess / (scale.deviation or 1e-300)))
     distance = np.abs(after - before)[1:-1].mean()
     farthest = np.abs(ours.cumsum() / ours.sum() - theirs.cumsum() / theirs.sum()).max()
     # The earth mover's distance, or for long tails twice the Kolmogorov distance.

@@ -132,7 +132,7 @@ def _time_effect(source: Floats, batch: Floats, duration_ratio: float) -> Design
     long_run, cosines = _long_run_variance(ours**2 / variance)
     significant = special.chdtrc(cosines, long_run * cosines) < _COLUMN_LEVEL
     of_source = np.where(significant, long_run - 1, 0) / n
-    # However short the batch, it strays by no more than all its low-frequency variance.
+    # However short the batch, it differs by no more than all its low-frequency variance.
     slow_share = np.minimum(np.maximum((ours**2).sum(axis=0) / variance - len(ours), 0) / n * 2, 1)
     of_batch = np.minimum(of_source * duration_ratio, np.maximum(slow_share, of_source))
     factor = 1 + (of_source + of_batch) / (1 / n + 1 / m)

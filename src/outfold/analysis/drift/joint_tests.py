@@ -27,10 +27,8 @@ class ClassifierTest:
 
     @property
     def size(self) -> float:
-        """Half the shift of a single column that would separate the tables as well.
-
-        Half, because many shifts that are each too small to matter add up here.
-        """
+        """Half the shift of a single column that would separate the tables as well."""
+        # Half, because many shifts that are each too small to matter add up here.
         found, expected = special.ndtri(np.clip([self.auc, self.chance], self.chance, 1 - 1e-6))
         return float((found - expected) / np.sqrt(2))
 

@@ -134,8 +134,8 @@ def _unweighted_score(trained: "TrainingResult") -> Score:
     y, weights = trained.problem.y[trained.scored], trained.problem.weights[trained.scored]
     if np.ptp(weights) == 0:
         return score
-    gap = metric.score(y, trained.held_out) - metric.score(y, trained.held_out, weights)
-    moved = np.add([score.value, score.low, score.high], gap)
+    offset = metric.score(y, trained.held_out) - metric.score(y, trained.held_out, weights)
+    moved = np.add([score.value, score.low, score.high], offset)
     value, low, high = moved.clip(metric.lowest, metric.highest).tolist()
     return replace(score, value=value, low=low, high=high)
 

@@ -8,8 +8,8 @@ from scipy import special
 from outfold.analysis.drift.binning import rank_scores
 from outfold.analysis.drift.column_tests import bonferroni, cohens_h, two_proportion_test
 from outfold.analysis.drift.design_effect import DesignEffect, RowDependence
+from outfold.analysis.drift.importance_weighting import effective_rows
 from outfold.analysis.drift.reference import Reference
-from outfold.analysis.drift.weights import effective_rows
 from outfold.analysis.monitoring.expected_score import Estimate, ScoredBatch, estimate_score
 from outfold.analysis.monitoring.relative_loss import RelativeLoss
 from outfold.core.arrays import Floats

@@ -13,9 +13,13 @@ from scipy import special
 
 from outfold.analysis.drift.binning import Bins
 from outfold.analysis.drift.design_effect import RowDependence
+from outfold.analysis.drift.importance_weighting import (
+    effective_rows,
+    entropy_balancing,
+    shifted_features,
+)
 from outfold.analysis.drift.reference import Reference
 from outfold.analysis.drift.trees import batch_log_odds, fit_trees, tree_matrix
-from outfold.analysis.drift.weights import effective_rows, entropy_balancing, shifted_features
 from outfold.analysis.monitoring.counterfactual import added_loss
 from outfold.analysis.monitoring.relative_loss import RelativeLoss
 from outfold.core.arrays import Floats, Ints

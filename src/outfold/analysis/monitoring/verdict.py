@@ -40,6 +40,7 @@ _UNMATCHED = 0.6  # unlike almost all of them, in the columns together.
 # A smaller batch gets a verdict against it only if a test of drift agrees.
 _MIN_ROWS = 20
 _VAGUE = 0.5  # an estimate with a larger standard error, as a share of the loss, says little
+_RETRAIN = "train again on rows like these"
 
 
 @dataclass(frozen=True)
@@ -218,9 +219,8 @@ def _dependence(
     if reference.group is not None and reference.group in batch:
         groups = stacked_group_codes(batch[reference.group][:0], batch[reference.group])
     else:
-        copies = (
-            stacked_duplicate_sets(batch[names][:0], batch[names], records.codes) if names else None
-        )
+        steady = batch[names]
+        copies = stacked_duplicate_sets(steady[:0], steady, records.codes) if names else None
         clustered = reference.grouped and units.max() + 1 < len(units)
         if copies is None or (clustered and reference.group is not None):
             return RowDependence(units if clustered else None, None, duration_ratio)
@@ -262,9 +262,7 @@ def _verdict_text(monitoring: Monitoring) -> str:
         case "harmless":
             return f"Harmless drift{moved}. {score}"
         case "harmful":
-            return (
-                f"Harmful drift{moved}. {score} Mend the data, or train again on rows like these."
-            )
+            return f"Harmful drift{moved}. {score} Mend the data, or {_RETRAIN}."
     if monitoring.beyond:
         name, share = max(monitoring.beyond.items(), key=lambda item: item[1])
         where = f"{percent(share)} of the batch lies beyond the training rows in {name!r}"
@@ -273,7 +271,7 @@ def _verdict_text(monitoring: Monitoring) -> str:
     if label_tests is not None:
         return (
             f"Unknown: {where}, and its {label_tests.rows:,} labels do not rule out harm. {score} "
-            "Check the data, or train again on rows like these."
+            f"Check the data, or {_RETRAIN}."
         )
     return (
         f"Unknown: {where}, so the expected score ({number(estimate.score.value)}) may be far off. "

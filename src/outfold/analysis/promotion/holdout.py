@@ -133,7 +133,7 @@ def challenger_rows(
     if champion is None:
         return ChallengerRows(len(rows), True, with_own_levels(window))
 
-    recent = (merged.in_batch | merged.late)[labelled]
+    recent = (merged.in_batch | merged.delayed)[labelled]
     new = recent if trained is None else ~trained.holds(table.frame)
     if tried is not None:  # or trying often enough would always win
         new = new & ~tried.holds(table.frame)

@@ -70,7 +70,10 @@ def lifecycle_inputs(
         columns = {name for table in (archive, batch) if table is not None for name in table.frame}
         named = [find_column(name, columns, "A setting") for name in settings.named_columns]
         merged = merge_tables(archive, batch, labels, target, id_column, named)
-        batch = None if batch is None else _labelled(batch, merged, target)
+        if batch is not None and (known := merged.table.frame[target][merged.in_batch]).count():
+            formats = batch.schema.columns | {target: merged.table.schema.columns[target]}
+            frame = batch.frame.assign(**{target: known.array})
+            batch = replace(batch, frame=frame, schema=replace(batch.schema, columns=formats))
     own_key = content_digest(data, without=target)[:16]
     everything = f"{settings.digest}{[content_digest(table) for table in tables.values()]}"
     key = hashlib.sha256(everything.encode()).hexdigest()[:16]
@@ -89,12 +92,3 @@ def _target_name(
             "another name, to start a life cycle for this target."
         )
     return target
-
-
-def _labelled(batch: Table, merged: MergedTable, target: str) -> Table:
-    labels = merged.table.frame[target][merged.in_batch]
-    if not labels.count():
-        return batch
-    formats = batch.schema.columns | {target: merged.table.schema.columns[target]}
-    frame = batch.frame.assign(**{target: labels.array})
-    return replace(batch, frame=frame, schema=replace(batch.schema, columns=formats))

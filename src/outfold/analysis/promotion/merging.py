@@ -28,7 +28,7 @@ class MergedTable:
     table: Table
     in_batch: Mask
     # Rows whose label came from the table of labels.
-    late: Mask
+    delayed: Mask
     # Columns that number the rows of a file. Once files are joined, they no longer look it.
     counters: tuple[str, ...]
     # Whether the id column names a single row nearly throughout.
@@ -63,9 +63,7 @@ def merge_tables(
     telling = [name for name in shared if name not in counters or name == id_column]
     digests = row_digests(frame, telling)
     copies = copies_in(digests[:start], digests[start:]) if 0 < start < len(frame) else None
-    kept = np.arange(len(frame))
-    if copies is not None:
-        kept = np.setdiff1d(kept, copies)
+    kept = np.arange(len(frame)) if copies is None else np.setdiff1d(np.arange(len(frame)), copies)
 
     # Each row's label is a position among the labels of all three tables, set end to end.
     sources = parts if labels is None else [*parts, labels]
@@ -84,7 +82,7 @@ def merge_tables(
             found, unclear = _label_rows(labels, id_column, target, ids)
             origin = np.where(found >= 0, len(frame) + found, origin)
 
-    late = origin >= len(frame)
+    delayed = origin >= len(frame)
     frame = frame.take(kept).reset_index(drop=True).assign(**{target: every.array.take(origin)})
     formats = {
         name: next(iter(_formats(sources if name == target else parts, name)), None)
@@ -94,7 +92,7 @@ def merge_tables(
     schema = replace(parts[0].schema, columns=formats)
     given = {name: cells.take(kept) for name, cells in _cells(parts).items() if name != target}
     table = Table(frame, schema, parts[0].name, " + ".join(p.source for p in parts), given=given)
-    return MergedTable(table, kept >= start, late, tuple(sorted(counters)), keyed, unclear)
+    return MergedTable(table, kept >= start, delayed, tuple(sorted(counters)), keyed, unclear)
 
 
 def with_own_levels(table: Table) -> Table:

@@ -10,8 +10,8 @@ import pandas as pd
 from outfold.analysis.drift.binning import MISSING, PERCENTILES, UNNAMED, LevelBins
 from outfold.analysis.drift.column_tests import ColumnDrift
 from outfold.analysis.drift.comparison import DriftTests, alarm_text, change_text
-from outfold.analysis.drift.slices import WorstSlices
 from outfold.analysis.drift.tables import TableDrift
+from outfold.analysis.monitoring.worst_slices import WorstSlices
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
@@ -110,9 +110,9 @@ def _plot(column: ColumnDrift) -> Plot:
     if column.changes[0].aspect == "missing":
         codes, names = [MISSING], ["(missing)"]
     elif isinstance(binning, LevelBins):
-        gaps = np.abs(np.subtract(*(each / each.sum() for each in counts.values())))
+        changes = np.abs(np.subtract(*(each / each.sum() for each in counts.values())))
         held = np.flatnonzero(column.source_counts + column.batch_counts)
-        codes = sorted(held[np.argsort(-gaps[held])[:8]])
+        codes = sorted(held[np.argsort(-changes[held])[:8]])
         labels = dict(enumerate(binning.names)) | {UNNAMED: "(new or rare)", MISSING: "(missing)"}
         names = [labels[code] for code in codes]
     else:
