@@ -9,6 +9,7 @@ from scipy import stats
 from outfold.adapters.runtime.summary import as_json
 from outfold.analysis.drift.column_tests import two_proportion_test
 from outfold.analysis.drift.tables import compare_tables
+from outfold.analysis.drift.time_columns import time_order
 from outfold.core.errors import InputError
 from outfold.core.settings.analysis import ComparisonSettings
 from outfold.report.chapters.drift import drift_chapter
@@ -174,3 +175,19 @@ def test_any_small_table_gives_a_whole_report_and_is_left_untouched(n, m, gaps, 
     chapter = drift_chapter(compare_tables(source, batch))
     assert "null" not in as_json(chapter.metrics) and "<svg" in render_page("drift", [chapter])
     assert source.equals(before)
+
+
+@pytest.mark.parametrize("dtype", ["category", "string"])
+@pytest.mark.parametrize(
+    "periods",
+    [
+        ["Dec 2023", "Jan 2024", "Apr 2024"],
+        ["Q4 2023", "Q1 2024", "Q2 2024"],
+        ["2024-W9", "2024-W10", "2025-W1"],
+        ["phase a", "phase b", "phase c"],
+    ],
+)
+def test_text_periods_are_put_in_order_of_time(periods, dtype):
+    column = pd.Series([periods[at] for at in (2, 0, 1, 0)] + [None], dtype=dtype)
+    order, duration = time_order(column)
+    assert (order.tolist(), duration) == ([4, 1, 3, 2, 0], 3)

@@ -15,7 +15,7 @@ from outfold.analysis.drift.binning import (
 from outfold.analysis.drift.design_effect import is_autocorrelated
 from outfold.core.arrays import Ints
 from outfold.data.structure.time_columns import is_calendar_in_runs, time_advances
-from outfold.data.structure.times import is_sorted
+from outfold.data.structure.times import as_times, is_sorted
 
 _MANY_LEVELS = 20  # so many levels, each standing together, are groups and not a sort
 
@@ -37,8 +37,10 @@ def find_batch_time_columns(source: BinnedTable, batch: pd.DataFrame) -> list[st
 def time_order(column: pd.Series) -> tuple[Ints, float]:
     """The positions from earliest to latest, and the time that they cover."""
     if kind_of(column) in ("category", "text"):
-        # Labels such as 2026-Q3 sort into order, but each is only known to last one step.
-        steps, labels = pd.factorize(column.astype("string"), sort=True)
+        # Each label lasts one step. Only those that are no known period are sorted as text.
+        periods = as_times(column)
+        keys = column.astype("string") if periods is None else periods
+        steps, labels = pd.factorize(keys, sort=True)
         return np.argsort(steps, kind="stable"), float(len(labels))
     times = as_numbers(column)
     moments = np.unique(times[~np.isnan(times)])
