@@ -26,7 +26,7 @@ def small_blocks(monkeypatch):
     for name, size in {
         "delimited._BLOCK_BYTES": 128,
         "delimited._BYTES_A_COLUMN": 1,
-        "body.RECENT_ROWS": 5,
+        "data_rows.RECENT_ROWS": 5,
         "footer.RECENT_ROWS": 5,
         "totals._BLOCK_ROWS": 40,
         "records.BLOCK_CELLS": 100,

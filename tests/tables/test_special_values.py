@@ -12,6 +12,7 @@ from outfold.core.errors import InputError
 from outfold.core.settings.parsing import parse_settings
 from outfold.core.settings.reading import ReadSettings
 from outfold.core.settings.train import TrainSettings
+from outfold.data.classes import class_positions
 from outfold.data.notes import findings_of
 from outfold.data.reading import read_batches, read_table
 from outfold.data.targets import build_problem
@@ -32,10 +33,44 @@ def test_a_duration_is_one_number_however_it_is_written(read, column):
     assert values(column(["3 days", "90 s", "00:01:30"], schema)) == [259_200, 90, 90]
 
 
-def test_whole_days_keep_their_unit_whichever_way_they_come_later(column):
-    schema = column([f"{at} days" for at in range(30)]).schema
+def test_whole_days_are_seconds_from_a_file_as_from_a_frame(read, column):
+    frame = pd.DataFrame({"x": pd.to_timedelta([3, -1, None, 3, 3, 3, 3], unit="D"), "n": 1})
+    from_file = read(frame.to_csv(index=False))
+    assert values(from_file) == values(read_table(frame))
+    assert values(column(["1 day", "3 days 12:00:00"], from_file.schema)) == [86_400, 302_400]
+
+
+def test_a_number_with_a_unit_of_time_keeps_it_whichever_way_it_comes_later(column):
+    schema = column([f"{at / 2} days" for at in range(30)]).schema
     assert values(column(["3 days", "3 days 12:00:00"], schema)) == [3, 3.5]
     assert values(read_table(WAITS[1:2], schema=schema)) == [-1 / 24]
+
+
+def test_a_bare_number_is_not_read_as_so_many_millions(column):
+    table = column([f"{at}.5 million" for at in range(30)] + ["500000"])
+    assert values(table)[-2:] == [29.5, None]
+    assert [note.rows for note in table.notes if note.code == "unreadable"] == [(31,)]
+    assert "numbers in million" in column(["500000"], table.schema).faults["x"]
+
+
+def test_a_named_missing_value_is_found_in_single_precision():
+    frame = pd.DataFrame({"x": pd.array([1.5, -99.9], dtype="float32")})
+    assert values(read_table(frame, ReadSettings(missing=("-99.9",)))) == [1.5, None]
+
+
+def test_classes_too_long_for_a_float_stay_apart():
+    classes = (2**60 + 1, 2**60 + 2)
+    assert class_positions(pd.Series(classes), classes).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("filled", [None, 0, 5, 11])
+def test_an_unnamed_column_is_kept_or_dropped_for_the_whole_file(tmp_path, filled):
+    path = tmp_path / "table.csv"
+    path.write_text("x,y,\n" + "".join(f"{at},2,{'7' * (at == filled)}\n" for at in range(12)))
+    expected = ["x", "y"] + ["unnamed_3"] * (filled is not None)
+    batches = list(read_batches(path, rows=4))
+    assert [list(each.frame) for each in (*batches, read_table(path))] == [expected] * 4
+    assert [x for each in batches for x in each.frame["x"]] == list(range(12))
 
 
 def test_durations_and_bare_numbers_do_not_stand_for_each_other(column):

@@ -1,4 +1,4 @@
-"""Whether a target holds classes, and if so which, in the values that the user gave."""
+"""Infer a target's problem type, and its classes in the values that the user gave."""
 
 from collections.abc import Sequence
 
@@ -10,22 +10,26 @@ from outfold.core.arrays import Ints
 from outfold.core.errors import InputError, listing, suggestion
 from outfold.core.findings import Finding
 from outfold.core.problem import Target
-from outfold.core.problem_types.base import Label
-from outfold.core.settings.target import TargetSettings
-from outfold.data.columns.cells import GAP_MARKS, from_objects
+from outfold.core.problem_types.base import Label, ProblemType
+from outfold.core.problem_types.classification import BINARY, MULTICLASS
+from outfold.core.problem_types.regression import REGRESSION
+from outfold.data.columns.base import ParseOptions, TypedColumn
+from outfold.data.columns.cells import MISSING_MARKERS, from_objects
 from outfold.data.columns.convert import convert
-from outfold.data.columns.outcome import Style
 from outfold.data.limits import MAX_CLASSES
 from outfold.data.notes import MAX_ROWS, counted
 from outfold.data.schema import ColumnFormat
 
-# Whole numbers are the codes of classes if there are at most this many, with no gaps between them.
-MAX_CODES = 10
+# Consecutive whole numbers up to the first count are class codes. Up to the second they may be, so
+# the guess is reported. Up to the third they are if the classes are balanced.
+_MAX_CODES, _MAX_DOUBTFUL, _MAX_BALANCED = 10, 30, 100
 # A class with fewer rows cannot be in every fold.
 RARE_BELOW = 5
 
 
-def tell_task(column: pd.Series, form: ColumnFormat) -> tuple[str, tuple[Finding, ...]]:
+def infer_problem_type(
+    column: pd.Series, form: ColumnFormat
+) -> tuple[ProblemType, tuple[Finding, ...]]:
     name = str(column.name)
     if form.type == "datetime":
         raise InputError(
@@ -33,34 +37,34 @@ def tell_task(column: pd.Series, form: ColumnFormat) -> tuple[str, tuple[Finding
             "pass --task multiclass."
         )
     if form.type != "number":
-        return "multiclass", ()
-    if column.iloc[:1000].nunique() > 100:
-        return "regression", ()
+        return MULTICLASS, ()
+    if column.iloc[:1000].nunique() > _MAX_BALANCED:
+        return REGRESSION, ()
     counts = column.value_counts().sort_index()
     values = counts.index.to_numpy()
     if len(values) == 2:
-        return "binary", ()
-    if (values != np.floor(values)).any() or len(values) > 100:
-        return "regression", ()
+        return BINARY, ()
+    if (values != np.floor(values)).any() or len(values) > _MAX_BALANCED:
+        return REGRESSION, ()
     run = values[-1] - values[0] + 1 == len(values) and values[0] in (-1, 0, 1)
     # Counts thin out towards their largest values, whereas each class has its share of the rows.
     even = counts.min() >= 0.5 * counts.mean() and counts.min() >= RARE_BELOW
-    few = len(values) <= 3 or (len(values) <= MAX_CODES and run and counts.median() >= RARE_BELOW)
+    few = len(values) <= 3 or (len(values) <= _MAX_CODES and run and counts.median() >= RARE_BELOW)
     tails_off = len(values) > 4 and values[0] == 0 and counts.iloc[-1] < 0.05 * counts.max()
     if (few and not tails_off) or (run and even):
         message = "are taken as classes. If they are amounts, pass --task regression."
-        task: str = "multiclass"
-    elif len(values) <= 30:
+        kind = MULTICLASS
+    elif len(values) <= _MAX_DOUBTFUL:
         message = "are taken as amounts. If they are the codes of classes, pass --task multiclass."
-        task = "regression"
+        kind = REGRESSION
     else:
-        return "regression", ()
+        return REGRESSION, ()
     message = f"The {len(values)} whole numbers in {name!r} {message}"
-    return task, (Finding("task_guessed", "warned", message, (name,)),)
+    return kind, (Finding("task_guessed", "warned", message, (name,)),)
 
 
 def find_classes(
-    column: pd.Series, form: ColumnFormat, settings: TargetSettings
+    column: pd.Series, form: ColumnFormat, kind: ProblemType, positive: Label | None
 ) -> tuple[Target, Ints]:
     name = str(column.name)
     y, values = pd.factorize(column, sort=True)
@@ -81,15 +85,15 @@ def find_classes(
     if len(classes) == 2:
         # On a tie the later one, which makes it true, yes or 1.
         rarer = int(counts[1] <= counts[0])
-        positive = rarer if settings.positive is None else _named(settings.positive, classes)
-        return Target(name, "binary", classes, positive), y
-    if settings.task == "binary" or settings.positive is not None:
-        setting = "--task binary" if settings.task == "binary" else "--positive"
+        position = rarer if positive is None else _named(positive, classes)
+        return Target(name, BINARY.name, classes, position), y
+    if kind.has_positive_class or positive is not None:
+        setting = f"--task {kind.name}" if kind.has_positive_class else "--positive"
         raise InputError(
             f"{setting} needs two classes, but {name!r} has {len(classes)}: {listing(classes)}. "
-            "Leave it out, or name a value that marks a gap with --missing."
+            "Leave it out, or name a value that means missing with --missing."
         )
-    return Target(name, "multiclass", classes), y
+    return Target(name, kind.name, classes), y
 
 
 def _labels(values: list[object], form: ColumnFormat) -> tuple[Label, ...]:
@@ -106,22 +110,19 @@ def class_positions(column: pd.Series, classes: Sequence[Label]) -> Ints:
     codes, values = pd.factorize(column)
     if not len(values):
         return codes
-    numeric = all(type(label) in (int, float) for label in classes)
-    own = convert("", _cells(classes), Style())
+    own = _typed(classes, None)
+    # Codes too long for a float are not guessed to be numbers, and are matched as text.
+    numeric = own.format.type == "number" and all(type(each) in (int, float) for each in classes)
     if own.format.type != "boolean":
         levels = ColumnFormat("category", levels=tuple(map(str, classes)))
-        own = convert("", _cells(classes), Style(), ColumnFormat("number") if numeric else levels)
-    read = convert("", _cells([_plain(value) for value in values]), Style(), own.format)
+        own = _typed(classes, ColumnFormat("number") if numeric else levels)
+    read = _typed([str(v) if isinstance(v, pd.Timestamp) else v for v in values], own.format)
     known = {value: position for position, value in enumerate(own.values)}
     return np.array([*(known.get(value, -1) for value in read.values), -1])[codes]
 
 
-def _plain(value: object) -> object:
-    return str(value) if isinstance(value, pd.Timestamp) else value
-
-
-def _cells(values: Sequence[object]) -> pa.ChunkedArray:
-    return pa.chunked_array([from_objects(list(values))])
+def _typed(values: Sequence[object], known: ColumnFormat | None) -> TypedColumn:
+    return convert("", pa.chunked_array([from_objects(list(values))]), ParseOptions(known=known))
 
 
 def _named(positive: Label, classes: tuple[Label, ...]) -> int:
@@ -135,8 +136,7 @@ def _named(positive: Label, classes: tuple[Label, ...]) -> int:
 def class_findings(target: Target, y: Ints, rows: Ints) -> tuple[Finding, ...]:
     if not target.classes:
         return ()
-    findings = []
-    counts = np.bincount(y)
+    findings, counts, name = [], np.bincount(y), (target.name,)
     if (rare := np.flatnonzero(counts < RARE_BELOW)).size:
         named = [f"{str(target.classes[at])!r} ({counted(counts[at], 'row')})" for at in rare[:6]]
         more = f" and {len(rare) - 6} more" if len(rare) > 6 else ""
@@ -146,20 +146,12 @@ def class_findings(target: Target, y: Ints, rows: Ints) -> tuple[Finding, ...]:
         )
         where = tuple(rows[np.isin(y, rare)][:MAX_ROWS].tolist())
         findings.append(
-            Finding(
-                "rare_class",
-                "warned",
-                message,
-                (target.name,),
-                where,
-                int(counts.min()),
-                RARE_BELOW,
-            )
+            Finding("rare_class", "warned", message, name, where, int(counts.min()), RARE_BELOW)
         )
-    if doubtful := [label for label in target.classes if str(label).lower() in GAP_MARKS]:
+    if doubtful := [label for label in target.classes if str(label).lower() in MISSING_MARKERS]:
         message = (
-            f"{listing(doubtful)} is taken as a class of {target.name!r}. If it marks a gap, name "
-            "it with --missing."
+            f"{listing(doubtful)} is taken as a class of {target.name!r}. If it marks a missing "
+            "value, name it with --missing."
         )
-        findings.append(Finding("gap_as_class", "warned", message, (target.name,)))
+        findings.append(Finding("gap_as_class", "warned", message, name))
     return tuple(findings)

@@ -3,19 +3,18 @@
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pandas as pd
 
 from outfold.core.errors import InputError
 from outfold.core.settings.reading import ReadSettings
-from outfold.core.settings.target import ColumnSettings
-from outfold.data.columns.style import named_style
-from outfold.data.judging import LARGE, BatchConverter
+from outfold.data.columns.base import ParseOptions
+from outfold.data.judging import LARGE, BatchConverter, Lookahead
 from outfold.data.names import UNNAMED, find_column, fold
-from outfold.data.schema import ColumnFormat, Schema
-from outfold.data.sources.batch import Batch, Request
+from outfold.data.schema import Schema
+from outfold.data.sources.batch import Batch, Request, empty_source
 from outfold.data.sources.opening import Source, describe_source, open_source
-from outfold.data.spooling import Lookahead
 from outfold.data.table import Table
 
 _UNSHOWN = (
@@ -39,7 +38,7 @@ def read_table(
     `Table.require` asks for it, because the model may not use it. With `aligned`, rows of empty
     cells between the others are kept, so that an output lines up with its input.
     """
-    (table,) = _tables(source, Request(settings, _known(schema), None, aligned), schema)
+    (table,) = read_batches(source, settings, schema, None, aligned)
     return table
 
 
@@ -47,62 +46,75 @@ def read_batches(
     source: Source,
     settings: ReadSettings = _DEFAULTS,
     schema: Schema | None = None,
-    rows: int = 100_000,
+    rows: int | None = 100_000,
     aligned: bool = False,
     others: bool = True,
 ) -> Iterator[Table]:
     """The table in order, in bounded memory. A guess made on one batch holds for the rest.
 
-    Spellings and thresholds are judged over the whole file, so any batch may bring a fault.
+    Spellings and thresholds apply to the whole file, so any batch may bring a fault.
     Without `others`, only the schema's columns are typed. The rest are still there for `raw`.
     """
-    return _tables(source, Request(settings, _known(schema), rows, aligned, others), schema)
-
-
-def _known(schema: Schema | None) -> dict[str, ColumnFormat]:
-    return schema.columns if schema else {}
-
-
-def _tables(source: Source, request: Request, schema: Schema | None) -> Iterator[Table]:
-    origin, style = describe_source(source), named_style(request.settings, schema)
-    missing = tuple(dict.fromkeys(style.missing))
+    origin, known = describe_source(source), schema.columns if schema else {}
+    request = Request(settings, known, rows, aligned)
     with ExitStack() as stack:
         batches = Lookahead(open_source(source, request), stack)
-        converter = BatchConverter(batches, style, _known(schema), bool(request.rows))
+        converter = BatchConverter(batches, _parse_options(settings, schema), request)
         while (batch := batches.take()) is not None:
-            yield _table(batch, converter, request, schema, missing, origin)
+            if not converter.rows:
+                empty = _empty_unnamed_columns(batch, batches, known) if others else set()
+                names = [key for key in batch.cells if key not in empty]
+                types = {k: t for k, t in settings.types.items() if not schema or k in names}
+                converter.wanted = {find_column(k, names, "--types"): t for k, t in types.items()}
+            for key in empty:
+                del batch.cells[key]
+            keys = [key for key in names if others or key in known]
+            yield _table(batch, keys, converter, settings, schema, origin)
     if not converter.rows:
+        raise empty_source(origin[0], "has no rows of data")
+
+
+def _parse_options(settings: ReadSettings, schema: Schema | None) -> ParseOptions:
+    try:
+        zone = settings.time_zone and ZoneInfo(settings.time_zone).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
         raise InputError(
-            f"{origin[0]} has no rows of data. It needs a header and at least one row."
-        )
+            f"--time-zone names {settings.time_zone!r}, which is no time zone. Give a name from "
+            "the IANA database, such as America/New_York or UTC."
+        ) from None
+    missing = tuple(dict.fromkeys(settings.missing + (schema.missing if schema else ())))
+    return ParseOptions(missing, settings.decimal, settings.date_order, zone, settings.percentages)
+
+
+def _empty_unnamed_columns(first: Batch, rest: Lookahead, known: Collection[str]) -> set[str]:
+    """Those with no name and no value in the whole file, as after a trailing separator."""
+
+    def empty(batch: Batch) -> set[str]:
+        return {key for key, cells in batch.cells.items() if cells.null_count == len(cells)}
+
+    found = {key for key in empty(first) if key.startswith(UNNAMED) and key not in known}
+    if found:
+        rest.survey(lambda batch: found.intersection_update(empty(batch)))
+    return found if len(found) < len(first.cells) else set()
 
 
 def _table(
     batch: Batch,
+    keys: list[str],
     converter: BatchConverter,
-    request: Request,
+    settings: ReadSettings,
     schema: Schema | None,
-    missing: tuple[str, ...],
     origin: tuple[str, str],
 ) -> Table:
-    cells, stored, settings, rows = batch.cells, _known(schema), request.settings, len(batch)
-    for key in [key for key in cells if key.startswith(UNNAMED) and key not in stored]:
-        if cells[key].null_count == len(cells[key]) and len(cells) > 1:
-            del cells[key]
-    named = (
-        settings.types if not schema else {k: t for k, t in settings.types.items() if k in cells}
-    )
-    wanted = {find_column(key, cells, "--types"): kind for key, kind in named.items()}
+    cells, stored, rows = batch.cells, schema.columns if schema else {}, len(batch)
     large = rows * len(cells) > LARGE
-    frees = large and not schema and not request.rows
     # A user's own expectations are about the cells as given.
-    given = dict(cells) if schema or not large or getattr(settings, "suite", None) else {}
-    keys = [key for key in cells if request.others or key in stored]
-    rows_before, dropped = converter.rows, _dropped(settings, keys)
-    columns = converter.typed(batch, keys, wanted, frees)
+    given = dict(cells) if schema or not large or settings.suite else {}
+    rows_before, dropped = converter.rows, _named(settings.drop, keys)
+    columns = converter.typed(batch, keys, frees=large and not schema)
     # A column that the model does not know may be one that was dropped to keep it private.
     private = dropped | (cells.keys() - stored.keys() if schema else set())
-    unused = dropped - _named(getattr(settings, "structure", ()), keys)
+    unused = dropped - _named(settings.structure, keys)
     faults = {
         key: f"Column {key!r} {_UNSHOWN if key in private else column.fault}"
         for key, column in columns.items()
@@ -111,25 +123,18 @@ def _table(
     if faults and not schema and not rows_before:
         raise InputError(next(iter(faults.values())))
     notes = [replace(note, examples=()) if private else note for note in batch.notes]
-    notes += [
-        replace(
-            note,
-            rows=tuple(row + rows_before for row in note.rows),
-            examples=() if key in private else note.examples,
-        )
-        for key, column in columns.items()
-        for note in column.notes
-        if key not in unused and note.code not in (_OF_GUESSED if key in stored else _OF_STORED)
-    ]
+    for key, column in columns.items():
+        for note in column.notes if key not in unused else ():
+            if note.code not in (_OF_GUESSED if key in stored else _OF_STORED):
+                numbers = tuple(row + rows_before for row in note.rows)
+                examples = () if key in private else note.examples
+                notes.append(replace(note, rows=numbers, examples=examples))
     # Copying gathers the columns into blocks, without which pandas is slow on wide frames.
     values = {key: column.values for key, column in columns.items()}
     frame = pd.DataFrame(values, pd.RangeIndex(rows), copy=len(keys) > 90 or not large)
     formats = {key: column.format for key, column in columns.items()}
-    return Table(frame, Schema(formats, missing), *origin, tuple(notes), faults, given)
-
-
-def _dropped(settings: ReadSettings, columns: Collection[str]) -> set[str]:
-    return _named(settings.drop, columns) if isinstance(settings, ColumnSettings) else set()
+    read_as = Schema(formats, converter.options.missing)
+    return Table(frame, read_as, *origin, tuple(notes), faults, given)
 
 
 def _named(names: Collection[str], columns: Collection[str]) -> set[str]:

@@ -45,7 +45,7 @@ class ColumnFormat:
     spelling: Spelling | None = field(default=None, compare=False)
     # Roughly how large the numbers get, to one digit.
     size: float | None = field(default=None, compare=False)
-    # Numbers such as -999 that look like codes for a gap, though nobody named them as such.
+    # Numbers such as -999 that look like missing-value codes, though nobody named them as such.
     codes: tuple[float, ...] = ()
     # Whether numbers without a percent sign are "fractions" or "points", if that is known.
     percentages: str | None = None
@@ -79,11 +79,6 @@ class Schema:
 
 
 def _outline(column: ColumnFormat) -> dict[str, Any]:
-    entries = {
-        "type": column.type,
-        "decimal": column.decimal,
-        "date_order": column.date_order,
-        "unit": column.unit,
-        "levels": len(column.levels),
-    }
+    entries = {key: getattr(column, key) for key in ("type", "decimal", "date_order", "unit")}
+    entries["levels"] = len(column.levels)
     return {key: value for key, value in entries.items() if value}

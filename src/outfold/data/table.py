@@ -35,9 +35,7 @@ class Table:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        broken = (
-            Finding("wrong_type", "warned", why, (name,)) for name, why in self.faults.items()
-        )
+        broken = (Finding("wrong_type", "warned", why, (key,)) for key, why in self.faults.items())
         return (*broken, *findings_of(self.notes))
 
     @cached_property
@@ -84,6 +82,6 @@ class Table:
         if column not in self.given:
             return self.frame[column]
         cells = self.given[column]
-        # NumPy's integers have no gaps, and floats would round the long ones.
+        # NumPy's integers cannot be missing, and floats would round the long ones.
         exact = pd.ArrowDtype if pa.types.is_integer(cells.type) and cells.null_count else None
         return cells.to_pandas(types_mapper=exact).rename(column)

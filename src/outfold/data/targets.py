@@ -9,18 +9,14 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem, Target
+from outfold.core.problem_types import PROBLEM_TYPES
 from outfold.core.settings.target import ColumnSettings, TargetSettings
-from outfold.data.classes import class_findings, class_positions, find_classes, tell_task
+from outfold.data.classes import class_findings, class_positions, find_classes, infer_problem_type
 from outfold.data.notes import MAX_ROWS, counted
 from outfold.data.table import Table
-from outfold.data.usable import (
-    DROPPED,
-    chosen_columns,
-    left_out_findings,
-    no_features,
-    unusable,
-)
+from outfold.data.usable import DROPPED, chosen_columns, left_out_findings, unusable
 
+# Fewer rows cannot be split into folds that both train and score a model.
 MIN_ROWS = 10
 
 
@@ -28,7 +24,7 @@ def build_problem(table: Table, settings: TargetSettings, reserved: Iterable[str
     """The rows that have a target. `reserved` columns are context, and never features."""
     name = table.find(settings.target, "--target")
     weight = table.find(settings.weight, "--weight") if settings.weight else None
-    drop, keep = chosen_columns(table, settings)
+    drop, _ = chosen_columns(table, settings)
     aside = {table.find(each, "A setting"): "used to plan the folds" for each in reserved}
     if weight:
         aside[weight] = "row weights"
@@ -38,45 +34,51 @@ def build_problem(table: Table, settings: TargetSettings, reserved: Iterable[str
 
     weights = _weights(table, weight)
     labelled = table.frame[name].notna().to_numpy()
-    usable = labelled & (weights > 0)
-    _require_rows(table, name, int(usable.sum()))
-    frame = table.frame if usable.all() else table.frame[usable].reset_index(drop=True)
+    kept = labelled & (weights > 0)
+    if (count := int(kept.sum())) < MIN_ROWS:
+        share = counted(count, "row") if kept.all() else f"{count} of its {len(table):,} rows"
+        raise InputError(
+            f"{table.name} has {share} with a usable {name!r}. Learning and scoring need at least "
+            f"{MIN_ROWS} rows, and two or more of each class."
+        )
+    frame = table.frame if kept.all() else table.frame[kept].reset_index(drop=True)
     target, y, told = _coded_target(table, frame[name], settings)
 
-    candidates = frame.drop(columns=list({name, *drop, *aside}))
-    reasons = unusable(table, candidates, keep)
-    dropped = dict.fromkeys(drop, DROPPED) | reasons | aside
-    if len(reasons) == candidates.shape[1]:
-        raise no_features(dropped)
-    rows = np.flatnonzero(usable) + 1
+    features, reasons, dropped = _features(table, frame.drop(columns=name), settings, aside)
+    rows = np.flatnonzero(kept) + 1
     findings = (
         *_rows_left_out("missing_target", ~labelled, name, "no usable value"),
-        *_rows_left_out("no_weight", labelled & ~usable, weight, "a weight of zero, or none,"),
+        *_rows_left_out("no_weight", labelled & ~kept, weight, "a weight of zero, or none,"),
         *told,
         *class_findings(target, y, rows),
         *left_out_findings(reasons),
     )
-    return Problem(
-        candidates.drop(columns=list(reasons)),
-        y,
-        target,
-        weights[usable] / weights[usable].mean(),
-        rows,
-        frame[[*reasons, *aside]],
-        dropped,
-        findings,
-    )
+    weights, context = weights[kept] / weights[kept].mean(), frame[[*reasons, *aside]]
+    return Problem(features, y, target, weights, rows, context, dropped, findings)
 
 
 def usable_features(table: Table, settings: ColumnSettings) -> tuple[pd.DataFrame, dict[str, str]]:
     """For work without a target: the features, and why each other column was left out."""
+    features, _, dropped = _features(table, table.frame, settings, {})
+    return features, dropped
+
+
+def _features(
+    table: Table, frame: pd.DataFrame, settings: ColumnSettings, aside: dict[str, str]
+) -> tuple[pd.DataFrame, dict[str, str], dict[str, str]]:
+    """The features, the reasons against uninformative columns, and those against all others."""
     drop, keep = chosen_columns(table, settings)
-    candidates = table.frame.drop(columns=drop)
+    candidates = frame.drop(columns=list({*drop, *aside}))
     reasons = unusable(table, candidates, keep)
-    dropped = dict.fromkeys(drop, DROPPED) | reasons
+    dropped = dict.fromkeys(drop, DROPPED) | reasons | aside
     if len(reasons) == candidates.shape[1]:
-        raise no_features(dropped)
-    return candidates.drop(columns=list(reasons)), dropped
+        why = "; ".join(f"{name!r}: {reason}" for name, reason in list(dropped.items())[:6])
+        remedy = ", or use one with --keep" if "identifier" in dropped.values() else ""
+        raise InputError(
+            f"No column is left to learn from{f' ({why})' if why else ''}. Add columns that "
+            f"describe each row{remedy}. If the columns were not told apart, set --separator."
+        )
+    return candidates.drop(columns=list(reasons)), reasons, dropped
 
 
 def code_labels(table: Table, target: Target) -> tuple[Ints, Floats]:
@@ -104,19 +106,17 @@ def _coded_target(
             "Learning needs rows of at least two classes, or numbers that vary."
         )
     form = table.schema.columns[name]
-    task, told = (settings.task, ()) if settings.task else tell_task(column, form)
-    if task in ("regression", "ranking"):
-        if settings.positive is not None:
-            raise InputError(f"--positive needs two classes, but {name!r} is a {task} target.")
-        return Target(name, task), _numbers(column, name), told
-    target, y = find_classes(column, form, settings)
-    return target, y, told
+    named = PROBLEM_TYPES.get(settings.task or "")
+    kind, told = (named, ()) if named else infer_problem_type(column, form)
+    if kind.has_classes:
+        return *find_classes(column, form, kind, settings.positive), told
+    if settings.positive is not None:
+        raise InputError(f"--positive needs two classes, but {name!r} is a {kind.name} target.")
+    return Target(name, kind.name), _numbers(column, name), told
 
 
 def _numbers(column: pd.Series, name: str) -> Floats:
-    values = pd.to_numeric(
-        column.astype("str") if column.dtype != float else column, errors="coerce"
-    )
+    values = column if column.dtype == float else pd.to_numeric(column.astype("str"), "coerce")
     if (words := column[column.notna() & ~np.isfinite(values)]).size:
         raise InputError(
             f"The target {name!r} must hold numbers here, but holds {str(words.iloc[0])!r}. "
@@ -137,19 +137,6 @@ def _weights(table: Table, name: str | None) -> Floats:
             "or more."
         )
     return column.fillna(0).to_numpy()
-
-
-def _require_rows(table: Table, name: str, usable: int) -> None:
-    if usable < MIN_ROWS:
-        share = (
-            f"{usable} of its {len(table):,} rows"
-            if usable < len(table)
-            else counted(usable, "row")
-        )
-        raise InputError(
-            f"{table.name} has {share} with a usable {name!r}. Learning and scoring need at least "
-            f"{MIN_ROWS} rows, and two or more of each class."
-        )
 
 
 def _rows_left_out(code: str, chosen: Ints, name: str | None, why: str) -> tuple[Finding, ...]:

@@ -1,4 +1,4 @@
-"""Which columns can be features, and why the others cannot."""
+"""Columns that cannot be features: identifiers, row counters, and empty or constant columns."""
 
 import re
 from collections.abc import Collection
@@ -13,6 +13,10 @@ from outfold.data.table import Table
 
 DROPPED = "dropped by the user"
 
+# A key is this distinct, which allows for a few duplicate rows.
+_DISTINCT_SHARE = 0.99
+# Measurements that should have had this many ties have none with a chance of about exp(-15).
+_EXPECTED_TIES = 15
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|uuid)$|^id[\W_]|^(index|idx|row[\W_]?(names?|num|number|no)?|obs|no\.?|"
     r"nr|#|unnamed(: 0|_1))$)|[a-z](ID|Id)$"
@@ -35,17 +39,18 @@ def is_row_counter(name: str, column: pd.Series) -> bool:
     values = column.to_numpy()
     # A glance at the start rules out nearly every column.
     for part in (values[:2000], values):
-        if not (part == np.floor(part)).all() or len(pd.unique(part)) < 0.99 * len(part):
+        if not (part == np.floor(part)).all() or len(pd.unique(part)) < _DISTINCT_SHARE * len(part):
             return False
     if is_key_name(name):
         return True
     count, low, high = len(values), values.min(), values.max()
-    if len(pd.unique(values)) < count or (low >= 1500 and high <= 2100 and count < 300):
+    are_years = low >= 1500 and high <= 2100 and count < 300
+    if are_years or len(pd.unique(values)) < count:
         return False
     if count >= 20 and low in (0, 1) and high - low + 1 == count:
         return True
     # Among this many measurements in this range, about count² / 2·range pairs would be ties.
-    return bool(count >= 50 and count**2 / (2 * (high - low + 1)) >= 15)
+    return bool(count >= 50 and count**2 / (2 * (high - low + 1)) >= _EXPECTED_TIES)
 
 
 def unusable(table: Table, frame: pd.DataFrame, keep: Collection[str]) -> dict[str, str]:
@@ -62,7 +67,7 @@ def unusable(table: Table, frame: pd.DataFrame, keep: Collection[str]) -> dict[s
 
 
 def _lacks_variety(column: pd.Series) -> str | None:
-    """One value beside gaps, such as a tick or nothing, does tell rows apart."""
+    """One value beside missing values, such as a tick or nothing, does tell rows apart."""
     for part in (column.array[:100], column.array):
         if len(part.unique()) > 1:
             return None
@@ -86,12 +91,3 @@ def chosen_columns(table: Table, settings: ColumnSettings) -> tuple[list[str], l
     if both := [name for name in drop if name in keep]:
         raise InputError(f"{listing(both)} is named by both --drop and --keep. Choose one.")
     return list(dict.fromkeys(drop)), keep
-
-
-def no_features(dropped: dict[str, str]) -> InputError:
-    why = "; ".join(f"{name!r}: {reason}" for name, reason in list(dropped.items())[:6])
-    remedy = ", or use one with --keep" if "identifier" in dropped.values() else ""
-    return InputError(
-        f"No column is left to learn from{f' ({why})' if why else ''}. Add columns that describe "
-        f"each row{remedy}. If the columns were not told apart, set --separator."
-    )

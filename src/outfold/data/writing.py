@@ -57,13 +57,10 @@ def _format(path: Path) -> str:
 def _arrow(frame: pd.DataFrame) -> pa.Table:
     table = pa.table([column_cells(each) for _, each in frame.items()], names=list(map(str, frame)))
     # Each batch has levels of its own, and one may have no value at all in a column of text.
-    plain = [
-        simplified(each)
-        if pa.types.is_dictionary(each.type) or pa.types.is_null(each.type)
-        else each
-        for each in table.columns
-    ]
-    return pa.table(plain, names=table.column_names)
+    for at, cells in enumerate(table.columns):
+        if pa.types.is_dictionary(cells.type) or pa.types.is_null(cells.type):
+            table = table.set_column(at, table.column_names[at], simplified(cells))
+    return table
 
 
 def _csv_cells(column: pa.ChunkedArray) -> pa.Array:
@@ -121,13 +118,13 @@ def _write_excel(tables: Iterator[pa.Table], schema: pa.Schema, path: Path) -> N
     book = xlsxwriter.Workbook(packed, options | {"tmpdir": path.parent})
     sheet = book.add_worksheet()
     sheet.freeze_panes(1, 0)
-    body = (
+    rows = (
         row
         for table in tables
         for row in zip(*(simplified(each).to_pylist() for each in table.columns), strict=True)
     )
     try:
-        for at, row in enumerate(chain([schema.names], body)):
+        for at, row in enumerate(chain([schema.names], rows)):
             if at >= _EXCEL_ROWS or len(row) > _EXCEL_COLUMNS:
                 raise _too_much(f"{_EXCEL_ROWS:,} rows of {_EXCEL_COLUMNS:,} columns")
             for position, value in enumerate(row):

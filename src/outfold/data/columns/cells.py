@@ -4,7 +4,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence, Set
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Self
@@ -14,23 +14,38 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.core.arrays import Floats, Ints
+from outfold.core.arrays import Ints
 from outfold.data.formulas import restored
+from outfold.data.limits import MAX_CELL_BYTES, oversized_cell
+from outfold.data.notes import MAX_ROWS
 
-# Words that can only be gaps beside true and false. Among words they may be real values.
-GAP_MARKS = frozenset(
+# Missing values beside true and false. Among words they may be real values.
+MISSING_MARKERS = frozenset(
     {"na", "n/a", "n.a.", "n.a", "nan", "nat", "null", "(null)", "<na>", "\\n", "(blank)"}
     | {"?", "??", "-", "--", "---", "–", "—", ".", "..", "...", "*", "_"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
-# Among numbers and dates these are gaps too.
-GAP_WORDS = GAP_MARKS | {"none", "nil", "missing", "unknown", "undefined", "not available"}
+# Among numbers and dates these are missing values too.
+MISSING_WORDS = MISSING_MARKERS | {
+    "none",
+    "nil",
+    "missing",
+    "unknown",
+    "undefined",
+    "not available",
+}
+
+# Up to this many values, each in this many rows on average, may be the names of levels.
+FEW_LEVELS, _ROWS_PER_LEVEL = 12, 3
+# A guessed type may leave this share of the cells unparsed. More, and the guess is likely wrong.
+_MAX_UNPARSED_SHARE = 0.1
 
 # Near enough to a letter. The exact class, \pL, takes milliseconds to compile at every call.
 LETTER = r"[^\x00-\x40\x5b-\x60\x7b-\x7f]"
 
 _PADDING = " \t\r\n\v\f\0\u200b\ufeff"
-_PART = 2**14
+# Enough cells to tell what most of a column holds.
+_SAMPLE = 500
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]")
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
@@ -51,11 +66,6 @@ def mask(condition: pa.Array | pa.ChunkedArray) -> Ints:
 
 def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> Ints:
     return mask(pc.match_substring_regex(texts, pattern))
-
-
-def in_parts(values: Floats) -> Iterator[Floats]:
-    """For a search that may end early. A part fits in the processor's cache."""
-    return (values[start : start + _PART] for start in range(0, len(values), _PART))
 
 
 def captured(texts: pa.Array, pattern: str) -> dict[str, pa.Array]:
@@ -97,9 +107,7 @@ def _spell(value: Any) -> str | None:
         case float() | np.floating():
             if math.isnan(value):
                 return None
-            text = (
-                str(int(value)) if value.is_integer() and math.fabs(value) < 2**53 else str(value)
-            )
+            text = str(int(value) if value.is_integer() and math.fabs(value) < 2**53 else value)
             # A real 1.234 among cells of text must never be taken for a thousand and more.
             return text + "0" if _THREE_DECIMALS.fullmatch(text) else text
         case _ if value is None or value is pd.NA or value is pd.NaT:
@@ -150,6 +158,10 @@ def as_text(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.large_string())
 
 
+def texts_of(column: pa.ChunkedArray) -> pa.Array:
+    return as_text(simplified(column).combine_chunks()).fill_null("")
+
+
 def beyond_ascii(texts: pa.Array, change: Callable[[str], str]) -> pa.Array:
     """Apply a Python function to the texts, usually few, that are not plain ASCII."""
     foreign = pc.invert(pc.string_is_ascii(texts))
@@ -166,6 +178,10 @@ def compatible(texts: pa.Array) -> pa.Array:
 
 def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
+
+
+def cell_in_row(text: str, position: int) -> str:
+    return f"{text[:40]!r} in row {position + 1:,}"
 
 
 @dataclass(frozen=True)
@@ -186,11 +202,13 @@ class Distinct:
         """Where cells are not `repeating`, each stands for itself, which spares hashing them."""
         if repeating:
             chunks = pc.dictionary_encode(cells, null_encoding="encode").chunks
-            codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+            codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks], dtype=np.intp)
             values = chunks[-1].dictionary
         else:
             codes, values = np.arange(len(cells)), cells.combine_chunks()
         given = as_text(values).fill_null("")
+        if pc.max(pc.binary_length(given)).as_py() > MAX_CELL_BYTES:
+            raise oversized_cell(f"Column {name!r}")
         texts = beyond_ascii(restored(pc.utf8_trim(given, _PADDING)), _composed)
         counts = np.bincount(codes, minlength=len(texts))
         trimmed, blank = mask(pc.not_equal(texts, given)), mask(pc.equal(texts, ""))
@@ -200,20 +218,30 @@ class Distinct:
         """How many rows have one of the chosen spellings."""
         return int(self.counts[chosen].sum())
 
-    def spellings(self, chosen: Ints, most: int) -> tuple[str, ...]:
-        return tuple(self.texts.take(np.flatnonzero(chosen)[:most]).to_pylist())
+    def has(self, part: str) -> Ints:
+        return mask(pc.match_substring(self.texts, part))
+
+    def too_many(self, unparsed: Ints, filled: Ints) -> bool:
+        return self.cells(unparsed) > _MAX_UNPARSED_SHARE * self.cells(filled)
+
+    def like_levels(self, chosen: Ints) -> bool:
+        return bool(chosen.sum() <= min(FEW_LEVELS, self.cells(chosen) / _ROWS_PER_LEVEL))
+
+    def spellings(self, chosen: Ints) -> tuple[str, ...]:
+        return tuple(self.texts.take(np.flatnonzero(chosen)[:MAX_ROWS]).to_pylist())
 
     def first(self, chosen: Ints) -> str:
         """The first chosen cell and its row, for a message."""
         row = int(chosen[self.codes].argmax())
-        return f"{self.texts[self.codes[row]].as_py()[:40]!r} in row {row + 1:,}"
+        return cell_in_row(self.texts[self.codes[row]].as_py(), row)
 
-    def gaps(self, words: Collection[str], exact: Collection[str] = ()) -> Ints:
-        """The spellings that are one of the words in any case, or exactly one of the others."""
-        return among(pc.ascii_lower(self.texts), words) | among(self.texts, exact)
+    def split(self, exact: Collection[str], words: Set[str] = MISSING_WORDS) -> tuple[Ints, Ints]:
+        """Masks of the missing values (`words` in any case, or `exact`) and of the filled cells."""
+        missing = among(pc.ascii_lower(self.texts), words) | among(self.texts, exact)
+        return missing, ~self.blank & ~missing
 
-    def sample(self, chosen: Ints, size: int = 500) -> Ints:
-        """The chosen spellings of rows spread evenly over the column, as positions."""
-        codes = self.codes[:: max(1, len(self.codes) // size)]
+    def sample(self, chosen: Ints) -> pa.Array:
+        """The chosen spellings of rows spread evenly over the column."""
+        codes = self.codes[:: max(1, len(self.codes) // _SAMPLE)]
         codes = codes[chosen[codes]]
-        return codes if len(codes) >= 20 else np.flatnonzero(chosen)[:size]
+        return self.texts.take(codes if len(codes) >= 20 else np.flatnonzero(chosen)[:_SAMPLE])

@@ -1,4 +1,4 @@
-"""One column, from cells to typed values: as a schema says, as the user says, or as guessed."""
+"""Type inference and conversion of one column: by a schema, by `--types`, or by guessing."""
 
 from dataclasses import replace
 
@@ -10,135 +10,125 @@ import pyarrow.compute as pc
 from outfold.core.arrays import Ints
 from outfold.core.settings.reading import ColumnType
 from outfold.core.stats import sample_positions
-from outfold.data.columns import durations, times_of_day
-from outfold.data.columns.amounts import number_share, read_numbers
+from outfold.data.columns.base import ParsedColumn, ParseOptions, TypedColumn
 from outfold.data.columns.cells import (
-    GAP_MARKS,
-    GAP_WORDS,
+    FEW_LEVELS,
+    MISSING_MARKERS,
+    MISSING_WORDS,
     Distinct,
     as_text,
     is_text,
     matches,
     simplified,
 )
-from outfold.data.columns.date_orders import read_dates
-from outfold.data.columns.evidence import Evidence
+from outfold.data.columns.date_columns import read_dates
+from outfold.data.columns.durations import DURATION, TIME_OF_DAY, read_durations, read_times_of_day
+from outfold.data.columns.fast_paths import fast_instants, fast_numbers
+from outfold.data.columns.number_columns import number_share, read_numbers
 from outfold.data.columns.numbers import parse_numbers
-from outfold.data.columns.outcome import Converted, Outcome, Style, note_of
-from outfold.data.columns.review import finite, measured, noticing_codes, numbered_dates
-from outfold.data.columns.short_cuts import quick_instants, quick_numbers
-from outfold.data.columns.words import read_booleans, read_categories, read_strings, word_type
-from outfold.data.limits import MAX_CELL_BYTES, oversized_cell
-from outfold.data.notes import MAX_ROWS, Note
+from outfold.data.columns.special_numbers import blank_missing, detect_numeric_dates, with_size
+from outfold.data.columns.words import read_booleans, read_words, word_type
+from outfold.data.notes import MAX_ROWS
 from outfold.data.schema import ColumnFormat
 
+# Shorter chunks are joined, as each has a fixed cost.
 _CHUNK_ROWS = 8192
+# From this many rows, a sample is quicker than hashing every cell to tell that none repeats.
+_SAMPLED_FROM = 200_000
 _STRINGS = ("identifier", "text")
-_READERS = {"number": read_numbers, "datetime": read_dates, "boolean": read_booleans}
-_BY_UNIT = {
-    durations.UNIT: durations.read_durations,
-    times_of_day.UNIT: times_of_day.read_times_of_day,
+_PARSERS = {
+    None: [read_durations, read_numbers, read_dates, read_booleans, read_times_of_day],
+    "number": [read_durations, read_times_of_day, read_numbers],
+    "datetime": [read_dates],
+    "boolean": [read_booleans],
 }
+_BY_UNIT = {DURATION: read_durations, TIME_OF_DAY: read_times_of_day}
 
 
-def convert(
-    name: str,
-    cells: pa.ChunkedArray,
-    style: Style,
-    known: ColumnFormat | None = None,
-    wanted: ColumnType | None = None,
-) -> Converted:
-    """With a `known` format, no value depends on another cell, except through `style.settled`."""
-    kind, given = known.type if known else wanted, cells.type
-    declared = pa.types.is_dictionary(given)
+def convert(name: str, cells: pa.ChunkedArray, options: ParseOptions) -> TypedColumn:
+    """With a known format, no value depends on another cell, except through `options.settled`."""
+    known, given = options.known, cells.type
+    kind, declared = known.type if known else options.kind, pa.types.is_dictionary(given)
     given = given.value_type if declared else given
     cells = _in_long_chunks(simplified(cells))
-    if kind is None and pa.types.is_boolean(cells.type):
-        kind = "boolean"
-    elif kind is None and declared:
-        kind = "category"
-    outcome, column = None, None
-    if kind in (None, "number"):
-        outcome = quick_numbers(cells, given, known, style, guessing=kind is None)
-    if kind in (None, "datetime"):
-        outcome = outcome or quick_instants(cells, given, known, style)
-    if not outcome:
-        outcome, column = _by_spelling(name, cells, style, known, kind)
-    result = _counted(name, cells, outcome, column)
-    if result.format.type == "number":
-        result = finite(name, result, style)
-    result = replace(result, format=known) if known else _learnt(name, cells, result, kind)
-    _count_gaps(result, style)
-    return noticing_codes(name, result)
+    kind = kind or ("boolean" if pa.types.is_boolean(given) else "category" if declared else None)
+    options = replace(options, kind=kind)
+    distinct = None
+    parsed = fast_numbers(cells, given, options) if kind in (None, "number") else None
+    if not parsed and kind in (None, "datetime"):
+        parsed = fast_instants(cells, given, options)
+    if not parsed:
+        kind = kind or _evident_strings(name, cells, options)
+        distinct = Distinct.of(name, cells, repeating=kind not in _STRINGS)
+        parsed = _parse(distinct, replace(options, kind=kind))
+    column = _counted(name, cells, parsed, distinct)
+    if column.format.type == "number":
+        blank_missing(column, options.missing, given)
+    column.format = known or _learn_format(column, cells.type, options.guessing)
+    _count_missing(column, options)
+    if column.format.codes:
+        column.note("missing_code", np.flatnonzero(np.isin(column.values, column.format.codes)))
+    return column
 
 
-def _learnt(
-    name: str, cells: pa.ChunkedArray, result: Converted, kind: ColumnType | None
-) -> Converted:
-    if result.format.type == "number" and kind is None and result.format.unit not in _BY_UNIT:
-        result = numbered_dates(name, result)
-    if result.format.type == "number":
-        result = measured(result)
-    form = result.format
-    words = tuple(
-        word for note in result.notes if note.code == "missing_words" for word in note.examples
-    )
-    given_as = _python_type(cells.type) if form.levels else None
-    return replace(result, format=replace(form, gaps=form.gaps + words, given_as=given_as))
+def _learn_format(column: TypedColumn, given: pa.DataType, guessing: bool) -> ColumnFormat:
+    if column.format.type == "number" and guessing and column.format.unit not in _BY_UNIT:
+        detect_numeric_dates(column)
+    form = column.format
+    if form.type == "number":
+        form = with_size(form, column.values)
+    words = (word for n in column.notes if n.code == "missing_words" for word in n.examples)
+    tests = {"bool": pa.types.is_boolean, "int": pa.types.is_integer, "float": pa.types.is_floating}
+    given_as = next((name for name, test in tests.items() if form.levels and test(given)), None)
+    return replace(form, gaps=(*form.gaps, *words), given_as=given_as)
 
 
 def _counted(
-    name: str, cells: pa.ChunkedArray, outcome: Outcome, column: Distinct | None
-) -> Converted:
-    """From masks to notes and evidence. The masks cover the column's spellings, or else rows."""
+    name: str, cells: pa.ChunkedArray, parsed: ParsedColumn, distinct: Distinct | None
+) -> TypedColumn:
+    """From masks to notes and evidence. The masks cover the distinct cells, or else the rows."""
 
     def by_row(chosen: Ints) -> Ints:
-        return chosen[column.codes] if column else chosen
+        return chosen[distinct.codes] if distinct else chosen
 
-    def texts(rows: Ints) -> list[str]:
-        if column:
-            return column.texts.take(column.codes[rows]).to_pylist()
-        return [_text(cells, row) for row in rows]
+    def text(row: int) -> str:
+        if distinct:
+            return str(distinct.texts[distinct.codes[row]].as_py())
+        return str(as_text(cells.slice(row, 1).combine_chunks())[0].as_py())
 
-    notes: list[Note] = []
-    for code, chosen in outcome.marks.items():
+    column = TypedColumn(name, parsed.values, parsed.format, parsed.fault)
+    for code, chosen in parsed.notes.items():
         if chosen.any():
             rows = np.flatnonzero(by_row(chosen))
-            shown = column.spellings(chosen, MAX_ROWS) if column else texts(rows[:MAX_ROWS])
-            notes += note_of(code, name, rows, shown)
-    evidence = Evidence()
-    evidence.counts["rows", ""] = len(cells)
-    filled = column.cells(~column.blank) if column else len(cells) - cells.null_count
-    evidence.counts["filled", ""] = filled
-    signs = dict(outcome.signs)
-    if "unreadable" in outcome.marks:
-        signs["unreadable", ""] = outcome.marks["unreadable"]
-    for key, chosen in signs.items():
-        if count := column.cells(chosen) if column else int(np.count_nonzero(chosen)):
-            evidence.counts[key] = count
+            shown = distinct.spellings(chosen) if distinct else map(text, rows[:MAX_ROWS])
+            column.note(code, rows, shown)
+    counts, masks = column.evidence.counts, dict(parsed.evidence)
+    counts["rows", ""] = len(cells)
+    blank = distinct.cells(distinct.blank) if distinct else cells.null_count
+    counts["filled", ""] = len(cells) - blank
+    if "unreadable" in parsed.notes:
+        masks["unreadable", ""] = parsed.notes["unreadable"]
+    for key, chosen in masks.items():
+        if count := distinct.cells(chosen) if distinct else int(np.count_nonzero(chosen)):
+            counts[key] = count
             if key[0] != "shows":
                 row = int(by_row(chosen).argmax())
-                evidence.examples[key] = texts(np.array([row]))[0], row
-    return Converted(outcome.values, outcome.format, tuple(notes), evidence, outcome.fault)
+                column.evidence.examples[key] = text(row), row
+    return column
 
 
-def _text(cells: pa.ChunkedArray, row: int) -> str:
-    if is_text(cells):
-        return str(cells[row].as_py())
-    return str(as_text(cells.slice(row, 1).combine_chunks())[0].as_py())
-
-
-def _count_gaps(result: Converted, style: Style) -> None:
-    evidence = result.evidence
-    if not all(pd.isna(part).all() for part in (result.values[:8], result.values)):
+def _count_missing(column: TypedColumn, options: ParseOptions) -> None:
+    """Whether the column has a value, and if not, which new words stand in the values' place."""
+    evidence = column.evidence
+    if not (pd.isna(column.values[0]) and pd.isna(column.values).all()):
         evidence.counts["valued", ""] = 1
         return
-    usual = result.format.gaps + style.missing
-    for note in result.notes:
+    usual = column.format.gaps + options.missing
+    for note in column.notes:
         for word in note.examples:
-            if word not in usual and word.lower() in GAP_WORDS - GAP_MARKS:
-                evidence.counts["new_gap", ""] = note.count
-                evidence.examples.setdefault(("new_gap", ""), (word, note.rows[0] - 1))
+            if word not in usual and word.lower() in MISSING_WORDS - MISSING_MARKERS:
+                evidence.counts["new_missing", ""] = note.count
+                evidence.examples.setdefault(("new_missing", ""), (word, note.rows[0] - 1))
 
 
 def _in_long_chunks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -152,68 +142,35 @@ def _in_long_chunks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([cells.combine_chunks()]) if short else cells
 
 
-def _by_spelling(
-    name: str,
-    cells: pa.ChunkedArray,
-    style: Style,
-    known: ColumnFormat | None,
-    kind: ColumnType | None,
-) -> tuple[Outcome, Distinct]:
-    if is_text(cells) and (pc.max(pc.binary_length(cells)).as_py() or 0) > MAX_CELL_BYTES:
-        raise oversized_cell(f"Column {name!r}")
-    kind = kind or _evident_strings(name, cells, style)
-    column = Distinct.of(name, cells, repeating=kind not in _STRINGS)
-    return _read_as(column, kind, known, style) if kind else _guess(column, style), column
-
-
-def _evident_strings(name: str, cells: pa.ChunkedArray, style: Style) -> ColumnType | None:
+def _evident_strings(name: str, cells: pa.ChunkedArray, options: ParseOptions) -> ColumnType | None:
     """The type of a long column, if a sample shows that its words hardly ever repeat."""
-    if len(cells) < 200_000 or pc.count_distinct(cells.slice(0, 100)).as_py() < 100:
+    if len(cells) < _SAMPLED_FROM or pc.count_distinct(cells.slice(0, 100)).as_py() < 100:
         return None
     # If a twentieth of the rows were repeats, about twenty of them would meet in this many.
     size = int(20 * len(cells) ** 0.5)
-    rows = sample_positions(len(cells), size, 0)
-    sample = Distinct.of(name, cells.take(rows))
+    sample = Distinct.of(name, cells.take(sample_positions(len(cells), size, 0)))
     if len(sample.texts) < size:
         return None
-    outcome = _guess(sample, style)
-    plain = outcome.format.type in _STRINGS and "mixed_column" not in outcome.marks
-    return outcome.format.type if plain else None
+    parsed = _parse(sample, options)
+    plain = parsed.format.type in _STRINGS and "mixed_column" not in parsed.notes
+    return parsed.format.type if plain else None
 
 
-def _read_as(
-    column: Distinct, kind: ColumnType, known: ColumnFormat | None, style: Style
-) -> Outcome:
-    reader = _BY_UNIT.get(known.unit) if known else None
-    if not known and kind == "number":
-        if outcome := durations.read_durations(column, None, style, guessing=False):
-            return outcome
-        reader = times_of_day.read_times_of_day if times_of_day.is_time_of_day(column) else None
-    reader = reader or _READERS.get(kind)
-    if reader and (outcome := reader(column, known, style, guessing=False)):
-        return outcome
-    if kind == "category":
-        return read_categories(column, known, style, guessing=False)
-    return read_strings(column, kind, style)
-
-
-def _guess(column: Distinct, style: Style) -> Outcome:
-    for reader in (durations.read_durations, *_READERS.values(), times_of_day.read_times_of_day):
-        if outcome := reader(column, None, style, guessing=True):
-            return outcome
-    kind = word_type(column)
-    if kind == "category":
-        outcome = read_categories(column, None, style, guessing=True)
-    else:
-        outcome = read_strings(column, kind, style)
-    filled = ~column.blank & ~column.gaps(GAP_WORDS, style.missing)
-    if filled.sum() > 12 and number_share(column, filled) >= 0.5:
-        parsed = parse_numbers(column.texts)
-        worded = ~parsed.readable | (parsed.units != "")
-        outcome.marks["mixed_column"] = filled & worded & ~matches(column.texts, r"^\d+$")
-    return outcome
-
-
-def _python_type(kind: pa.DataType) -> str | None:
-    tests = {"bool": pa.types.is_boolean, "int": pa.types.is_integer, "float": pa.types.is_floating}
-    return next((name for name, test in tests.items() if test(kind)), None)
+def _parse(column: Distinct, options: ParseOptions) -> ParsedColumn:
+    """By the first parser that accepts the column, among those of its type, or else as words."""
+    known, kind = options.known, options.kind
+    parsers = _PARSERS.get(kind, [])
+    if known and kind == "number":
+        parsers = [_BY_UNIT.get(known.unit, read_numbers)]
+    for parser in parsers:
+        if parsed := parser(column, options):
+            return parsed
+    parsed = read_words(column, kind or word_type(column), options)
+    if kind:
+        return parsed
+    _, filled = column.split(options.missing)
+    if filled.sum() > FEW_LEVELS and number_share(column, filled) >= 0.5:
+        numbers = parse_numbers(column.texts)
+        worded = ~numbers.readable | (numbers.units != "")
+        parsed.notes["mixed_column"] = filled & worded & ~matches(column.texts, r"^\d+$")
+    return parsed

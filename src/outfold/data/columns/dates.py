@@ -1,6 +1,8 @@
-"""Dates and times in their common spellings, as instants in UTC."""
+"""Dates and times in their common spellings, as instants in UTC, and two-digit years' century."""
 
+import re
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -44,7 +46,10 @@ _WRITTEN = (
 )
 NOT_A_TIME = np.datetime64("NaT", "us")
 # Two digits stand for 1969 to 2068 in POSIX.
-POSIX_LAST_YEAR = 2068
+_POSIX_LAST_YEAR = 2068
+_BIRTH_NAME = re.compile(r"(?i)birth|(^|[\W_])(dob|born)($|[\W_])|geburt|naissance|nacimiento")
+# Two-digit years from this long ago to this far ahead are ordinary. Others get a warning.
+_YEARS_BACK, _YEARS_AHEAD = 50, 10
 # The day number of 9999-12-31 in a spreadsheet.
 _LAST_SERIAL = 2_958_465
 
@@ -61,7 +66,7 @@ class ParsedDates:
     offsets: Floats
 
 
-def parse_dates(texts: pa.Array, last_year: int = POSIX_LAST_YEAR) -> ParsedDates:
+def parse_dates(texts: pa.Array, last_year: int = _POSIX_LAST_YEAR) -> ParsedDates:
     """Two-digit years fall in the hundred years that end with `last_year`."""
     texts = pc.utf8_lower(compatible(texts))
     for pattern, replacement in _REWRITES:
@@ -150,3 +155,33 @@ def dates_from_numbers(number: Floats) -> Floats:
     compact = _day(whole // 10_000, whole // 100 % 100, whole % 100)
     counted = np.round(millis).astype("datetime64[ms]").astype("datetime64[us]")
     return np.where(((number >= 1e7) & (number < 3e7)) | (whole == 99991231), compact, counted)
+
+
+def learn_years(name: str, digits: Ints) -> tuple[int, int]:
+    """The first and last year that a training column's two-digit years stand for."""
+    this_year, digits = date.today().year, np.unique(digits)
+    if _BIRTH_NAME.search(name):
+        years = this_year - (this_year - digits) % 100
+        return int(years.min()), int(years.max())
+    # The years are taken to be one stretch, which starts after the longest run of unused ones.
+    unused = np.diff(digits, prepend=digits[-1] - 100)
+    first, span = 2000 + int(digits[unused.argmax()]), 100 - int(unused.max())
+    if first + span / 2 > _POSIX_LAST_YEAR:
+        first -= 100
+    return first, first + span
+
+
+def last_year_around(years: tuple[int, int] | None) -> int:
+    """The end of the hundred years around those of training."""
+    return max(sum(years) // 2 + 50, years[1]) if years else _POSIX_LAST_YEAR
+
+
+def century_in_doubt(name: str, years: Ints, trained: tuple[int, int] | None) -> Ints:
+    """Which of the years that were written with two digits may well be of another century."""
+    if trained:
+        first, last = trained[0] - _YEARS_AHEAD, trained[1] + _YEARS_AHEAD
+        return (years < first) | (years > last) | (years - 100 >= trained[0])
+    this_year = date.today().year
+    if _BIRTH_NAME.search(name):
+        return years > this_year
+    return (years < this_year - _YEARS_BACK) | (years > this_year + _YEARS_AHEAD)

@@ -1,21 +1,22 @@
-"""Lengths of time, as pandas, Python, PostgreSQL and ISO 8601 write them."""
+"""Durations as seconds, and times of day such as 14:30 or 2:30 PM as hours since midnight."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.core.arrays import Floats
-from outfold.data.columns import times_of_day
-from outfold.data.columns.cells import GAP_WORDS, Distinct, captured, mask, matches
-from outfold.data.columns.outcome import Outcome, Style
+from outfold.data.columns.base import ParsedColumn, ParseOptions
+from outfold.data.columns.cells import Distinct, captured, mask, matches
+from outfold.data.columns.dates import parse_dates
+from outfold.data.columns.numbers import parse_numbers
 from outfold.data.schema import ColumnFormat
 
-# The unit of a column that came as durations. Its values are seconds.
-UNIT = "duration"
+# The units that mark such a column in its format.
+DURATION, TIME_OF_DAY = "duration", "hours:minutes"
 NO_UNIT = (
     "which has no unit, where training had durations. Write them as '0 days 00:01:30' or '90 s'."
 )
-NOT_NUMBERS = "a duration, where training had plain numbers. Give numbers in the same unit."
+_NOT_NUMBERS = "a duration, where training had plain numbers. Give numbers in the same unit."
 
 _SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 _NAMES = {
@@ -24,11 +25,10 @@ _NAMES = {
     "minutes": "min mins minute minutes",
     "seconds": "s sec secs second seconds",
 }
-SECONDS_IN = {name: _SECONDS[key] for key in _NAMES for name in _NAMES[key].split()} | {
-    UNIT: 1,
-    times_of_day.UNIT: 3600,
-}
+SECONDS_IN = {name: _SECONDS[key] for key in _NAMES for name in _NAMES[key].split()}
+SECONDS_IN |= {DURATION: 1, TIME_OF_DAY: 3600}
 _AMOUNT = r"\d+(?:\.\d+)?"
+# As pandas, Python and PostgreSQL write them; in ISO 8601; and as a number with a unit.
 _SPELLINGS = (
     r"^(?:(?P<days>-?\d+) days?,? )?(?P<sign>[-+]?)(?P<hours>\d+):(?P<minutes>[0-5]\d):"
     r"(?P<seconds>[0-5]\d(?:\.\d+)?)$",
@@ -38,8 +38,11 @@ _SPELLINGS = (
     + "|".join(rf"(?P<{key}>{_AMOUNT}) ?(?:{_NAMES[key].replace(' ', '|')})" for key in _NAMES)
     + ")$",
 )
-# Without these, "3 days" is a number with a unit, and 01:30:00 a time of day.
+# Without one of these, "90 s" is a number with a unit, and 01:30:00 a time of day.
 _EVIDENT = r"^-?\d+ days?,? [-+]?\d+:\d\d|^-?P(?:-?\d+D)?T\d"
+# pandas and PostgreSQL leave out the time where every duration is of whole days.
+_WHOLE_DAYS = r"^-?\d+ days?$"
+_CLOCK = r"^\d+:\d\d"
 
 
 def parse_durations(texts: pa.Array) -> Floats:
@@ -61,24 +64,56 @@ def parse_durations(texts: pa.Array) -> Floats:
     return result
 
 
-def read_durations(
-    column: Distinct, known: ColumnFormat | None, style: Style, guessing: bool
-) -> Outcome | None:
+def read_durations(column: Distinct, options: ParseOptions) -> ParsedColumn | None:
     """The column as seconds or, when it is not known to hold durations and does not, None."""
-    if not known and not matches(column.texts.take(column.sample(~column.blank)), _EVIDENT).any():
+    missing, filled = column.split(options.missing)
+    sample = column.sample(filled)
+    days = matches(sample, _WHOLE_DAYS).any() and matches(column.texts, _WHOLE_DAYS)[filled].all()
+    if not (options.known or days or matches(sample, _EVIDENT).any()):
         return None
-    gaps = column.gaps(GAP_WORDS, style.missing)
-    filled = ~column.blank & ~gaps
     seconds = np.where(filled, parse_durations(column.texts), np.nan)
     seconds[filled & matches(column.texts, r"^0(?:\.0*)?$")] = 0
-    strays = filled & np.isnan(seconds)
-    if guessing and column.cells(strays) > 0.1 * column.cells(filled):
+    unparsed = filled & np.isnan(seconds)
+    if options.guessing and column.too_many(unparsed, filled):
         return None
     # A workbook would count days, JSON milliseconds and SQLite nanoseconds.
-    bare = strays & matches(column.texts, r"^-?\d[\d.,]*$") & bool(known)
-    return Outcome(
-        seconds[column.codes],
-        ColumnFormat("number", unit=UNIT),
-        {"missing_words": gaps, "unreadable": strays},
-        {("refused", NO_UNIT): bare},
-    )
+    bare = unparsed & matches(column.texts, r"^-?\d[\d.,]*$") & bool(options.known)
+    form = ColumnFormat("number", unit=DURATION)
+    notes = {"missing_words": missing, "unreadable": unparsed}
+    return ParsedColumn(seconds[column.codes], form, notes, {("refused", NO_UNIT): bare})
+
+
+def typed_durations(seconds: Floats, known: ColumnFormat | None) -> ParsedColumn:
+    if not known:
+        return ParsedColumn(seconds, ColumnFormat("number", unit=DURATION))
+    # A schema without a size was stored by a version that gave durations no unit.
+    if known.unit in SECONDS_IN or (not known.unit and known.size is None):
+        return ParsedColumn(seconds / SECONDS_IN.get(known.unit, 1), known)
+    return ParsedColumn(seconds, known, evidence={("refused", _NOT_NUMBERS): ~np.isnan(seconds)})
+
+
+def read_times_of_day(column: Distinct, options: ParseOptions) -> ParsedColumn | None:
+    """The column as hours or, when it is not known to hold times of day and does not, None."""
+    missing, filled = column.split(options.missing)
+    clocks = matches(column.sample(filled), _CLOCK)
+    if not options.known and not (len(clocks) and clocks.mean() >= 0.5):
+        return None
+    dated = pc.utf8_replace_slice(column.texts.cast(pa.string()), 0, 0, "1970-01-01 ")
+    instants = parse_dates(dated).by_order["ymd"]
+    hours = (instants - np.datetime64(0, "D")) / np.timedelta64(1, "h") % 24
+    hours[~filled] = np.nan
+    times = ~np.isnan(hours)
+    if options.known:
+        # Bare hours never reach a thousand, so any mark in them is a decimal mark.
+        bare = parse_numbers(pc.replace_substring(column.texts, ",", "."))
+        hours = np.where(filled & ~times & (bare.units == ""), bare.by_mark["."], hours)
+    unparsed = filled & np.isnan(hours)
+    if options.guessing:
+        # A few times that each come again are the names of slots, such as shifts.
+        slots = column.like_levels(times)
+        # Beside 45:10, 12:30 is a duration or a score.
+        others = (unparsed & matches(column.texts, _CLOCK)).any()
+        if slots or others or column.too_many(unparsed, filled):
+            return None
+    notes = {"missing_words": missing, "times_of_day": times, "unreadable": unparsed}
+    return ParsedColumn(hours[column.codes], ColumnFormat("number", unit=TIME_OF_DAY), notes)

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats
-from outfold.data.columns.cells import in_parts
+from outfold.data.columns.base import ParsedColumn, ParseOptions
 from outfold.data.columns.dates import NOT_A_TIME, years_of
-from outfold.data.columns.outcome import Outcome, Style
 from outfold.data.schema import ColumnFormat
 
 # Dates outside these stand for "never" or "always", as 0001-01-01, 2999-12-31 and 9999-12-31 do.
@@ -39,13 +38,11 @@ _NEW_ZONE = (
 )
 
 
-def as_instants(
-    values: Floats, offsets: Floats, known: ColumnFormat | None, style: Style
-) -> Outcome:
+def as_instants(values: Floats, offsets: Floats, options: ParseOptions) -> ParsedColumn:
     """`values` are in UTC where they have an offset. One offset may stand for all of them."""
-    ends = _ends(values)
+    ends, known = _ends(values), options.known
     real = known.real_days if known else ()
-    marks = {}
+    notes = {}
     if not _ORDINARY[0] <= ends[0] <= ends[1] < _ORDINARY[1]:
         real = real if known else _real_days(values)
         placeholders = (values < _EARLIEST) | (values >= _LATEST)
@@ -54,23 +51,23 @@ def as_instants(
             days = np.setdiff1d(_PLACEHOLDER_DAYS, np.array(real, "datetime64[D]"))
             placeholders |= np.isin(values.astype("datetime64[D]"), days)
         values = np.where(placeholders, NOT_A_TIME, values)
-        marks["placeholder_dates"], ends = placeholders, _ends(values)
+        notes["placeholder_dates"], ends = placeholders, _ends(values)
     naive = np.isnan(offsets)
-    form = known or _learnt(values, offsets, style)
+    form = known or _learnt(values, offsets, options)
     if not known and not np.isnat(ends[0]):
         first, last = years_of(ends).tolist()
         form = replace(form, years=(first, last), real_days=real)
-    zone = style.time_zone or form.zone
+    zone = options.time_zone or form.zone
     odd = naive if form.clock in ("utc", None) else ~naive
     if not (form.clock or zone) or not odd.any() or not (odd := odd & ~np.isnat(values)).any():
-        return Outcome(values, form, marks)
+        return ParsedColumn(values, form, notes)
     moved, reason = _on_clock(values[odd], np.broadcast_to(offsets, odd.shape)[odd], form, zone)
-    if form.clock == "utc" and zone == "UTC" and not style.time_zone:
-        marks["assumed_utc"] = odd
+    if form.clock == "utc" and zone == "UTC" and not options.time_zone:
+        notes["assumed_utc"] = odd
     refused = odd.copy()
     refused[odd] = np.isnat(moved)
     values[odd] = moved
-    return Outcome(values, form, marks, {("refused", reason): refused})
+    return ParsedColumn(values, form, notes, {("refused", reason): refused})
 
 
 def _ends(values: Floats) -> Floats:
@@ -93,15 +90,15 @@ def _real_days(values: Floats) -> tuple[str, ...]:
     return tuple(str(day) for day in _PLACEHOLDER_DAYS if np.abs(ordinary - day).min() <= near)
 
 
-def _learnt(values: Floats, offsets: Floats, style: Style) -> ColumnFormat:
+def _learnt(values: Floats, offsets: Floats, options: ParseOptions) -> ColumnFormat:
     naive = np.isnan(offsets)
     if not naive.all() and ((present := ~np.isnat(values)) & ~naive).any():
         # An offset does not tell when its zone changes the clocks, so only UTC's is remembered.
         in_utc = (present & naive).any() or not (present & (offsets != 0)).any()
-        zone = style.time_zone or ("UTC" if in_utc else None)
+        zone = options.time_zone or ("UTC" if in_utc else None)
         return ColumnFormat("datetime", clock="utc", zone=zone)
-    timed = any(map(_has_times, in_parts(values)))
-    return ColumnFormat("datetime", clock="local" if timed else "dates", zone=style.time_zone)
+    timed = _has_times(values[:100]) or _has_times(values)
+    return ColumnFormat("datetime", clock="local" if timed else "dates", zone=options.time_zone)
 
 
 def _has_times(values: Floats) -> bool:

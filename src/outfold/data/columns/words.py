@@ -1,5 +1,7 @@
 """Columns of words: booleans, categories, free text and identifiers."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,22 +9,24 @@ import pyarrow.compute as pc
 
 from outfold.core.arrays import Ints
 from outfold.core.settings.reading import ColumnType
+from outfold.data.columns.base import ParsedColumn, ParseOptions
 from outfold.data.columns.cells import (
-    GAP_MARKS,
     LETTER,
+    MISSING_MARKERS,
     Distinct,
     among,
     compatible,
     mask,
     matches,
 )
-from outfold.data.columns.outcome import Outcome, Style
 from outfold.data.schema import ColumnFormat
 
 _FALSE = ("false", "no", "n", "f", "0", "0.0", "falsch", "nein", "faux", "non")
 _TRUE = ("true", "yes", "y", "t", "1", "1.0", "wahr", "ja", "vrai", "oui")
 # What programs write for a missing word. People's own "None", "n/a" or "-" may mean something.
-_MACHINE_GAPS = ("NA", "NaN", "nan", "NULL", "\\N", "#N/A", "<NA>")
+_MACHINE_MISSING = ("NA", "NaN", "nan", "NULL", "\\N", "#N/A", "<NA>")
+# An identifier is this distinct, which allows for a few duplicate rows.
+_IDENTIFIER_SHARE = 0.95
 # Thai, Japanese and Chinese, which put no spaces between words.
 _UNSPACED_SCRIPT = r"[\x{0e00}-\x{0e7f}\x{3040}-\x{30ff}\x{3400}-\x{9fff}]"
 
@@ -33,33 +37,24 @@ def spelling_key(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(lower, rf"({LETTER})\.$", r"\1")
 
 
-def read_booleans(
-    column: Distinct, known: ColumnFormat | None, style: Style, guessing: bool
-) -> Outcome | None:
-    if guessing and len(column.texts) > 40:
+def read_booleans(column: Distinct, options: ParseOptions) -> ParsedColumn | None:
+    if options.guessing and len(column.texts) > 40:
         return None
-    gaps = column.gaps(GAP_MARKS, style.missing)
-    filled = ~column.blank & ~gaps
+    missing, filled = column.split(options.missing, MISSING_MARKERS)
     keys = spelling_key(column.texts)
     sides = [filled & among(keys, _FALSE), filled & among(keys, _TRUE)]
-    strays = filled & ~sides[0] & ~sides[1]
-    if guessing and (strays.any() or not _is_pair(set(keys.filter(filled).to_pylist()))):
+    unparsed = filled & ~sides[0] & ~sides[1]
+    if options.guessing and (unparsed.any() or not _is_pair(set(keys.filter(filled).to_pylist()))):
         return None
-    levels = known.levels if known else ()
-    levels = levels or tuple(
+    levels = (options.known and options.known.levels) or tuple(
         column.texts[int((column.counts * side).argmax())].as_py() if side.any() else usual
         for side, usual in zip(sides, ("False", "True"), strict=True)
     )
     codes = np.select(sides, [0, 1], -1).astype(np.int8)
-    return Outcome(
-        pd.Categorical.from_codes(codes[column.codes], pd.Index(levels, dtype="str")),
-        ColumnFormat("boolean", levels=levels),
-        {
-            "missing_words": gaps,
-            "respelled": (codes >= 0) & ~among(column.texts, levels),
-            "unreadable": strays,
-        },
-    )
+    values = pd.Categorical.from_codes(codes.take(column.codes), pd.Index(levels, dtype="str"))
+    respelled = (codes >= 0) & ~among(column.texts, levels)
+    notes = {"missing_words": missing, "respelled": respelled, "unreadable": unparsed}
+    return ParsedColumn(values, ColumnFormat("boolean", levels=levels), notes)
 
 
 def _is_pair(keys: set[str]) -> bool:
@@ -73,62 +68,70 @@ def _is_pair(keys: set[str]) -> bool:
 def word_type(column: Distinct) -> ColumnType:
     filled = ~column.blank
     cells, distinct = column.cells(filled), int(filled.sum())
-    sample = column.texts.take(column.sample(filled))
+    sample = column.sample(filled)
     if not len(sample):
         return "category"
     spaces = pc.count_substring_regex(sample, r"\s+").to_numpy()
-    words = (
-        1 + spaces.mean() + pc.count_substring_regex(sample, _UNSPACED_SCRIPT).to_numpy().mean() / 3
-    )
+    unspaced = pc.count_substring_regex(sample, _UNSPACED_SCRIPT).to_numpy()
+    words = 1 + spaces.mean() + unspaced.mean() / 3
     varied = distinct == cells or (distinct > 20 and distinct >= 0.5 * cells)
     if (words >= 3 and varied) or (words >= 5 and distinct > 100):
         return "text"
-    if distinct >= max(3, 0.95 * cells) and cells >= 0.5 * len(column.codes):
+    if distinct >= max(3, _IDENTIFIER_SHARE * cells) and cells >= 0.5 * len(column.codes):
         return "identifier"
     return "category"
 
 
-def read_strings(column: Distinct, kind: ColumnType, style: Style) -> Outcome:
-    gaps = among(column.texts, _MACHINE_GAPS * (kind == "text") + style.missing)
-    texts = pc.if_else(column.blank | gaps, pa.scalar(None, column.texts.type), column.texts)
-    return Outcome(
-        pd.array(texts.take(column.codes), dtype="str"),
-        ColumnFormat(kind),
-        {"missing_words": gaps, "trimmed": column.trimmed},
-    )
-
-
-def read_categories(
-    column: Distinct, known: ColumnFormat | None, style: Style, guessing: bool
-) -> Outcome:
+def read_words(column: Distinct, kind: ColumnType, options: ParseOptions) -> ParsedColumn:
+    if kind == "category":
+        return _read_categories(column, options)
     texts = column.texts
-    gaps = among(texts, style.missing)
-    if guessing:
+    missing = among(texts, _MACHINE_MISSING * (kind == "text") + options.missing)
+    if (absent := column.blank | missing).any():
+        texts = pc.if_else(absent, pa.scalar(None, texts.type), texts)
+    # Where no cell repeats, the spellings are the rows.
+    texts = texts.take(column.codes) if len(texts) < len(column.codes) else texts
+    notes = {"missing_words": missing, "trimmed": column.trimmed}
+    return ParsedColumn(pd.array(texts, dtype="str"), ColumnFormat(kind), notes)
+
+
+def _read_categories(column: Distinct, options: ParseOptions) -> ParsedColumn:
+    texts, known = column.texts, options.known
+    missing = among(texts, options.missing)
+    if options.guessing:
         # Beside EU or APAC, NA is a place.
-        coded = matches(texts, "^[A-Z]{2,4}$") & ~among(texts, _MACHINE_GAPS)
-        gaps |= among(texts, _MACHINE_GAPS[1:] if coded.any() else _MACHINE_GAPS)
-    levels = pa.array(known.levels, texts.type) if known else _levels(column, ~column.blank & ~gaps)
-    position = _level_of(texts, levels)
-    gaps |= (position < 0) & column.gaps(GAP_MARKS)
-    absent = column.blank | gaps
-    unseen = (position < 0) & ~absent
-    new = pc.unique(texts.filter(unseen))
-    position[unseen] = len(levels) + pc.index_in(texts.filter(unseen), new).to_numpy()
-    names = pa.concat_arrays([levels, new])
+        coded = matches(texts, "^[A-Z]{2,4}$") & ~among(texts, _MACHINE_MISSING)
+        missing |= among(texts, _MACHINE_MISSING[1:] if coded.any() else _MACHINE_MISSING)
+    levels = known.levels if known else tuple(_levels(column, ~column.blank & ~missing).to_pylist())
+    names, rank, dtype = (_known_coding if known else _coding)(levels)
+    position = _level_of(texts, names)
+    missing |= (position < 0) & column.split((), MISSING_MARKERS)[0]
+    absent = column.blank | missing
+    if (unseen := (position < 0) & ~absent).any():
+        new = texts.filter(unseen).dictionary_encode()
+        position[unseen] = len(levels) + new.indices.to_numpy()
+        names, rank, dtype = _coding(levels + tuple(new.dictionary.to_pylist()))
+    codes = rank[np.where(absent, -1, position)].take(column.codes)
+    notes = {
+        "missing_words": missing,
+        "trimmed": column.trimmed,
+        "respelled": mask(pc.not_equal(texts, names.take(pa.array(position, mask=absent)))),
+        "unseen_level": unseen,
+    }
+    values = pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+    return ParsedColumn(values, known or ColumnFormat("category", levels=levels), notes)
+
+
+def _coding(levels: tuple[str, ...]) -> tuple[pa.Array, Ints, pd.CategoricalDtype]:
+    """The levels, each one's code in sorted order followed by -1 for missing, and the dtype."""
+    names = pa.array(levels, pa.large_string())
     order = pc.sort_indices(names).to_numpy()
     rank = np.append(np.argsort(order), -1).astype(np.min_scalar_type(-len(names) - 1))
-    codes = rank[np.where(absent, -1, position)]
-    categories = pd.Index(pd.array(names.take(order), dtype="str"))
-    return Outcome(
-        pd.Categorical.from_codes(codes[column.codes], categories, validate=False),
-        known or ColumnFormat("category", levels=tuple(levels.to_pylist())),
-        {
-            "missing_words": gaps,
-            "trimmed": column.trimmed,
-            "respelled": ~absent & ~mask(pc.is_in(texts, names)),
-            "unseen_level": unseen,
-        },
-    )
+    return names, rank, pd.CategoricalDtype(pd.Index(pd.array(names.take(order), dtype="str")))
+
+
+# Every batch of a file needs the same codings, which take longer to make than to use.
+_known_coding = lru_cache(maxsize=64)(_coding)
 
 
 def _levels(column: Distinct, filled: Ints) -> pa.Array:

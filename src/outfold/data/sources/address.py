@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import InputError, suggestion
+from outfold.data.sources.kinds import SOURCE_KINDS, SourceKind
 
 PACKED = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip")
 
@@ -19,18 +20,19 @@ _SQLITE = re.compile(r"sqlite[\w+]*:///([^?]+)", re.IGNORECASE)
 def check_source(source: str | Path) -> tuple[str, str]:
     """A short name and the full address. An absent file, or a URL with a password, is refused."""
     if is_url(str(source)):
-        return _database_name(str(source)), str(source)
+        url_kind(url := str(source))
+        refuse_secret("data", url)
+        return Path(url.split("?")[0]).stem or _scheme(url), url
     path = named = Path(source).expanduser().absolute()
     try:
         found = path.exists()
     except OSError as error:
         shown = without_secrets(str(source))[:200]
         raise InputError(f"{shown!r} cannot be read: {error.strerror}.") from None
-    if not found and not (is_glob(path) and _matches(path)):
+    if not found and not (is_glob(path) and glob_matches(path)):
         refuse_secret("data", source)
     if not found and not is_glob(path):
-        near = [each.name for each in path.parent.glob("*")]
-        hint = suggestion(path.name, near)
+        hint = suggestion(path.name, [each.name for each in path.parent.glob("*")])
         raise InputError(
             f"There is no file {source}. {hint if hint.startswith('Did') else 'Check the path.'}"
         )
@@ -41,7 +43,8 @@ def check_source(source: str | Path) -> tuple[str, str]:
 
 def refuse_secret(setting: str, value: object) -> None:
     """Settings are recorded with the run. The message does not repeat the value."""
-    if isinstance(value, str | Path) and _holds_secret(str(value)) and not os.path.lexists(value):
+    forms = (str(value), unquote(str(value))) if isinstance(value, str | Path) else ()
+    if any(without_secrets(form) != form for form in forms) and not os.path.lexists(forms[0]):
         raise InputError(
             f"The setting {setting!r} holds a password or token, which would be recorded with the "
             "run. Name a file, or a URL such as postgresql://user@host/name, and set the "
@@ -69,14 +72,15 @@ def is_part_of(destination: Path, source: str | Path) -> bool:
         return target.exists() and any(_is_same(target, file) for file in path.rglob("*"))
     fixed = next(place for place in (path, *path.parents) if not is_glob(place))
     pattern = real_path(fixed) / path.relative_to(fixed)
-    return _fits(target.parts, pattern.parts) or any(_is_same(target, f) for f in _matches(path))
+    linked = any(_is_same(target, file) for file in glob_matches(path))
+    return linked or _fits(target.parts, pattern.parts)
 
 
 def _is_same(one: Path, other: Path) -> bool:
     return one.exists() and other.exists() and one.samefile(other)
 
 
-def _matches(pattern: Path) -> list[Path]:
+def glob_matches(pattern: Path) -> list[Path]:
     return list(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
 
 
@@ -90,10 +94,6 @@ def _fits(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
     return same and _fits(parts[1:], pattern[1:])
 
 
-def _holds_secret(text: str) -> bool:
-    return any(without_secrets(form) != form for form in (text, unquote(text)))
-
-
 def is_glob(path: Path) -> bool:
     return any(character in str(path) for character in "*?[")
 
@@ -102,13 +102,16 @@ def is_url(source: str) -> bool:
     return bool(_URL.match(source))
 
 
-def _database_name(url: str) -> str:
-    """The name of the database. No message here repeats a URL that may hold a secret."""
-    scheme = url.split(":")[0].split("+")[0].lower()
-    if scheme not in ("sqlite", "postgresql", "postgres"):
-        raise InputError(
-            f"Data cannot be read from {scheme}:// addresses. Name a file, or a sqlite:// or "
-            "postgresql:// URL."
-        )
-    refuse_secret("data", url)
-    return Path(url.split("?")[0]).stem or scheme
+def url_kind(url: str) -> SourceKind:
+    """The refusal does not repeat the URL, which may hold a secret."""
+    for kind in SOURCE_KINDS:
+        if _scheme(url) in kind.schemes:
+            return kind
+    raise InputError(
+        f"Data cannot be read from {_scheme(url)}:// addresses. Name a file, or a sqlite:// or "
+        "postgresql:// URL."
+    )
+
+
+def _scheme(url: str) -> str:
+    return url.split(":")[0].split("+")[0].lower()

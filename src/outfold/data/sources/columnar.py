@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
+import pandas as pd
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,24 +14,24 @@ import pyarrow.parquet as pq
 from outfold.core.errors import InputError, listing
 from outfold.data.limits import check_width
 from outfold.data.names import header_names
-from outfold.data.sources.batch import Batch, Request, resized
-from outfold.data.sources.pandas_metadata import Restorer, register_pandas_types
+from outfold.data.sources.batch import Request
+from outfold.data.sources.folders import parquet_files
+from outfold.data.sources.frames import PandasRestorer
 from outfold.data.sources.unpacking import is_machines_fault
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def parquet_batches(files: Sequence[Path], root: Path, request: Request) -> Iterator[Batch]:
-    with _refusing(root.name, "Parquet"):
-        register_pandas_types()
-        yield from _batches(_parquet_pieces(files, root, request), request)
+def read_parquet(path: Path, name: str, request: Request) -> Iterator[pa.Table]:
+    files = parquet_files(path)
+    with _reading(name, "Parquet"):
+        yield from _parquet_pieces(files, path, request)
 
 
-def arrow_batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
-    with _refusing(name, "Arrow"):
-        register_pandas_types()
-        restored = Restorer(lambda: sum(map(len, _arrow_pieces(file, name))))
-        yield from _batches(map(restored, _arrow_pieces(file, name)), request)
+def read_arrow(file: Path, name: str, request: Request) -> Iterator[pa.Table]:
+    with _reading(name, "Arrow"):
+        restore = PandasRestorer(lambda: sum(map(len, _arrow_pieces(file, name))))
+        yield from map(restore, _arrow_pieces(file, name))
 
 
 def _arrow_pieces(file: Path, name: str) -> Iterator[pa.Table]:
@@ -53,7 +54,9 @@ def _arrow_pieces(file: Path, name: str) -> Iterator[pa.Table]:
 
 
 @contextmanager
-def _refusing(name: str, kind: str) -> Iterator[None]:
+def _reading(name: str, kind: str) -> Iterator[None]:
+    # Arrow takes periods for integers until pandas has converted one, which registers the type.
+    pa.array(pd.array([], dtype="period[D]"))
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -63,11 +66,6 @@ def _refusing(name: str, kind: str) -> Iterator[None]:
         raise InputError(
             f"{name} could not be read as {kind}: {cause}. Write or copy it again."
         ) from error
-
-
-def _batches(pieces: Iterator[pa.Table], request: Request) -> Iterator[Batch]:
-    # `map` keeps no hold on a table, so its columns are freed one by one as they are typed.
-    return map(lambda table: Batch.of(table, request), resized(pieces, request))  # noqa: C417
 
 
 def _open(file: Path, streaming: bool = False) -> pq.ParquetFile:
@@ -87,24 +85,22 @@ def _parquet_pieces(files: Sequence[Path], root: Path, request: Request) -> Iter
     keys = [key for key in keys if key not in schema.names]
     size = request.batch_rows(len(schema))
 
-    def complete(restored: Restorer, values: dict[str, str | None], piece: pa.Table) -> pa.Table:
-        piece = restored(piece).select(schema.names).cast(schema)
+    def complete(piece: pa.Table) -> pa.Table:
+        piece = restore(piece).select(schema.names).cast(schema)
         for key in keys:
             same = pa.repeat(pa.scalar(values.get(key), pa.string()), len(piece))
             piece = piece.append_column(key, same)
         return piece
 
     for file in files:
+        values = _partitions(file, root)
         with _open(file, streaming=bool(size)) as parquet:
             if size:
                 pieces = map(pa.table, parquet.iter_batches(size))
             else:
                 pieces = map(parquet.read_row_group, range(parquet.num_row_groups))
-            yield from map(partial(complete, _restorer(parquet), _partitions(file, root)), pieces)
-
-
-def _restorer(parquet: pq.ParquetFile) -> Restorer:
-    return Restorer(lambda: parquet.metadata.num_rows)
+            restore = PandasRestorer(partial(int, parquet.metadata.num_rows))
+            yield from map(complete, pieces)
 
 
 def _shared_schema(files: Sequence[Path], request: Request) -> pa.Schema:
@@ -113,7 +109,8 @@ def _shared_schema(files: Sequence[Path], request: Request) -> pa.Schema:
         with _open(file) as parquet:
             check_width(len(stored := parquet.schema_arrow))
             header_names(stored.names)
-            schemas.append(_restorer(parquet)(pa.Table.from_batches([], stored)).schema)
+            restore = PandasRestorer(partial(int, parquet.metadata.num_rows))
+            schemas.append(restore(pa.Table.from_batches([], stored)).schema)
             rows += parquet.metadata.num_rows
         if odd := set(schemas[-1].names) ^ set(schemas[0].names):
             raise InputError(

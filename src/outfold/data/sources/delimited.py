@@ -16,10 +16,11 @@ import pyarrow.csv as arrow_csv
 from outfold.core.errors import InputError
 from outfold.data.limits import MAX_CELL_BYTES, check_width, oversized_cell
 from outfold.data.notes import Note, counted
-from outfold.data.sources.batch import Batch, Request
-from outfold.data.sources.body import body_batches
+from outfold.data.sources.batch import SEPARATOR_KEY, Request, empty_source
+from outfold.data.sources.data_rows import data_rows
 from outfold.data.sources.footer import MAX_FOOTER_ROWS, is_remark
 from outfold.data.sources.layout import HEAD_ROWS, find_layout, is_value
+from outfold.data.sources.objects import BLOCK_CELLS
 from outfold.data.sources.text import open_text
 from outfold.data.sources.totals import is_summary_label
 
@@ -32,10 +33,11 @@ _BLOCK_BYTES, _BYTES_A_COLUMN, _MAX_BLOCK_BYTES = 2**22, 2**13, 2**24
 
 
 @dataclass(frozen=True)
-class _Text:
+class _TextFile:
     file: Path
     name: str
     separator: str
+    schema: pa.Schema
     width: int
     # The lines before the first row of data.
     skipped: int
@@ -46,7 +48,7 @@ class _Text:
     skips_blanks: bool
 
 
-def batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
+def read(file: Path, name: str, request: Request) -> Iterator[pa.Table]:
     settings = request.settings
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_BYTES))
     lines = _head(file, name, request)
@@ -66,13 +68,15 @@ def batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
     padded = [(row + [""] * width)[:width] for row in head]
     layout = find_layout(padded, width, request)
     quoted, skips_blanks = '"' in "".join(lines), request.aligned and width > 1
+    schema = pa.schema([(each, pa.string()) for each in layout.names], {SEPARATOR_KEY: separator})
     spaced = separator == " " or f'{separator} "' in "".join(lines)
-    text = _Text(file, name, separator, width, ends[layout.start], quoted, spaced, skips_blanks)
+    skipped = ends[layout.start]
+    text = _TextFile(file, name, separator, schema, width, skipped, quoted, spaced, skips_blanks)
     header = head[layout.start - 1] if layout.start else []
     unheaded = header and any(any(row[len(header) :]) for row in padded[layout.start :])
     if unheaded or any(header[width:]):
-        raise _ragged(text, ends[layout.start] + 1, width, len(header))
-    yield from body_batches(partial(_pieces, text, request), layout, request, separator)
+        raise _ragged(text, skipped + 1, width, len(header))
+    return data_rows(partial(_pieces, text, request), layout, request)
 
 
 def _head(file: Path, name: str, request: Request) -> list[str]:
@@ -84,7 +88,7 @@ def _head(file: Path, name: str, request: Request) -> list[str]:
             lines.append(line)
             size += len(line)
     if not any(line.strip(' \t\r\n,;|"') for line in lines):
-        raise InputError(f"{name} is empty. It needs a header and at least one row of data.")
+        raise empty_source(name)
     if "\0" in lines[0]:
         raise UnicodeError
     return lines
@@ -93,12 +97,8 @@ def _head(file: Path, name: str, request: Request) -> list[str]:
 def _named_separator(named: str | None, first_line: str) -> str | None:
     if named is None:
         # Excel's own way to name it.
-        told = first_line.rstrip("\r\n").strip('"')
-        return (
-            told[4]
-            if len(told) == 5 and told.startswith("sep=") and told[4] in _SEPARATORS
-            else None
-        )
+        told = re.fullmatch(f"sep=([{_SEPARATORS}])", first_line.rstrip("\r\n").strip('"'))
+        return told[1] if told else None
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(named.lower(), named)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
         raise InputError(f"--separator must be one plain character, or 'tab', not {named!r}.")
@@ -117,10 +117,8 @@ def _guess_separator(lines: list[str]) -> str:
         width = _usual_width(rows)
         even = [row for row in rows if len(row) == width]
         # Below a lone name, 1,5 is a number with a decimal comma.
-        lone = (
-            len(rows[0]) == 1 and len(rows[-1]) <= 2 and all(map(is_value, even[0] if even else ""))
-        )
-        if width > 1 and not lone:
+        lone = len(rows[0]) == 1 and len(rows[-1]) <= 2
+        if width > 1 and not (lone and all(map(is_value, even[0]))):
             scores[separator] = len(even)
     # A character that no text has leaves each line whole.
     return max(scores, key=lambda separator: scores[separator], default="\x1f")
@@ -145,7 +143,7 @@ def _has_row_names(head: list[list[str]], width: int, lines: list[str]) -> bool:
     return (numbered or quoted) and any(row[-1] for row in rest)
 
 
-def _pieces(text: _Text, request: Request, notes: list[Note]) -> Iterator[pa.Table]:
+def _pieces(text: _TextFile, request: Request, notes: list[Note]) -> Iterator[pa.Table]:
     done = 0
     if not text.spaced:
         try:
@@ -153,7 +151,7 @@ def _pieces(text: _Text, request: Request, notes: list[Note]) -> Iterator[pa.Tab
                 if _swallows_rows(piece, text):
                     break
                 done += len(piece)
-                held = [piece]
+                held = [piece.replace_schema_metadata(text.schema.metadata)]
                 del piece
                 yield held.pop()
             else:
@@ -161,17 +159,13 @@ def _pieces(text: _Text, request: Request, notes: list[Note]) -> Iterator[pa.Tab
         except pa.ArrowInvalid:
             pass
     rows = islice(_python_rows(text, request, notes), done, None)
-    while part := list(islice(rows, max(1, 500_000 // text.width))):
+    while part := list(islice(rows, max(1, BLOCK_CELLS // text.width))):
         columns = [[cell or None for cell in column] for column in zip(*part, strict=True)]
-        yield pa.table(columns, schema=_all_text(text.width))
+        yield pa.table(columns, schema=text.schema)
 
 
-def _all_text(width: int) -> pa.Schema:
-    return pa.schema([(str(position), pa.string()) for position in range(width)])
-
-
-def _arrow_pieces(text: _Text, streaming: bool) -> Iterator[pa.Table]:
-    schema = _all_text(text.width)
+def _arrow_pieces(text: _TextFile, streaming: bool) -> Iterator[pa.Table]:
+    schema = text.schema
     block = min(max(_BLOCK_BYTES, _BYTES_A_COLUMN * text.width), _MAX_BLOCK_BYTES)
     options = (
         arrow_csv.ReadOptions(column_names=schema.names, skip_rows=text.skipped, block_size=block),
@@ -189,8 +183,8 @@ def _arrow_pieces(text: _Text, streaming: bool) -> Iterator[pa.Table]:
         yield arrow_csv.read_csv(file, *options)
 
 
-def _swallows_rows(piece: pa.Table, text: _Text) -> bool:
-    """Whether a cell has line breaks and a row's worth of separators, as after a stray quote."""
+def _swallows_rows(piece: pa.Table, text: _TextFile) -> bool:
+    """Whether a cell has line breaks and a row's worth of separators, as an open quote gives."""
     for column in piece.columns:
         buffers = (chunk.buffers()[2] for chunk in column.chunks)
         if any(buffer and b"\n" in buffer.to_pybytes() for buffer in buffers):
@@ -201,7 +195,7 @@ def _swallows_rows(piece: pa.Table, text: _Text) -> bool:
     return False
 
 
-def _python_rows(text: _Text, request: Request, notes: list[Note]) -> Iterator[list[str]]:
+def _python_rows(text: _TextFile, request: Request, notes: list[Note]) -> Iterator[list[str]]:
     """Rows of the table's width. A short one is accepted only if it is blank or a footer."""
     footer = request.settings.footer_rows
     short: list[tuple[int, list[str]]] = []
@@ -230,7 +224,7 @@ def _python_rows(text: _Text, request: Request, notes: list[Note]) -> Iterator[l
                 if remark and footer is None:
                     notes.append(Note("footer_rows", 1, examples=(row[0].strip(),)))
                 elif not (text.skips_blanks and blank and len(row) <= 1):
-                    yield (row + [""] * text.width)[: text.width] if len(row) != text.width else row
+                    yield (row + [""] * (text.width - len(row)))[: text.width]
                 line = text.skipped + reader.line_num + 1
         except csv.Error as error:
             if "field limit" in str(error):
@@ -241,7 +235,7 @@ def _python_rows(text: _Text, request: Request, notes: list[Note]) -> Iterator[l
             ) from error
 
 
-def _ragged(text: _Text, line: int, cells: int, expected: int) -> InputError:
+def _ragged(text: _TextFile, line: int, cells: int, expected: int) -> InputError:
     remedy = (
         f"Put quotes around any cell that holds {text.separator!r}"
         if cells > expected

@@ -1,46 +1,51 @@
 """Excel and OpenDocument workbooks."""
 
+import posixpath
+import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 from xml.etree.ElementTree import ParseError
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from outfold.core.errors import InputError, listing, suggestion
 from outfold.data.limits import check_unpacked
 from outfold.data.names import fold
 from outfold.data.notes import Note
-from outfold.data.sources.batch import Batch, Request, table_of_rows
-from outfold.data.sources.body import body_batches
+from outfold.data.sources.batch import Request, empty_source, table_of_rows
+from outfold.data.sources.data_rows import data_rows
 from outfold.data.sources.layout import HEAD_ROWS, find_layout, known_header
 from outfold.data.sources.unpacking import DAMAGED
-from outfold.data.sources.xlsx import WORKBOOK, uncalculated_formulas
 
 Rows = list[list[Any]]
 
 # A longer column of words is taken for data, rather than for notes on the workbook.
 _MAX_NOTE_LINES = 20
+_WORKBOOK = "xl/workbook.xml"
+_FORMULA = re.compile(
+    rb"<(?:\w+:)?c (?P<attributes>[^<>]*)>\s*<(?:\w+:)?f\b[^<>]*?(?:/>|>[^<]*<[^<>]*>)\s*"
+    rb"(?:<(?:\w+:)?v\b[^<>/]*>(?P<value>[^<]*))?"
+)
+_REFERENCE = re.compile(rb'\br="([A-Z]+)(\d+)"')
 
 
-def batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
-    rows, notes = _sheet(file, name, request)
+def read(file: Path, name: str, request: Request) -> Iterator[pa.Table]:
+    rows = _sheet(file, name, request)
     head = [_shown(row) for row in rows[: HEAD_ROWS + (request.settings.header_row or 0)]]
     layout = find_layout(head, len(rows[0]), request)
-    if body := [[_cell(value) for value in row] for row in rows[layout.start :]]:
-        table, layout = (
-            table_of_rows(body, layout.names),
-            replace(layout, notes=notes + layout.notes),
-        )
-        yield from body_batches(lambda _: iter([table]), layout, request)
+    if below := [[_cell(value) for value in row] for row in rows[layout.start :]]:
+        table = table_of_rows(below, layout.names)
+        yield from data_rows(lambda _: iter([table]), layout, request)
 
 
-def _sheet(file: Path, name: str, request: Request) -> tuple[Rows, tuple[Note, ...]]:
+def _sheet(file: Path, name: str, request: Request) -> Rows:
     """The rows of the sheet that was named, or else of the only visible one with a table."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
     wanted, members = request.settings.sheet, []
     try:
         if zipfile.is_zipfile(file):
@@ -62,7 +67,7 @@ def _sheet(file: Path, name: str, request: Request) -> tuple[Rows, tuple[Note, .
             }
             cells = {each: sheets[each].to_python(skip_empty_area=False) for each in titles}
         title = _chosen_sheet(cells, name, request)
-        formulas = uncalculated_formulas(file, title) if WORKBOOK in members else {}
+        formulas = _uncalculated_formulas(file, title) if _WORKBOOK in members else {}
     except InputError:
         raise
     except (CalamineError, KeyError, ParseError, *DAMAGED) as error:
@@ -80,7 +85,37 @@ def _sheet(file: Path, name: str, request: Request) -> tuple[Rows, tuple[Note, .
         Note("uncalculated_formulas", len(formulas), examples=tuple(formulas)[:3]),
         Note("merged_cells", _fill_down(rows, sheets[title].merged_cell_ranges) if merges else 0),
     )
-    return rows, tuple(note for note in notes if note.count)
+    request.notes.extend(note for note in notes if note.count)
+    return rows
+
+
+def _uncalculated_formulas(file: Path, title: str) -> dict[str, tuple[int, int]]:
+    """Formulas with no stored value, by their names such as B2: the row and column from 0."""
+    with zipfile.ZipFile(file) as archive:
+        book = ElementTree.fromstring(archive.read(_WORKBOOK))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        parts = {link.get("Id"): link.get("Target", "") for link in links}
+        ids = {
+            sheet.get("name"): value
+            for sheet in book.iterfind(".//{*}sheet")
+            for key, value in sheet.items()
+            if key.endswith("}id")
+        }
+        xml = archive.read(posixpath.join("/xl", parts[ids[title]]).lstrip("/"))
+    if not any(tag in xml for tag in (b"<f>", b"<f ", b":f>", b":f ")):
+        return {}
+    formulas = [(each["attributes"], each["value"]) for each in _FORMULA.finditer(xml)]
+    # XlsxWriter stores 0 for every formula, and asks for all to be calculated on opening.
+    stale = book.find(".//{*}calcPr[@fullCalcOnLoad='1']") is not None
+    zeros = stale and all(value in (b"0", b"", None) for _, value in formulas)
+    found = {}
+    for attributes, value in formulas:
+        # A formula may well give empty text.
+        absent = not value and b't="str"' not in attributes
+        if (absent or zeros) and (cell := _REFERENCE.search(attributes)):
+            column = sum((letter - 64) * 26**at for at, letter in enumerate(cell[1][::-1]))
+            found[(cell[1] + cell[2]).decode()] = (int(cell[2]) - 1, column - 1)
+    return found
 
 
 def _fill_down(rows: Rows, ranges: list[tuple[tuple[int, int], tuple[int, int]]]) -> int:
@@ -98,13 +133,12 @@ def _chosen_sheet(sheets: dict[str, Rows], name: str, request: Request) -> str:
     """The only sheet with a table or, for a model, the only one with its columns."""
     filled = [title for title, rows in sheets.items() if rows and rows[0]]
     if not filled:
-        raise InputError(f"{name} is empty. It needs a header and at least one row of data.")
+        raise empty_source(name)
     tables = [title for title in filled if _has_table(sheets[title])] or filled
     if len(tables) > 1 and request.known:
         heads = {title: list(map(_shown, sheets[title][:HEAD_ROWS])) for title in filled}
-        tables = [
-            each for each in filled if known_header(heads[each], request) is not None
-        ] or tables
+        fitting = [each for each in filled if known_header(heads[each], request) is not None]
+        tables = fitting or tables
     if len(tables) > 1:
         raise InputError(
             f"{name} has tables on the sheets {listing(tables)}. Name one with --sheet."
@@ -131,6 +165,4 @@ def _cell(value: Any) -> Any:
 
 
 def _shown(row: list[Any]) -> list[str]:
-    return [
-        str(value if type(value) is date or value == "" else _cell(value)).strip() for value in row
-    ]
+    return [str(each if type(each) is date or each == "" else _cell(each)).strip() for each in row]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from outfold.core.errors import InputError
-from outfold.data.sources.address import is_glob
+from outfold.data.sources.address import glob_matches, is_glob
 
 # These formats keep deleted or uncommitted rows in their files. Only the log says which count.
 _LOGS = {
@@ -31,9 +31,11 @@ def parquet_files(path: Path) -> list[Path]:
     root = path
     while not root.exists() and is_glob(root):
         root = root.parent
-    named = [path] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
-    found = sorted({file for each in named for file in _files_below(Path(each), ())})
-    refuse_logged_table(path, {root, *(file.parent for file in found)})
+    named = [path] if path.exists() else glob_matches(path)
+    found = sorted({file for each in named for file in _files_below(each, ())})
+    _refuse_logged_table(path, {root, *(file.parent for file in found)})
+    if path.is_file():
+        return found
     files = [file for file in found if _holds_rows(file, file.relative_to(root))]
     if not files:
         raise InputError(
@@ -42,7 +44,7 @@ def parquet_files(path: Path) -> list[Path]:
     return files
 
 
-def refuse_logged_table(path: Path, folders: set[Path]) -> None:
+def _refuse_logged_table(path: Path, folders: set[Path]) -> None:
     """Refuse a path if one of its folders belongs to a table that has a transaction log."""
     real = {folder.resolve() for folder in folders}
     for folder in sorted(real.union(*(each.parents for each in real))):

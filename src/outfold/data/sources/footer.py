@@ -8,17 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from outfold.core.arrays import Ints
-from outfold.data.columns.cells import GAP_WORDS, is_text, matches
-from outfold.data.notes import Note
-from outfold.data.sources.layout import is_value
-from outfold.data.sources.totals import (
-    SUBTOTAL,
-    Totals,
-    is_figure,
-    is_summary_label,
-    numbers_of,
-    texts_of,
-)
+from outfold.data.columns.cells import MISSING_WORDS, is_text, matches, texts_of
+from outfold.data.notes import MAX_EXAMPLES, Note
+from outfold.data.sources.layout import first_cells, is_value
+from outfold.data.sources.totals import SUBTOTAL, Totals, is_figure, is_summary_label, numbers_of
 
 MAX_FOOTER_ROWS = 20
 # A row at the end is compared with this many above it.
@@ -37,6 +30,8 @@ _LABEL_COLUMNS = 3
 _MAX_MISSES = 20
 # A column with this many words in a usual cell is free text, where any remark may be data.
 _TEXT_WORDS = 4
+# Words cannot be data in a column with more than this share of numbers or dates.
+_MOSTLY_VALUES = 0.9
 
 
 def is_remark(cell: str) -> bool:
@@ -44,7 +39,7 @@ def is_remark(cell: str) -> bool:
 
 
 class Footer:
-    """Finds the rows that are no data. It is given every piece of a table, in order."""
+    """Finds totals, subtotals and notes. It is given every piece of a table, in order."""
 
     def __init__(self, read: Callable[[], Iterator[pa.Table]], notes: list[Note]) -> None:
         self._totals, self._notes = Totals(read), notes
@@ -55,10 +50,10 @@ class Footer:
     def subtotals(self, table: pa.Table) -> list[int]:
         """The rows of a piece that are labelled as subtotals, and add up."""
         found = []
-        for at in map(int, _labelled_subtotal(table) if self._misses < _MAX_MISSES else ()):
+        for at in _labelled_subtotal(table).tolist() if self._misses < _MAX_MISSES else ():
             if self._misses >= _MAX_MISSES:
                 break
-            row = row_of(table, at)
+            row = _row(table, at)
             label = next((cell for cell in row if re.match(SUBTOTAL, cell)), "")
             if label and self._adds_up(table, at, label):
                 found.append(at)
@@ -69,7 +64,7 @@ class Footer:
             if self._has_subtotals:
                 self._notes.append(Note("possible_total", 1, examples=(label,)))
         self._position += len(table)
-        self._last_row = row_of(table, len(table) - 1) if len(table) else self._last_row
+        self._last_row = _row(table, len(table) - 1) if len(table) else self._last_row
         return found
 
     def ending(self, table: pa.Table) -> list[int]:
@@ -79,23 +74,28 @@ class Footer:
             start -= 1
         found = self.subtotals(table.slice(0, start))
         recent, tail = table.slice(0, start).slice(max(0, start - RECENT_ROWS)), table.slice(start)
-        labels = [_label(row_of(tail, at)) for at in range(len(tail))]
+        labels = [_label(_row(tail, at)) for at in range(len(tail))]
         totals = [at for at in range(len(tail)) if self._is_total(tail, at, recent)]
         # Notes come after all the data.
         end = len(tail)
-        while end and (end - 1 in totals or _is_note(row_of(tail, end - 1), recent)):
+        while end and (end - 1 in totals or _is_note(_row(tail, end - 1), recent)):
             end -= 1
-        if skipped := sorted({*totals, *range(end, len(tail))}):
-            starts = tuple(next(filter(None, row_of(tail, at))) for at in skipped[:3])
-            self._notes.append(Note("footer_rows", len(skipped), examples=starts))
+        skipped = self.skip(tail, sorted({*totals, *range(end, len(tail))}))
         for at, label in enumerate(labels[:end]):
-            row = row_of(tail, at)
+            row = _row(tail, at)
             if label and at not in totals and any(map(is_figure, row)) and _is_new(row, recent):
                 self._notes.append(Note("possible_total", 1, examples=(label,)))
         return found + [start + at for at in skipped]
 
+    def skip(self, table: pa.Table, rows: list[int]) -> list[int]:
+        """The same rows, which are now noted as the footer."""
+        if rows:
+            starts = first_cells(_row(table, at) for at in rows[:MAX_EXAMPLES])
+            self._notes.append(Note("footer_rows", len(rows), examples=starts))
+        return rows
+
     def _is_total(self, tail: pa.Table, at: int, recent: pa.Table) -> bool:
-        row = row_of(tail, at)
+        row = _row(tail, at)
         if label := _label(row):
             likely = bool(re.match(SUBTOTAL, label)) or _is_new(row, recent)
         else:
@@ -103,12 +103,12 @@ class Footer:
         return likely and self._adds_up(tail, at, label)
 
     def _adds_up(self, table: pa.Table, at: int, label: str) -> bool:
-        above = row_of(table, at - 1) if at else self._last_row
-        position, row = self._position + at, row_of(table, at)
+        above = _row(table, at - 1) if at else self._last_row
+        position, row = self._position + at, _row(table, at)
         return bool(above) and self._totals.adds_up(position, row, above, label)
 
 
-def row_of(table: pa.Table, at: int) -> list[str]:
+def _row(table: pa.Table, at: int) -> list[str]:
     values = (column[at].as_py() for column in table.columns)
     return ["" if value is None else str(value).strip() for value in values]
 
@@ -135,7 +135,7 @@ def _label(row: Sequence[str]) -> str:
 
 def _may_end(table: pa.Table, at: int) -> bool:
     """Whether a row is labelled as a total, is mostly empty, or has lost its name."""
-    row, above = row_of(table, at), row_of(table, at - 1)
+    row, above = _row(table, at), _row(table, at - 1)
     if _label(row) or sum(map(bool, row)) <= len(row) / 2:
         return True
     words = (not is_value(over) for cell, over in zip(row, above, strict=True) if over and not cell)
@@ -150,7 +150,7 @@ def _is_new(row: list[str], recent: pa.Table) -> bool:
 
 def _exceeds(row: pa.Table, recent: pa.Table) -> bool:
     """Whether a row of numbers alone has one above all of the recent ones, as a sum would."""
-    cells = row_of(row, 0)
+    cells = _row(row, 0)
     filled = [at for at, cell in enumerate(cells) if cell.strip("-")]
     return all(is_value(cells[at]) for at in filled) and any(
         (abs(numbers_of(row[at])) > np.fmax.reduce(abs(numbers_of(recent[at])), initial=0)).any()
@@ -171,8 +171,8 @@ def _is_note(row: list[str], recent: pa.Table) -> bool:
     if is_remark(text):
         # A name may start with a mark such as *, and then has its figures beside it.
         return text[0].isalpha() or not any(map(is_value, row))
-    if filled != [0] or is_value(text) or text.lower() in GAP_WORDS:
+    if filled != [0] or is_value(text) or text.lower() in MISSING_WORDS:
         return False
-    among_values = sum(map(is_value, cells)) > 0.9 * len(cells)
+    among_values = sum(map(is_value, cells)) > _MOSTLY_VALUES * len(cells)
     sentence = text.endswith(".") and len(text.split()) >= max(words) + 3
     return sentence or (among_values and " " in text)

@@ -1,13 +1,13 @@
 """Where the table is on a sheet or in a text file: below any titles, and above any totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from outfold.core.errors import InputError, listing
-from outfold.data.columns.cells import GAP_WORDS
+from outfold.data.columns.cells import MISSING_WORDS
 from outfold.data.names import fold, header_names
-from outfold.data.notes import Note
+from outfold.data.notes import MAX_EXAMPLES, Note
 from outfold.data.sources.batch import Request
 
 Row = Sequence[str]
@@ -15,6 +15,8 @@ Row = Sequence[str]
 # The rows that are looked at, and how far down the header may be found unasked.
 HEAD_ROWS = 120
 _MAX_TITLE_ROWS = 50
+# A column is typed if this share of its cells are numbers or dates, which allows for a footer.
+_TYPED_SHARE = 0.8
 _VALUE = re.compile(r"[-+−($€£ ]*[.,]?\d[\d\s.,:/'TZeE+-]*[%)€]?")
 _UNIT = re.compile(
     r"[(\[].*[^\W\d].*[)\]]|[(\[]?(%|‰|[$€£¥]|°[CF]?)[)\]]?|\S*[^\W\d][23]?/[^\W\d]\S*|"
@@ -33,7 +35,6 @@ class Layout:
     names: list[str]
     # The position of the first row of data.
     start: int
-    notes: tuple[Note, ...]
     # The header as written, if a row that repeats it cannot be data.
     header: Row = ()
 
@@ -47,7 +48,7 @@ def find_layout(head: Sequence[Row], width: int, request: Request) -> Layout:
     """The header among the first rows, which are stripped, and padded to the table's width."""
     named = request.settings.header_row
     if named == 0:
-        return Layout([f"column_{position + 1}" for position in range(width)], 0, ())
+        return Layout([f"column_{position + 1}" for position in range(width)], 0)
     if named and named > len(head):
         raise InputError(f"--header-row is {named}, but there are only {len(head)} rows.")
     filled = [row for row in head if any(row)]
@@ -56,30 +57,31 @@ def find_layout(head: Sequence[Row], width: int, request: Request) -> Layout:
     if at is None:
         at = _guess_header(head, typed)
         _refuse_data_as_header(head[at], typed)
-    notes = [Note("title_rows", at, examples=_first_cells(head[:at]))] if at else []
+    if at:
+        request.notes.append(Note("title_rows", at, examples=first_cells(head[:at])))
     start = at + 1
     if not named and (note := _below_header(head[start:], typed)):
-        notes.append(note)
+        request.notes.append(note)
         start += note.count
     header = head[at] if _stands_out(head[at], head[start:], typed) else ()
-    return Layout(header_names(head[at], request.known), start, tuple(notes), header)
+    return Layout(header_names(head[at], request.known), start, header)
 
 
-def _first_cells(rows: Sequence[Row]) -> tuple[str, ...]:
-    return tuple(next(cell for cell in row if cell) for row in rows if any(row))[:3]
+def first_cells(rows: Iterable[Row]) -> tuple[str, ...]:
+    return tuple(next(cell for cell in row if cell) for row in rows if any(row))[:MAX_EXAMPLES]
 
 
 def _is_word(cell: str) -> bool:
     # Marks such as ** stand for a figure that is withheld.
-    return bool(cell.strip("*-–—.?_ ")) and not is_value(cell) and cell.lower() not in GAP_WORDS
+    return bool(cell.strip("*-–—.?_ ")) and not is_value(cell) and cell.lower() not in MISSING_WORDS
 
 
-def _typed_columns(body: Sequence[Row], width: int) -> list[int]:
+def _typed_columns(below: Sequence[Row], width: int) -> list[int]:
     """Columns of numbers or dates, above which a name stands out. Some hundreds are enough."""
     typed = []
     for at in range(min(width, 300)):
-        cells = [row[at] for row in body if row[at] and row[at].lower() not in GAP_WORDS]
-        if cells and sum(map(is_value, cells)) >= 0.8 * len(cells):
+        cells = [row[at] for row in below if row[at] and row[at].lower() not in MISSING_WORDS]
+        if cells and sum(map(is_value, cells)) >= _TYPED_SHARE * len(cells):
             typed.append(at)
     return typed
 
@@ -105,13 +107,12 @@ def _guess_header(head: Sequence[Row], typed: list[int]) -> int:
         return complete(row) and all(_is_word(row[at]) for at in typed if at != used[0] or row[at])
 
     top = head[:_MAX_TITLE_ROWS]
-    wide = (
-        at for at, row in enumerate(top) if complete(row) or 2 * sum(map(bool, row)) > len(used)
-    )
-    first = next(wide, None)
-    opening = next((at for at, row in enumerate(top) if any(row)), 0)
-    if first is None or not typed:
-        return opening if first is None else first
+    wide = [complete(row) or 2 * sum(map(bool, row)) > len(used) for row in top]
+    if not any(wide):
+        return next((at for at, row in enumerate(top) if any(row)), 0)
+    first = wide.index(True)
+    if not typed:
+        return first
     # A row of group names, or details of the export, may be as wide as the header below it.
     for at in range(first, min(first + 10, len(top) - 1)):
         set_off = at > first and not any(top[at - 1])
@@ -121,14 +122,8 @@ def _guess_header(head: Sequence[Row], typed: list[int]) -> int:
         if at > first and all(top[at]) and all(is_value(top[at][each]) for each in typed):
             break
     # A header with many unnamed columns is narrower than the data below it.
-    above = first - 1
-    if (
-        above >= 0
-        and sum(map(bool, top[above])) > 1
-        and not any(_is_word(top[first][at]) for at in typed)
-    ):
-        return above
-    return first
+    is_data = not any(_is_word(top[first][at]) for at in typed)
+    return first - 1 if first and is_data and sum(map(bool, top[first - 1])) > 1 else first
 
 
 def _refuse_data_as_header(header: Row, typed: list[int]) -> None:
@@ -151,9 +146,9 @@ def _refuse_data_as_header(header: Row, typed: list[int]) -> None:
         )
 
 
-def _stands_out(header: Row, body: Sequence[Row], typed: list[int]) -> bool:
+def _stands_out(header: Row, below: Sequence[Row], typed: list[int]) -> bool:
     """Whether some name could not be a value of its column, as 0 and 1, or A and B, could."""
-    others = [row for row in body if row != header]
+    others = [row for row in below if row != header]
     return len(header) > 1 and any(
         _is_word(name) and (at in typed or (len(name) > 2 and all(r[at] != name for r in others)))
         for at, name in enumerate(header)
@@ -164,14 +159,16 @@ def _below_header(rows: Sequence[Row], typed: list[int]) -> Note | None:
     """The first rows below the header, if they belong to it."""
     if len(rows) < 2 or any(map(is_value, rows[0])):
         return None
-    row, body = rows[0], [each for each in rows[1:] if any(each)]
-    examples = tuple(dict.fromkeys(filter(None, row)))[:3]
+    row, below = rows[0], [each for each in rows[1:] if any(each)]
+    examples = tuple(dict.fromkeys(filter(None, row)))[:MAX_EXAMPLES]
     # Qualtrics writes the questions, and then their codes.
     if all(cell.startswith('{"ImportId":') for cell in rows[1]):
         return Note("second_header", 2, examples=examples)
     # A word that comes again in its column is one of its values.
-    new = [at for at, cell in enumerate(row) if _is_word(cell) and all(r[at] != cell for r in body)]
-    nameless = any(not cell and all(r[at] for r in body) for at, cell in enumerate(row))
+    new = [
+        at for at, cell in enumerate(row) if _is_word(cell) and all(r[at] != cell for r in below)
+    ]
+    nameless = any(not cell and all(r[at] for r in below) for at, cell in enumerate(row))
     answers = [at for at in new if _ANSWER.fullmatch(row[at])]
     if answers and (nameless or len(answers) > 1):
         return Note("second_header", 1, examples=examples)

@@ -6,11 +6,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+import pyarrow as pa
+
 from outfold.core.errors import InputError
 from outfold.data.columns.cells import from_objects
 from outfold.data.limits import check_width
-from outfold.data.notes import Note, add_up
-from outfold.data.sources.batch import Batch, Request, drained
+from outfold.data.notes import Note
+from outfold.data.sources.batch import Request
 from outfold.data.sources.objects import BLOCK_CELLS, Block, uniform_tables
 from outfold.data.sources.text import open_text
 
@@ -19,11 +21,9 @@ _REMARKS = ("//", "#", "```")
 _MIN_WIDTH = 20
 
 
-def batches(file: Path, name: str, request: Request) -> Iterator[Batch]:
-    skipped: list[Note] = []
+def read(file: Path, name: str, request: Request) -> Iterator[pa.Table]:
     with open_text(file) as text:
-        for table in uniform_tables(_blocks(map(_flat, _records(text, name, skipped))), request):
-            yield Batch.of(table, request, add_up(drained(skipped)))
+        yield from uniform_tables(_blocks(map(_flat, _records(text, name, request.notes))))
 
 
 def _blocks(records: Iterator[dict[str, Any]]) -> Iterator[Block]:

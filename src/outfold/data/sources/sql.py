@@ -7,9 +7,12 @@ from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import sqlalchemy as sa
+
 from outfold.core.errors import InputError, OutfoldError, listing
 from outfold.data.names import header_names
-from outfold.data.sources.batch import Batch, Request, flattened, table_of_rows
+from outfold.data.sources.batch import Request, flattened, table_of_rows
 from outfold.data.sources.objects import BLOCK_CELLS, Block, uniform_tables
 
 # PostgreSQL gives no code for a failed connection, so only its words tell a refusal from an outage.
@@ -21,15 +24,13 @@ class DatabaseUnreachable(OutfoldError, ConnectionError):
     """The server did not answer. Trying again may help."""
 
 
-def batches(url: str, request: Request) -> Iterator[Batch]:
-    import sqlalchemy as sa
-
+def read_url(url: str, name: str, request: Request) -> Iterator[pa.Table]:
     try:
         address = sa.make_url(url)
     except (sa.exc.ArgumentError, ValueError) as error:
         raise InputError("Write the database URL as postgresql://user@host:port/name.") from error
     if address.get_backend_name() == "sqlite":
-        return sqlite_batches(Path(address.database or ""), request)
+        return read_sqlite(Path(address.database or ""), name, request)
     try:
         engine = sa.create_engine(
             address.set(
@@ -78,9 +79,7 @@ def _clamp_dates(connection: Any, _: Any) -> None:
         adapters.register_loader(oid, Clamping)
 
 
-def sqlite_batches(file: Path, request: Request) -> Iterator[Batch]:
-    import sqlalchemy as sa
-
+def read_sqlite(file: Path, name: str, request: Request) -> Iterator[pa.Table]:
     if not file.is_file():
         raise InputError(f"There is no SQLite database {file}.")
     address = f"{file.absolute().as_uri()}?mode=ro"
@@ -90,9 +89,7 @@ def sqlite_batches(file: Path, request: Request) -> Iterator[Batch]:
     return _query(engine, request)
 
 
-def _query(engine: Any, request: Request) -> Iterator[Batch]:
-    import sqlalchemy as sa
-
+def _query(engine: Any, request: Request) -> Iterator[pa.Table]:
     try:
         with engine.connect() as connection:
             query = request.settings.query or _only_table(connection)
@@ -101,8 +98,7 @@ def _query(engine: Any, request: Request) -> Iterator[Batch]:
             result = connection.exec_driver_sql(query, execution_options=options)
             if not result.returns_rows:
                 raise InputError("--query must be a SELECT: it returned no table.")
-            for table in uniform_tables(_blocks(result), request):
-                yield Batch.of(table, request)
+            yield from uniform_tables(_blocks(result))
     except sa.exc.DBAPIError as error:
         cause = " ".join(str(error.orig).split())[:300]
         state = getattr(error.orig, "sqlstate", None)
@@ -124,8 +120,6 @@ def _blocks(result: Any) -> Iterator[Block]:
 
 
 def _only_table(connection: Any) -> str:
-    import sqlalchemy as sa
-
     tables = sa.inspect(connection).get_table_names()
     if len(tables) != 1:
         raise InputError(

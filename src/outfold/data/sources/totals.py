@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.core.arrays import Floats
-from outfold.data.columns.cells import GAP_WORDS, as_text, simplified
+from outfold.data.columns.cells import MISSING_WORDS, texts_of
 from outfold.data.columns.numbers import parse_numbers
 from outfold.data.sources.layout import is_value
 
@@ -44,13 +44,8 @@ def is_summary_label(cell: str) -> bool:
 
 def is_figure(cell: str) -> bool:
     """Whether a cell is a number or a date, with or without a unit."""
-    if is_value(cell) or not re.search(r"\d", cell):
-        return is_value(cell)
-    return bool(parse_numbers(pa.array([cell])).readable[0])
-
-
-def texts_of(column: pa.ChunkedArray) -> pa.Array:
-    return as_text(simplified(column).combine_chunks()).fill_null("")
+    has_digit = re.search(r"\d", cell)
+    return is_value(cell) or bool(has_digit and parse_numbers(pa.array([cell])).readable[0])
 
 
 def numbers_of(column: pa.ChunkedArray) -> Floats:
@@ -84,7 +79,7 @@ class Totals:
         figures = [at for at, cell in enumerate(row) if is_figure(cell)]
         # Beside its label, a total may repeat the name of its group, but has no words of its own.
         own = (cell for cell, over in zip(row, above, strict=True) if cell not in ("", label, over))
-        if not figures or not all(is_figure(cell) or cell.lower() in GAP_WORDS for cell in own):
+        if not figures or not all(is_figure(cell) or cell.lower() in MISSING_WORDS for cell in own):
             return False
         if self._blocks is None:
             self._start(figures[-_MAX_COLUMNS:])

@@ -17,6 +17,7 @@ from outfold.core.errors import InputError, listing
 from outfold.data.limits import check_unpacked
 from outfold.data.sources.address import PACKED
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 # zipfile raises RuntimeError for a password, and ValueError for an offset before the start.
 DAMAGED = (
@@ -32,7 +33,7 @@ DAMAGED = (
 
 def is_machines_fault(error: Exception) -> bool:
     """Whether the disk, the network or the memory failed, so that the file is not to blame."""
-    codes = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOMEM, errno.ENOSPC)
+    codes = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOMEM, *_NO_ROOM)
     if isinstance(error, MemoryError):
         # Only a damaged length asks for a hundred terabytes.
         return not re.search(r"size \d{15}", str(error))
@@ -42,37 +43,28 @@ def is_machines_fault(error: Exception) -> bool:
 @contextmanager
 def plain_file(path: Path) -> Iterator[tuple[Path, str]]:
     """A regular file with the unpacked content, and the name that tells its format."""
-    packed = path.suffix.lower() in PACKED
-    if path.is_file() and not packed:
+    if path.is_file() and path.suffix.lower() not in PACKED:
         yield path, path.name
         return
     with tempfile.TemporaryDirectory(prefix="outfold-") as folder:
         copy = Path(folder) / "table"
-        with copy.open("wb") as out:
-            for name, block in _blocks(path):  # noqa: B007
-                out.write(block)
-                if packed:
-                    check_unpacked(path.name, path.stat().st_size, out.tell())
-        yield copy, name
+        yield copy, _unpack(path, copy)
 
 
-def _blocks(path: Path) -> Iterator[tuple[str, bytes]]:
-    with ExitStack() as stack:
-        file = stack.enter_context(path.open("rb"))
+def _unpack(path: Path, copy: Path) -> str:
+    with path.open("rb") as file, copy.open("wb") as out, ExitStack() as stack:
         try:
             name, stream = _unpacked(path, file, stack)
-            while True:
-                yield name, (block := stream.read(2**22))
-                if not block:
-                    return
-        except InputError:
-            raise
+            while out.write(stream.read(2**22)):
+                if stream is not file:
+                    check_unpacked(path.name, path.stat().st_size, out.tell())
         except DAMAGED as error:
-            if is_machines_fault(error):
+            if isinstance(error, InputError) or is_machines_fault(error):
                 raise
             raise InputError(
                 f"{path.name} could not be unpacked ({error}). Copy it again, or pass it unpacked."
             ) from error
+    return name
 
 
 def _unpacked(path: Path, file: IO[bytes], stack: ExitStack) -> tuple[str, IO[bytes]]:

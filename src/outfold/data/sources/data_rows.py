@@ -1,23 +1,55 @@
-"""Rows among the data that are none: empty ones, and the header again."""
+"""The rows below a header, without the non-data rows: empty ones, headers, totals and notes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.core.arrays import Ints
-from outfold.data.columns.cells import is_text, mask
+from outfold.data.columns.cells import is_text, mask, texts_of
 from outfold.data.notes import Note
+from outfold.data.sources.batch import Request
+from outfold.data.sources.footer import MAX_FOOTER_ROWS, RECENT_ROWS, Footer
 from outfold.data.sources.layout import Layout
-from outfold.data.sources.totals import texts_of
+
+# Reads the rows from the start, in pieces of any size, and adds to a list what it skips.
+Read = Callable[[list[Note]], Iterator[pa.Table]]
 
 # Files that were joined end to end each bring their byte order mark.
 _BLANK = " \t\r\n\v\f\ufeff"
 
 
-class Strays:
-    """Takes them out of a table's pieces. If `aligned`, empty rows go back in, save the last."""
+def data_rows(read: Read, layout: Layout, request: Request) -> Iterator[pa.Table]:
+    """Pass the rows on, but hold back the last ones until it is known that they are the last."""
+    named, notes = request.settings.footer_rows, request.notes
+    reserve = (named or MAX_FOOTER_ROWS) + RECENT_ROWS
+    others = EmptyAndHeaderRows(layout, notes, request.aligned)
+    held: list[pa.Table] = []
+
+    def again() -> Iterator[pa.Table]:
+        take_out = EmptyAndHeaderRows(layout, [], False).take_out
+        return map(take_out, read([])) if request.rows else iter(held)
+
+    footer = Footer(again, notes)
+    # In a table of one column, nothing tells a note or a total from a value.
+    guessing = named is None and len(layout.names) > 1
+    for piece in map(others.take_out, read(notes)):
+        held.append(piece)
+        del piece
+        while request.rows and sum(map(len, held[1:])) >= reserve:
+            skipped = footer.subtotals(held[0]) if guessing else []
+            yield others.put_back(held.pop(0), skipped)
+    if held:
+        held[:] = [pa.concat_tables(held)]
+        last = list(range(max(0, len(held[0]) - (named or 0)), len(held[0])))
+        skipped = footer.ending(held[0]) if guessing else footer.skip(held[0], last)
+        del footer
+        yield others.put_back(held.pop(), skipped, last=True)
+
+
+class EmptyAndHeaderRows:
+    """Takes them out of a table's pieces. If `aligned`, empty rows that data follow go back."""
 
     def __init__(self, layout: Layout, notes: list[Note], aligned: bool) -> None:
         self._header, self._notes = layout.header, notes

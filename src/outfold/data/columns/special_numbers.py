@@ -1,16 +1,18 @@
-"""A second look at a column of numbers: what to blank, and what they may really be."""
+"""Numbers that stand for something else: infinities, missing-value codes such as -999, dates."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
-from outfold.core.arrays import Floats, Ints
+from outfold.core.arrays import Floats
+from outfold.data.columns.base import ParseOptions, TypedColumn
 from outfold.data.columns.dates import dates_from_numbers, years_of
 from outfold.data.columns.instants import as_instants
-from outfold.data.columns.numbers import named_numbers
-from outfold.data.columns.outcome import Converted, Style, note_of
-from outfold.data.notes import MAX_ROWS, Note
+from outfold.data.columns.numbers import is_named
+from outfold.data.schema import ColumnFormat
 
 _DATE_NAME = re.compile(
     r"(?i:(^|[\W_])(date|datum|fecha|datetime|timestamp)($|[\W_])|ed_(at|on)$)|[a-z]Date$"
@@ -22,39 +24,29 @@ _MAX_CODES = 3
 # Fewer other values than this do not show what is usual.
 _MIN_USUAL = 4
 _SAMPLE = 1000
+# Dates written as numbers are believed only within these years.
+_FIRST_YEAR, _LAST_YEAR = 1970, 2070
 
 
-def finite(name: str, result: Converted, style: Style) -> Converted:
-    """Blank the infinite values, and the numbers that the user has named as gaps."""
-    values, notes = result.values, result.notes
-    blanked = {"infinite": np.isinf(values)}
-    if style.missing:
-        blanked["missing_words"] = np.isin(values, named_numbers(style.missing))
+def blank_missing(column: TypedColumn, missing: Sequence[str], given: pa.DataType) -> None:
+    """Blank the infinite values, and the numbers that `--missing` names."""
+    blanked = {"infinite": np.isinf(column.values)}
+    if missing:
+        blanked["missing_words"] = is_named(column.values, missing, given)
     for code, chosen in blanked.items():
-        if len(rows := np.flatnonzero(chosen)):
-            notes += _note_of_numbers(code, name, rows, values)
-            values[rows] = np.nan
-    return replace(result, notes=notes)
+        column.note(code, rows := np.flatnonzero(chosen))
+        column.values[rows] = np.nan
 
 
-def measured(result: Converted) -> Converted:
-    """With the size of a training column's numbers, and any codes among them."""
-    values = result.values
+def with_size(form: ColumnFormat, values: Floats) -> ColumnFormat:
+    """With the size of a training column's numbers, and any missing-value codes among them."""
     if codes := _missing_codes(values):
         values = values[~np.isin(values, codes)]
     sizes = _sizes(values[:: 1 + len(values) // _SAMPLE])
     sizes = sizes if len(sizes) else _sizes(values)
     # A high quantile, since the largest value may be a mistake.
     size = float(f"{sizes[int(0.95 * len(sizes))]:.1g}") if len(sizes) else 0.0
-    return replace(result, format=replace(result.format, size=size, codes=tuple(codes)))
-
-
-def noticing_codes(name: str, result: Converted) -> Converted:
-    if not result.format.codes:
-        return result
-    rows = np.flatnonzero(np.isin(result.values, result.format.codes))
-    notes = _note_of_numbers("missing_code", name, rows, result.values)
-    return replace(result, notes=result.notes + notes)
+    return replace(form, size=size, codes=tuple(codes))
 
 
 def _sizes(values: Floats) -> Floats:
@@ -90,30 +82,22 @@ def _is_code(value: float) -> bool:
     return bool(_MISSING_CODE.fullmatch(f"{value:.7g}"))
 
 
-def numbered_dates(name: str, result: Converted) -> Converted:
+def detect_numeric_dates(column: TypedColumn) -> None:
     """45292 and 20240101 are dates under a name that says so. Under another, they only may be."""
-    values, named = result.values, bool(_DATE_NAME.search(name))
+    values, named = column.values, bool(_DATE_NAME.search(column.name))
     if not named and not all(_like_day_numbers(part) for part in (values[:100], values)):
-        return result
-    dates = as_instants(dates_from_numbers(values), np.array(np.nan), None, Style())
-    placeholders = np.flatnonzero(dates.marks.get("placeholder_dates", False))
+        return
+    dates = as_instants(dates_from_numbers(values), np.array(np.nan), ParseOptions())
+    placeholders = np.flatnonzero(dates.notes.get("placeholder_dates", False))
     rows = np.setdiff1d(np.flatnonzero(~np.isnan(values)), placeholders, assume_unique=True)
     years = years_of(dates.values[rows])
-    if not len(rows) or years.min() < 1970 or years.max() > 2070:
-        return result
-    code = "numeric_dates" if named else "possible_dates"
-    notes = result.notes + _note_of_numbers(code, name, rows, values)
-    if not named:
-        return replace(result, notes=notes)
-    notes += _note_of_numbers("placeholder_dates", name, placeholders, values)
-    # Numbers do not tell which clock they were read from.
-    return replace(
-        result, values=dates.values, format=replace(dates.format, clock=None), notes=notes
-    )
-
-
-def _note_of_numbers(code: str, name: str, rows: Ints, values: Floats) -> tuple[Note, ...]:
-    return note_of(code, name, rows, [f"{value:.15g}" for value in values[rows[:MAX_ROWS]]])
+    if not len(rows) or years.min() < _FIRST_YEAR or years.max() > _LAST_YEAR:
+        return
+    column.note("numeric_dates" if named else "possible_dates", rows)
+    if named:
+        column.note("placeholder_dates", placeholders)
+        # Numbers do not tell which clock they were read from.
+        column.values, column.format = dates.values, replace(dates.format, clock=None)
 
 
 def _like_day_numbers(values: Floats) -> bool:

@@ -11,24 +11,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.core.arrays import Floats, Ints
-from outfold.data.columns import centuries
-from outfold.data.columns.cells import GAP_WORDS, Distinct, among, matches
+from outfold.data.columns.base import Evidence, Key, ParsedColumn, ParseOptions, Resolution
+from outfold.data.columns.cells import MISSING_WORDS, Distinct, among, matches
 from outfold.data.columns.dates import (
     NOT_A_TIME,
     ParsedDates,
+    century_in_doubt,
     dates_from_numbers,
+    last_year_around,
+    learn_years,
     parse_dates,
     years_of,
 )
-from outfold.data.columns.evidence import Evidence, Key, Verdict
 from outfold.data.columns.instants import as_instants
 from outfold.data.columns.numbers import parse_numbers
-from outfold.data.columns.outcome import Outcome, Style
 from outfold.data.schema import ColumnFormat, Spelling
 
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _TWO_PARTS = r"\d\D+\d|^\D{3,10} ?\d{4}$"
-_GAPS = GAP_WORDS | {"0000-00-00", "0000-00-00 00:00:00"}
+_MISSING_DATES = MISSING_WORDS | {"0000-00-00", "0000-00-00 00:00:00"}
 # The only layout in which a two-digit year is often put first.
 _DASHED = "-2"
 # A date within this many years of the training table's is a likely one.
@@ -37,87 +38,80 @@ _NEAR_YEARS = 5
 _UNIX_TIMES = 1e8
 
 
-def read_dates(
-    column: Distinct, known: ColumnFormat | None, style: Style, guessing: bool
-) -> Outcome | None:
+def read_dates(column: Distinct, options: ParseOptions) -> ParsedColumn | None:
     """The column as instants or, when guessing, None if it is something else."""
-    gaps = column.gaps(_GAPS, style.missing)
-    filled = ~column.blank & ~gaps
-    if guessing and not _may_be_dates(column.texts.take(column.sample(filled))):
+    known, guessing = options.known, options.guessing
+    missing, filled = column.split(options.missing, _MISSING_DATES)
+    if guessing and not _may_be_dates(column.sample(filled)):
         return None
-    parsed = parse_dates(column.texts, centuries.last_year(known.years if known else None))
-    fits = {order: filled & ~np.isnat(values) for order, values in parsed.by_order.items()}
-    if known and not style.date_order:
-        read = _as_known(parsed, fits, known, style.settled)
-    else:
-        read = _in_one_order(column, parsed, fits, known, style)
-    values, offsets = read.values, parsed.offsets
-    strays = filled & np.isnat(values)
-    bad, good = column.cells(strays & ~fits["dmy"] & ~fits["mdy"]), column.cells(filled)
-    if guessing and bad > 0.1 * good and not (bad == 1 and good >= 3):
-        return None
-    marks = {"missing_words": gaps, **read.marks}
-    short = parsed.short_year & ~np.isnat(values)
     trained = known.years if known else None
-    short[short] = centuries.in_doubt(column.name, years_of(values[short]), trained)
-    marks["two_digit_years"] = short
-    if not guessing and strays.any():
-        numbers = parse_numbers(column.texts.filter(strays)).by_mark["."]
-        values[strays] = dates_from_numbers(numbers)
+    parsed = parse_dates(column.texts, last_year_around(trained))
+    fits = {order: filled & ~np.isnat(values) for order, values in parsed.by_order.items()}
+    if known and not options.date_order:
+        read = _as_known(parsed, fits, known, options.settled)
+    else:
+        read = _in_one_order(column, parsed, fits, options)
+    values, offsets = read.values, parsed.offsets
+    unparsed = filled & np.isnat(values)
+    words = unparsed & ~fits["dmy"] & ~fits["mdy"]
+    lone = column.cells(words) == 1 and column.cells(filled) >= 3
+    if guessing and column.too_many(words, filled) and not lone:
+        return None
+    notes = {"missing_words": missing, **read.notes}
+    short = parsed.short_year & ~np.isnat(values)
+    short[short] = century_in_doubt(column.name, years_of(values[short]), trained)
+    notes["two_digit_years"] = short
+    if not guessing and unparsed.any():
+        numbers = parse_numbers(column.texts.filter(unparsed)).by_mark["."]
+        values[unparsed] = dates_from_numbers(numbers)
         if known and known.clock in ("utc", None):
-            offsets[strays] = np.where(abs(numbers) >= _UNIX_TIMES, 0, np.nan)
-        marks["numeric_dates"] = strays & ~np.isnat(values)
-    marks["unreadable"] = filled & np.isnat(values)
-    placed = as_instants(values, offsets, known, style)
+            offsets[unparsed] = np.where(abs(numbers) >= _UNIX_TIMES, 0, np.nan)
+        notes["numeric_dates"] = unparsed & ~np.isnat(values)
+    notes["unreadable"] = filled & np.isnat(values)
+    placed = as_instants(values, offsets, options)
     form = known or replace(
         placed.format,
         date_order=read.format.date_order,
         spelling=read.format.spelling,
         years=read.format.years or placed.format.years,
     )
-    values, signs = placed.values[column.codes], read.signs | placed.signs
-    return Outcome(values, form, marks | placed.marks, signs, read.fault)
+    values, evidence = placed.values[column.codes], read.evidence | placed.evidence
+    return ParsedColumn(values, form, notes | placed.notes, evidence, read.fault)
 
 
 def _in_one_order(
-    column: Distinct,
-    parsed: ParsedDates,
-    fits: dict[str, Ints],
-    known: ColumnFormat | None,
-    style: Style,
-) -> Outcome:
+    column: Distinct, parsed: ParsedDates, fits: dict[str, Ints], options: ParseOptions
+) -> ParsedColumn:
     """In the order that the user named, or else in the one that most cells fit."""
     instants, dashed = parsed.by_order, among(parsed.layouts, [_DASHED]).any()
     # A short year goes first only where nothing else explains the column.
     weight = {"dmy": 1, "mdy": 1, "ymd": 1 if dashed else 0.9}
-    order = style.date_order or max(fits, key=lambda each: column.cells(fits[each]) * weight[each])
+    commonest = max(fits, key=lambda each: column.cells(fits[each]) * weight[each])
+    order = options.date_order or commonest
     rivals = [other for other in fits if other != order and (other != "ymd" or dashed)]
     differs = {other: fits[order] & (instants[other] != instants[order]) for other in rivals}
     doubted = [each for each in rivals if differs[each].any() and fits[each][fits[order]].all()]
     fault = None
-    if doubted and not style.date_order:
+    if doubted and not options.date_order:
         fault = _fits_both(column.first(differs[doubted[0]]), order, doubted[0])
     years = None
-    if not known and (short := parsed.short_year & fits[order]).any():
+    if not options.known and (short := parsed.short_year & fits[order]).any():
         posix = years_of(instants[order][short])
-        years = centuries.learn_years(column.name, posix % 100)
+        years = learn_years(column.name, posix % 100)
         if years != (posix.min(), posix.max()):
-            instants = parse_dates(column.texts, centuries.last_year(years)).by_order
+            instants = parse_dates(column.texts, last_year_around(years)).by_order
     layouts = set(pc.unique(parsed.layouts.filter(fits[order])).to_pylist()) - {""}
-    decided = style.date_order or (order if any(map(np.any, differs.values())) else None)
-    spelling = Spelling(style.separator, layouts=tuple(sorted(layouts)))
+    decided = options.date_order or (order if any(map(np.any, differs.values())) else None)
+    spelling = Spelling(options.separator, layouts=tuple(sorted(layouts)))
     against = (fits["dmy"] | fits["mdy"]) & ~fits[order]
-    return Outcome(
-        np.where(fits[order], instants[order], NOT_A_TIME),
-        ColumnFormat("datetime", date_order=decided, spelling=spelling, years=years),
-        signs={("refused", _misfit(order)): against},
-        fault=fault,
-    )
+    values = np.where(fits[order], instants[order], NOT_A_TIME)
+    form = ColumnFormat("datetime", date_order=decided, spelling=spelling, years=years)
+    return ParsedColumn(values, form, {}, {("refused", _misfit(order)): against}, fault)
 
 
 def _as_known(
     parsed: ParsedDates, fits: dict[str, Ints], known: ColumnFormat, settled: str | None
-) -> Outcome:
+) -> ParsedColumn:
     """Each cell is read by itself, by what training learnt, or by what the whole file settled."""
     instants, trained = parsed.by_order, known.date_order
     layouts = known.spelling.layouts if known.spelling else ()
@@ -138,15 +132,15 @@ def _as_known(
         values = np.where(waiting, instants[settled], values)
     # A cell was read by an assumption if any order at all gives it another date.
     assumed = ~waiting & ~np.isnat(values) & _differs(values, instants, fits)
-    signs: dict[Key, Ints] = {}
+    evidence: dict[Key, Ints] = {}
     for order in _ORDERS:
         mine = assumed & (expected if order == trained else ~expected & likely[order])
-        signs["assumed", order] = mine
-        signs["open", order] = waiting & likely[order]
-        signs["against", order] = ~np.isnat(own) & ~fits[order]
+        evidence["assumed", order] = mine
+        evidence["open", order] = waiting & likely[order]
+        evidence["against", order] = ~np.isnat(own) & ~fits[order]
     unsure = expected & among(parsed.layouts, [_DASHED]) & (not layouts and trained != "ymd")
-    marks = {"assumed_order": unsure & _differs(values, instants, {"ymd": fits["ymd"]})}
-    return Outcome(values, known, marks, signs)
+    notes = {"assumed_order": unsure & _differs(values, instants, {"ymd": fits["ymd"]})}
+    return ParsedColumn(values, known, notes, evidence)
 
 
 def _differs(values: Floats, instants: dict[str, Floats], fits: dict[str, Ints]) -> Ints:
@@ -163,20 +157,17 @@ def _likelier_year_first(parsed: ParsedDates, known: ColumnFormat) -> Ints | boo
     return near["ymd"] & ~near["dmy"] & ~near["mdy"]
 
 
-def judge_orders(evidence: Evidence) -> Verdict:
+def resolve_date_order(evidence: Evidence) -> Resolution:
     assumed, waiting = evidence.details("assumed"), evidence.details("open")
-    for order in assumed:
-        if evidence.count("against", order):
-            return Verdict(fault=f"holds {evidence.first('against', order)}, {_misfit(order)}")
-    if not waiting:
-        return Verdict()
     left = [order for order in waiting if not evidence.count("against", order)]
-    if not left:
-        order = waiting[0]
-        return Verdict(fault=f"holds {evidence.first('against', order)}, {_misfit(order)}")
+    for order in assumed if left else assumed + waiting:
+        if evidence.count("against", order):
+            return Resolution(fault=f"holds {evidence.first('against', order)}, {_misfit(order)}")
+    if not waiting:
+        return Resolution()
     if len(orders := list(dict.fromkeys(left + assumed))) > 1:
-        return Verdict(fault=_fits_both(evidence.first("open", left[0]), *orders[:2]))
-    return Verdict(left[0])
+        return Resolution(fault=_fits_both(evidence.first("open", left[0]), *orders[:2]))
+    return Resolution(left[0])
 
 
 def _fits_both(first: str, order: str, other: str) -> str:
