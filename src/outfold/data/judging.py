@@ -133,8 +133,10 @@ class BatchConverter:
             settled = [key for key in fresh if self._resolutions[key].spelling]
             for key in set(settled) - self._stored.keys():
                 form, spelling = self._formats[key], self._resolutions[key].spelling
-                name = "date_order" if form.type == "datetime" else "decimal"
-                self._formats[key] = replace(form, **{name: getattr(form, name) or spelling})
+                if form.type == "datetime":
+                    self._formats[key] = replace(form, date_order=form.date_order or spelling)
+                else:
+                    self._formats[key] = replace(form, decimal=form.decimal or spelling)
             columns |= self._converted(batch, settled)
         for key in known:
             column, evidence = columns[key], self._evidence[key]

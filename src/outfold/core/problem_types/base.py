@@ -82,6 +82,8 @@ class ProblemType:
     loss_by_metric: Mapping[str, Loss] = field(default_factory=dict)
     # Whether rows are compared only within their query, which `--group` names.
     has_queries: bool = False
+    # Whether the target has just two classes, of which one is the positive class.
+    has_positive_class: bool = False
 
     def supports(self, analysis: Analysis) -> bool:
         return analysis in self.analyses

@@ -146,5 +146,6 @@ BINARY = ProblemType(
     ),
     output_columns=_class_and_probabilities,
     analyses=ALL_ANALYSES - {"target_transform"},
+    has_positive_class=True,
 )
-MULTICLASS = replace(BINARY, name="multiclass")
+MULTICLASS = replace(BINARY, name="multiclass", has_positive_class=False)

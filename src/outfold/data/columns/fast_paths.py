@@ -99,7 +99,7 @@ def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 def _has_byte(cells: pa.ChunkedArray, byte: str, at: int, least: int) -> Ints:
     """Which cells of `least` bytes or more have this one at `at`. Far quicker than a regex."""
-    kind, parts = np.int64 if pa.types.is_large_string(cells.type) else np.int32, []
+    kind, parts = "int64" if pa.types.is_large_string(cells.type) else "int32", []
     for chunk in filter(len, cells.chunks):
         _, offsets, data = chunk.buffers()
         ends = np.frombuffer(offsets, kind, chunk.offset + len(chunk) + 1)[chunk.offset :]

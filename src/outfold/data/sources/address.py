@@ -43,7 +43,7 @@ def check_source(source: str | Path) -> tuple[str, str]:
 
 def refuse_secret(setting: str, value: object) -> None:
     """Settings are recorded with the run. The message does not repeat the value."""
-    forms = (str(value), unquote(str(value))) if isinstance(value, str | Path) else ()
+    forms = [str(value), unquote(str(value))] if isinstance(value, str | Path) else []
     if any(without_secrets(form) != form for form in forms) and not os.path.lexists(forms[0]):
         raise InputError(
             f"The setting {setting!r} holds a password or token, which would be recorded with the "
