@@ -15,7 +15,7 @@ from outfold.adapters.tracking.describing import describe_tables, fill_record
 from outfold.adapters.tracking.internals import table_tags
 from outfold.adapters.tracking.run_logging import log_run, register_model, run_location
 from outfold.adapters.tracking.store import TrackingError, UnusableStoreError
-from outfold.analysis.monitoring.batch import Batch
+from outfold.analysis.drift.sampling import Sample
 from outfold.core.gates import GateError, failed_gates
 from outfold.core.ownership.changes import mark
 from outfold.data.table import Table
@@ -33,7 +33,7 @@ _STACK = ("prefect", "mlflow", "great-expectations")
 
 def publish(
     chapters: Sequence[Chapter],
-    tables: Sequence[Table | Batch] = (),
+    tables: Sequence[Table | Sample] = (),
     model: Model | None = None,
     gates: Collection[str] = (),
 ) -> Result:
@@ -51,7 +51,7 @@ def publish(
 @stage("Writing the report and logging the run")
 def write_and_log(
     chapters: Sequence[Chapter],
-    tables: Sequence[Table | Batch],
+    tables: Sequence[Table | Sample],
     model: Model | None,
     gates: Collection[str],
 ) -> Result:
@@ -82,7 +82,7 @@ def write_and_log(
     return Result.of(chapters, summary, html, out, out / model_name if model else None)
 
 
-def _title(flow: str, tables: Sequence[Table | Batch], model: Model | None) -> str:
+def _title(flow: str, tables: Sequence[Table | Sample], model: Model | None) -> str:
     about = tables[:1] if flow in ("train", "lifecycle") else tables
     named = [table.name for table in about if not str(table.source).startswith("DataFrame")]
     if flow == "train" and model and model.target:

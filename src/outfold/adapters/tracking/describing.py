@@ -7,7 +7,7 @@ from typing import Any
 from outfold.adapters.runtime.record import Record
 from outfold.adapters.runtime.summary import findings_of
 from outfold.adapters.tracking.runs import as_markdown
-from outfold.analysis.monitoring.batch import Batch
+from outfold.analysis.drift.sampling import Sample
 from outfold.core.errors import listing
 from outfold.data.table import Table
 from outfold.report.blocks import Chapter
@@ -15,7 +15,7 @@ from outfold.report.blocks import Chapter
 _KINDS = {"number": "double", "boolean": "boolean", "datetime": "datetime"}
 
 
-def describe_tables(flow: str, tables: Sequence[Table | Batch]) -> list[dict[str, Any]]:
+def describe_tables(flow: str, tables: Sequence[Table | Sample]) -> list[dict[str, Any]]:
     return [
         {
             "name": table.name,
