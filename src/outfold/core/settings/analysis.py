@@ -76,12 +76,12 @@ class HarmSettings(AlarmSettings):
 class WatchSettings(HarmSettings):
     id: str | None = Field(
         default=None,
-        description="the column that joins late labels to rows (default: the only identifier)",
+        description="the column that joins delayed labels to rows (default: the only identifier)",
     )
 
 
 class ArrivalSettings(Settings):
-    """What a life cycle needs to join a batch, late labels and the archive."""
+    """What a life cycle needs to join a batch, delayed labels and the archive."""
 
     target: str
     register_as: str

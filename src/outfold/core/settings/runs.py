@@ -140,7 +140,7 @@ class DriftSettings(RunSettings, ComparisonSettings, ColumnSettings, FormatSetti
 
 
 class MonitorSettings(StoredModelSettings, RunSettings, WatchSettings, FormatSettings):
-    data: str = Field(description="a batch of rows, or the late labels of earlier batches")
+    data: str = Field(description="a batch of rows, or the delayed labels of earlier batches")
     labels: str | None = Field(
         default=None, description="a table with this batch's labels, joined by the id column"
     )
@@ -172,12 +172,12 @@ class ScoreSettings(MonitorSettings, PredictSettings):
         description="a CSV, Parquet or Excel file (default: predictions.csv in the output folder)",
     )
     id: str | None = Field(
-        default=None, description="a column to copy to the output, and to join late labels by"
+        default=None, description="a column to copy to the output, and to join delayed labels by"
     )
 
 
 class LifecycleSettings(TrainSettings, WatchSettings):
-    data: str = Field(description="the newest batch, or the late labels of earlier ones")
+    data: str = Field(description="the newest batch, or the delayed labels of earlier ones")
     register_as: str = Field(
         alias="register",
         pattern=r"^[^/:@]+$",
