@@ -15,6 +15,7 @@ from outfold.analysis.drift.reference import build_reference
 from outfold.analysis.explanation.background import background_of
 from outfold.analysis.explanation.calibration import calibrate
 from outfold.analysis.mining.clustering.run import find_clusters
+from outfold.core.disclosure import synthetic_points
 from outfold.core.problem import Problem
 from outfold.core.settings.folds import FoldSettings
 from outfold.core.settings.mining import ClusterSearchSettings
@@ -224,3 +225,9 @@ def test_the_report_says_when_a_member_holds_rows(family, warned):
     found = search(problem, make_folds(problem), SearchSettings(models=(family,)), InlinePool())
     findings = [f for chapter in score_chapters(found, combine(found)) for f in chapter.findings]
     assert any(each.code == "holds_rows" and each.raised for each in findings) == warned
+
+
+def test_a_column_that_is_constant_in_the_sample_does_not_stop_the_mixing():
+    points = np.column_stack([np.random.default_rng(0).normal(size=(700, 3)), np.full(700, 0.1)])
+    mixed = synthetic_points(points, 100, 0)
+    assert np.isfinite(mixed).all() and np.allclose(mixed[:, 3], 0.1)

@@ -245,7 +245,7 @@ def test_yesterdays_predictions_are_replaced_through_a_link(cli, here, name):
 @pytest.mark.parametrize(
     ("header", "flags", "replaced"),
     [
-        ("", [], False),
+        ("", [], True),
         ("id,prediction", [], False),
         ("id,prediction", ["--id", "Age"], False),
         ("prediction,low,high", [], False),

@@ -105,7 +105,8 @@ def _dimensions(points: Floats) -> float:
     A column that the kernel all but ignores serves to recognise a row as well as any other.
     """
     some = points[: 2 * _LARGEST_POOL] - points.mean(axis=0)
-    some /= np.maximum(np.ptp(points, axis=0), 1e-300)
+    spans = np.ptp(points, axis=0)
+    some /= np.where(spans > 0, spans, np.inf)
     products = some @ some.T
     return float(products.trace() ** 2 / max(np.sum(products**2), 1e-300))
 

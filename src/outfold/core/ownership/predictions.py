@@ -29,12 +29,14 @@ def mark_predictions(path: Path) -> None:
 
 
 def holds_predictions(path: Path, clusters: bool = False, columns: Sequence[str] = ()) -> bool:
-    """Whether the file is marked, or has exactly the `columns` that are about to be written.
+    """Whether the file is empty, is marked, or has exactly the `columns` about to be written.
 
     Until those are known, any columns that `predict` writes will do, with at most one id.
     """
     if not path.is_file():
         return False
+    if not path.stat().st_size:  # as `mktemp` leaves it, with nothing to lose
+        return True
     with suppress(OSError):
         if _mark_of(path).read_bytes() == marks.digest(path).encode():
             return True
