@@ -47,9 +47,13 @@ def test_what_would_need_pickling_is_not_written(tmp_path):
 
 @pytest.mark.parametrize(
     ("node", "message"),
-    [({"class": "Popen", "fields": {}}, "damaged"), ({"skops": "0"}, "Fraction")],
+    [
+        ({"class": "Popen", "fields": {}}, "damaged"),
+        ({"skops": "0"}, "Fraction"),
+        ({"format": 99, "value": None}, "has format 99.*Upgrade Outfold"),
+    ],
 )
-def test_a_type_outside_the_trusted_list_is_not_loaded(node, message, tmp_path):
+def test_an_untrusted_type_or_a_newer_format_is_not_loaded(node, message, tmp_path):
     with zipfile.ZipFile(tmp_path / "stored", "w") as archive:
         archive.writestr("object.json", json.dumps(node))
         archive.writestr("0", skops.io.dumps(Fraction(1, 2)))
@@ -60,9 +64,7 @@ def test_a_type_outside_the_trusted_list_is_not_loaded(node, message, tmp_path):
 def test_no_two_storable_classes_share_a_name():
     """They would clash only in a process that happens to import both."""
     sources = (
-        path.read_text(encoding="utf-8") for path in Path(storage.__file__).parent.rglob("*.py")
+        path.read_text(encoding="utf-8") for path in Path(storage.__file__).parents[1].rglob("*.py")
     )
-    names = [
-        name for source in sources for name in re.findall(r"@storable\n.*\nclass (\w+)", source)
-    ]
+    names = [name for source in sources for name in re.findall(r'@storable\("(\w+)"', source)]
     assert len(set(names)) == len(names) > 30

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -47,16 +48,21 @@ def test_other_versions_are_accepted_only_while_they_agree(folder):
         outfold.load(folder)
 
 
-def test_another_format_is_refused(folder):
+def test_a_newer_format_is_refused(folder):
     edit_manifest(folder, format=99)
-    with pytest.raises(outfold.InputError, match="format is 99"):
+    with pytest.raises(outfold.InputError, match="format is 99, while this Outfold reads"):
         outfold.load(folder)
 
 
-def test_a_manifest_cannot_have_other_code_imported(folder):
+def test_a_folder_cannot_have_other_code_imported(folder):
     edit_manifest(folder, modules=["this"])
-    with pytest.raises(outfold.InputError, match="never writes"):
+    assert outfold.load(folder).target.name == "Status"
+    with zipfile.ZipFile(folder / "model.zip", "w") as archive:
+        value = {"class": "this", "fields": {}}
+        archive.writestr("object.json", json.dumps({"format": storage.FORMAT, "value": value}))
+    with pytest.raises(outfold.InputError, match="damaged"):
         outfold.load(folder)
+    assert "this" not in sys.modules
 
 
 def test_a_truncated_model_is_called_damaged(folder):
