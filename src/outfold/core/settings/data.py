@@ -67,10 +67,11 @@ class ColumnSettings(Settings):
     )
 
 
-class ReadSettings(FormatSettings, ColumnSettings):
+class ReadSettings(FormatSettings):
     """The format, and what the reader must know of the run's other settings."""
 
     # No message quotes a dropped column. Its faults count only if the folds use it (`structure`).
+    drop: tuple[str, ...] = ()
     structure: tuple[str, ...] = ()
     # A user's own expectations are about the cells as given, so those are kept.
     suite: Path | None = None
