@@ -85,8 +85,11 @@ def find_classes(
     if len(classes) == 2:
         # On a tie the later one, which makes it true, yes or 1.
         rarer = int(counts[1] <= counts[0])
-        position = rarer if positive is None else _named(positive, classes)
-        return Target(name, BINARY.name, classes, position), y
+        position = rarer if positive is None else class_positions(pd.Series([positive]), classes)[0]
+        if position < 0:
+            hint = suggestion(str(positive), map(str, classes))
+            raise InputError(f"--positive names {str(positive)!r}, which is no class. {hint}")
+        return Target(name, BINARY.name, classes, int(position)), y
     if kind.has_positive_class or positive is not None:
         setting = f"--task {kind.name}" if kind.has_positive_class else "--positive"
         raise InputError(
@@ -123,14 +126,6 @@ def class_positions(column: pd.Series, classes: Sequence[Label]) -> Ints:
 
 def _typed(values: Sequence[object], known: ColumnFormat | None) -> TypedColumn:
     return convert("", pa.chunked_array([from_objects(list(values))]), ParseOptions(known=known))
-
-
-def _named(positive: Label, classes: tuple[Label, ...]) -> int:
-    position = int(class_positions(pd.Series([positive]), classes)[0])
-    if position < 0:
-        hint = suggestion(str(positive), map(str, classes))
-        raise InputError(f"--positive names {str(positive)!r}, which is no class. {hint}")
-    return position
 
 
 def class_findings(target: Target, y: Ints, rows: Ints) -> tuple[Finding, ...]:

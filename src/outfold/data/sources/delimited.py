@@ -20,7 +20,7 @@ from outfold.data.sources.batch import SEPARATOR_KEY, Request, empty_source
 from outfold.data.sources.data_rows import data_rows
 from outfold.data.sources.footer import MAX_FOOTER_ROWS, is_remark
 from outfold.data.sources.layout import HEAD_ROWS, find_layout, is_value
-from outfold.data.sources.objects import BLOCK_CELLS
+from outfold.data.sources.records import BLOCK_CELLS
 from outfold.data.sources.text import open_text
 from outfold.data.sources.totals import is_summary_label
 

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from outfold.core.errors import InputError, OutfoldError, listing
 from outfold.data.names import header_names
 from outfold.data.sources.batch import Request, flattened, table_of_rows
-from outfold.data.sources.objects import BLOCK_CELLS, Block, uniform_tables
+from outfold.data.sources.records import BLOCK_CELLS, Block, uniform_tables
 
 # PostgreSQL gives no code for a failed connection, so only its words tell a refusal from an outage.
 _REFUSED = re.compile("password|authentication|does not exist|pg_hba|invalid|permission denied")
