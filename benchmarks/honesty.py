@@ -13,7 +13,7 @@ from outfold.core.problem import Problem, Target
 from outfold.core.settings.search import SearchSettings
 from outfold.learn.pool import InlinePool
 from outfold.learn.resampling.plan import make_folds
-from outfold.learn.training import combine, deliver, search
+from outfold.learn.training import combine, refit, search
 
 BINARY, NUMBERS = Target("y", "binary", (0, 1), 1), Target("y", "regression")
 # The engine with a reduced portfolio: 5 or more candidates and about 50 stages to choose among.
@@ -85,7 +85,7 @@ def coverage(count=200):
         draw = population(random)
         problem, fresh = draw(int(100 * 30 ** random.random())), draw(10_000)
         found, combination = searched(problem)
-        model = deliver(found, combination, InlinePool())
+        model = refit(found, combination, InlinePool())
         truth, score = (
             model.metric.score(fresh.y, model.ensemble.predict(fresh.features)),
             model.score,

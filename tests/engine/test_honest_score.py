@@ -10,7 +10,7 @@ from outfold.core.problem import Problem, Target
 from outfold.core.settings.learn import RecheckSettings, SearchSettings
 from outfold.learn.pool import InlinePool
 from outfold.learn.resampling.plan import make_folds
-from outfold.learn.training import combine, deliver, search, train_model
+from outfold.learn.training import combine, refit, search, train_model
 
 LINEAR = SearchSettings(models=("linear",))
 
@@ -59,7 +59,7 @@ def test_a_simple_model_is_as_good_only_where_the_truth_is_simple():
 def test_repeating_the_whole_search_agrees_with_the_correction(kind):
     settings = RecheckSettings(models=("pcr",), recheck=kind)
     found, combination = searched(mixed_problem("regression", 200), settings)
-    model = deliver(found, combination, InlinePool())
+    model = refit(found, combination, InlinePool())
     finding = recheck(model, settings, InlinePool())
     assert finding.status == "passed"
     assert finding.value == pytest.approx(model.score.value, rel=0.06)

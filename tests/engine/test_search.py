@@ -13,7 +13,7 @@ from outfold.core.settings.search import SearchSettings
 from outfold.learn.pool import InlinePool, LocalPool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.search.fitting import FoldJob, OutOfTime
-from outfold.learn.training import combine, deliver, search, train_model
+from outfold.learn.training import combine, refit, search, train_model
 
 
 def trained(problem, pool=None, recipe=None, **settings):
@@ -72,7 +72,7 @@ def test_a_search_cut_by_the_clock_can_be_replayed():
     cut = search(problem, folds, settings, pool, deadline=time.monotonic() + 0.7)
     assert any(each.reason == "out of time" for each in cut.skipped)
     again = train_model(problem, folds, settings.model_copy(update={"replay": cut.replay}))
-    first = deliver(cut, combine(cut), pool)
+    first = refit(cut, combine(cut), pool)
     np.testing.assert_array_equal(
         again.ensemble.predict(problem.features), first.ensemble.predict(problem.features)
     )

@@ -145,7 +145,7 @@ def test_every_format_order_and_block_size_gives_the_estimators_predictions(
 
     def in_blocks():
         settings = PredictSettings()
-        blocks = read_batches(path, settings, model.schema, 2 if short else 17, aligned=True)
+        blocks = read_batches(path, schema=model.schema, rows=2 if short else 17, aligned=True)
         return pd.concat(map(model.scorer(settings).score, blocks))
 
     agrees(lambda: model.predict(rows.iloc[order]), expected)
