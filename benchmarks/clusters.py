@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics import adjusted_rand_score
 
 from outfold.analysis.mining.clustering.run import find_clusters
-from outfold.core.settings.mining import ClusterSearchSettings
+from outfold.core.settings.analysis import ClusterSearchSettings
 
 
 def planted(seed: int) -> tuple[pd.DataFrame, np.ndarray]:

@@ -51,7 +51,9 @@ def main(samples: int = 200) -> None:
         used = [name for name in table.frame if name != target]
 
         def held(rows, table=table, suite=suite, used=used):
-            return contract.hold_to(suite, read_table(rows, schema=table.schema), used).findings
+            return contract.validate_table(
+                suite, read_table(rows, schema=table.schema), used
+            ).findings
 
         statuses = {finding.status for finding in held(batch)}
         fresh[

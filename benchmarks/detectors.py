@@ -16,8 +16,8 @@ from outfold.analysis.assessment.choose_folds import plan_folds
 from outfold.analysis.assessment.learning_curve import learning_curve
 from outfold.analysis.leakage.detection import detect_leakage
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.folds import FoldSettings
-from outfold.core.settings.target import TargetSettings
+from outfold.core.settings.data import TargetSettings
+from outfold.core.settings.learn import FoldSettings
 from outfold.data.reading import read_table
 from outfold.data.targets import build_problem
 

@@ -21,9 +21,8 @@ from outfold.analysis.drift.tables import compare_tables
 from outfold.analysis.explanation.run import explain
 from outfold.analysis.monitoring.verdict import monitor_batch
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.folds import FoldSettings
-from outfold.core.settings.search import SearchSettings
-from outfold.core.settings.target import TargetSettings
+from outfold.core.settings.data import TargetSettings
+from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.data.reading import read_table
 from outfold.data.targets import build_problem
 from outfold.learn.resampling.plan import make_folds

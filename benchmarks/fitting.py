@@ -7,7 +7,7 @@ import pandas as pd
 from tables import CACHE, Benchmark
 
 from outfold.core.arrays import Floats
-from outfold.core.settings.target import TargetSettings
+from outfold.core.settings.data import TargetSettings
 from outfold.data.reading import read_table
 from outfold.data.targets import build_problem, code_labels
 from outfold.learn.resampling.plan import make_folds

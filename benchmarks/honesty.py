@@ -10,7 +10,7 @@ import pandas as pd
 
 from outfold.analysis.assessment.leaderboard import leaderboard, selection_of
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.learn.pool import InlinePool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import combine, refit, search

@@ -7,15 +7,15 @@ import numpy as np
 from fitting import default_model
 from tables import BY_NAME, TUNING
 
-from outfold.analysis.explanation.calibration import calibrate
-from outfold.analysis.explanation.conformal import Conformal
+from outfold.analysis.explanation.conformal import ConformalPredictor
+from outfold.analysis.explanation.conformal_calibration import calibrate_conformal
 
 
 def measure(name: str) -> float:
     tested = default_model(BY_NAME[name])
     trained, y = tested.trained, tested.y
     start = time.process_time()
-    conformal = calibrate(trained)
+    conformal = calibrate_conformal(trained)
     seconds = time.process_time() - start
     predictions = trained.ensemble.predict(tested.features)
     bounds = conformal.columns(tested.features, predictions, 0.9)
@@ -23,7 +23,7 @@ def measure(name: str) -> float:
     thirds = [covered[rows].mean() for rows in np.array_split(np.argsort(predictions[:, 0]), 3)]
 
     errors = np.abs(trained.problem.y[trained.scored] - trained.held_out[:, 0])
-    constant = Conformal(conformal.target, np.sort(errors), floor=conformal.floor)
+    constant = ConformalPredictor(conformal.target, np.sort(errors), floor=conformal.floor)
     low, high = constant.bounds(predictions[:, 0], np.ones(len(y)), 0.9)
     ratio = np.mean(bounds["high"] - bounds["low"]) / np.mean(high - low)
     print(

@@ -18,7 +18,7 @@ from tables import BY_NAME
 from outfold.analysis.diagnostics.cross_fit import cross_fit
 from outfold.analysis.diagnostics.label_errors import find_label_errors
 from outfold.core.problem import Problem
-from outfold.core.settings.target import TargetSettings
+from outfold.core.settings.data import TargetSettings
 from outfold.data.reading import read_table
 from outfold.data.targets import build_problem
 from outfold.learn.resampling.plan import make_folds

@@ -15,8 +15,8 @@ from outfold.analysis.diagnostics.design_matrix import build_design
 from outfold.analysis.diagnostics.outliers import find_outliers
 from outfold.analysis.diagnostics.run import diagnose
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.diagnostics import InferenceSettings
-from outfold.core.settings.target import TargetSettings
+from outfold.core.settings.analysis import InferenceSettings
+from outfold.core.settings.data import TargetSettings
 from outfold.data.reading import read_table
 from outfold.data.targets import build_problem
 from outfold.learn.resampling.plan import make_folds

@@ -8,7 +8,7 @@ from scipy import optimize, special
 
 from outfold.analysis.promotion.rule import ModelPredictions, non_inferiority_test
 from outfold.core.problem import Target
-from outfold.core.settings.production import LifecycleSettings
+from outfold.core.settings.runs import LifecycleSettings
 
 TRIALS = 200
 MARGIN = LifecycleSettings.model_fields["margin"].default

@@ -18,7 +18,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from outfold.analysis.validation.profile import SAMPLE_ROWS, profile_batches
-from outfold.core.settings.target import TargetSettings
+from outfold.core.settings.data import TargetSettings
 from outfold.data.reading import read_batches, read_table
 from outfold.data.targets import build_problem
 

@@ -12,8 +12,8 @@ import pandas as pd
 from fitting import default_model
 from tables import BY_NAME, CACHE
 
-from outfold.analysis.explanation.background import background_of
-from outfold.analysis.explanation.reasons import find_reasons
+from outfold.analysis.explanation.shapley_background import fit_shapley_background
+from outfold.analysis.explanation.shapley_values import shapley_values
 
 ROWS = 100
 WALKS_A_ROUND = 32
@@ -76,10 +76,10 @@ def shap_seconds(trained, rows, output, count):
 def measure(name, arguments):
     tested = default_model(BY_NAME[name])
     trained, rows = tested.trained, tested.features[:ROWS]
-    model, background = trained.ensemble, background_of(trained)
+    model, background = trained.ensemble, fit_shapley_background(trained)
     predictions = model.predict(rows)
     start, clock = time.process_time(), time.perf_counter()
-    found = find_reasons(model, background, rows, trained.problem.target, 3)
+    found = shapley_values(model, background, rows, trained.problem.target, 3)
     seconds, waited = time.process_time() - start, time.perf_counter() - clock
     total = found.baseline + found.contributions.sum(axis=1) + found.remainder
     gap = np.abs(total - predictions[np.arange(ROWS), found.outputs]).max()

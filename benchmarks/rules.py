@@ -17,7 +17,7 @@ from scipy import sparse
 from outfold.analysis.mining.association.baskets import Baskets, from_columns
 from outfold.analysis.mining.association.itemsets import frequent_itemsets
 from outfold.analysis.mining.association.run import mine_rules
-from outfold.core.settings.mining import RuleSearchSettings
+from outfold.core.settings.analysis import RuleSearchSettings
 
 SUPPORT = 0.002
 PEER_SECONDS = 25

@@ -20,16 +20,16 @@ from typing import Any
 import pandas as pd
 from shapes import SHAPES, TARGET, Shape
 
-from outfold.adapters.validation.contract import hold_to
+from outfold.adapters.validation.contract import validate_table
 from outfold.analysis.assessment.choose_folds import plan_folds
 from outfold.analysis.assessment.learning_curve import learning_curve
 from outfold.analysis.diagnostics.cross_fit import cross_fit
 from outfold.analysis.diagnostics.run import diagnose
 from outfold.analysis.drift.reference import build_reference
 from outfold.analysis.drift.tables import compare_tables
-from outfold.analysis.explanation.background import background_of
-from outfold.analysis.explanation.calibration import calibrate
+from outfold.analysis.explanation.conformal_calibration import calibrate_conformal
 from outfold.analysis.explanation.run import explain
+from outfold.analysis.explanation.shapley_background import fit_shapley_background
 from outfold.analysis.leakage.detection import detect_leakage
 from outfold.analysis.mining.association.run import mine_rules
 from outfold.analysis.mining.clustering.run import find_clusters
@@ -40,12 +40,15 @@ from outfold.analysis.monitoring.worst_slices import worst_slices
 from outfold.analysis.validation.learning import learn_contract
 from outfold.app.checking import check_table
 from outfold.core.process import settle_environment
-from outfold.core.settings.diagnostics import InferenceSettings
-from outfold.core.settings.folds import FoldSettings
-from outfold.core.settings.mining import BasketSettings, ClusterSearchSettings, RuleSearchSettings
-from outfold.core.settings.predict import CheckSettings
-from outfold.core.settings.search import SearchSettings
-from outfold.core.settings.target import TargetSettings
+from outfold.core.settings.analysis import (
+    BasketSettings,
+    ClusterSearchSettings,
+    InferenceSettings,
+    RuleSearchSettings,
+)
+from outfold.core.settings.data import TargetSettings
+from outfold.core.settings.learn import FoldSettings, SearchSettings
+from outfold.core.settings.serving import CheckSettings
 from outfold.data.reading import read_table
 from outfold.data.targets import build_problem
 from outfold.data.writing import write_table
@@ -126,7 +129,7 @@ def _monitor(load, batch) -> Any:
 STAGES: dict[str, Callable[..., Any]] = {
     "read": lambda data: read_table(data),
     "problem": lambda read: build_problem(read, TargetSettings(target=TARGET)),
-    "contract": lambda read: hold_to(learn_contract(read, TARGET), read, read.frame.columns),
+    "contract": lambda read: validate_table(learn_contract(read, TARGET), read, read.frame.columns),
     "folds": lambda problem: plan_folds(problem, FoldSettings()).folds,
     "leaks": lambda problem, folds: detect_leakage(problem, folds),
     "curve": lambda problem, folds: learning_curve(problem, folds),
@@ -135,8 +138,8 @@ STAGES: dict[str, Callable[..., Any]] = {
     ),
     "combine": lambda search: engine.combine(search),
     "final_fit": lambda search, combine: engine.refit(search, combine, InlinePool()),
-    "intervals": lambda final_fit: calibrate(final_fit, 0),
-    "background": lambda final_fit: background_of(final_fit, 0),
+    "intervals": lambda final_fit: calibrate_conformal(final_fit, 0),
+    "background": lambda final_fit: fit_shapley_background(final_fit, 0),
     "explanation": lambda final_fit: explain(final_fit, 0, thorough=False),
     "diagnostics": lambda problem, folds, final_fit: diagnose(
         problem, folds, InferenceSettings(), (final_fit.scored, final_fit.held_out)

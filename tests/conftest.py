@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import outfold
-from outfold.adapters.runtime import prefect_server
+from outfold.adapters.prefect import server as prefect_server
 from outfold.app.cli import execute
 from outfold.core.process import settle_environment
 

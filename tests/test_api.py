@@ -10,7 +10,7 @@ import pytest
 import outfold
 from outfold.core.settings.flows import FLOWS
 from outfold.core.settings.parsing import fields_of, parse_settings
-from outfold.core.settings.train import TrainSettings
+from outfold.core.settings.runs import TrainSettings
 
 
 @pytest.mark.parametrize("flow", FLOWS)

@@ -14,7 +14,7 @@ from outfold.core.gates import check_gates, failed_gates
 from outfold.core.settings.flows import FLOWS
 from outfold.core.settings.parsing import fields_of, parse_settings
 from outfold.data.notes import Note, findings_of
-from outfold.data.usable import left_out_findings
+from outfold.data.uninformative_columns import left_out_findings
 
 ROOT = Path(__file__).parents[1]
 NOTES = [code for code, entry in CATALOGUE.items() if entry.counts]

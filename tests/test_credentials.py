@@ -13,7 +13,7 @@ import pytest
 import outfold
 from outfold.adapters.tracking.store import connect
 from outfold.core.credentials import without_secrets
-from outfold.core.settings.train import TrainSettings
+from outfold.core.settings.runs import TrainSettings
 
 FORMS = [
     "host=127.0.0.1 user=u password=SEC;RET dbname=d",
@@ -80,7 +80,7 @@ def test_the_rest_of_an_address_stays_whatever_the_password():
 
 @pytest.mark.parametrize("form", FORMS)
 def test_an_address_with_a_secret_is_refused_before_any_run(cli, credit, form, monkeypatch):
-    monkeypatch.setattr("outfold.adapters.runtime.prefect_server.start_early", pytest.fail)
+    monkeypatch.setattr("outfold.adapters.prefect.server.start_early", pytest.fail)
     for words in (["train", form, "--target", "y"], ["monitor", form, credit], ["check", form]):
         done = cli(*words)
         assert done.code == 2 and "SEC" not in done.err and "RET" not in done.err

@@ -12,14 +12,13 @@ from scipy.spatial.distance import cdist
 from simulated import TARGETS
 
 from outfold.analysis.drift.reference import build_reference
-from outfold.analysis.explanation.background import background_of
-from outfold.analysis.explanation.calibration import calibrate
+from outfold.analysis.explanation.conformal_calibration import calibrate_conformal
+from outfold.analysis.explanation.shapley_background import fit_shapley_background
 from outfold.analysis.mining.clustering.run import find_clusters
 from outfold.core.disclosure import synthetic_points
 from outfold.core.problem import Problem
-from outfold.core.settings.folds import FoldSettings
-from outfold.core.settings.mining import ClusterSearchSettings
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.analysis import ClusterSearchSettings
+from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.learn.candidate import Candidate
 from outfold.learn.features.encoder import fit_encoder
 from outfold.learn.models.registry import FAMILIES
@@ -120,7 +119,7 @@ def test_what_a_model_keeps_of_its_table_is_no_row_and_no_target(rows, width, ta
     known, fresh = (simulate(rows, width, task, seed) for seed in (0, 1))
     trained = train_model(known[0], make_folds(known[0]), SearchSettings(models=("linear",)))
     reference = build_reference(trained, {})
-    for part in (reference, background_of(trained), calibrate(trained)):
+    for part in (reference, fit_shapley_background(trained), calibrate_conformal(trained)):
         assert_holds_no_row(part, known[0].features, fresh[0].features)
     assert max(lookup_gains(reference, known, fresh)) < chance(rows)
 

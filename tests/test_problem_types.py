@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from outfold.core.problem_types import PROBLEM_TYPES
-from outfold.core.settings.target import TargetSettings
+from outfold.core.settings.data import TargetSettings
 
 ROOT = Path(__file__).parents[1]
 CASES = [

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from outfold.adapters.runtime.result import Result
+from outfold.adapters.run.result import Result
 from outfold.analysis.validation.suites import without_values
 from outfold.core.settings.analysis import ClusterSearchSettings
 from outfold.core.settings.data import ColumnSettings, ReadSettings
 from outfold.core.settings.runs import ClusterSettings
-from outfold.data.usable import chosen_columns
+from outfold.data.uninformative_columns import drop_and_keep
 from outfold.report.chapters.clusters import cluster_chapters
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.serving.model import Model
@@ -17,7 +17,7 @@ from outfold_flows.tracked import tracked_flow
 from outfold_tasks.mining import choose_columns, look_for_clusters
 from outfold_tasks.publishing import publish
 from outfold_tasks.reading import read
-from outfold_tasks.validation import draw_up_contract
+from outfold_tasks.validation import create_contract
 
 
 @tracked_flow
@@ -27,8 +27,8 @@ def cluster(settings: ClusterSettings) -> Result:
     chosen = settings.part(ColumnSettings)
     columns = choose_columns(table, chosen)
     found = look_for_clusters(columns, settings.part(ClusterSearchSettings))
-    dropped, assigner = chosen_columns(table, chosen)[0], found.assigner
-    contract = draw_up_contract(table, None, dropped)
+    dropped, assigner = drop_and_keep(table, chosen)[0], found.assigner
+    contract = create_contract(table, None, dropped)
     suite = without_values(contract.suite, set(table.frame) - set(assigner.columns))
     schema, ranges = table.schema.select(assigner.columns), training_ranges(columns.frame)
     model = Model(schema, ClusterModel(assigner, ranges), suite)

@@ -10,7 +10,7 @@ from inspect import Parameter, Signature
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
-from outfold.adapters.runtime.webhook import notify, reporting_failure
+from outfold.adapters.webhook import notify, reporting_failure
 from outfold.core.libraries import importing
 from outfold.core.process import settle_environment
 from outfold.core.settings.config import with_absolute_paths
@@ -40,9 +40,9 @@ def deployable(name: str) -> Flow:
             given = {key: value for key, value in values.items() if value != ""}
             settings = with_absolute_paths(name, parse_settings(entry.settings_class, given))
             with importing():
-                from outfold.adapters.runtime import inputs, preflight
+                from outfold.adapters.run import inputs, preflight
 
-                preflight.check_locations(entry, settings, inputs.Held())
+                preflight.check_locations(entry, settings, inputs.InMemoryInputs())
                 tracked = resolve_name(f"outfold_flows.{name}:{name}")
             return tracked.fn(settings)
 

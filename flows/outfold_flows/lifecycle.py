@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from prefect.exceptions import TerminationSignal
 
-from outfold.adapters.runtime.inputs import Held, holding
-from outfold.adapters.runtime.result import Result
-from outfold.adapters.tracking.changes import reporting_changes
+from outfold.adapters.run.inputs import InMemoryInputs, holding
+from outfold.adapters.run.result import Result
 from outfold.adapters.tracking.registry import LEARNT_TAG, RegistryState
+from outfold.adapters.tracking.registry_changes import reporting_changes
 from outfold.adapters.tracking.run_logging import withdraw_registration
 from outfold.adapters.tracking.store import TrackingError
 from outfold.analysis.monitoring.batch import Batch
 from outfold.analysis.promotion.decision import Decision, retraining_reason
 from outfold.analysis.promotion.inputs import LifecycleInputs
 from outfold.core.gates import GateError, failed_gates
-from outfold.core.settings.analysis import HarmSettings, WatchSettings
+from outfold.core.settings.analysis import BatchCheckSettings, VerdictSettings
 from outfold.core.settings.runs import LifecycleSettings, TrainSettings
 from outfold.data.table import Table
 from outfold.report.chapters.data import contract_chapter
@@ -74,13 +74,13 @@ def _monitor(
         checks = Checks(contract.findings, [contract_chapter(contract)])
         if contract.broken:
             return checks
-    checks = label_earlier_batches(champion, inputs, settings.part(HarmSettings)) + checks
+    checks = label_earlier_batches(champion, inputs, settings.part(VerdictSettings)) + checks
     # A model's score on the batch that it learnt from would be optimistic.
     assert registered.champion
     if batch is None or registered.champion.tags.get(LEARNT_TAG) == inputs.batch_key:
         return checks
     history = recall_batches(champion)
-    return judge_batch(champion, batch, history, settings.part(WatchSettings)) + checks
+    return judge_batch(champion, batch, history, settings.part(BatchCheckSettings)) + checks
 
 
 def _challenge(
@@ -113,7 +113,7 @@ def _challenge(
     warnings = tuple(dict.fromkeys(finding.code for finding in result.warnings))
     decision = replace(decision, claimed=challenger.score, warnings=warnings)
     if comparison is None or comparison.wins:
-        after = promotion.judge_again(challenger, inputs, settings.part(HarmSettings))
+        after = promotion.judge_again(challenger, inputs, settings.part(VerdictSettings))
         decision = replace(decision, outcome="promoted", verdict_after=after)
     champions.require_room(settings.out)
     return champions.record_decision(decision, registered, inputs, challenger, settings.digest)
@@ -121,7 +121,7 @@ def _challenge(
 
 def _train(settings: TrainSettings, table: Table) -> Result:
     """The train flow itself, as a subflow with its own report and MLflow run."""
-    with holding(Held(tables={settings.data: table})):
+    with holding(InMemoryInputs(tables={settings.data: table})):
         state = train(settings, return_state=True)
     if state.is_cancelled():
         terminated = "SIGTERM" in str(state.message)

@@ -1,9 +1,9 @@
 """Monitor a stored model on a batch."""
 
-from outfold.adapters.runtime.result import Result
+from outfold.adapters.run.result import Result
 from outfold.analysis.monitoring.batch import Batch
 from outfold.analysis.monitoring.models import holds_only_labels
-from outfold.core.settings.analysis import WatchSettings
+from outfold.core.settings.analysis import BatchCheckSettings
 from outfold.core.settings.runs import MonitorSettings
 from outfold.data.table import Table
 from outfold.report.chapters.data import contract_chapter
@@ -29,7 +29,7 @@ def monitor(settings: MonitorSettings) -> Result:
     model = load_monitored_model(settings.model)
     batch = read_batch(model, settings)
     if holds_only_labels(model.predictor, batch.table, settings.id):
-        delayed = take_late_labels(model, batch.table, settings.part(WatchSettings))
+        delayed = take_late_labels(model, batch.table, settings.part(BatchCheckSettings))
         return publish([*delayed.chapters, show_history(model, recall_batches(model))], [batch])
     checks, tables = check_batch(model, batch, settings)
     return publish(checks.chapters, tables)
@@ -41,7 +41,7 @@ def check_batch(
     """The checks of drift and of the contract, and the tables that they read."""
     labels, history = read_labels(model, settings), recall_batches(model)
     contract = hold_to_contract(model, batch, settings.suite)
-    checks = judge_batch(model, batch, history, settings.part(WatchSettings), labels)
+    checks = judge_batch(model, batch, history, settings.part(BatchCheckSettings), labels)
     chapters = [show_history(model, history, checks.entry), contract_chapter(contract)]
     return checks + Checks(contract.findings, chapters), [batch] if labels is None else [
         batch,

@@ -1,10 +1,10 @@
 """Read, make baskets, and find the association rules that survive testing."""
 
-from outfold.adapters.runtime.result import Result
+from outfold.adapters.run.result import Result
 from outfold.core.settings.analysis import BasketSettings, RuleSearchSettings
 from outfold.core.settings.data import ColumnSettings, ReadSettings
 from outfold.core.settings.runs import RulesSettings
-from outfold.data.usable import chosen_columns
+from outfold.data.uninformative_columns import drop_and_keep
 from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.rules import rules_chapter
 from outfold_flows.tracked import tracked_flow
@@ -19,5 +19,5 @@ def rules(settings: RulesSettings) -> Result:
     table = read(settings.data, settings.part(ReadSettings))
     baskets = fill_baskets(table, settings.part(BasketSettings))
     found = look_for_rules(baskets, settings.part(RuleSearchSettings))
-    data = data_chapter(table, hidden=chosen_columns(table, settings.part(ColumnSettings))[0])
+    data = data_chapter(table, hidden=drop_and_keep(table, settings.part(ColumnSettings))[0])
     return publish([rules_chapter(found), data], tables=[table])

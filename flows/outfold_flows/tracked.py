@@ -16,13 +16,17 @@ from prefect import Flow, flow
 from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
-from outfold.adapters.runtime.cancelling import CancellationPolling, can_return_cancelled, note_stop
-from outfold.adapters.runtime.faults import plain_errors
-from outfold.adapters.runtime.progress import watched_by
-from outfold.adapters.runtime.record import Record
-from outfold.adapters.runtime.result import Result
-from outfold.adapters.runtime.run import asked_at, running
-from outfold.adapters.tracking.locate import open_model
+from outfold.adapters.failures import plain_errors
+from outfold.adapters.prefect.cancellation import (
+    CancellationPolling,
+    can_return_cancelled,
+    note_stop,
+)
+from outfold.adapters.run.current import asked_at, running
+from outfold.adapters.run.progress import watched_by
+from outfold.adapters.run.record import RunRecord
+from outfold.adapters.run.result import Result
+from outfold.adapters.tracking.model_uris import open_model
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import OutfoldError, with_notes
 from outfold.core.process import quiet
@@ -67,7 +71,7 @@ def tracked_flow(function: Callable[[S], Result]) -> Flow[[S], Result]:
     return flow(name=name, version=version("outfold"), persist_result=False, retries=0)(body)
 
 
-def _new_record(name: str, settings: RunSettings) -> Record:
+def _new_record(name: str, settings: RunSettings) -> RunRecord:
     values = settings.model_dump(mode="json")
     params = {
         key: without_secrets(
@@ -83,7 +87,7 @@ def _new_record(name: str, settings: RunSettings) -> Record:
         "mlflow.source.type": "JOB",
         "mlflow.user": _user(),
     }
-    return Record(
+    return RunRecord(
         settings.experiment or _experiment_name(settings, values),
         _run_name(name, settings),
         asked_at.get() or time.time(),

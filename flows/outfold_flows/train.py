@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from outfold.adapters.runtime.result import Result
-from outfold.adapters.runtime.workers import workers
+from outfold.adapters.run.result import Result
+from outfold.adapters.run.workers import workers
 from outfold.analysis.validation.suites import without_values
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.learn import FoldSettings
 from outfold.core.settings.runs import TrainSettings
-from outfold.data.usable import chosen_columns
+from outfold.data.uninformative_columns import drop_and_keep
 from outfold.learn.pool import Pool
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.folds import folds_chapter
@@ -25,7 +25,7 @@ from outfold_tasks.reading import read
 from outfold_tasks.reference import match_rows, read_against
 from outfold_tasks.tracking import make_comparable
 from outfold_tasks.training import define_problems
-from outfold_tasks.validation import draw_up_contract
+from outfold_tasks.validation import create_contract
 
 # These keep a model out of the registry.
 REGISTRY_GATES = ("leak", "no_signal")
@@ -45,8 +45,8 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     problem, *further = define_problems(table, settings)
     whole, supports, seed = problem, problem.target.type.supports, settings.seed
     earlier = load_model(settings.refit) if settings.refit else None
-    dropped = chosen_columns(table, reading)[0]
-    contract = draw_up_contract.submit(table, problem.target.name, dropped, settings.suite)
+    dropped = drop_and_keep(table, reading)[0]
+    contract = create_contract.submit(table, problem.target.name, dropped, settings.suite)
     if settings.suite and contract.result().broken:
         return publish([data_chapter(table, problem), contract_chapter(contract.result())], [table])
 

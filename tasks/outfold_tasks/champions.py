@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.run import current_run
+from outfold.adapters import workspace
+from outfold.adapters.run.current import current_run
 from outfold.adapters.tracking import registry
 from outfold.adapters.tracking.history import read_history
 from outfold.adapters.tracking.registry import DECISION_TAG, REPLACED_TAG, RegistryState

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from outfold.adapters.runtime.run import current_run
+from outfold.adapters.run.current import current_run
 from outfold.adapters.tracking import history as past
 from outfold.adapters.tracking.history import History, PastBatch
 from outfold.analysis.monitoring.delayed_labels import (
@@ -20,7 +20,7 @@ from outfold.analysis.monitoring.models import reference_of
 from outfold.analysis.promotion.inputs import LifecycleInputs
 from outfold.core.errors import InputError
 from outfold.core.problem import Target
-from outfold.core.settings.analysis import HarmSettings, WatchSettings
+from outfold.core.settings.analysis import BatchCheckSettings, VerdictSettings
 from outfold.data.table import Table
 from outfold.data.targets import code_labels
 from outfold.report.chapters.monitoring import delayed_chapters, label_metrics
@@ -30,7 +30,7 @@ from outfold_tasks.stage import stage
 
 
 @stage("Joining labels to earlier batches", retry=True)
-def take_late_labels(model: Model, table: Table, settings: WatchSettings) -> Checks:
+def take_late_labels(model: Model, table: Table, settings: BatchCheckSettings) -> Checks:
     """For `monitor`, whose table holds nothing but identifiers and labels."""
     history, target = past.read_history(*history_keys(model)), reference_of(model.predictor)[1]
     named = table.find(settings.id, "--id") if settings.id else None
@@ -49,13 +49,13 @@ def take_late_labels(model: Model, table: Table, settings: WatchSettings) -> Che
             "None of these labels' identifiers is in a batch that this model has monitored. Give "
             "the batch itself: outfold monitor MODEL BATCH --labels FILE --id COLUMN."
         )
-    tested = _relabel(model, batches, stored, shares, settings.part(HarmSettings))
+    tested = _relabel(model, batches, stored, shares, settings.part(VerdictSettings))
     return _checks(DelayedLabels(tested, [joined_finding(joined, len(table))]), target, alone=True)
 
 
 @stage("Taking the labels of earlier batches", retry=True)
 def label_earlier_batches(
-    champion: Model, inputs: LifecycleInputs, settings: HarmSettings
+    champion: Model, inputs: LifecycleInputs, settings: VerdictSettings
 ) -> Checks:
     """For a life cycle, whose tables hold the labels of all time, most of them known already."""
     batch, source, column = inputs.batch, inputs.delayed_labels, inputs.id_column
@@ -94,7 +94,7 @@ def _relabel(
     batches: Sequence[PastBatch],
     stored: Sequence[StoredBatch],
     shares: Sequence[Labels],
-    settings: HarmSettings,
+    settings: VerdictSettings,
 ) -> list[Relabelled]:
     tested, key = [], history_keys(model)[0]
     for batch, before, labels in zip(batches, stored, shares, strict=True):

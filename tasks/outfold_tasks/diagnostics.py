@@ -5,7 +5,7 @@ from outfold.analysis.diagnostics.result import Diagnosis
 from outfold.analysis.diagnostics.run import diagnose
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem
-from outfold.core.settings.diagnostics import InferenceSettings
+from outfold.core.settings.analysis import InferenceSettings
 from outfold.learn.resampling.folds import Folds
 from outfold_tasks.stage import stage
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from outfold.adapters.runtime.inputs import resolve
+from outfold.adapters.run.inputs import resolve
 from outfold.analysis.drift.sampling import Sample, sample_batches
 from outfold.analysis.drift.tables import TableDrift, compare_tables
 from outfold.core.errors import InputError

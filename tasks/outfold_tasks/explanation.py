@@ -1,9 +1,12 @@
 """Tasks that explain a trained model, and prepare its intervals and reasons."""
 
-from outfold.analysis.explanation.background import Background, background_of
-from outfold.analysis.explanation.calibration import calibrate
-from outfold.analysis.explanation.conformal import Conformal
+from outfold.analysis.explanation.conformal import ConformalPredictor
+from outfold.analysis.explanation.conformal_calibration import calibrate_conformal
 from outfold.analysis.explanation.run import Explanation, explain, feature_importance
+from outfold.analysis.explanation.shapley_background import (
+    ShapleyBackground,
+    fit_shapley_background,
+)
 from outfold.core.settings.analysis import ExplanationSettings
 from outfold.learn.trained import TrainingResult
 from outfold_tasks.stage import stage
@@ -20,10 +23,10 @@ def measure_importance(trained: TrainingResult, settings: ExplanationSettings) -
 
 
 @stage("Calibrating intervals")
-def calibrate_intervals(trained: TrainingResult, seed: int) -> Conformal:
-    return calibrate(trained, seed)
+def calibrate_intervals(trained: TrainingResult, seed: int) -> ConformalPredictor:
+    return calibrate_conformal(trained, seed)
 
 
 @stage("Preparing reasons")
-def prepare_reasons(trained: TrainingResult, seed: int) -> Background:
-    return background_of(trained, seed)
+def prepare_reasons(trained: TrainingResult, seed: int) -> ShapleyBackground:
+    return fit_shapley_background(trained, seed)

@@ -4,7 +4,7 @@ from outfold.analysis.assessment.choose_folds import FoldPlan, plan_folds
 from outfold.analysis.assessment.learning_curve import LearningCurve, learning_curve
 from outfold.analysis.leakage.detection import LeakageResult, detect_leakage
 from outfold.core.problem import Problem
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.learn import FoldSettings
 from outfold.learn.resampling.folds import Folds
 from outfold_tasks.stage import stage
 

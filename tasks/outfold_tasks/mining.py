@@ -3,7 +3,7 @@
 from outfold.analysis.mining.association.baskets import Baskets
 from outfold.analysis.mining.association.run import Associations, mine_rules
 from outfold.analysis.mining.clustering.run import Clustering, find_clusters
-from outfold.analysis.mining.inputs import Columns, baskets_of, columns_of
+from outfold.analysis.mining.inputs import UsableColumns, baskets_of, columns_of
 from outfold.core.settings.analysis import BasketSettings, ClusterSearchSettings, RuleSearchSettings
 from outfold.core.settings.data import ColumnSettings
 from outfold.data.table import Table
@@ -11,12 +11,12 @@ from outfold_tasks.stage import stage
 
 
 @stage("Choosing the columns")
-def choose_columns(table: Table, settings: ColumnSettings) -> Columns:
+def choose_columns(table: Table, settings: ColumnSettings) -> UsableColumns:
     return columns_of(table, settings)
 
 
 @stage("Looking for clusters")
-def look_for_clusters(columns: Columns, settings: ClusterSearchSettings) -> Clustering:
+def look_for_clusters(columns: UsableColumns, settings: ClusterSearchSettings) -> Clustering:
     return find_clusters(columns.frame, settings)
 
 

@@ -1,6 +1,6 @@
 """Loading a stored model, and updating it with a new batch."""
 
-from outfold.adapters.tracking.locate import open_model
+from outfold.adapters.tracking.model_uris import open_model
 from outfold.analysis.monitoring.models import reference_of
 from outfold.core.settings.runs import UpdateSettings
 from outfold.data.table import Table

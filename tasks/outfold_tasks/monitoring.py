@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from outfold.adapters.runtime.inputs import read_source, resolve
-from outfold.adapters.runtime.run import current_run
+from outfold.adapters.run.current import current_run
+from outfold.adapters.run.inputs import read_source, resolve
 from outfold.adapters.tracking import history as past
 from outfold.adapters.tracking.history import History
 from outfold.adapters.tracking.store import TrackingError
-from outfold.adapters.validation.contract import hold_to
+from outfold.adapters.validation.contract import validate_table
 from outfold.analysis.monitoring.batch import Batch, sample_stream
 from outfold.analysis.monitoring.delayed_labels import StoredBatch
 from outfold.analysis.monitoring.labels import keys_of, known_labels
@@ -27,11 +27,11 @@ from outfold.analysis.monitoring.models import (
 )
 from outfold.analysis.monitoring.row_digests import take_rows
 from outfold.analysis.validation.profile import SAMPLE_ROWS
-from outfold.analysis.validation.results import Validation
+from outfold.analysis.validation.results import ValidationResult
 from outfold.analysis.validation.suites import needs_every_row
 from outfold.core import storage
 from outfold.core.findings import Finding
-from outfold.core.settings.analysis import HarmSettings, WatchSettings
+from outfold.core.settings.analysis import BatchCheckSettings, VerdictSettings
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.runs import MonitorSettings
 from outfold.data.reading import read_batches, read_table
@@ -74,11 +74,11 @@ def read_labels(model: Model, settings: MonitorSettings) -> Table | None:
 
 
 @stage("Checking the contract")
-def hold_to_contract(model: Model, batch: Batch, suite: Path | None) -> Validation:
+def hold_to_contract(model: Model, batch: Batch, suite: Path | None) -> ValidationResult:
     contract, profile = model.contract or {"expectations": []}, batch.profile
     if profile is None:
-        return hold_to(contract, batch.table, model.columns, suite)
-    validation = hold_to(contract, profile.sample, model.columns, suite)
+        return validate_table(contract, batch.table, model.columns, suite)
+    validation = validate_table(contract, profile.sample, model.columns, suite)
     return replace(validation, findings=profile.renumbered(validation.findings))
 
 
@@ -119,7 +119,7 @@ def judge_batch(
     model: Model,
     batch: Batch,
     history: History | None,
-    settings: WatchSettings,
+    settings: BatchCheckSettings,
     labels: Table | None = None,
 ) -> Checks:
     """Its chapters make the current run this batch's entry in the model's history."""
@@ -134,7 +134,7 @@ def judge_batch(
     y = known_labels(table, target, keys, before, labels)
     frame = table.frame.drop(columns=list(table.faults))
     found = monitor_model(
-        model.predictor, frame, y, settings.part(HarmSettings), number, len(batch)
+        model.predictor, frame, y, settings.part(VerdictSettings), number, len(batch)
     )
 
     tags = {past.MODEL_TAG: history_keys(model)[0], past.BATCH_TAG: batch.key}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from outfold.adapters.runtime.inputs import read_source
+from outfold.adapters.run.inputs import read_source
 from outfold.adapters.tracking.registry import TRAINING_ROWS, TRIED_ROWS, RegistryState, read_rows
 from outfold.analysis.monitoring.models import monitor_model
 from outfold.analysis.promotion.holdout import ChallengerRows, challenger_rows
@@ -13,7 +13,11 @@ from outfold.analysis.promotion.rule import NonInferiorityTest, compare_models
 from outfold.core.arrays import Ints
 from outfold.core.errors import InputError
 from outfold.core.problem_types import PROBLEM_TYPES
-from outfold.core.settings.analysis import ArrivalSettings, ChallengeSettings, HarmSettings
+from outfold.core.settings.analysis import (
+    ChallengeSettings,
+    LifecycleInputSettings,
+    VerdictSettings,
+)
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.runs import LifecycleSettings, TrainSettings
 from outfold.data.table import Table
@@ -34,7 +38,7 @@ def read_arrival(settings: LifecycleSettings, champion: Model | None) -> Lifecyc
             filled = {n: form for n, form in table.schema.columns.items() if table.frame[n].count()}
             schema = replace(table.schema, columns=filled | (schema.columns if schema else {}))
     predictor = champion.predictor if champion else None
-    return lifecycle_inputs(tables, settings.part(ArrivalSettings), predictor)
+    return lifecycle_inputs(tables, settings.part(LifecycleInputSettings), predictor)
 
 
 @stage("Choosing the rows to train and compare on")
@@ -68,7 +72,9 @@ def try_both(
 
 
 @stage("Monitoring the challenger on the batch")
-def judge_again(challenger: Model, inputs: LifecycleInputs, settings: HarmSettings) -> str | None:
+def judge_again(
+    challenger: Model, inputs: LifecycleInputs, settings: VerdictSettings
+) -> str | None:
     """Beating the champion on other rows does not show that the batch's drift is dealt with."""
     if inputs.batch is None or inputs.is_labelled:
         return None

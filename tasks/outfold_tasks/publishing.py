@@ -5,15 +5,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.output import REPORT, SUMMARY, deliver
-from outfold.adapters.runtime.result import Result
-from outfold.adapters.runtime.run import Run, current_run
-from outfold.adapters.runtime.summary import as_json, findings_of, summarise, tables_of
-from outfold.adapters.tracking.changes import reporting_changes
-from outfold.adapters.tracking.describing import describe_tables, fill_record
+from outfold.adapters import workspace
+from outfold.adapters.run.current import Run, current_run
+from outfold.adapters.run.output import REPORT, SUMMARY, deliver
+from outfold.adapters.run.result import Result
+from outfold.adapters.run.summary import as_json, findings_of, summarise, tables_of
 from outfold.adapters.tracking.internals import table_tags
+from outfold.adapters.tracking.registry_changes import reporting_changes
 from outfold.adapters.tracking.run_logging import log_run, register_model, run_location
+from outfold.adapters.tracking.run_metadata import describe_tables, fill_record
 from outfold.adapters.tracking.store import TrackingError, UnusableStoreError
 from outfold.analysis.drift.sampling import Sample
 from outfold.core.gates import GateError, failed_gates

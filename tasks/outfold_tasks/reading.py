@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-from outfold.adapters.runtime.inputs import read_source
+from outfold.adapters.run.inputs import read_source
 from outfold.core.problem import Problem
-from outfold.core.settings.reading import ReadSettings
-from outfold.core.settings.target import TargetSettings
+from outfold.core.settings.data import ReadSettings, TargetSettings
 from outfold.data.schema import Schema
 from outfold.data.table import Table
 from outfold.data.targets import build_problem

@@ -1,6 +1,6 @@
 """Tasks of the train flow that look ahead to the rows which the model will meet."""
 
-from outfold.adapters.runtime.inputs import read_source
+from outfold.adapters.run.inputs import read_source
 from outfold.analysis.drift.importance_weighting import importance_weights
 from outfold.analysis.drift.reference import Reference, build_reference
 from outfold.analysis.monitoring.labels import known_labels
@@ -9,10 +9,10 @@ from outfold.analysis.monitoring.worst_slices import worst_slices
 from outfold.analysis.predictor import MAIN, ServedPredictor
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
-from outfold.core.settings.analysis import HarmSettings
+from outfold.core.settings.analysis import VerdictSettings
 from outfold.core.settings.data import ReadSettings
 from outfold.data.table import Table
-from outfold.data.usable import is_row_counter
+from outfold.data.uninformative_columns import is_row_counter
 from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.drift import slices_chapter
@@ -57,6 +57,6 @@ def judge_ahead(predictor: ServedPredictor, batch: Table, seed: int) -> list[Cha
     batch.require(predictor.columns)
     target = predictor.parts[MAIN].target
     found = monitor_model(
-        predictor, batch.frame, known_labels(batch, target), HarmSettings(seed=seed)
+        predictor, batch.frame, known_labels(batch, target), VerdictSettings(seed=seed)
     )
     return monitoring_chapters(found, target)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from outfold.adapters.runtime.output import write_predictions
-from outfold.adapters.runtime.run import current_run
+from outfold.adapters.run.current import current_run
+from outfold.adapters.run.output import write_predictions
 from outfold.analysis.monitoring.batch import Batch
 from outfold.analysis.monitoring.models import unreadable_columns
 from outfold.core.gates import failed_gates

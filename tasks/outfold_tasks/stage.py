@@ -9,9 +9,9 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import opaque
 
-from outfold.adapters.runtime.faults import is_transient
-from outfold.adapters.runtime.progress import watcher
-from outfold.adapters.runtime.run import active_run
+from outfold.adapters.failures import is_transient
+from outfold.adapters.run.current import active_run
+from outfold.adapters.run.progress import watcher
 
 P = ParamSpec("P")
 R = TypeVar("R")

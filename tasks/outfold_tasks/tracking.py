@@ -8,8 +8,8 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Crashed, State
 
-from outfold.adapters.runtime import progress
-from outfold.adapters.runtime.run import Run, current_run, discard, unattended
+from outfold.adapters.run import progress
+from outfold.adapters.run.current import Run, abandoned_runs, current_run, discard
 from outfold.adapters.tracking import registry, runs
 from outfold.adapters.tracking.run_comparison import comparison_tags
 from outfold.adapters.tracking.store import (
@@ -72,7 +72,7 @@ def _open_run(run: Run) -> None:
 
 
 def _close_killed_runs() -> None:
-    for folder, record in unattended():
+    for folder, record in abandoned_runs():
         if record.state != "open" or record.tracking_uri not in (None, shown_uri()):
             continue
         with suppress(ObjectNotFound), get_client(sync_client=True) as client:

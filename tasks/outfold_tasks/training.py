@@ -4,8 +4,8 @@ import time
 
 from prefect import get_run_logger
 
-from outfold.adapters.runtime import progress
-from outfold.adapters.runtime.run import current_run
+from outfold.adapters.run import progress
+from outfold.adapters.run.current import current_run
 from outfold.analysis.assessment.nested_validation import recheck
 from outfold.analysis.diagnostics.outlier_weights import outlier_weights
 from outfold.core.arrays import Floats

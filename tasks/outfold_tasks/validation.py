@@ -4,25 +4,27 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from outfold.adapters.validation.contract import hold_to
+from outfold.adapters.validation.contract import validate_table
 from outfold.analysis.validation.learning import learn_contract
-from outfold.analysis.validation.results import Validation
+from outfold.analysis.validation.results import ValidationResult
 from outfold.analysis.validation.suites import Suite
 from outfold.data.table import Table
 from outfold_tasks.stage import stage
 
 
 @stage("Learning the contract")
-def draw_up_contract(
+def create_contract(
     table: Table, target: str | None, dropped: Collection[str], suite: Path | None = None
-) -> Validation:
+) -> ValidationResult:
     """The result's `suite`, the user's own expectations included, is what a model stores."""
-    validation = hold_to(learn_contract(table, target, dropped), table, table.frame.columns, suite)
+    validation = validate_table(
+        learn_contract(table, target, dropped), table, table.frame.columns, suite
+    )
     return replace(validation, is_training=True)
 
 
 @stage("Checking the contract")
 def validate(
     contract: Suite, table: Table, used: Collection[str], suite: Path | None = None
-) -> Validation:
-    return hold_to(contract, table, used, suite)
+) -> ValidationResult:
+    return validate_table(contract, table, used, suite)

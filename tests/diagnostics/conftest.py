@@ -5,8 +5,8 @@ import pytest
 from outfold.analysis.diagnostics.cross_fit import cross_fit
 from outfold.analysis.diagnostics.run import diagnose
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.diagnostics import InferenceSettings
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.analysis import InferenceSettings
+from outfold.core.settings.learn import FoldSettings
 from outfold.learn.resampling.plan import make_folds
 from outfold.report.chapters.diagnostics import diagnostics_chapters
 

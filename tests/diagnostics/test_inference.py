@@ -7,7 +7,7 @@ import statsmodels.api as sm
 
 from outfold.analysis.diagnostics.coefficients import estimate_coefficients
 from outfold.analysis.diagnostics.design_matrix import build_design
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.learn import FoldSettings
 from outfold.learn.imputation.multiple import Variable, imputations, pool
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 from outfold.analysis.diagnostics.run import diagnose
-from outfold.core.settings.diagnostics import InferenceSettings
+from outfold.core.settings.analysis import InferenceSettings
 from outfold.learn.resampling.plan import make_folds
 from outfold.report.chapters.diagnostics import diagnostics_chapters
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.analysis.drift.reference import build_reference
-from outfold.analysis.explanation.importance import permutation_importance
+from outfold.analysis.explanation.permutation_importance import permutation_importance
 from outfold.core.problem import Problem, Target
 from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.learn.resampling.plan import make_folds

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from outfold.adapters.runtime.summary import as_json
+from outfold.adapters.run.summary import as_json
 from outfold.analysis.drift.column_tests import two_proportion_test
 from outfold.analysis.drift.tables import compare_tables
 from outfold.analysis.drift.time_columns import time_order

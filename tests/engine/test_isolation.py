@@ -9,7 +9,7 @@ from simulated import mixed_problem
 
 from outfold.analysis.diagnostics.outlier_weights import outlier_weights
 from outfold.core import storage
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.learn.models.portfolio import TableShape
 from outfold.learn.search.context import SearchContext
 from outfold.learn.search.fitting import FoldJob, fit_fold

@@ -5,7 +5,7 @@ import pytest
 from simulated import numeric_problem
 
 from outfold.core.errors import InputError
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.search.decision_threshold import threshold_of
 from outfold.learn.training import train_model

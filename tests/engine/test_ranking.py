@@ -7,8 +7,7 @@ from sklearn.metrics import ndcg_score
 
 from outfold.core.problem import Problem, Target
 from outfold.core.problem_types.ranking import CUT_OFF, ndcg
-from outfold.core.settings.folds import FoldSettings
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.learn.models.families.boosting import fit_boosting
 from outfold.learn.models.family import TrainingData
 from outfold.learn.resampling.plan import make_folds

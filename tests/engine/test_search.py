@@ -8,8 +8,7 @@ from simulated import mixed_problem, numeric_problem
 from outfold.analysis.assessment.baselines import search_findings
 from outfold.analysis.assessment.leaderboard import leaderboard, selection_of
 from outfold.core.errors import InputError
-from outfold.core.settings.folds import FoldSettings
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.learn.pool import InlinePool, LocalPool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.search.fitting import FoldJob, OutOfTime

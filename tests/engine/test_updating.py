@@ -5,8 +5,7 @@ import pytest
 from simulated import mixed_problem
 
 from outfold.core.errors import InputError
-from outfold.core.settings.folds import FoldSettings
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.learn.incremental import update
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.learn.models.probe_model import fit_probe_model
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.trained import TrainingResult

@@ -4,8 +4,8 @@ from explanation.made_up import YES_NO, fitted, known, mixed, mixed_signal, nois
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from outfold.analysis.explanation.calibration import calibrate
-from outfold.analysis.explanation.conformal import SET_SEPARATOR, Conformal
+from outfold.analysis.explanation.conformal import SET_SEPARATOR, ConformalPredictor
+from outfold.analysis.explanation.conformal_calibration import calibrate_conformal
 from outfold.core import storage
 from outfold.core.errors import InputError
 from outfold.core.problem import Target
@@ -21,7 +21,7 @@ def fanning(rows, seed):
 def fan():
     features, y = fanning(2000, 0)
     trained = known(features, lambda f: 10 * f.x1 - 5, y)
-    return trained.ensemble, calibrate(trained)
+    return trained.ensemble, calibrate_conformal(trained)
 
 
 @pytest.mark.parametrize("level", [0.5, 0.9, 0.99])
@@ -50,7 +50,7 @@ def test_a_width_learnt_from_noise_does_not_cost_coverage():
             uniform(200, 30, seed), lambda f: f.x1 - 9, noisy(np.full(200, -9), 3, seed)
         )
         new = uniform(1000, 30, 99)
-        bounds = calibrate(trained).columns(new, trained.ensemble.predict(new), 0.9)
+        bounds = calibrate_conformal(trained).columns(new, trained.ensemble.predict(new), 0.9)
         y = noisy(np.full(1000, -9), 3, 100 + seed)
         covered.append(((bounds["low"] <= y) & (y <= bounds["high"])).mean())
     assert np.mean(covered) > 0.88
@@ -59,7 +59,7 @@ def test_a_width_learnt_from_noise_does_not_cost_coverage():
 def test_a_stored_model_gives_a_row_the_same_interval_in_any_batch(tmp_path):
     features = mixed(600)
     trained = fitted(features, noisy(mixed_signal(features), features["size"].fillna(1)))
-    conformal, new = calibrate(trained), mixed(20, seed=3)
+    conformal, new = calibrate_conformal(trained), mixed(20, seed=3)
     storage.dump(conformal, tmp_path / "stored")
     predictions = trained.ensemble.predict(new)
     together = conformal.columns(new, predictions, 0.9)
@@ -71,13 +71,13 @@ def test_a_stored_model_gives_a_row_the_same_interval_in_any_batch(tmp_path):
 def test_a_target_that_is_never_negative_gets_no_negative_bound():
     features = uniform(300, 1)
     trained = known(features, lambda f: f.x1, np.abs(noisy(features.x1)))
-    assert calibrate(trained).columns(features, trained.held_out, 0.9)["low"].min() == 0
+    assert calibrate_conformal(trained).columns(features, trained.held_out, 0.9)["low"].min() == 0
 
 
 def test_exact_predictions_get_intervals_of_no_width():
     features = uniform(300, 1)
     trained = known(features, lambda f: f.x1, features.x1.to_numpy())
-    bounds = calibrate(trained).columns(features, trained.held_out, 0.9)
+    bounds = calibrate_conformal(trained).columns(features, trained.held_out, 0.9)
     assert np.array_equal(bounds["low"], bounds["high"])
 
 
@@ -94,7 +94,7 @@ def test_sets_hold_the_true_class_and_start_with_the_likeliest():
         uniform(3000, 4),
         uniform(4000, 4, 1),
     )
-    conformal = calibrate(known(features, chances, draw(features, 2), target))
+    conformal = calibrate_conformal(known(features, chances, draw(features, 2), target))
     sets = [
         s.split(SET_SEPARATOR) for s in conformal.columns(new, chances(new), 0.9)["prediction_set"]
     ]
@@ -107,7 +107,7 @@ def test_sets_hold_the_true_class_and_start_with_the_likeliest():
 @settings(max_examples=50, derandomize=True, deadline=None)
 @given(st.integers(1, 300), st.integers(1, 99))
 def test_the_limit_is_the_least_that_guarantees_the_level(count, percent):
-    conformal = Conformal(YES_NO, np.arange(1.0, count + 1))
+    conformal = ConformalPredictor(YES_NO, np.arange(1.0, count + 1))
     if 100 * count < percent * (count + 1):
         with pytest.raises(InputError, match="Ask for at most"):
             conformal.limit(percent / 100)
@@ -133,7 +133,7 @@ def rare_class(rows, seed):
 
 
 def test_a_rare_class_is_covered_as_often_as_a_common_one():
-    conformal, new = calibrate(rare_class(40_000, 0)), rare_class(40_000, 5)
+    conformal, new = calibrate_conformal(rare_class(40_000, 0)), rare_class(40_000, 5)
     members, y = conformal.members(new.held_out, 0.9), new.problem.y
     assert members[y == 1, 1].mean() == pytest.approx(0.9, abs=0.03)
     assert members[y == 0, 0].mean() >= 0.9
@@ -145,6 +145,6 @@ def test_a_rare_class_is_covered_as_often_as_a_common_one():
 def test_classes_with_too_few_rows_share_a_limit():
     labels = np.r_[np.zeros(19, int), np.repeat([1, 2], 5)]
     target = Target("y", "multiclass", ("common", "few", "fewer", "never held out"))
-    conformal = Conformal(target, np.arange(1, 30) / 100, labels=labels)
+    conformal = ConformalPredictor(target, np.arange(1, 30) / 100, labels=labels)
     assert conformal.class_limits(0.9).tolist() == [0.18, 0.29, 0.29, 0.29]
     assert conformal.class_limits(0.5).tolist() == [0.10, 0.22, 0.27, 0.15]

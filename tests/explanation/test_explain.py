@@ -20,10 +20,10 @@ from scipy.stats.contingency import association
 from sklearn.inspection import partial_dependence as sklearn_dependence
 from sklearn.tree import DecisionTreeRegressor
 
-from outfold.analysis.explanation.calibration import calibrate
+from outfold.analysis.explanation.conformal_calibration import calibrate_conformal
 from outfold.analysis.explanation.correlated_features import associations
-from outfold.analysis.explanation.importance import permutation_importance
 from outfold.analysis.explanation.partial_dependence import partial_dependence
+from outfold.analysis.explanation.permutation_importance import permutation_importance
 from outfold.analysis.explanation.run import explain, feature_importance
 from outfold.core.problem import Target
 from outfold.report.chapters.errors import error_chapters
@@ -164,7 +164,7 @@ def test_awkward_tables_get_a_whole_report(case):
     explanation = explain(trained)
     chapters = [
         *error_chapters(trained),
-        *interval_chapters(calibrate(trained)),
+        *interval_chapters(calibrate_conformal(trained)),
         *explanation_chapters(explanation),
     ]
     page = render_page(case, chapters)

@@ -18,8 +18,8 @@ from explanation.made_up import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from outfold.analysis.explanation.background import background_of
-from outfold.analysis.explanation.reasons import find_reasons, reason_columns
+from outfold.analysis.explanation.shapley_background import fit_shapley_background
+from outfold.analysis.explanation.shapley_values import reason_columns, shapley_values
 from outfold.core import storage
 from outfold.core.errors import InputError
 from outfold.core.problem import Target
@@ -27,7 +27,7 @@ from outfold.core.problem import Target
 
 def reasons_of(trained, rows, count):
     model, target = trained.ensemble, trained.problem.target
-    return pd.DataFrame(reason_columns(model, background_of(trained), rows, target, count))
+    return pd.DataFrame(reason_columns(model, fit_shapley_background(trained), rows, target, count))
 
 
 def total(columns):
@@ -43,7 +43,7 @@ def binary():
 
 def test_contributions_equal_shapley_values_from_every_order():
     trained = known(uniform(600, 4), lambda f: 3 * f.x1 * f.x2 + np.sin(5 * f.x3) * f.x1 - f.x4)
-    model, background, row = trained.ensemble, background_of(trained), uniform(1, 4, 5)
+    model, background, row = trained.ensemble, fit_shapley_background(trained), uniform(1, 4, 5)
     exact = pd.Series(0.0, row.columns)
     for order in permutations(row.columns):
         frame = pd.DataFrame(background.columns)[: len(background.weights)]
@@ -51,7 +51,7 @@ def test_contributions_equal_shapley_values_from_every_order():
             before = background.weights @ model.predict(frame)[:, 0]
             frame[name] = row[name][0]
             exact[name] += (background.weights @ model.predict(frame)[:, 0] - before) / 24
-    found = find_reasons(model, background, row, NUMBER, 4)
+    found = shapley_values(model, background, row, NUMBER, 4)
     assert found.contributions[0] == pytest.approx(exact.to_numpy()[found.columns[0]])
     assert found.remainder[0] == pytest.approx(0, abs=1e-12)
 
@@ -61,7 +61,7 @@ def test_a_linear_model_gives_slope_times_distance_from_the_training_mean():
     slopes = np.linspace(-1, 1, 20)
     trained, rows = known(features, lambda f: f[features.columns] @ slopes), features[:100]
     exact = ((rows - features.mean()) * slopes).to_numpy()
-    found = find_reasons(trained.ensemble, background_of(trained), rows, NUMBER, 3)
+    found = shapley_values(trained.ensemble, fit_shapley_background(trained), rows, NUMBER, 3)
     assert found.contributions == pytest.approx(
         np.take_along_axis(exact, found.columns, 1), abs=0.02
     )
@@ -87,7 +87,7 @@ def test_a_wide_model_names_its_real_columns():
 
 
 def test_a_stored_background_gives_a_row_the_same_reasons_in_any_batch(binary, tmp_path):
-    storage.dump(background_of(binary), tmp_path / "stored")
+    storage.dump(fit_shapley_background(binary), tmp_path / "stored")
     stored, new = storage.load(tmp_path / "stored"), mixed(12, seed=4)
     together = reasons_of(binary, new, 3)
     assert total(together) == pytest.approx(binary.ensemble.predict(new)[:, 1])
@@ -117,7 +117,7 @@ def test_many_classes_explain_the_likeliest():
 
 def test_the_background_holds_no_text_no_rare_level_and_no_real_row(tmp_path):
     features = mixed(400).join(uniform(400, 2))
-    background = background_of(known(features, mixed_signal))
+    background = fit_shapley_background(known(features, mixed_signal))
     storage.dump(background, tmp_path / "stored")
     assert b"person" not in (tmp_path / "stored").read_bytes()
     assert set(background.columns["owner"]) == {None}

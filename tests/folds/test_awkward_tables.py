@@ -8,7 +8,7 @@ from outfold.analysis.assessment.choose_folds import plan_folds
 from outfold.analysis.assessment.learning_curve import learning_curve
 from outfold.analysis.leakage.detection import detect_leakage
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.learn import FoldSettings
 
 
 def awkward(seed):

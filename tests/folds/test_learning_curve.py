@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 from outfold.analysis.assessment.learning_curve import learning_curve, split_loss
 from outfold.core.problem import Target
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.learn import FoldSettings
 from outfold.learn.resampling.plan import make_folds
 from outfold.report.chapters.learning_curve import learning_curve_chapter
 from outfold.report.page import render_page

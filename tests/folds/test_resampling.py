@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from scipy.spatial import cKDTree
 
 from outfold.core.errors import InputError
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.learn import FoldSettings
 from outfold.data.structure.times import as_times
 from outfold.learn.resampling.kfold import grouped_folds, stratified_folds
 from outfold.learn.resampling.plan import make_folds

@@ -108,7 +108,7 @@ def own_flow():
     from prefect import flow, get_run_logger
     from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
-    from outfold.adapters.runtime.prefect_server import shared_url
+    from outfold.adapters.prefect.server import shared_url
 
     settings = get_current_settings()
     assert settings.api.url is None and settings.cloud.enable_orchestration_telemetry

@@ -11,9 +11,9 @@ from prefect.context import FlowRunContext
 from prefect.states import Cancelled, Cancelling
 
 import outfold
-from outfold.adapters.runtime import cancelling
-from outfold.adapters.runtime.prefect_server import connected
-from outfold.adapters.runtime.progress import Progress
+from outfold.adapters.prefect import cancellation as cancelling
+from outfold.adapters.prefect.server import connected
+from outfold.adapters.run.progress import Progress
 from outfold.adapters.tracking.store import connect
 from outfold.app import api
 

@@ -18,7 +18,7 @@ from prefect.runtime import flow_run
 from prefect.states import Completed
 
 from outfold.adapters.prefect.internals import result_of
-from outfold.adapters.runtime.prefect_server import connected
+from outfold.adapters.prefect.server import connected
 from outfold.core import internals
 from outfold.learn.pool import LocalPool
 

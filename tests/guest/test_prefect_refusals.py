@@ -5,7 +5,7 @@ import socket
 import pytest
 from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
-from outfold.adapters.runtime.prefect_server import PrefectServer, check_configured
+from outfold.adapters.prefect.server import PrefectServer, check_configured
 
 
 @pytest.fixture(scope="module")

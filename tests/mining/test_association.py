@@ -14,7 +14,8 @@ from outfold.analysis.mining.association.itemsets import frequent_itemsets, leas
 from outfold.analysis.mining.association.rules import log_p_values
 from outfold.analysis.mining.association.run import mine_rules
 from outfold.core.errors import InputError
-from outfold.core.settings.mining import RuleSearchSettings, RulesSettings
+from outfold.core.settings.analysis import RuleSearchSettings
+from outfold.core.settings.runs import RulesSettings
 
 
 def mine(held, **options):

@@ -9,10 +9,10 @@ from outfold.analysis.mining.clustering.mixture import fit_mixture
 from outfold.analysis.mining.clustering.prototypes import fit_kmeans, fit_kmedians
 from outfold.analysis.mining.clustering.run import find_clusters
 from outfold.analysis.mining.clustering.search import METHODS
-from outfold.analysis.mining.clustering.space import Points
+from outfold.analysis.mining.clustering.space import EncodedRows
 from outfold.core import storage
 from outfold.core.errors import InputError
-from outfold.core.settings.mining import ClusterSearchSettings
+from outfold.core.settings.analysis import ClusterSearchSettings
 
 
 def cluster(frame, **options):
@@ -139,15 +139,15 @@ def test_rows_beyond_the_sample_are_assigned():
 def test_the_mixture_agrees_with_scikit_learn():
     random = np.random.default_rng(5)
     values = np.vstack([random.normal(size=(900, 2)), random.normal(2.5, [0.5, 1.5], (600, 2))])
-    ours = fit_mixture(Points(values, (2,)), 2, 0).assign(Points(values, (2,)))
+    ours = fit_mixture(EncodedRows(values, (2,)), 2, 0).assign(EncodedRows(values, (2,)))
     theirs = GaussianMixture(2, random_state=0, tol=1e-5).fit_predict(values)
     assert adjusted_rand_score(ours, theirs) > 0.97
 
 
 def test_k_medians_is_not_pulled_by_a_tail():
     values = np.r_[np.zeros(90), np.full(10, 5.0), np.full(100, 30.0)][:, None]
-    assert fit_kmedians(Points(values, (1,)), 2, 0).centres.min() == 0
-    assert fit_kmeans(Points(values, (1,)), 2, 0).centres.min() == pytest.approx(0.5)
+    assert fit_kmedians(EncodedRows(values, (1,)), 2, 0).centres.min() == 0
+    assert fit_kmeans(EncodedRows(values, (1,)), 2, 0).centres.min() == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize(

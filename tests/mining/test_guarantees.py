@@ -7,7 +7,7 @@ import pytest
 from outfold.analysis.assessment.bounds import assess_bounds
 from outfold.bounds import validation_bound
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
 from outfold.report.chapters.bounds import bounds_chapter

@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.learn.models.families import experts, projection_pursuit
 from outfold.learn.models.families.bayes_net import fit_bayes_net
 from outfold.learn.models.families.rules import fit_rules

@@ -10,7 +10,7 @@ from production.processes import PATIENCE, mlflow_run, runs_of, started, until
 from tables.test_sql import PASSWORD, postgres  # noqa: F401
 
 import outfold
-from outfold.adapters.runtime import prefect_server
+from outfold.adapters.prefect import server as prefect_server
 
 
 @pytest.fixture

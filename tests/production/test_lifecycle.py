@@ -10,7 +10,7 @@ import pytest
 from production.orders import Site, champion, client, orders, versions
 
 import outfold
-from outfold.core.settings.analysis import ArrivalSettings
+from outfold.core.settings.analysis import LifecycleInputSettings
 
 
 @pytest.fixture
@@ -166,7 +166,7 @@ def test_a_further_target_is_kept_though_the_batch_lacks_it():
     frames = {"archive": orders(50, 0), "data": orders(50, 1).drop(columns=["amount", "weight"])}
     tables = {name: read_table(frame, settings) for name, frame in frames.items()}
     assert (
-        lifecycle_inputs(tables, settings.part(ArrivalSettings), None)
+        lifecycle_inputs(tables, settings.part(LifecycleInputSettings), None)
         .merged.table.frame["weight"]
         .count()
         == 50

@@ -10,7 +10,7 @@ from drift.made_up import NUMBER, fit, reference_of
 from outfold.analysis.monitoring.models import monitor_model
 from outfold.analysis.predictor import SAME_PERIOD
 from outfold.analysis.promotion.rule import compare_models
-from outfold.core.settings.analysis import HarmSettings
+from outfold.core.settings.analysis import VerdictSettings
 from outfold.data.reading import read_table
 from outfold.learn.resampling.period import Period
 from outfold.serving.model import Model
@@ -44,7 +44,7 @@ def rmse(model, frame):
 
 
 def judged(model, frame):
-    return monitor_model(model.predictor, frame, frame["y"].to_numpy(), HarmSettings())
+    return monitor_model(model.predictor, frame, frame["y"].to_numpy(), VerdictSettings())
 
 
 def test_a_mixed_batch_is_judged_updated_and_compared_on_what_predict_gives(model):

@@ -11,7 +11,7 @@ from production.orders import Site, champion, client, orders
 from production.processes import PATIENCE, ended, mlflow_run, runs_of, started, until
 from programs import chromium, find_chromium
 
-from outfold.adapters.runtime import workspace
+from outfold.adapters import workspace
 
 
 def trigger_in_browser(origin, deployment, old, new):

@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-from outfold.adapters.runtime import webhook
+from outfold.adapters import webhook
 from outfold.core.errors import InputError
 
 

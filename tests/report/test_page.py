@@ -6,7 +6,7 @@ import pytest
 from explanation.made_up import boosted, uniform
 from playwright.sync_api import expect
 
-from outfold.analysis.explanation.calibration import calibrate
+from outfold.analysis.explanation.conformal_calibration import calibrate_conformal
 from outfold.analysis.explanation.run import explain
 from outfold.core.findings import Finding
 from outfold.core.problem import Target
@@ -61,7 +61,7 @@ def test_odd_columns_and_classes_reach_a_models_plots_unchanged(opened):
     trained = boosted(features, y, Target("y", "multiclass", tuple(TEXTS[4:])))
     chapters = [
         *error_chapters(trained),
-        *interval_chapters(calibrate(trained)),
+        *interval_chapters(calibrate_conformal(trained)),
         *explanation_chapters(explain(trained)),
     ]
     page = opened(render_page("Odd names", chapters))

@@ -16,10 +16,10 @@ import pandas as pd
 import pytest
 
 from outfold import InputError
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.faults import explained
-from outfold.adapters.runtime.output import check_output, check_predictions_file
-from outfold.adapters.runtime.run import unattended
+from outfold.adapters import workspace
+from outfold.adapters.failures import explained
+from outfold.adapters.run.current import abandoned_runs
+from outfold.adapters.run.output import check_output, check_predictions_file
 from outfold.data.writing import write_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -80,7 +80,7 @@ def test_a_damaged_record_keeps_its_results_and_stops_no_other_run(capsys):
     outputs.mkdir(parents=True)
     (outputs / "summary.json").write_text("{}")
     (outputs.parent / "record.json").touch()
-    assert not list(unattended()) and (outputs / "summary.json").exists()
+    assert not list(abandoned_runs()) and (outputs / "summary.json").exists()
     assert "record.json is damaged" in capsys.readouterr().err
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.adapters.runtime import workspace
+from outfold.adapters import workspace
 
 SECRETS = (b"hushmail", b"hushnote", b"9876543210", b"9.877e+10", b"98,765,4", b"1911-11")
 DROPPED = ("email", "salary", "born", "note")

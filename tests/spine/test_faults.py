@@ -17,9 +17,9 @@ import pytest
 from prefect import flow
 
 import outfold
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.prefect_server import connected
-from outfold.adapters.runtime.workers import ResumingPool
+from outfold.adapters import workspace
+from outfold.adapters.prefect.server import connected
+from outfold.adapters.run.workers import ResumingPool
 from outfold.adapters.tracking.store import connect
 from outfold.learn.pool import InlinePool
 from outfold_tasks import stage as stages

@@ -22,7 +22,7 @@ from generated import FORMATS, PORTABLE, generated, saved
 import outfold
 from outfold.adapters.tracking.pyfunc import write_flavor
 from outfold.core.errors import InputError
-from outfold.core.settings.predict import PredictSettings
+from outfold.core.settings.serving import PredictSettings
 from outfold.data.reading import read_batches, read_table
 from outfold.serving.folder import write_model
 from outfold.serving.model import Model

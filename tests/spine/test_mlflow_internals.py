@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import mlflow
 
-from outfold.adapters.runtime import workspace
+from outfold.adapters import workspace
 from outfold.adapters.tracking import internals
 from outfold.adapters.tracking.store import connect
 

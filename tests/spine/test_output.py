@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 
 from outfold import InputError
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.faults import is_transient
-from outfold.adapters.runtime.output import check_output, deliver
-from outfold.adapters.runtime.terminal import printable
+from outfold.adapters import workspace
+from outfold.adapters.failures import is_transient
+from outfold.adapters.run.output import check_output, deliver
+from outfold.adapters.terminal import printable
 
 
 def results(folder, text):

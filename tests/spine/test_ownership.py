@@ -16,11 +16,12 @@ import pytest
 
 import outfold
 from outfold import InputError
-from outfold.adapters.runtime import workers, workspace
-from outfold.adapters.runtime.output import check_output, deliver
-from outfold.adapters.runtime.progress import Progress
-from outfold.adapters.runtime.record import Record
-from outfold.adapters.runtime.run import current_run, discard, running, unattended
+from outfold.adapters import workspace
+from outfold.adapters.run import workers
+from outfold.adapters.run.current import abandoned_runs, current_run, discard, running
+from outfold.adapters.run.output import check_output, deliver
+from outfold.adapters.run.progress import Progress
+from outfold.adapters.run.record import RunRecord
 from outfold.app import api
 from outfold.core.ownership.changes import mark
 from outfold.core.ownership.predictions import holds_predictions
@@ -94,17 +95,17 @@ def test_what_a_killed_run_left_is_cleared_around_the_users_files(here):
     mine = ["mine/record.json", "mine.lock", f"{RUN}/notes.txt", f"{RUN}/outputs/model/notes.txt"]
     put(here / "runs", *mine, f"{RUN}/predictions-0", f"{RUN}/outputs/model/model.zip")
     put(here / "runs" / RUN, "outputs/summary.json", "extras/findings.json")
-    Record("e", "n", 0, {}, {}).save(here / "runs" / RUN)
-    for folder, _ in unattended():
+    RunRecord("e", "n", 0, {}, {}).save(here / "runs" / RUN)
+    for folder, _ in abandoned_runs():
         discard(folder)
     assert set(files(here / "runs")) == set(mine)
 
 
 def test_a_waiting_run_is_cleared_with_what_logging_it_added(here):
-    with running("drift", RunSettings(), Record("e", "n", 0, {}, {}, "waiting")) as run:
+    with running("drift", RunSettings(), RunRecord("e", "n", 0, {}, {}, "waiting")) as run:
         mark(run.folder, [put(run.outputs, "summary.json", "anything.txt")])
     put(run.folder, "extras/notes.json")
-    for folder, _ in unattended():
+    for folder, _ in abandoned_runs():
         put(folder, "outputs/summary.json", "outputs/model/MLmodel", text="logged")
         discard(folder)
     assert set(files(here / "runs")) == {".gitignore", f"{run.folder.name}/extras/notes.json"}
@@ -115,9 +116,9 @@ MINE = {"notes.txt", "extras/notes.json", "outputs/notes.csv", "outputs/model/no
 
 @pytest.mark.parametrize("state", ["open", "waiting"])
 def test_a_users_files_in_a_run_in_progress_stay(here, state):
-    with running("drift", RunSettings(), Record("e", "n", 0, {}, {}, state)) as run:
+    with running("drift", RunSettings(), RunRecord("e", "n", 0, {}, {}, state)) as run:
         put(run.folder, *MINE, "predictions-0", "outputs/summary.json")
-    for folder, _ in unattended():
+    for folder, _ in abandoned_runs():
         discard(folder)
     assert set(files(run.folder)) == MINE
 

@@ -105,7 +105,7 @@ def test_mlflows_server_answers_raw_rows_as_predict_does(trained):
 
 def test_dask_gives_the_local_result_though_a_worker_is_killed(trained, credit, tmp_path):
     distributed = pytest.importorskip("distributed")
-    from outfold.adapters.runtime.progress import Progress
+    from outfold.adapters.run.progress import Progress
 
     def leave_the_clients_folder(dask_worker):
         os.chdir(dask_worker.local_directory)
@@ -124,7 +124,7 @@ def test_dask_gives_the_local_result_though_a_worker_is_killed(trained, credit, 
                     psutil.Process(victims.pop()).kill()
 
         from outfold.app.launch import launch
-        from outfold.core.settings.train import TrainSettings
+        from outfold.core.settings.runs import TrainSettings
 
         settings = TrainSettings(
             data=str(credit),

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from outfold import InputError
-from outfold.adapters.runtime import prefect_server
+from outfold.adapters.prefect import server as prefect_server
 from outfold.app.cli import COMMANDS
 from outfold.core.settings.config import read_config
 from outfold.core.settings.flows import FLOWS

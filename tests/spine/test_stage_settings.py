@@ -8,7 +8,7 @@ import pytest
 
 from outfold.core.problem_types import PROBLEM_TYPES
 from outfold.core.settings import analysis, data, learn, runs, serving
-from outfold.core.settings.analysis import ArrivalSettings, ChallengeSettings
+from outfold.core.settings.analysis import ChallengeSettings, LifecycleInputSettings
 from outfold.core.settings.base import Settings
 from outfold.core.settings.data import ReadSettings, Task
 from outfold.core.settings.learn import SearchSettings
@@ -38,7 +38,7 @@ def test_a_part_has_only_its_own_fields():
     assert not hasattr(settings.part(SearchSettings), "cores")
     challenge = ChallengeSettings(seed=3, group=None, time="t", span=(14, "day"), holdout=0.3)
     assert settings.part(ChallengeSettings) == challenge
-    assert settings.part(ArrivalSettings).named_columns == ("d", "z", "t")
+    assert settings.part(LifecycleInputSettings).named_columns == ("d", "z", "t")
 
 
 def test_the_reader_is_told_of_dropped_columns_folds_and_a_suite():

@@ -14,11 +14,12 @@ import httpx
 import pytest
 
 import outfold
-from outfold.adapters.runtime import prefect_server, workspace
-from outfold.adapters.runtime.record import Record
-from outfold.adapters.runtime.run import running
+from outfold.adapters import workspace
+from outfold.adapters.prefect import server as prefect_server
+from outfold.adapters.run.current import running
+from outfold.adapters.run.record import RunRecord
 from outfold.adapters.tracking import registry, runs
-from outfold.adapters.tracking.locate import open_model
+from outfold.adapters.tracking.model_uris import open_model
 from outfold.adapters.tracking.run_logging import log_waiting_runs
 from outfold.adapters.tracking.store import TrackingError, connect, tracking_uri
 from outfold.core.errors import OutfoldError
@@ -42,7 +43,7 @@ def dead():
 
 
 def leave_waiting(trained, register, experiment="waiting", opened=False):
-    record = Record(experiment, "train", time.time(), {}, {"outfold.flow": "train"}, "waiting")
+    record = RunRecord(experiment, "train", time.time(), {}, {"outfold.flow": "train"}, "waiting")
     record.register = register
     if opened:
         runs.open_run(record)

@@ -18,12 +18,12 @@ from production.orders import orders
 from spine.test_stores import leave_waiting
 
 import outfold
-from outfold.adapters.runtime.output import deliver
-from outfold.adapters.runtime.record import Record
-from outfold.adapters.runtime.run import discard, unattended
+from outfold.adapters.run.current import abandoned_runs, discard
+from outfold.adapters.run.output import deliver
+from outfold.adapters.run.record import RunRecord
 from outfold.adapters.tracking import registry, runs, store
 from outfold.adapters.tracking.history import read_history
-from outfold.adapters.tracking.locate import open_model
+from outfold.adapters.tracking.model_uris import open_model
 from outfold.adapters.tracking.run_comparison import GROUP_TAG, STANDING_TAG
 from outfold.adapters.tracking.run_logging import log_waiting_runs
 from outfold.adapters.tracking.server import MlflowServer
@@ -91,7 +91,7 @@ def gateway(target=None):
 @pytest.fixture(autouse=True)
 def nothing_left_waiting():
     yield
-    for folder, _ in unattended():
+    for folder, _ in abandoned_runs():
         discard(folder)
 
 
@@ -248,7 +248,7 @@ def test_sync_adds_one_version_though_the_answer_was_lost(trained, team):
 def test_sync_leaves_a_folder_that_was_edited_or_has_gone_to_another_run(trained, team, tmp_path):
     for _ in range(2):
         leave_waiting(trained, None)
-    for (folder, record), name in zip(unattended(), ("edited", "taken"), strict=True):
+    for (folder, record), name in zip(abandoned_runs(), ("edited", "taken"), strict=True):
         record.out, record.tags["prefect.flow_run_id"] = str(tmp_path / name), "edited"
         record.save(folder)
         (folder / "outputs" / "summary.json").write_text(json.dumps({"prefect_run_id": name}))
@@ -308,7 +308,7 @@ def test_a_colleagues_runs_are_read_but_never_needed_for_writing(cli, team, tmp_
 
 def test_a_colleagues_standing_is_left_if_it_may_not_be_written(team):
     tags = {GROUP_TAG: "group", "outfold.gates": "failed"}
-    theirs, ours = (Record("shared", name, time.time(), {}, tags) for name in ("theirs", "ours"))
+    theirs, ours = (RunRecord("shared", name, time.time(), {}, tags) for name in ("theirs", "ours"))
     for record in (theirs, ours):
         runs.open_run(record)
     team.before = lambda _, __, body: theirs.run_id.encode() in body and DENIED
@@ -319,7 +319,7 @@ def test_a_colleagues_standing_is_left_if_it_may_not_be_written(team):
 
 def test_a_deleted_experiment_stays_deleted_and_gives_up_its_name(team):
     for _ in range(3):
-        record = Record("again", "run", time.time(), {}, {})
+        record = RunRecord("again", "run", time.time(), {}, {})
         runs.open_run(record)
         experiment = connect().get_experiment_by_name("again").experiment_id
         everywhere = [each.experiment_id for each in connect().search_experiments(view_type=3)]
@@ -339,7 +339,7 @@ def test_two_threads_log_at_once_and_leave_the_users_mlflow_as_it_was(trained, t
         return mlflow.active_run().info.run_id, mlflow.get_active_model_id(), uris, dict(os.environ)
 
     def log(_):
-        record = Record("both", "run", time.time(), {}, {}, metrics={"ours": 1.0})
+        record = RunRecord("both", "run", time.time(), {}, {}, metrics={"ours": 1.0})
         runs.open_run(record)
         runs.log_results(record)
         runs.close_run(record, "FINISHED")

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.data import ReadSettings
 from outfold.data.reading import read_table
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.data import ReadSettings
 from outfold.data.notes import add_up
 from outfold.data.sources.batch import Request
 from outfold.data.sources.opening import open_source

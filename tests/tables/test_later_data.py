@@ -8,7 +8,7 @@ import pytest
 from reading_tools import counts, values
 
 from outfold.core.errors import InputError
-from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.data import ReadSettings
 from outfold.data.notes import findings_of
 from outfold.data.reading import read_batches, read_table
 from outfold.data.schema import ColumnFormat, Schema

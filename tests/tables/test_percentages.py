@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from outfold.core.errors import InputError
-from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.data import ReadSettings
 from outfold.data.reading import read_table
 
 

@@ -9,9 +9,9 @@ from reading_tools import counts, values
 
 from outfold.analysis.diagnostics.terms import numeric_values
 from outfold.core.errors import InputError
+from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.reading import ReadSettings
-from outfold.core.settings.train import TrainSettings
+from outfold.core.settings.runs import TrainSettings
 from outfold.data.classes import class_positions
 from outfold.data.notes import findings_of
 from outfold.data.reading import read_batches, read_table

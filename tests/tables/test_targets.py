@@ -4,10 +4,10 @@ import pytest
 from reading_tools import counts
 
 from outfold.core.errors import InputError
-from outfold.core.settings.search import SearchSettings
-from outfold.core.settings.target import ColumnSettings, TargetSettings
+from outfold.core.settings.data import ColumnSettings, TargetSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.data.reading import read_table
-from outfold.data.targets import build_problem, code_labels, usable_features
+from outfold.data.targets import build_problem, code_labels, informative_features
 from outfold.learn.features.encoder import fit_encoder
 from outfold.learn.models.probe_model import fit_probe_model
 from outfold.learn.resampling.plan import make_folds
@@ -115,7 +115,7 @@ def test_a_reserved_column_reaches_the_context_even_if_dropped():
 
 def test_features_without_a_target():
     table = read_table(pd.DataFrame({"id": range(12), "x": [1, 2] * 6, "z": [1, 2] * 6}))
-    frame, dropped = usable_features(table, ColumnSettings(drop=("z",)))
+    frame, dropped = informative_features(table, ColumnSettings(drop=("z",)))
     assert (list(frame), set(dropped)) == (["x"], {"id", "z"})
 
 

@@ -13,7 +13,7 @@ import xlsxwriter
 from reading_tools import counts, values
 
 from outfold.core.errors import InputError
-from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.data import ReadSettings
 from outfold.data.reading import read_batches, read_table
 from outfold.data.sources.batch import Request
 from outfold.data.sources.opening import open_source

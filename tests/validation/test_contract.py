@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outfold.adapters.validation.contract import hold_to
+from outfold.adapters.validation.contract import validate_table
 from outfold.analysis.validation import screening
 from outfold.analysis.validation.learning import learn_contract
 from outfold.core.errors import InputError
@@ -31,7 +31,7 @@ BATCH = population(300, 1).drop(columns="y")
 
 
 def raised(batch, suite=SUITE, used=USED, extra=None):
-    validation = hold_to(suite, read_table(batch, schema=TRAINING.schema), used, extra)
+    validation = validate_table(suite, read_table(batch, schema=TRAINING.schema), used, extra)
     return [(each.code, each.status, *each.columns) for each in validation.findings if each.raised]
 
 
@@ -79,7 +79,7 @@ def test_fresh_samples_of_any_size_pass(screened):
 
 def test_one_row_with_a_gap_is_not_a_blank_column_and_says_so(screened):
     table = read_table(BATCH[:1].assign(home=None), schema=TRAINING.schema)
-    validation = hold_to(SUITE, table, USED)
+    validation = validate_table(SUITE, table, USED)
     assert not validation.broken
     assert any(each.status == "not_run" and "home" in each.columns for each in validation.findings)
 
@@ -108,7 +108,7 @@ def test_a_users_own_suite_is_added_and_kept(tmp_path, screened):
     rule = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "income"}}
     path = tmp_path / "suite.json"
     path.write_text(json.dumps({"name": "mine", "expectations": [rule]}))
-    validation = hold_to(SUITE, TRAINING, (), path)
+    validation = validate_table(SUITE, TRAINING, (), path)
     (failed,) = [each for each in validation.findings if each.raised]
     assert (failed.code, failed.status) == ("expectation", "failed")
     assert TRAINING.frame.income[np.array(failed.rows) - 1].isna().all()

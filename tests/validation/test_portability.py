@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from generated import AWKWARD, generated, saved
 
-from outfold.adapters.validation.contract import hold_to
+from outfold.adapters.validation.contract import validate_table
 from outfold.analysis.validation.learning import learn_contract
 from outfold.app.checking import check_table
 from outfold.core.errors import InputError
@@ -41,7 +41,7 @@ def test_a_table_keeps_the_contract_learnt_from_it(seed, tmp_path):
     table = read_table(source)
     suite = learn_contract(table)
     for again in (table, read_table(source, schema=table.schema))[: 2 if seed < 2 else 1]:
-        assert [each for each in hold_to(suite, again, names).findings if each.raised] == []
+        assert [each for each in validate_table(suite, again, names).findings if each.raised] == []
     results = plain_results(suite, loaded)
     assert len(results) >= len(names) - 2
     assert [each.expectation_config for each in results if not each.success] == []
@@ -51,7 +51,9 @@ def test_columns_that_differ_only_in_case_are_judged_apart():
     frame = generated(np.random.default_rng(0), 200, ["Skew.Maxis", "Skew.maxis"])
     table = read_table(frame)
     batch = read_table(frame * [1, 100], schema=table.schema)
-    raised = [each for each in hold_to(learn_contract(table), batch, frame).findings if each.raised]
+    raised = [
+        each for each in validate_table(learn_contract(table), batch, frame).findings if each.raised
+    ]
     assert [(each.code, each.columns) for each in raised] == [("unit_change", ("Skew.maxis",))]
 
 
@@ -71,7 +73,7 @@ def test_a_contract_holds_no_value_of_one_person():
     for name in ("pay", "stamp"):
         assert not any(str(value) in text for value in frame[name].agg(["min", "median", "max"]))
     rare = read_table(frame[-1:], schema=table.schema)
-    assert not any(each.raised for each in hold_to(suite, rare, frame).findings)
+    assert not any(each.raised for each in validate_table(suite, rare, frame).findings)
 
 
 @pytest.mark.parametrize("name", ["iso.csv", "a.parquet"])
@@ -92,14 +94,14 @@ def test_a_users_suite_gets_the_verdicts_of_great_expectations_itself(name, tmp_
     }
     path = saved(frame, tmp_path, name)
     table = read_table(path)
-    first = hold_to(learn_contract(table), table, (), own)
-    again = hold_to(first.suite, read_table(path, schema=table.schema), ())
+    first = validate_table(learn_contract(table), table, (), own)
+    again = validate_table(first.suite, read_table(path, schema=table.schema), ())
     for validation in (first, again):
         verdicts = [each["success"] for each in validation.result["results"][-5:]]
         assert verdicts == [False, True, True, False, True]
     assert sum(each.success for each in plain_results(own, frame)) == 3
     with pytest.raises(InputError, match="suite_parameters"):
-        hold_to({"expectations": []}, table, (), own | {"suite_parameters": {}})
+        validate_table({"expectations": []}, table, (), own | {"suite_parameters": {}})
 
 
 def test_an_earlier_contract_has_size_columns_and_its_user_saw_parsed_values():
@@ -109,13 +111,13 @@ def test_an_earlier_contract_has_size_columns_and_its_user_saw_parsed_values():
     frame = pd.DataFrame({"x": [-2.5, 0, 1.5] * 4, "ok": ["yes", "no"] * 6})
     for factor in (1, 100):
         batch = read_table(frame.assign(x=frame.x * factor))
-        assert hold_to(suite, batch, ["x"]).broken == (factor == 100)
+        assert validate_table(suite, batch, ["x"]).broken == (factor == 100)
 
 
 def test_a_boolean_that_predict_would_refuse_breaks_the_contract():
     table = read_table(pd.DataFrame({"ok": ["yes", "no"] * 20}))
     batch = read_table(pd.DataFrame({"ok": ["yes", "maybe"] * 20}), schema=table.schema)
-    assert hold_to(learn_contract(table), batch, ["ok"]).broken
+    assert validate_table(learn_contract(table), batch, ["ok"]).broken
 
 
 def test_an_empty_contract_is_not_said_to_be_kept():

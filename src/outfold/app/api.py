@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from outfold.adapters.runtime.result import Result
-from outfold.adapters.runtime.terminal import progress_for_python
-from outfold.adapters.tracking.locate import open_model
+from outfold.adapters.run.result import Result
+from outfold.adapters.terminal import progress_for_python
+from outfold.adapters.tracking.model_uris import open_model
 from outfold.app.launch import launch
 from outfold.app.settings_help import taking
 from outfold.core.errors import InputError

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from outfold.adapters.runtime.result import Result
-from outfold.adapters.runtime.summary import summarise
-from outfold.adapters.tracking.locate import open_model
-from outfold.adapters.validation.contract import hold_to, read_suite
+from outfold.adapters.run.result import Result
+from outfold.adapters.run.summary import summarise
+from outfold.adapters.tracking.model_uris import open_model
+from outfold.adapters.validation.contract import read_suite, validate_table
 from outfold.analysis.validation.profile import SAMPLE_ROWS, profile_batches
 from outfold.analysis.validation.results import TableCheck
 from outfold.analysis.validation.suites import Suite, needs_every_row
@@ -20,7 +20,7 @@ from outfold.data.reading import read_batches, read_table
 from outfold.data.schema import Schema
 from outfold.data.sources.opening import Source
 from outfold.data.targets import build_problem
-from outfold.data.usable import left_out_findings, unusable
+from outfold.data.uninformative_columns import left_out_findings, uninformative_columns
 from outfold.report.chapters.data import check_chapters
 from outfold.report.page import render_page
 
@@ -66,11 +66,11 @@ def check_table(
         problem = build_problem(table, TargetSettings(target=settings.target))
         found = problem.findings
     elif schema is None:
-        found = left_out_findings(unusable(table, table.frame, ()))
+        found = left_out_findings(uninformative_columns(table, table.frame, ()))
     found = profile.renumbered(found)
     if contract or settings.suite:
         held = table if whole is None else whole
-        validation = hold_to(contract or {"expectations": []}, held, used, settings.suite)
+        validation = validate_table(contract or {"expectations": []}, held, used, settings.suite)
         found += profile.renumbered(validation.findings) if whole is None else validation.findings
     reported = {(each.code, column) for each in found for column in each.columns}
     noted = [each for each in table.findings if (each.code, *each.columns) not in reported]

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from uuid import UUID
 from zoneinfo import available_timezones
 
-from outfold.adapters.runtime import prefect_server, webhook, workspace
+from outfold.adapters import webhook, workspace
+from outfold.adapters.prefect import server as prefect_server
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import InputError, OutfoldError, suggestion
 from outfold.core.process import settle_environment
@@ -143,7 +144,7 @@ def answering(url: str) -> Iterator[None]:
 
 
 def _job(flow: str, settings: RunSettings, schedule: Mapping[str, Any], stem: str) -> Job:
-    from outfold.adapters.runtime.preflight import check_task
+    from outfold.adapters.run.preflight import check_task
 
     check_task(settings)
     for source in (getattr(settings, key) for key in FLOWS[flow].tables):

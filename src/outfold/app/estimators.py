@@ -24,7 +24,7 @@ from outfold.data.names import header_names
 from outfold.data.reading import read_table
 from outfold.data.schema import Schema
 from outfold.data.table import Table
-from outfold.data.targets import usable_features
+from outfold.data.targets import informative_features
 from outfold.learn.pool import InlinePool, LocalPool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
@@ -115,7 +115,7 @@ class _Engine(BaseEstimator):
             features = table.frame
         else:
             table = self._read(X)
-            features = usable_features(table, ColumnSettings())[0]
+            features = informative_features(table, ColumnSettings())[0]
         self.schema_ = table.schema
         check = InputCheck(list(features), {})
         check.add(table)

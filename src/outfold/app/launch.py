@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from outfold.adapters.runtime import prefect_server
-from outfold.adapters.runtime.progress import Progress, watched_by
-from outfold.adapters.runtime.webhook import reporting_failure
+from outfold.adapters.prefect import server as prefect_server
+from outfold.adapters.run.progress import Progress, watched_by
+from outfold.adapters.webhook import reporting_failure
 from outfold.core.libraries import importing, load_great_expectations, load_mlflow, load_prefect
 from outfold.core.process import preserved, random_state_kept, setting
 from outfold.core.settings.config import with_absolute_paths
@@ -15,7 +15,7 @@ from outfold.core.settings.flows import FLOWS
 from outfold.core.settings.runs import RunSettings, TrainSettings
 
 if TYPE_CHECKING:
-    from outfold.adapters.runtime.result import Result
+    from outfold.adapters.run.result import Result
 
 
 @preserved()
@@ -32,9 +32,10 @@ def launch(
     with watched_by(progress), reporting_failure(name):
         with importing():
             _warm_workers(settings)
-            from outfold.adapters.runtime import inputs, preflight, run
+            from outfold.adapters.run import current as run
+            from outfold.adapters.run import inputs, preflight
 
-            held = inputs.Held(frames)
+            held = inputs.InMemoryInputs(frames)
             preflight.check_locations(entry, settings, held)
             settings = with_absolute_paths(name, settings, frames)
             preflight.check_columns(settings, held)

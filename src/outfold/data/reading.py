@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import pandas as pd
 
 from outfold.core.errors import InputError
-from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.data import ReadSettings
+from outfold.data.batch_conversion import LARGE_CELLS, BatchConverter, Lookahead
 from outfold.data.columns.base import ParseOptions
-from outfold.data.judging import LARGE, BatchConverter, Lookahead
 from outfold.data.names import UNNAMED, find_column, fold
 from outfold.data.schema import Schema
 from outfold.data.sources.batch import Batch, Request, empty_source
@@ -107,7 +107,7 @@ def _table(
     origin: tuple[str, str],
 ) -> Table:
     cells, stored, rows = batch.cells, schema.columns if schema else {}, len(batch)
-    large = rows * len(cells) > LARGE
+    large = rows * len(cells) > LARGE_CELLS
     # A user's own expectations are about the cells as given.
     given = dict(cells) if schema or not large or settings.suite else {}
     rows_before, dropped = converter.rows, _named(settings.drop, keys)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from outfold.core.settings.reading import ColumnType
+from outfold.core.settings.data import ColumnType
 from outfold.core.storage import storable
 
 

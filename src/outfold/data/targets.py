@@ -10,11 +10,16 @@ from outfold.core.errors import InputError
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem, Target
 from outfold.core.problem_types import PROBLEM_TYPES
-from outfold.core.settings.target import ColumnSettings, TargetSettings
+from outfold.core.settings.data import ColumnSettings, TargetSettings
 from outfold.data.classes import class_findings, class_positions, find_classes, infer_problem_type
 from outfold.data.notes import MAX_ROWS, counted
 from outfold.data.table import Table
-from outfold.data.usable import DROPPED, chosen_columns, left_out_findings, unusable
+from outfold.data.uninformative_columns import (
+    DROPPED,
+    drop_and_keep,
+    left_out_findings,
+    uninformative_columns,
+)
 
 # Fewer rows cannot be split into folds that both train and score a model.
 MIN_ROWS = 10
@@ -24,7 +29,7 @@ def build_problem(table: Table, settings: TargetSettings, reserved: Iterable[str
     """The rows that have a target. `reserved` columns are context, and never features."""
     name = table.find(settings.target, "--target")
     weight = table.find(settings.weight, "--weight") if settings.weight else None
-    drop, _ = chosen_columns(table, settings)
+    drop, _ = drop_and_keep(table, settings)
     aside = {table.find(each, "A setting"): "used to plan the folds" for each in reserved}
     if weight:
         aside[weight] = "row weights"
@@ -57,7 +62,9 @@ def build_problem(table: Table, settings: TargetSettings, reserved: Iterable[str
     return Problem(features, y, target, weights, rows, context, dropped, findings)
 
 
-def usable_features(table: Table, settings: ColumnSettings) -> tuple[pd.DataFrame, dict[str, str]]:
+def informative_features(
+    table: Table, settings: ColumnSettings
+) -> tuple[pd.DataFrame, dict[str, str]]:
     """For work without a target: the features, and why each other column was left out."""
     features, _, dropped = _features(table, table.frame, settings, {})
     return features, dropped
@@ -67,9 +74,9 @@ def _features(
     table: Table, frame: pd.DataFrame, settings: ColumnSettings, aside: dict[str, str]
 ) -> tuple[pd.DataFrame, dict[str, str], dict[str, str]]:
     """The features, the reasons against uninformative columns, and those against all others."""
-    drop, keep = chosen_columns(table, settings)
+    drop, keep = drop_and_keep(table, settings)
     candidates = frame.drop(columns=list({*drop, *aside}))
-    reasons = unusable(table, candidates, keep)
+    reasons = uninformative_columns(table, candidates, keep)
     dropped = dict.fromkeys(drop, DROPPED) | reasons | aside
     if len(reasons) == candidates.shape[1]:
         why = "; ".join(f"{name!r}: {reason}" for name, reason in list(dropped.items())[:6])

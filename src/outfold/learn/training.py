@@ -10,7 +10,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import OutfoldError
 from outfold.core.metrics import Metric
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.learn.candidate import EnsembleMember, Recipe
 from outfold.learn.ensemble import Ensemble, FittedMember
 from outfold.learn.models.portfolio import TableShape

@@ -1,9 +1,9 @@
 """An experiment, set up so that its list of runs is enough to choose between them."""
 
-from outfold.adapters.runtime import workspace
+from outfold.adapters import workspace
 from outfold.adapters.tracking.internals import experiment_tags, page_of
 from outfold.adapters.tracking.run_comparison import GROUP_TAG, STANDING_TAG
-from outfold.adapters.tracking.store import DATABASE_SERVERS, every, reaching, tracking_uri
+from outfold.adapters.tracking.store import DATABASE_SERVERS, all_pages, mlflow_client, tracking_uri
 
 # isort: split
 from mlflow import MlflowClient
@@ -55,8 +55,8 @@ def _release_name(client: MlflowClient, deleted: str, name: str) -> None:
 
 def latest_page() -> str:
     """The fragment, in MLflow's UI, of the experiment that had our latest run."""
-    with reaching() as client:
-        experiments = {each.experiment_id: each for each in every(client.search_experiments)}
+    with mlflow_client() as client:
+        experiments = {each.experiment_id: each for each in all_pages(client.search_experiments)}
         ours = "tags.`outfold.flow` != ''"
         latest = client.search_runs(list(experiments)[:100], ours, max_results=1)
     return page_of(experiments[latest[0].info.experiment_id] if latest else None)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from outfold.adapters.runtime.record import Record
+from outfold.adapters.run.record import RunRecord
 from outfold.adapters.tracking import runs
-from outfold.adapters.tracking.store import ForbiddenError, every, reaching
+from outfold.adapters.tracking.store import ForbiddenError, all_pages, mlflow_client
 from outfold.core import storage
 from outfold.report.chapters.history import Entry
 
@@ -53,7 +53,7 @@ class History:
 def read_history(model: str, *former: str) -> History:
     """The model's batches, the oldest first, from every experiment and its `former` keys too."""
     batches: dict[str, PastBatch] = {}
-    with reaching() as client:
+    with mlflow_client() as client:
         found = [run for key in (model, *former) for run in _runs(client, key)]
     for run in sorted(found, key=lambda run: run.info.start_time):
         tags = run.data.tags
@@ -76,7 +76,7 @@ def read_history(model: str, *former: str) -> History:
 
 
 def read_stored(batch: PastBatch) -> Any:
-    with reaching() as client, tempfile.TemporaryDirectory() as place:
+    with mlflow_client() as client, tempfile.TemporaryDirectory() as place:
         return storage.load(Path(client.download_artifacts(batch.run_ids[-1], STORED, place)))
 
 
@@ -84,7 +84,7 @@ def log_realised_score(batch: PastBatch, metrics: Mapping[str, float], verdict: 
     """Put the realised score beside the estimate. Returns the runs that we may write to."""
     written = []
     for run_id in batch.run_ids:
-        with suppress(ForbiddenError), reaching() as client:
+        with suppress(ForbiddenError), mlflow_client() as client:
             runs.log_values(client, run_id, metrics, {VERDICT_TAG: verdict})
             written.append(run_id)
     return written
@@ -96,16 +96,16 @@ def log_labels(
     metrics: Mapping[str, float],
     verdict: str,
     stored: object,
-    current: Record,
+    current: RunRecord,
 ) -> None:
     """Keep the labels on the batch's latest run or, if that is a colleague's, on a new one."""
     with tempfile.TemporaryDirectory() as place:
         storage.dump(stored, Path(place) / STORED)
         if (latest := batch.run_ids[-1]) in log_realised_score(batch, metrics, verdict):
-            with reaching() as client:
+            with mlflow_client() as client:
                 client.log_artifact(latest, str(Path(place) / STORED))
             return
-        own = Record(current.experiment, f"labels of {batch.name}", time.time(), {}, {})
+        own = RunRecord(current.experiment, f"labels of {batch.name}", time.time(), {}, {})
         own.tags = {"mlflow.parentRunId": current.run_id} if current.run_id else {}
         runs.open_run(own)
         # The tags make it part of the history, so they come after the file.
@@ -118,8 +118,8 @@ def log_labels(
 
 
 def _runs(client: MlflowClient, model: str) -> Iterator[Run]:
-    experiments = [each.experiment_id for each in every(client.search_experiments)]
+    experiments = [each.experiment_id for each in all_pages(client.search_experiments)]
     # Only letters and digits reach the query, since a model folder may come from anywhere.
     wanted = f"tags.`{MODEL_TAG}` = '{''.join(filter(str.isalnum, model))}'"
     for start in range(0, len(experiments), 100):
-        yield from every(client.search_runs, experiments[start : start + 100], wanted)
+        yield from all_pages(client.search_runs, experiments[start : start + 100], wanted)

@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from outfold.adapters.runtime.record import Record
+from outfold.adapters.run.record import RunRecord
 from outfold.adapters.tracking import registry, runs
-from outfold.adapters.tracking.changes import reporting_changes
-from outfold.adapters.tracking.locate import open_model
+from outfold.adapters.tracking.model_uris import open_model
 from outfold.adapters.tracking.registry import DECISION_TAG, REPLACED_TAG, Version
-from outfold.adapters.tracking.store import TrackingError, reaching, shown_uri
+from outfold.adapters.tracking.registry_changes import reporting_changes
+from outfold.adapters.tracking.store import TrackingError, mlflow_client, shown_uri
 from outfold.core.errors import InputError, suggestion, with_notes
 
 
@@ -42,7 +42,7 @@ def rollback(name: str, to: int | None = None) -> int:
 
 
 def _champion(name: str) -> Version | None:
-    with reaching(registry=True) as client:
+    with mlflow_client(registry=True) as client:
         if registry.find_model(client, name) is None:
             names = [each.name for each in client.search_registered_models()]
             hint = suggestion(name, names) if names else "Check OUTFOLD_HOME."
@@ -58,7 +58,7 @@ def _logged(command: str, name: str, before: Version | None, after: int) -> Iter
     experiment = open_model(f"models:/{name}/{after}").experiment or name
     params = {"register": name, "from": str(before.number) if before else "none", "to": str(after)}
     tags = {"outfold.flow": command}
-    record = Record(experiment, f"{command} to version {after}", time.time(), params, tags)
+    record = RunRecord(experiment, f"{command} to version {after}", time.time(), params, tags)
     runs.open_own_run(record)
     try:
         with reporting_changes():

@@ -9,15 +9,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from outfold.adapters.runtime.record import Record
-from outfold.adapters.tracking.changes import note_change
+from outfold.adapters.run.record import RunRecord
+from outfold.adapters.tracking.registry_changes import note_change
 from outfold.adapters.tracking.store import (
     TrackingError,
     UnusableStoreError,
-    every,
+    all_pages,
     has_registry_server,
     is_absent,
-    reaching,
+    mlflow_client,
     registry_uri,
 )
 from outfold.core import storage
@@ -78,7 +78,7 @@ class RegistryState:
 
 
 def read_registry(name: str) -> RegistryState:
-    with reaching(registry=True) as client:
+    with mlflow_client(registry=True) as client:
         if (model := find_model(client, name)) is None:
             return RegistryState(name)
         number = model.aliases.get(ALIAS)
@@ -94,21 +94,21 @@ def read_versions(name: str) -> list[Version]:
     """Every version, the oldest first."""
     # A search cannot escape a quote, so a wildcard stands for all but letters and digits.
     pattern = "".join(each if each.isalnum() else "_" for each in name)
-    with reaching(registry=True) as client:
-        found = every(client.search_model_versions, f"name LIKE '{pattern}'")
+    with mlflow_client(registry=True) as client:
+        found = all_pages(client.search_model_versions, f"name LIKE '{pattern}'")
         return sorted((_version(v) for v in found if v.name == name), key=lambda v: v.number)
 
 
-def version_of(record: Record) -> str | None:
+def version_of(record: RunRecord) -> str | None:
     """The version that the run has already. A request can succeed though its answer is lost."""
     if not (record.register and record.run_id):
         return None
-    with reaching(registry=True) as client:
-        found = every(client.search_model_versions, f"run_id = '{record.run_id}'")
+    with mlflow_client(registry=True) as client:
+        found = all_pages(client.search_model_versions, f"run_id = '{record.run_id}'")
         return next((str(each.version) for each in found if each.name == record.register), None)
 
 
-def add_version(record: Record) -> str:
+def add_version(record: RunRecord) -> str:
     """Register the run's logged model, once however often this is called."""
     assert record.register and record.model_id
     name, model_id = record.register, None
@@ -119,10 +119,10 @@ def add_version(record: Record) -> str:
         source = f"runs:/{record.run_id}/{MODEL_NAME}"
     else:
         # Given the model's URI, MLflow would look it up in the process-wide store, not in ours.
-        with reaching() as client:
+        with mlflow_client() as client:
             model_id = record.model_id
             source = client.get_logged_model(model_id).artifact_location
-    with reaching(registry=True) as client:
+    with mlflow_client(registry=True) as client:
         try:
             client.create_registered_model(name)
         except MlflowException as error:
@@ -139,21 +139,21 @@ def add_version(record: Record) -> str:
 
 def mark_handled(state: RegistryState, key: str) -> None:
     keys = [*(each for each in state.handled if each != key), key][-_MAX_HANDLED:]
-    with reaching(registry=True) as client:
+    with mlflow_client(registry=True) as client:
         client.set_registered_model_tag(state.name, _HANDLED_TAG, " ".join(keys))
 
 
 def note_attempt(name: str, attempt: Attempt, rows: object) -> None:
-    with reaching() as client, tempfile.TemporaryDirectory() as place:
+    with mlflow_client() as client, tempfile.TemporaryDirectory() as place:
         storage.dump(rows, Path(place) / TRIED_ROWS)
         client.log_artifact(attempt.run_id, str(Path(place) / TRIED_ROWS))
-    with reaching(registry=True) as client:
+    with mlflow_client(registry=True) as client:
         client.set_registered_model_tag(name, _ATTEMPT_TAG, json.dumps(asdict(attempt)))
 
 
 def read_rows(run_id: str | None, artifact: str) -> Any:
     """None if the run did not keep them, or is gone."""
-    with reaching() as client, tempfile.TemporaryDirectory() as place:
+    with mlflow_client() as client, tempfile.TemporaryDirectory() as place:
         try:
             if not run_id or artifact not in {each.path for each in client.list_artifacts(run_id)}:
                 return None
@@ -165,7 +165,7 @@ def read_rows(run_id: str | None, artifact: str) -> Any:
 
 
 def tag_version(name: str, number: int, tags: Mapping[str, str]) -> None:
-    with reaching(registry=True) as client:
+    with mlflow_client(registry=True) as client:
         for key, value in tags.items():
             client.set_model_version_tag(name, str(number), key, value)
 
@@ -206,7 +206,7 @@ def _changing(change: str) -> Iterator[MlflowClient]:
     """A server may carry out a request and fail before it has answered."""
     sent = False
     try:
-        with reaching(registry=True) as client:
+        with mlflow_client(registry=True) as client:
             sent = registry_uri().startswith("http")
             yield client
     except TrackingError as error:

@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from outfold.adapters.tracking.store import ForbiddenError, every, reaching
+from outfold.adapters.tracking.store import ForbiddenError, all_pages, mlflow_client
 from outfold.core.arrays import Floats
 from outfold.core.rounding import number
 from outfold.core.stats import jackknife_error
@@ -37,12 +37,12 @@ def comparison_tags(trained: TrainingResult) -> dict[str, str]:
 
 def update_comparison(experiment: str, group: str) -> None:
     """A colleague's run that we may not write to keeps its tag until their next run."""
-    with reaching() as client:
-        found = every(client.search_runs, [experiment], f"tags.`{GROUP_TAG}` = '{group}'")
+    with mlflow_client() as client:
+        found = all_pages(client.search_runs, [experiment], f"tags.`{GROUP_TAG}` = '{group}'")
         tags = {run.info.run_id: run.data.tags for run in found}
     for run_id, comparison in compare_runs(tags).items():
         if tags[run_id].get(STANDING_TAG) != comparison:
-            with suppress(ForbiddenError), reaching() as client:
+            with suppress(ForbiddenError), mlflow_client() as client:
                 client.set_tag(run_id, STANDING_TAG, comparison, synchronous=True)
 
 

@@ -8,20 +8,20 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from outfold.adapters.runtime.output import SUMMARY, deliver
-from outfold.adapters.runtime.record import Record
-from outfold.adapters.runtime.run import discard, unattended
-from outfold.adapters.runtime.summary import as_json
+from outfold.adapters.run.current import abandoned_runs, discard
+from outfold.adapters.run.output import SUMMARY, deliver
+from outfold.adapters.run.record import RunRecord
+from outfold.adapters.run.summary import as_json
 from outfold.adapters.tracking import registry, runs
-from outfold.adapters.tracking.changes import reporting_changes
 from outfold.adapters.tracking.pyfunc import write_flavor
+from outfold.adapters.tracking.registry_changes import reporting_changes
 from outfold.adapters.tracking.store import TrackingError, shown_uri
 from outfold.core import ownership
 from outfold.core.errors import InputError
 from outfold.serving.folder import MANIFEST
 
 
-def log_run(record: Record, folder: Path) -> None:
+def log_run(record: RunRecord, folder: Path) -> None:
     """Log what the folder holds, and add to its summary where that went."""
     outputs = folder / "outputs"
     try:
@@ -41,7 +41,7 @@ def log_run(record: Record, folder: Path) -> None:
         record.save(folder)
 
 
-def register_model(record: Record, folder: Path) -> None:
+def register_model(record: RunRecord, folder: Path) -> None:
     """Add the logged model to the registry if asked to, and its version to every summary."""
     if not (record.register and record.model_id):
         return
@@ -52,7 +52,7 @@ def register_model(record: Record, folder: Path) -> None:
     runs.log_file(record, outputs / SUMMARY)
 
 
-def run_location(record: Record) -> dict[str, object]:
+def run_location(record: RunRecord) -> dict[str, object]:
     """The entries of a summary that say where its run is."""
     entries: dict[str, object] = {
         "run_id": record.run_id,
@@ -66,11 +66,11 @@ def run_location(record: Record) -> dict[str, object]:
     return entries
 
 
-def log_waiting_runs() -> list[Record]:
+def log_waiting_runs() -> list[RunRecord]:
     """Log the runs that finished while MLflow was down. One that it refuses holds up no other."""
     logged, refusals = [], []
     with reporting_changes():
-        for folder, record in unattended():
+        for folder, record in abandoned_runs():
             if record.state != "waiting":
                 continue
             try:
@@ -91,7 +91,7 @@ def log_waiting_runs() -> list[Record]:
 
 def withdraw_registration(flow_run: str) -> None:
     """`sync` will still log this Prefect run, but add no version for it."""
-    for folder, record in unattended():
+    for folder, record in abandoned_runs():
         if record.tags.get("prefect.flow_run_id") == flow_run and record.version is None:
             record.register = None
             record.save(folder)
@@ -101,12 +101,12 @@ def _models(outputs: Path) -> list[Path]:
     return [manifest.parent for manifest in outputs.glob(f"*/{MANIFEST}")]
 
 
-def _locate_summary(record: Record, outputs: Path) -> None:
+def _locate_summary(record: RunRecord, outputs: Path) -> None:
     summary = json.loads((outputs / SUMMARY).read_text(encoding="utf-8"))
     ownership.write_text(outputs / SUMMARY, as_json(summary | run_location(record)))
 
 
-def _deliver_again(record: Record, *results: Path) -> None:
+def _deliver_again(record: RunRecord, *results: Path) -> None:
     """Unless the output folder has gone to another run since."""
     if record.out is None:
         return

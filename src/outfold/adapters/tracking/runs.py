@@ -10,7 +10,7 @@ from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
-from outfold.adapters.runtime.record import Record
+from outfold.adapters.run.record import RunRecord
 from outfold.adapters.tracking.experiments import experiment_id
 from outfold.adapters.tracking.registry import MODEL_NAME
 from outfold.adapters.tracking.run_comparison import GROUP_TAG, update_comparison
@@ -18,7 +18,7 @@ from outfold.adapters.tracking.store import (
     ForbiddenError,
     has_registry_server,
     is_absent,
-    reaching,
+    mlflow_client,
     shown_uri,
 )
 
@@ -36,8 +36,8 @@ _READ_ON = (
 )
 
 
-def open_run(record: Record) -> None:
-    with reaching() as client:
+def open_run(record: RunRecord) -> None:
+    with mlflow_client() as client:
         began = int(record.started * 1000)
         experiment = experiment_id(client, record.experiment)
         run_id = client.create_run(experiment, began, _tags(record), record.name).info.run_id
@@ -48,7 +48,7 @@ def open_run(record: Record) -> None:
         client.log_batch(run_id, params=params, synchronous=True)
 
 
-def open_own_run(record: Record) -> None:
+def open_own_run(record: RunRecord) -> None:
     """In an experiment of the user's own, if the default one is a colleague's and read-only."""
     try:
         open_run(record)
@@ -58,11 +58,11 @@ def open_own_run(record: Record) -> None:
         open_run(record)
 
 
-def is_open(record: Record) -> bool:
+def is_open(record: RunRecord) -> bool:
     """Whether the store that is in use has the run. Someone may have deleted it meanwhile."""
     if record.run_id is None or record.tracking_uri != shown_uri():
         return False
-    with reaching() as client:
+    with mlflow_client() as client:
         try:
             return client.get_run(record.run_id).info.lifecycle_stage == "active"
         except MlflowException as error:
@@ -71,10 +71,10 @@ def is_open(record: Record) -> bool:
             return False
 
 
-def log_model(record: Record, folder: Path) -> None:
+def log_model(record: RunRecord, folder: Path) -> None:
     """Log the model folder as a pyfunc model."""
     assert record.run_id
-    with reaching() as client:
+    with mlflow_client() as client:
         if record.model_id is None:
             experiment = client.get_run(record.run_id).info.experiment_id
             model_id = client.create_logged_model(experiment, MODEL_NAME, record.run_id).model_id
@@ -88,10 +88,10 @@ def log_model(record: Record, folder: Path) -> None:
             client.log_artifacts(record.run_id, str(folder), MODEL_NAME)
 
 
-def log_results(record: Record, *folders: Path) -> None:
+def log_results(record: RunRecord, *folders: Path) -> None:
     """The metrics, tags, datasets and candidates, and the files that the folders hold."""
     assert record.run_id
-    with reaching() as client:
+    with mlflow_client() as client:
         log_values(client, record.run_id, record.metrics, _tags(record), record.model_id)
         if record.datasets:
             client.log_inputs(record.run_id, [_dataset(each) for each in record.datasets])
@@ -106,9 +106,9 @@ def log_results(record: Record, *folders: Path) -> None:
         update_comparison(parent.experiment_id, group)
 
 
-def log_file(record: Record, file: Path) -> None:
+def log_file(record: RunRecord, file: Path) -> None:
     assert record.run_id
-    with reaching() as client:
+    with mlflow_client() as client:
         client.log_artifact(record.run_id, str(file))
 
 
@@ -134,9 +134,9 @@ def log_values(
         ).result()
 
 
-def close_run(record: Record, status: str) -> None:
+def close_run(record: RunRecord, status: str) -> None:
     assert record.run_id
-    with reaching() as client:
+    with mlflow_client() as client:
         if record.failure:
             tags = {"outfold.failure": record.failure[:_LONGEST_TAG]}
             if "mlflow.note.content" not in record.tags:
@@ -153,7 +153,7 @@ def as_markdown(paragraphs: list[str]) -> str:
     return "\n\n".join(escaped)[:_LONGEST_TAG]
 
 
-def _log_candidates(client: MlflowClient, record: Record, parent: entities.RunInfo) -> None:
+def _log_candidates(client: MlflowClient, record: RunRecord, parent: entities.RunInfo) -> None:
     """As child runs, with the parent's metric names, so that MLflow's own views compare them."""
     while record.candidates:
         name, metrics = record.candidates[-1]["name"], record.candidates[-1]["metrics"]
@@ -166,7 +166,7 @@ def _log_candidates(client: MlflowClient, record: Record, parent: entities.RunIn
         record.candidates.pop()
 
 
-def _tags(record: Record) -> dict[str, str]:
+def _tags(record: RunRecord) -> dict[str, str]:
     tags = {key: value[:_LONGEST_TAG] for key, value in record.tags.items()}
     if description := tags.get("mlflow.note.content"):
         tags["mlflow.note.content"] = description[: _LONGEST_TAG - len(_READ_ON)] + _READ_ON

@@ -2,8 +2,8 @@
 
 import sys
 
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.children import ChildServer, ServerProcess
+from outfold.adapters import workspace
+from outfold.adapters.child_server import ChildServer, ServerProcess
 from outfold.adapters.tracking.internals import server_app, server_environment
 
 

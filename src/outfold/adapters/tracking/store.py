@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.faults import explained, is_damaged_database, is_disk_full
+from outfold.adapters import workspace
+from outfold.adapters.failures import explained, is_damaged_database, is_disk_full
 from outfold.adapters.tracking.internals import relocate_artifacts, server_version
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import InputError, OutfoldError
@@ -75,7 +75,7 @@ def connect() -> MlflowClient:
 
 
 @contextmanager
-def reaching(registry: bool = False) -> Iterator[MlflowClient]:
+def mlflow_client(registry: bool = False) -> Iterator[MlflowClient]:
     """A client whose failures become one plain message. The `registry` may be another server."""
     tracking = tracking_uri()
     uri = (registry and _separate_registry()) or tracking
@@ -95,7 +95,7 @@ def is_absent(error: MlflowException) -> bool:
     return error.error_code == "RESOURCE_DOES_NOT_EXIST"
 
 
-def every(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+def all_pages(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
     """The results of one of the client's searches, from all its pages."""
     page = search(*arguments)
     yield from page

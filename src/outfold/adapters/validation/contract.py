@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from outfold.adapters.validation.runner import run_expectations, run_on_columns
-from outfold.analysis.validation.results import Validation, judge_results
+from outfold.analysis.validation.results import ValidationResult, judge_results
 from outfold.analysis.validation.screening import applicable, in_doubt, tested_column
 from outfold.analysis.validation.suites import AFTER_PARSING, Suite, code_of, meta_of
 from outfold.analysis.validation.views import as_loaded, as_parsed
@@ -13,9 +13,9 @@ from outfold.core.errors import InputError
 from outfold.data.table import Table
 
 
-def hold_to(
+def validate_table(
     suite: Suite, table: Table, used: Collection[str], extra_suite: str | Path | Suite | None = None
-) -> Validation:
+) -> ValidationResult:
     """Validate a table. A learnt expectation can fail it only through a column that is `used`."""
     suite, used = read_suite(suite), set(used)
     extra = read_suite(extra_suite or {"expectations": []})

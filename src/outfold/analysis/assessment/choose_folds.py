@@ -25,7 +25,7 @@ from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
 from outfold.core.rounding import figure
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.learn import FoldSettings
 from outfold.data.structure.analysis import find_structure
 from outfold.data.structure.entity_columns import aliases
 from outfold.data.structure.groups import group_codes

@@ -25,7 +25,7 @@ from outfold.analysis.assessment.probe import (
 )
 from outfold.core.arrays import Ints
 from outfold.core.problem import Problem
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.learn import FoldSettings
 from outfold.data.structure.entity_columns import EntityColumn, aliases
 from outfold.data.structure.groups import MIN_SAMPLED_GROUPS
 from outfold.data.structure.time_columns import TimeColumn

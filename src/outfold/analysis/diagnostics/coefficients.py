@@ -16,7 +16,7 @@ from outfold.analysis.diagnostics.uncertainty import (
     robust_covariance,
 )
 from outfold.core.arrays import Floats, Ints
-from outfold.core.settings.diagnostics import IntervalKind
+from outfold.core.settings.analysis import IntervalKind
 from outfold.learn.imputation.multiple import Pooled, pool
 
 _MIN_CLUSTERS = 5  # with fewer, no interval is given

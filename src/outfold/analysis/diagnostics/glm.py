@@ -16,7 +16,7 @@ from outfold.analysis.diagnostics.outliers import OutlierMasks
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
-from outfold.core.settings.diagnostics import InferenceSettings
+from outfold.core.settings.analysis import InferenceSettings
 
 # Rubin's rules allow for the number of imputations, so a large table can make do with fewer.
 _IMPUTED_CELLS, _MIN_IMPUTATIONS = 20_000_000, 5

@@ -9,7 +9,7 @@ from outfold.analysis.diagnostics.design_matrix import build_design
 from outfold.analysis.diagnostics.outliers import MIN_ROWS, find_outliers
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
-from outfold.core.settings.diagnostics import Treatment
+from outfold.core.settings.analysis import Treatment
 
 _MAX_TERMS, _BLOCK_ROWS = 60, 100_000  # bound the cost of a search that runs in every fold
 

@@ -17,7 +17,7 @@ from outfold.analysis.diagnostics.terms import MAX_LEVELS
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem, Target
-from outfold.core.settings.diagnostics import InferenceSettings
+from outfold.core.settings.analysis import InferenceSettings
 from outfold.core.stats import sample_positions
 from outfold.data.structure.times import as_times
 from outfold.learn.resampling.folds import Folds

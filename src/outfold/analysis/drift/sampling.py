@@ -12,7 +12,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.data.schema import ColumnFormat, Schema
 from outfold.data.structure.groups import is_label
 from outfold.data.table import Table
-from outfold.data.usable import is_key_name, is_row_counter
+from outfold.data.uninformative_columns import is_key_name, is_row_counter
 
 # The mix of a few stores can drift. That of thousands of customers always does.
 _MAX_KEYS_TO_COMPARE = 50

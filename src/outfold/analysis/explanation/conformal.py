@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.explanation.spread import ErrorScale
+from outfold.analysis.explanation.error_scale import ErrorScale
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.problem import Target
@@ -32,7 +32,7 @@ class Coverage:
 
 @storable("conformal_predictor")
 @dataclass(frozen=True)
-class Conformal:
+class ConformalPredictor:
     target: Target
     # Ascending. Each held-out row's error over its scale, or 1 - its own class's probability.
     scores: Floats

@@ -9,7 +9,6 @@ import pandas as pd
 from outfold.analysis.explanation.class_projections import ClassProjections, project_classes
 from outfold.analysis.explanation.correlated_features import associations, groups_of
 from outfold.analysis.explanation.functional_anova import AnovaTerm, decompose, interactions
-from outfold.analysis.explanation.importance import Importance, permutation_importance
 from outfold.analysis.explanation.partial_dependence import (
     Effect,
     PairEffect,
@@ -17,6 +16,7 @@ from outfold.analysis.explanation.partial_dependence import (
     pair_dependence,
     partial_dependence,
 )
+from outfold.analysis.explanation.permutation_importance import Importance, permutation_importance
 from outfold.analysis.explanation.sampling import affordable, is_category, is_text
 from outfold.analysis.explanation.screening import screen_features
 from outfold.analysis.explanation.surrogate_tree import SurrogateTree, fit_surrogate_tree

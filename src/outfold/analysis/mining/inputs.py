@@ -10,12 +10,12 @@ from outfold.core.findings import Finding
 from outfold.core.settings.analysis import DEFAULT_BINS, BasketSettings
 from outfold.core.settings.data import ColumnSettings
 from outfold.data.table import Table
-from outfold.data.targets import usable_features
-from outfold.data.usable import left_out_findings
+from outfold.data.targets import informative_features
+from outfold.data.uninformative_columns import left_out_findings
 
 
 @dataclass(frozen=True)
-class Columns:
+class UsableColumns:
     frame: pd.DataFrame
     dropped: dict[str, str]
 
@@ -24,8 +24,8 @@ class Columns:
         return left_out_findings(self.dropped)
 
 
-def columns_of(table: Table, settings: ColumnSettings) -> Columns:
-    return Columns(*usable_features(table, settings))
+def columns_of(table: Table, settings: ColumnSettings) -> UsableColumns:
+    return UsableColumns(*informative_features(table, settings))
 
 
 def baskets_of(table: Table, settings: BasketSettings) -> Baskets:

@@ -18,7 +18,7 @@ from outfold.core.findings import Finding
 from outfold.core.metrics import Score
 from outfold.core.problem import Target
 from outfold.core.rounding import number, percent
-from outfold.core.settings.analysis import HarmSettings
+from outfold.core.settings.analysis import VerdictSettings
 
 MIN_LABELS = 20  # fewer give no usable standard error
 
@@ -44,7 +44,7 @@ def run_label_tests(
     target: Target,
     batch: ScoredBatch,
     y: Floats,
-    settings: HarmSettings,
+    settings: VerdictSettings,
     level: float,
     estimate: Estimate | None = None,
 ) -> LabelTests | None:
@@ -89,7 +89,7 @@ def _concept_drift(
     y: Floats,
     estimate: Estimate,
     dependence: RowDependence,
-    settings: HarmSettings,
+    settings: VerdictSettings,
     level: float,
 ) -> Finding:
     """Test the loss, the mean error, and the error's slope on the prediction and on each column."""

@@ -25,7 +25,7 @@ from outfold.core.errors import InputError
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
 from outfold.core.rounding import metric_label, number
-from outfold.core.settings.analysis import HarmSettings
+from outfold.core.settings.analysis import VerdictSettings
 from outfold.core.storage import storable
 
 # So many labels that fit one batch alone show that a table is about that batch.
@@ -176,7 +176,7 @@ def relabel(
     name: str,
     batch: StoredBatch,
     labels: Labels,
-    settings: HarmSettings,
+    settings: VerdictSettings,
 ) -> Relabelled | None:
     """The batch tested on all its labels so far; None if none of these is its own."""
     given = labels.of(batch.ids)

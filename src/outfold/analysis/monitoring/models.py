@@ -13,7 +13,7 @@ from outfold.core.arrays import Floats
 from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
 from outfold.core.problem import Target
-from outfold.core.settings.analysis import HarmSettings
+from outfold.core.settings.analysis import VerdictSettings
 from outfold.data.table import Table
 
 # A part's own score applies if it predicts this share of a batch. The main part's score, which is
@@ -35,7 +35,7 @@ def monitor_model(
     predictor: ServedPredictor,
     frame: pd.DataFrame,
     y: Floats,
-    settings: HarmSettings,
+    settings: VerdictSettings,
     batch_number: int = 1,
     size: int | None = None,
 ) -> Monitoring:

@@ -24,7 +24,7 @@ from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
 from outfold.core.problem import Predictor, Target
 from outfold.core.rounding import metric_label, number, percent
-from outfold.core.settings.analysis import HarmSettings
+from outfold.core.settings.analysis import VerdictSettings
 from outfold.core.stats import sample_positions
 from outfold.data.structure.duplicates import stacked_duplicate_sets
 from outfold.data.structure.groups import stacked_group_codes
@@ -108,7 +108,7 @@ def monitor_batch(
     target: Target,
     batch: pd.DataFrame,
     y: Floats | None = None,
-    settings: HarmSettings | None = None,
+    settings: VerdictSettings | None = None,
     batch_number: int = 1,
     size: int | None = None,
 ) -> Monitoring:
@@ -116,7 +116,7 @@ def monitor_batch(
 
     If the batch is a sample, `size` is the length of the whole.
     """
-    settings, size = settings or HarmSettings(), size or len(batch)
+    settings, size = settings or VerdictSettings(), size or len(batch)
     if not len(batch):
         raise InputError("The batch has no rows, so there is nothing to judge.")
     level = alpha_of_batch(settings.false_alarms, batch_number)

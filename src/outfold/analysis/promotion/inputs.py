@@ -9,7 +9,7 @@ from outfold.analysis.monitoring.row_digests import content_digest
 from outfold.analysis.predictor import MAIN, ServedPredictor
 from outfold.analysis.promotion.merging import MergedTable, merge_tables
 from outfold.core.errors import InputError
-from outfold.core.settings.analysis import ArrivalSettings
+from outfold.core.settings.analysis import LifecycleInputSettings
 from outfold.data.names import find_column
 from outfold.data.table import Table
 
@@ -47,7 +47,7 @@ class LifecycleInputs:
 
 
 def lifecycle_inputs(
-    tables: Mapping[str, Table], settings: ArrivalSettings, champion: ServedPredictor | None
+    tables: Mapping[str, Table], settings: LifecycleInputSettings, champion: ServedPredictor | None
 ) -> LifecycleInputs:
     """`tables` are by the name of the setting that gave each."""
     data, archive, labels = tables["data"], tables.get("archive"), tables.get("labels")
@@ -81,7 +81,7 @@ def lifecycle_inputs(
 
 
 def _target_name(
-    settings: ArrivalSettings, tables: Mapping[str, Table], champion: ServedPredictor | None
+    settings: LifecycleInputSettings, tables: Mapping[str, Table], champion: ServedPredictor | None
 ) -> str:
     own = [champion.parts[MAIN].target.name, *champion.columns] if champion else []
     names = dict.fromkeys([*(name for table in tables.values() for name in table.frame), *own])

@@ -19,7 +19,7 @@ from outfold.analysis.validation.views import as_loaded
 from outfold.core.arrays import Floats
 from outfold.core.disclosure import MIN_ROWS, moved_out, tail_lengths
 from outfold.core.settings.data import ColumnType
-from outfold.data.judging import LARGE
+from outfold.data.batch_conversion import LARGE_CELLS
 from outfold.data.names import UNNAMED
 from outfold.data.table import Table
 
@@ -51,7 +51,7 @@ def learn_contract(
     "$1,200", goes into the suite's `meta`, where Great Expectations ignores it.
     """
     types = table.schema.types
-    loaded = as_loaded(table) if table.given and table.frame.size <= LARGE else None
+    loaded = as_loaded(table) if table.given and table.frame.size <= LARGE_CELLS else None
     # Of columns whose names differ only in case, Great Expectations always takes the first.
     names = Counter(name.casefold() for name in types)
     chance = _FALSE_ALARMS / len(types)

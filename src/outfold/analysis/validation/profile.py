@@ -12,7 +12,7 @@ from outfold.core.findings import Finding
 from outfold.core.settings.data import ColumnType
 from outfold.data.notes import add_up
 from outfold.data.table import Table
-from outfold.data.usable import is_row_counter
+from outfold.data.uninformative_columns import is_row_counter
 
 # A sample of this many rows, or cells, answers everything but the counts and the extremes.
 SAMPLE_ROWS = 200_000

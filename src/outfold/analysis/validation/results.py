@@ -19,7 +19,7 @@ _COUNTS = ("element_count", "unexpected_count", "partial_unexpected_index_list")
 
 
 @dataclass(frozen=True)
-class Validation:
+class ValidationResult:
     findings: tuple[Finding, ...]
     suite: Suite
     # Great Expectations' validation result, as JSON, with how many expectations were met.
@@ -38,7 +38,7 @@ class TableCheck:
 
     profile: Profile
     problem: Problem | None
-    validation: Validation | None
+    validation: ValidationResult | None
     # Those of reading, of the target and of the contract, with the rows of the whole table.
     findings: tuple[Finding, ...]
     # Columns that the model does not know. It may have been told to drop them.
@@ -52,7 +52,7 @@ def judge_results(
     suite: Suite,
     table: Table,
     used: Collection[str],
-) -> Validation:
+) -> ValidationResult:
     """`total` expectations were evaluated. Those without a result were met."""
     results = [_without_cells(result, meta_of(suite).get("dropped") or ()) for result in results]
     breaches = [_breach(result, table, used) for result in results if not result["success"]]
@@ -68,7 +68,7 @@ def judge_results(
         "unsuccessful_expectations": len(breaches),
     }
     result = {"success": not breaches, "statistics": statistics, "results": results}
-    return Validation(tuple(findings), suite, result)
+    return ValidationResult(tuple(findings), suite, result)
 
 
 def _without_cells(result: dict[str, Any], dropped: Collection[str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import NoReturn
 
 import outfold
-from outfold.adapters.runtime.terminal import printable
+from outfold.adapters.terminal import printable
 from outfold.app.cli.parser import Parser
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import InputError, OutfoldError, suggestion, with_notes
@@ -55,7 +55,7 @@ def main() -> int:
         return 1
     finally:
         gc.freeze()
-        if servers := sys.modules.get("outfold.adapters.runtime.prefect_server"):
+        if servers := sys.modules.get("outfold.adapters.prefect.server"):
             servers.wind_down()
 
 
@@ -82,7 +82,7 @@ def execute(words: list[str]) -> int:
         print("outfold:", with_notes(str(stop) or "Cancelled.", stop), file=sys.stderr)
         return 128 + next((s for s in signal.Signals if s.name in str(stop)), signal.SIGINT)
     except Exception as error:
-        from outfold.adapters.runtime.faults import explained
+        from outfold.adapters.failures import explained
 
         if not isinstance(plain := explained(error), OutfoldError):
             raise

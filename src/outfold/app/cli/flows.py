@@ -4,7 +4,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from outfold.adapters.runtime.terminal import progress_for_terminal
+from outfold.adapters.terminal import progress_for_terminal
 from outfold.app.cli.flags import add_flags, add_json_flag
 from outfold.app.cli.parser import Parser
 from outfold.core.settings.config import Config, read_config

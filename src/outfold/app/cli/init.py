@@ -5,7 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
-from outfold.adapters.runtime.terminal import printable
+from outfold.adapters.terminal import printable
 from outfold.app.cli.flags import add_flags
 from outfold.app.cli.parser import Parser
 from outfold.core import ownership
@@ -48,7 +48,7 @@ def init(parser: Parser) -> None:
     if os.path.lexists(path) or real_path(path).exists():
         raise InputError(f"{path} exists already. Name another file with --out.")
 
-    from outfold.adapters.runtime.output import check_apart, check_writable
+    from outfold.adapters.run.output import check_apart, check_writable
     from outfold.data.reading import read_table
     from outfold.data.targets import build_problem
 

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from outfold.adapters.runtime.terminal import printable
+from outfold.adapters.terminal import printable
 from outfold.app.cli.flags import add_flags, add_json_flag
 from outfold.app.cli.parser import Parser
 from outfold.core.settings.data import FormatSettings
@@ -23,8 +23,8 @@ def predict(parser: Parser) -> None:
     source, data, out = (arguments.pop(key) for key in ("model", "data", "out"))
     settings = parse_settings(PredictSettings, arguments)
 
-    from outfold.adapters.runtime import output
-    from outfold.adapters.tracking.locate import open_model
+    from outfold.adapters.run import output
+    from outfold.adapters.tracking.model_uris import open_model
 
     model = open_model(source)
     inputs = [data, *output.model_folders(source)]

@@ -6,10 +6,11 @@ import signal
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from outfold.adapters.runtime import prefect_server, workspace
-from outfold.adapters.runtime.children import free_port
-from outfold.adapters.runtime.terminal import printable
-from outfold.adapters.runtime.webhook import reporting_failure
+from outfold.adapters import workspace
+from outfold.adapters.child_server import free_port
+from outfold.adapters.prefect import server as prefect_server
+from outfold.adapters.terminal import printable
+from outfold.adapters.webhook import reporting_failure
 from outfold.app.cli.parser import Parser
 from outfold.app.deployments import Job, answering, deploy_to_pool, drop_backlog, read_jobs
 from outfold.core.credentials import without_secrets

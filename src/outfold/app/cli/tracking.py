@@ -1,6 +1,6 @@
 """`outfold promote`, `rollback` and `sync`, which act on MLflow alone."""
 
-from outfold.adapters.runtime.terminal import printable
+from outfold.adapters.terminal import printable
 from outfold.app.cli.parser import Parser
 
 

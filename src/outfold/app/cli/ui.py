@@ -22,8 +22,8 @@ def ui(parser: Parser) -> None:
     parser.add_argument("--no-browser", action="store_true", help="only print the addresses")
     arguments = parser.parse()
 
-    from outfold.adapters.runtime import prefect_server
-    from outfold.adapters.runtime.children import free_port
+    from outfold.adapters.child_server import free_port
+    from outfold.adapters.prefect import server as prefect_server
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     port = free_port(arguments.get("port"), usual=5000)

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from outfold.adapters.runtime.terminal import printable
+from outfold.adapters.terminal import printable
 from outfold.core.gates import GateError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from outfold.adapters.runtime.result import Result
+    from outfold.adapters.run.result import Result
 
 # More would push the verdict off the screen.
 _MAX_WARNINGS = 8
@@ -34,7 +34,7 @@ def tell(work: Callable[[], "Result"], as_json: bool) -> None:
 
 
 def _show(result: "Result", as_json: bool) -> None:
-    from outfold.adapters.runtime import summary
+    from outfold.adapters.run import summary
 
     if as_json:
         print(summary.as_json(result.summary, ascii_only=True), end="", flush=True)

@@ -67,20 +67,20 @@ class ComparisonSettings(AlarmSettings):
         return self
 
 
-class HarmSettings(AlarmSettings):
+class VerdictSettings(AlarmSettings):
     tolerance: float = Field(
         default=0.1, gt=0, description="the rise in loss that is harmful, as a share"
     )
 
 
-class WatchSettings(HarmSettings):
+class BatchCheckSettings(VerdictSettings):
     id: str | None = Field(
         default=None,
         description="the column that joins delayed labels to rows (default: the only identifier)",
     )
 
 
-class ArrivalSettings(Settings):
+class LifecycleInputSettings(Settings):
     """What a life cycle needs to join a batch, delayed labels and the archive."""
 
     target: str

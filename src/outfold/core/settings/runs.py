@@ -16,13 +16,13 @@ from outfold.core.credentials import without_secrets
 from outfold.core.gates import check_gates
 from outfold.core.settings.analysis import (
     BasketSettings,
+    BatchCheckSettings,
     ClusterSearchSettings,
     ComparisonSettings,
     DiagnosticSettings,
     ExplanationSettings,
     InferenceSettings,
     RuleSearchSettings,
-    WatchSettings,
 )
 from outfold.core.settings.base import SeedSettings, Settings
 from outfold.core.settings.data import ColumnSettings, FormatSettings, TargetSettings
@@ -139,7 +139,7 @@ class DriftSettings(RunSettings, ComparisonSettings, ColumnSettings, FormatSetti
     target: str = Field(description="the table that may have drifted")
 
 
-class MonitorSettings(StoredModelSettings, RunSettings, WatchSettings, FormatSettings):
+class MonitorSettings(StoredModelSettings, RunSettings, BatchCheckSettings, FormatSettings):
     data: str = Field(description="a batch of rows, or the delayed labels of earlier batches")
     labels: str | None = Field(
         default=None, description="a table with this batch's labels, joined by the id column"
@@ -176,7 +176,7 @@ class ScoreSettings(MonitorSettings, PredictSettings):
     )
 
 
-class LifecycleSettings(TrainSettings, WatchSettings):
+class LifecycleSettings(TrainSettings, BatchCheckSettings):
     data: str = Field(description="the newest batch, or the delayed labels of earlier ones")
     register_as: str = Field(
         alias="register",

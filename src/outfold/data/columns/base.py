@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from outfold.core.arrays import Ints
-from outfold.core.settings.reading import ColumnType
+from outfold.core.settings.data import ColumnType
 from outfold.data.columns.cells import cell_in_row
 from outfold.data.notes import MAX_EXAMPLES, MAX_ROWS, Note
 from outfold.data.schema import ColumnFormat

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.core.arrays import Ints
-from outfold.core.settings.reading import ColumnType
+from outfold.core.settings.data import ColumnType
 from outfold.core.stats import sample_positions
 from outfold.data.columns.base import ParsedColumn, ParseOptions, TypedColumn
 from outfold.data.columns.cells import (

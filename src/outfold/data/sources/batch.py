@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.core.errors import InputError
-from outfold.core.settings.reading import ReadSettings
+from outfold.core.settings.data import ReadSettings
 from outfold.data.columns.cells import from_objects
 from outfold.data.names import header_names
 from outfold.data.notes import Note, add_up

@@ -9,7 +9,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError, suggestion
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
-from outfold.core.settings.folds import FoldSettings
+from outfold.core.settings.learn import FoldSettings
 from outfold.data.structure.duplicates import duplicate_sets
 from outfold.data.structure.groups import group_codes
 from outfold.data.structure.times import as_times

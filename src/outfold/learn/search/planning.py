@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from outfold.core.errors import InputError, suggestion
-from outfold.core.settings.search import SearchSettings
+from outfold.core.settings.learn import SearchSettings
 from outfold.learn.candidate import Candidate
 from outfold.learn.models.portfolio import (
     ON_TRANSFORMED_TARGET,

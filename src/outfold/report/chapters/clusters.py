@@ -6,7 +6,7 @@ import pandas as pd
 from outfold.analysis.mining.clustering import search
 from outfold.analysis.mining.clustering.profiles import ColumnContrast
 from outfold.analysis.mining.clustering.run import Clustering
-from outfold.analysis.mining.inputs import Columns
+from outfold.analysis.mining.inputs import UsableColumns
 from outfold.core.rounding import number, percent
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Line, Plot, Points
 
@@ -18,11 +18,11 @@ _METHODS = {
 }
 
 
-def cluster_chapters(found: Clustering, columns: Columns) -> list[Chapter]:
+def cluster_chapters(found: Clustering, columns: UsableColumns) -> list[Chapter]:
     return [_profiles(found, columns), _evidence(found)]
 
 
-def _profiles(found: Clustering, columns: Columns) -> Chapter:
+def _profiles(found: Clustering, columns: UsableColumns) -> Chapter:
     chosen, sizes = found.chosen, np.bincount(found.clusters)[1:]
     rows = [
         (n, size, size / sizes.sum(), _description(found, n)) for n, size in enumerate(sizes, 1)

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from outfold.analysis.validation.profile import ColumnProfile, Profile, profile_batches
-from outfold.analysis.validation.results import TableCheck, Validation
+from outfold.analysis.validation.results import TableCheck, ValidationResult
 from outfold.analysis.validation.suites import expectations_of
 from outfold.core.problem import Problem
 from outfold.data.notes import counted
 from outfold.data.table import Table
-from outfold.data.usable import DROPPED
+from outfold.data.uninformative_columns import DROPPED
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
 from outfold.report.wording import cell_text, shorten
 
@@ -33,7 +33,7 @@ def data_chapter(
     return replace(chapter, findings=(*table.findings, *(problem.findings if problem else ())))
 
 
-def contract_chapter(validation: Validation) -> Chapter:
+def contract_chapter(validation: ValidationResult) -> Chapter:
     counts = validation.result["statistics"]
     met, total = counts["successful_expectations"], counts["evaluated_expectations"]
     text = (

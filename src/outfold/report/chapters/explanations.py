@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from outfold.analysis.explanation.functional_anova import interactions
-from outfold.analysis.explanation.importance import Importance
 from outfold.analysis.explanation.partial_dependence import flat_columns
+from outfold.analysis.explanation.permutation_importance import Importance
 from outfold.analysis.explanation.run import Explanation
 from outfold.core.errors import listing
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot

@@ -1,11 +1,11 @@
 """The coverage of conformal prediction on held-out rows: what `predict --interval` will give."""
 
-from outfold.analysis.explanation.conformal import Conformal
+from outfold.analysis.explanation.conformal import ConformalPredictor
 from outfold.core.rounding import number
 from outfold.report.blocks import Chapter, Grid
 
 
-def interval_chapters(conformal: Conformal) -> list[Chapter]:
+def interval_chapters(conformal: ConformalPredictor) -> list[Chapter]:
     if not conformal.coverage:
         return []
     whole, *parts = conformal.coverage

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
-from outfold.analysis.mining.clustering.assigner import Assigner
+from outfold.analysis.mining.clustering.assigner import ClusterAssigner
 from outfold.analysis.predictor import Part
 from outfold.core.arrays import Ints
 from outfold.core.errors import InputError
@@ -18,7 +18,7 @@ from outfold.serving.ranges import TrainingRange, limited
 @storable("cluster_model")
 @dataclass(frozen=True)
 class ClusterModel:
-    assigner: Assigner
+    assigner: ClusterAssigner
     ranges: dict[str, TrainingRange] = field(default_factory=dict)
 
     @property

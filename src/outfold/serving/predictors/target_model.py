@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from outfold.analysis.drift.reference import Reference
-from outfold.analysis.explanation.background import Background
-from outfold.analysis.explanation.conformal import Conformal
+from outfold.analysis.explanation.conformal import ConformalPredictor
+from outfold.analysis.explanation.shapley_background import ShapleyBackground
 from outfold.analysis.predictor import MAIN
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
@@ -30,8 +30,8 @@ class TargetModel:
     score: Score
     # Applied here and not to the whole model, since routing must see a date as it was given.
     ranges: dict[str, TrainingRange] = field(default_factory=dict)
-    conformal: Conformal | None = None
-    background: Background | None = None
+    conformal: ConformalPredictor | None = None
+    background: ShapleyBackground | None = None
     reference: Reference | None = None
 
     @property
@@ -67,7 +67,7 @@ class TargetModel:
                 raise InputError(f"A {target.task} model has no intervals. Leave out interval.")
             columns |= self.conformal.columns(features, predictions, settings.interval)
         if settings.reasons:
-            from outfold.analysis.explanation.reasons import reason_columns
+            from outfold.analysis.explanation.shapley_values import reason_columns
 
             # A reason shows the value that was given, and the effect of the one that was scored.
             assert self.background

@@ -15,7 +15,7 @@ MAX_ITEMSETS = 1_000_000  # bounds the memory; ten times as many candidates boun
 
 
 @dataclass(frozen=True)
-class Level:
+class FrequentItemsets:
     """The frequent itemsets of one size, in lexicographic order."""
 
     # One row for each itemset: its items, ascending.
@@ -39,7 +39,7 @@ def least_count(support: float, baskets: int) -> int:
 
 def frequent_itemsets(
     matrix: sparse.csc_array, support: float, length: int | None = None, most: int = MAX_ITEMSETS
-) -> list[Level]:
+) -> list[FrequentItemsets]:
     """Every itemset that this share of the baskets holds, from single items upwards."""
     least = least_count(support, matrix.shape[0])
     counts = np.diff(matrix.indptr).astype(np.int64)
@@ -48,10 +48,10 @@ def frequent_itemsets(
         return []
     search = _Search(matrix[:, common], least, most)
     positions = np.arange(len(common), dtype=np.int32)[:, None]
-    levels = [Level(positions, counts[common], np.zeros_like(positions))]
+    levels = [FrequentItemsets(positions, counts[common], np.zeros_like(positions))]
     while len(levels) != length and len(level := search.above(levels[-1])):
         levels.append(level)
-    return [Level(common[level.items], level.counts, level.subsets) for level in levels]
+    return [FrequentItemsets(common[level.items], level.counts, level.subsets) for level in levels]
 
 
 class _Search:
@@ -62,7 +62,7 @@ class _Search:
         self.itemsets_left, self.candidates_left = most, 10 * most
         self.words = -(-matrix.shape[0] // 64)
 
-    def above(self, level: Level) -> Level:
+    def above(self, level: FrequentItemsets) -> FrequentItemsets:
         size = level.items.shape[1] + 1
         if size == 2:
             subsets, counts = self._pairs()
@@ -72,7 +72,7 @@ class _Search:
         frequent = counts >= self.least
         subsets = subsets[frequent]
         items = np.column_stack([level.items[subsets[:, -1]], level.items[subsets[:, -2], -1]])
-        return Level(items, counts[frequent], subsets)
+        return FrequentItemsets(items, counts[frequent], subsets)
 
     def _spend(self, size: int, itemsets: int = 0, candidates: int = 0) -> None:
         self.itemsets_left -= itemsets
@@ -109,7 +109,7 @@ class _Search:
             later = np.flatnonzero(counts >= self.least)
             yield np.array([later + item + 1, np.full(len(later), item), counts[later]], np.int32)
 
-    def _candidates(self, level: Level) -> Ints:
+    def _candidates(self, level: FrequentItemsets) -> Ints:
         """Join itemsets that differ in the last item only, and keep those with no rare subset."""
         size, width = level.items.shape[1] + 1, self.matrix.shape[1]
         prefix, last = level.subsets[:, -1].astype(np.int64), level.items[:, -1]
@@ -129,7 +129,7 @@ class _Search:
             subsets = subsets[keys[subsets[:, position]] == wanted]
         return subsets
 
-    def _count(self, level: Level, subsets: Ints) -> Ints:
+    def _count(self, level: FrequentItemsets, subsets: Ints) -> Ints:
         counts = np.empty(len(subsets), np.int64)
         if not len(subsets):
             return counts

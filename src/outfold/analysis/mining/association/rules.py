@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from outfold.analysis.mining.association.itemsets import Level
+from outfold.analysis.mining.association.itemsets import FrequentItemsets
 from outfold.core.arrays import Floats, Ints
 from outfold.core.settings.analysis import RuleSearchSettings
 
@@ -25,7 +25,10 @@ class Rules:
 
 
 def find_rules(
-    levels: list[Level], names: tuple[str, ...], baskets: int, settings: RuleSearchSettings
+    levels: list[FrequentItemsets],
+    names: tuple[str, ...],
+    baskets: int,
+    settings: RuleSearchSettings,
 ) -> Rules:
     """Rules with one consequent, the highest lift first."""
     tallies, found = np.zeros(4, np.int64), []
@@ -74,7 +77,7 @@ def joined(itemsets: Ints, names: tuple[str, ...]) -> list[str]:
     return [" & ".join(names[item] for item in itemset) for itemset in itemsets.tolist()]
 
 
-def _inherit(values: Floats, level: Level) -> Floats:
+def _inherit(values: Floats, level: FrequentItemsets) -> Floats:
     """For each rule, the largest value among the rules with one item less in the antecedent."""
     size = level.items.shape[1]
     largest = np.zeros(level.items.shape, values.dtype)
@@ -84,7 +87,7 @@ def _inherit(values: Floats, level: Level) -> Floats:
     return largest
 
 
-def _every_item_helps(levels: list[Level], sets: Ints, ends: Ints, cut: float) -> Ints:
+def _every_item_helps(levels: list[FrequentItemsets], sets: Ints, ends: Ints, cut: float) -> Ints:
     """Whether each antecedent item is tied to the consequent among the baskets with the others."""
     two_below, below, level = levels[-3:]
     helps = np.ones(len(sets), bool)

@@ -9,7 +9,7 @@ import pandas as pd
 from outfold.analysis.mining.association.baskets import Baskets
 from outfold.analysis.mining.association.itemsets import (
     MAX_ITEMSETS,
-    Level,
+    FrequentItemsets,
     SearchTooLarge,
     frequent_itemsets,
 )
@@ -78,7 +78,7 @@ def _no_rules_finding(rules: Rules, settings: RuleSearchSettings) -> Finding:
 
 def _lowest_workable(
     baskets: Baskets, above: float, length: int | None
-) -> tuple[float, list[Level]] | None:
+) -> tuple[float, list[FrequentItemsets]] | None:
     """Come down from the top, where searches are small, until one is too large."""
     lowest = None
     with suppress(SearchTooLarge):
@@ -98,7 +98,7 @@ def _refusal(support: float, workable: float | None, size: int) -> InputError:
     )
 
 
-def _itemset_table(levels: list[Level], baskets: Baskets) -> pd.DataFrame:
+def _itemset_table(levels: list[FrequentItemsets], baskets: Baskets) -> pd.DataFrame:
     counts = np.concatenate([np.empty(0, int), *(level.counts for level in levels)])
     items = [name for level in levels for name in joined(level.items, baskets.items)]
     sizes = np.repeat(np.arange(len(levels)) + 1, [len(level) for level in levels] or 0)

@@ -7,15 +7,15 @@ import pandas as pd
 
 from outfold.analysis.mining.clustering.mixture import Mixture
 from outfold.analysis.mining.clustering.prototypes import Prototypes
-from outfold.analysis.mining.clustering.space import Space
+from outfold.analysis.mining.clustering.space import FeatureSpace
 from outfold.core.arrays import Ints
 from outfold.core.storage import storable
 
 
 @storable("cluster_assigner")
 @dataclass(frozen=True)
-class Assigner:
-    space: Space
+class ClusterAssigner:
+    space: FeatureSpace
     # None when no clusters were found: every row is then in cluster 1.
     model: Mixture | Prototypes | None
     # The number that users see for each of the model's clusters: from 1, the largest first.

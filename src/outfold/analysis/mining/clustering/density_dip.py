@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betainc
 
 from outfold.analysis.mining.clustering.mixture import shrunk
-from outfold.analysis.mining.clustering.space import Points
+from outfold.analysis.mining.clustering.space import EncodedRows
 from outfold.core.arrays import Floats, Ints
 
 # Windows in which rows are counted, as shares of the way from one cluster's median to the other's.
@@ -18,7 +18,7 @@ _WINDOWS, _HALF_WIDTH = np.array([0, 1 / 3, 1 / 2, 2 / 3, 1]), 1 / 6
 
 
 def window_counts(
-    points: Points, clusters: Ints, learning: Ints, k: int, random: np.random.Generator
+    points: EncodedRows, clusters: Ints, learning: Ints, k: int, random: np.random.Generator
 ) -> Floats:
     """For each pair of clusters, the held-out rows counted in each window on the line between them.
 
@@ -51,7 +51,9 @@ def density_ratios(counts: Floats, null_ratio: float = 1) -> tuple[Floats, Float
     return (dip + 0.5) / (peak + 0.5), np.where(peak > 0, tail, 1)
 
 
-def _continuous(points: Points, far: Ints, learns: Ints, random: np.random.Generator) -> Floats:
+def _continuous(
+    points: EncodedRows, far: Ints, learns: Ints, random: np.random.Generator
+) -> Floats:
     """The numbers, and each category as ranks with its ties broken at random.
 
     Levels are apart by definition. As ranks they are uniform, so a category makes a dip only

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from outfold.analysis.mining.clustering.prototypes import kmeans
-from outfold.analysis.mining.clustering.space import Points
+from outfold.analysis.mining.clustering.space import EncodedRows
 from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
 
@@ -28,7 +28,7 @@ class Mixture:
     whiteners: Floats
     log_level_shares: Floats
 
-    def log_densities(self, points: Points) -> Floats:
+    def log_densities(self, points: EncodedRows) -> Floats:
         """One row for each cluster, one column for each point."""
         whitened = self.whiteners @ points.numbers.T
         centres = (self.whiteners @ self.means[:, :, None]).swapaxes(1, 2)
@@ -37,11 +37,11 @@ class Mixture:
         constants = self.log_shares + volumes - (centres**2).sum(axis=(1, 2)) / 2
         return constants[:, None] - squares / 2 + self.log_level_shares @ points.indicators.T
 
-    def assign(self, points: Points) -> Ints:
+    def assign(self, points: EncodedRows) -> Ints:
         return self.log_densities(points).argmax(axis=0)
 
 
-def fit_mixture(points: Points, k: int, seed: int) -> Mixture:
+def fit_mixture(points: EncodedRows, k: int, seed: int) -> Mixture:
     """A few rounds of EM from several starts, then the most likely one to the end."""
     starts = (np.eye(k)[:, kmeans(view, k, seed, 2).nearest(view)] for view in _views(points))
     tried = (_improve(points, start, rounds=6, own_shapes=False) for start in starts)
@@ -49,7 +49,7 @@ def fit_mixture(points: Points, k: int, seed: int) -> Mixture:
     return _improve(points, memberships, 40, points.edges[0] <= _MAX_FOR_OWN_SHAPES)[1]
 
 
-def _views(points: Points) -> Iterator[Floats]:
+def _views(points: EncodedRows) -> Iterator[Floats]:
     """Ways to weigh the columns for a start, since idle or correlated ones mislead k-means."""
     yield points.values
     numbers = points.numbers
@@ -64,7 +64,7 @@ def _views(points: Points) -> Iterator[Floats]:
 
 
 def _improve(
-    points: Points, memberships: Floats, rounds: int, own_shapes: bool
+    points: EncodedRows, memberships: Floats, rounds: int, own_shapes: bool
 ) -> tuple[float, Mixture, Floats]:
     likelihood = -np.inf
     for _ in range(rounds):
@@ -80,7 +80,7 @@ def _improve(
     return likelihood, mixture, memberships
 
 
-def _estimate(points: Points, memberships: Floats, own_shapes: bool) -> Mixture:
+def _estimate(points: EncodedRows, memberships: Floats, own_shapes: bool) -> Mixture:
     numbers, (count, width) = points.numbers, points.numbers.shape
     sizes = memberships.sum(axis=1)[:, None] + 1e-9
     means = memberships @ numbers / sizes

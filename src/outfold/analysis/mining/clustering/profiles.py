@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.mining.clustering.space import Points, Space
+from outfold.analysis.mining.clustering.space import EncodedRows, FeatureSpace
 from outfold.core.arrays import Floats, Ints
 
 _NOTABLE = 0.3  # a weaker contrast is not worth a mention
@@ -32,7 +32,9 @@ class ColumnContrast:
         return abs(self.strength) >= _NOTABLE
 
 
-def cluster_profiles(frame: pd.DataFrame, clusters: Ints, space: Space) -> list[ColumnContrast]:
+def cluster_profiles(
+    frame: pd.DataFrame, clusters: Ints, space: FeatureSpace
+) -> list[ColumnContrast]:
     found = [
         contrast for name in space.levels for contrast in _level_contrasts(frame[name], clusters)
     ]
@@ -65,7 +67,7 @@ def _level_contrasts(column: pd.Series, clusters: Ints) -> Iterator[ColumnContra
             )
 
 
-def principal_components(points: Points) -> tuple[Floats, float]:
+def principal_components(points: EncodedRows) -> tuple[Floats, float]:
     """Rows on their two principal axes, and the share of the variance that those show.
 
     The axes ignore the clusters, since axes chosen to part them would part any division.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from outfold.analysis.mining.clustering.space import Points
+from outfold.analysis.mining.clustering.space import EncodedRows
 from outfold.core.arrays import Floats, Ints
 from outfold.core.process import quiet
 from outfold.core.storage import storable
@@ -22,7 +22,7 @@ class Prototypes:
     def nearest(self, values: Floats) -> Ints:
         return cdist(values, self.centres, self.distance).argmin(axis=1)
 
-    def assign(self, points: Points) -> Ints:
+    def assign(self, points: EncodedRows) -> Ints:
         return self.clusters[self.nearest(points.values)]
 
 
@@ -37,11 +37,11 @@ def kmeans(
         return Prototypes(search.fit(values, sample_weight=weights).cluster_centers_, np.arange(k))
 
 
-def fit_kmeans(points: Points, k: int, seed: int) -> Prototypes:
+def fit_kmeans(points: EncodedRows, k: int, seed: int) -> Prototypes:
     return kmeans(points.values, k, seed, starts=4)
 
 
-def fit_kmedians(points: Points, k: int, seed: int) -> Prototypes:
+def fit_kmedians(points: EncodedRows, k: int, seed: int) -> Prototypes:
     """The least sum of city-block distances, which outliers hardly move."""
     starts = (kmeans(points.values, k, seed + turn, starts=1).centres for turn in range(3))
     _, centres = min((_settle(points.values, start) for start in starts), key=lambda fit: fit[0])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.mining.clustering.assigner import Assigner
+from outfold.analysis.mining.clustering.assigner import ClusterAssigner
 from outfold.analysis.mining.clustering.profiles import (
     ColumnContrast,
     cluster_profiles,
@@ -13,7 +13,7 @@ from outfold.analysis.mining.clustering.profiles import (
 )
 from outfold.analysis.mining.clustering.prototypes import Prototypes
 from outfold.analysis.mining.clustering.search import MIN_CLUSTER_ROWS, ClusteringResult, search
-from outfold.analysis.mining.clustering.space import Points, fit_space
+from outfold.analysis.mining.clustering.space import EncodedRows, fit_space
 from outfold.core.arrays import Floats, Ints
 from outfold.core.disclosure import MIN_ROWS
 from outfold.core.errors import InputError, listing
@@ -27,7 +27,7 @@ _MAX_ROWS = 4000  # bounds the search, which refits every method many times
 
 @dataclass(frozen=True)
 class Clustering:
-    assigner: Assigner
+    assigner: ClusterAssigner
     # For each row, from 1.
     clusters: Ints
     chosen: ClusteringResult | None
@@ -58,7 +58,7 @@ def find_clusters(frame: pd.DataFrame, settings: ClusterSearchSettings) -> Clust
         chosen, trials = search(points, settings)
 
     count = chosen.k if chosen else 1
-    assigner = Assigner(space, chosen.model if chosen else None, np.arange(count))
+    assigner = ClusterAssigner(space, chosen.model if chosen else None, np.arange(count))
     found = assigner.assign(frame)
     numbers = np.argsort(-np.bincount(found, minlength=count), kind="stable").argsort() + 1
     clusters = numbers[found]
@@ -93,7 +93,7 @@ def _sample(frame: pd.DataFrame, seed: int) -> Ints:
     return sample
 
 
-def _isolated_rows(points: Points) -> Ints:
+def _isolated_rows(points: EncodedRows) -> Ints:
     """Rows far from any handful of others, the farthest first. They would use up clusters."""
     from sklearn.neighbors import NearestNeighbors
 
@@ -105,7 +105,7 @@ def _isolated_rows(points: Points) -> Ints:
     return farthest[reach[farthest] > max(1, 4 * np.quantile(reach, 0.75))]
 
 
-def _require_enough(points: Points, k: int | None) -> None:
+def _require_enough(points: EncodedRows, k: int | None) -> None:
     if not points.values.shape[1]:
         raise InputError(
             "No column can be clustered. It takes a number, date or category that varies."
@@ -119,7 +119,7 @@ def _require_enough(points: Points, k: int | None) -> None:
         raise InputError(f"{distinct:,} distinct rows cannot make {k} clusters. Give a lower --k.")
 
 
-def _grid(model: object, points: Points, numbers: Ints) -> tuple[Ints, Ints]:
+def _grid(model: object, points: EncodedRows, numbers: Ints) -> tuple[Ints, Ints]:
     assert isinstance(model, Prototypes)
     hits = np.bincount(model.nearest(points.values), minlength=len(model.centres))
     side = round(len(hits) ** 0.5)

@@ -10,11 +10,11 @@ from outfold.analysis.mining.clustering.density_dip import density_ratios, windo
 from outfold.analysis.mining.clustering.mixture import Mixture, fit_mixture
 from outfold.analysis.mining.clustering.prototypes import Prototypes, fit_kmeans, fit_kmedians
 from outfold.analysis.mining.clustering.som import fit_som
-from outfold.analysis.mining.clustering.space import Points
+from outfold.analysis.mining.clustering.space import EncodedRows
 from outfold.core.arrays import Ints
 from outfold.core.settings.analysis import DEFAULT_MAX_K, ClusterSearchSettings
 
-METHODS: dict[str, Callable[[Points, int, int], Mixture | Prototypes]] = {
+METHODS: dict[str, Callable[[EncodedRows, int, int], Mixture | Prototypes]] = {
     "kmeans": fit_kmeans,
     "mixture": fit_mixture,
     "kmedians": fit_kmedians,
@@ -63,7 +63,7 @@ class ClusteringResult:
 
 
 def search(
-    points: Points, settings: ClusterSearchSettings
+    points: EncodedRows, settings: ClusterSearchSettings
 ) -> tuple[ClusteringResult | None, list[ClusteringResult]]:
     """The chosen partition, or None if there are no clusters, and everything that was tried."""
     first, seed = [settings.method] if settings.method else _FIRST_METHODS, settings.seed
@@ -83,7 +83,7 @@ def _merit(trial: ClusteringResult) -> tuple[bool, bool, float]:
     return trial.holds, trial.stable, trial.stability - np.fmin(trial.mean_ratio, 2)
 
 
-def _evaluate(points: Points, method: str, k: int, seed: int) -> ClusteringResult:
+def _evaluate(points: EncodedRows, method: str, k: int, seed: int) -> ClusteringResult:
     """Fit all the rows, then see whether halves of them find the same clusters, well apart."""
     fit, random = METHODS[method], np.random.default_rng(seed)
     model = fit(points, k, seed)

@@ -4,13 +4,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from outfold.analysis.mining.clustering.prototypes import Prototypes, kmeans
-from outfold.analysis.mining.clustering.space import Points
+from outfold.analysis.mining.clustering.space import EncodedRows
 from outfold.core.disclosure import MIN_ROWS
 
 _PASSES = 15  # over which the neighbourhood shrinks
 
 
-def fit_som(points: Points, k: int, seed: int) -> Prototypes:
+def fit_som(points: EncodedRows, k: int, seed: int) -> Prototypes:
     """The centres are the cells of a square grid, row by row."""
     values = points.values
     side = int(max(np.clip((5 * len(values) ** 0.5) ** 0.5, 3, 12), 2 * k**0.5 + 1))

@@ -16,7 +16,7 @@ _MAX_LEVELS, _MAX_AXES, _MAX_INDICATORS = 20, 50, 4000  # bound the width of the
 
 
 @dataclass(frozen=True)
-class Points:
+class EncodedRows:
     """Standardised numbers, then an indicator for each level of each category."""
 
     values: Floats
@@ -34,8 +34,8 @@ class Points:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Floats) -> "Points":
-        return Points(self.values[rows], self.edges)
+    def take(self, rows: Floats) -> "EncodedRows":
+        return EncodedRows(self.values[rows], self.edges)
 
 
 @storable("cluster_scaler")
@@ -58,7 +58,7 @@ class NumberScale:
 
 @storable("cluster_space")
 @dataclass(frozen=True)
-class Space:
+class FeatureSpace:
     scales: dict[str, NumberScale]
     # Numbers that take only two values count as categories.
     levels: dict[str, tuple[str | float, ...]]
@@ -70,7 +70,7 @@ class Space:
     def columns(self) -> tuple[str, ...]:
         return (*self.scales, *self.levels)
 
-    def place(self, frame: pd.DataFrame) -> Points:
+    def place(self, frame: pd.DataFrame) -> EncodedRows:
         numbers = self.standardise(as_numbers(frame, list(self.scales)))
         return self.join(self.imputer.fill(numbers) if self.imputer else numbers, frame)
 
@@ -79,7 +79,7 @@ class Space:
             numbers[:, position] = scale.apply(numbers[:, position])
         return numbers
 
-    def join(self, numbers: Floats, frame: pd.DataFrame) -> Points:
+    def join(self, numbers: Floats, frame: pd.DataFrame) -> EncodedRows:
         blocks = [numbers]
         for name, levels in self.levels.items():
             # A missing or new level has no indicator, so it favours no cluster.
@@ -88,10 +88,12 @@ class Space:
         if self.axes is not None:
             folded = len(blocks) if len(self.levels) > _MAX_AXES else 1
             blocks[:folded] = [np.hstack(blocks[:folded]) @ self.axes]
-        return Points(np.hstack(blocks), tuple(np.cumsum([b.shape[1] for b in blocks]).tolist()))
+        return EncodedRows(
+            np.hstack(blocks), tuple(np.cumsum([b.shape[1] for b in blocks]).tolist())
+        )
 
 
-def fit_space(frame: pd.DataFrame, seed: int) -> tuple[Space, Points]:
+def fit_space(frame: pd.DataFrame, seed: int) -> tuple[FeatureSpace, EncodedRows]:
     """The space, and the rows as points to search among. Unfit columns are not in the space."""
     scales, levels = {}, {}
     for name, column in frame.items():
@@ -106,7 +108,7 @@ def fit_space(frame: pd.DataFrame, seed: int) -> tuple[Space, Points]:
             scales[str(name)] = _fit_scale(as_numbers(frame, [name])[:, 0])
     most = max(2, _MAX_INDICATORS // max(len(levels), 1))
     levels = {name: common[:most] for name, common in levels.items()}
-    space, random = Space(scales, levels), np.random.default_rng(seed)
+    space, random = FeatureSpace(scales, levels), np.random.default_rng(seed)
     numbers = space.standardise(_jittered(as_numbers(frame, list(scales)), random))
     if scales:
         imputer = fit_neighbours(numbers, seed)

@@ -10,7 +10,7 @@ from itertools import chain
 
 import pyarrow as pa
 
-from outfold.core.settings.reading import ColumnType
+from outfold.core.settings.data import ColumnType
 from outfold.data.columns.base import Evidence, ParseOptions, Resolution, TypedColumn
 from outfold.data.columns.convert import convert
 from outfold.data.columns.decimal_marks import with_table_mark
@@ -19,7 +19,7 @@ from outfold.data.notes import Note
 from outfold.data.sources.batch import Batch, Request
 
 # Tables of more cells than this are typed on several threads, and are never copied.
-LARGE = 2_000_000
+LARGE_CELLS = 2_000_000
 # The work on a shorter column is mostly Python's, for which threads only queue.
 _LONG = 20_000
 
@@ -95,7 +95,7 @@ class BatchConverter:
         self, batch: Batch, keys: list[str], frees: bool = False
     ) -> dict[str, TypedColumn]:
         cells = batch.cells
-        long = len(batch) * len(cells) > LARGE and len(batch) >= _LONG
+        long = len(batch) * len(cells) > LARGE_CELLS and len(batch) >= _LONG
 
         def one(key: str) -> TypedColumn:
             known, settled = self._formats.get(key), self._resolutions[key].spelling

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import joblib
 
-from outfold.adapters.runtime import workspace
+from outfold.adapters import workspace
 from outfold.core import ownership
 from outfold.core.errors import InputError
 from outfold.core.gates import GateError
@@ -34,7 +34,7 @@ def workers(settings: TrainSettings) -> Iterator[Pool]:
     if not settings.dask:
         opening: Any = LocalPool(settings.cores)
     elif find_spec("prefect_dask"):
-        from outfold.adapters.runtime.dask_pool import dask_pool
+        from outfold.adapters.dask import dask_pool
 
         opening = dask_pool(settings.dask)
     else:

@@ -9,7 +9,7 @@ from outfold.core import ownership
 
 
 @dataclass
-class Record:
+class RunRecord:
     experiment: str
     name: str
     started: float

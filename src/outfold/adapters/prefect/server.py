@@ -10,9 +10,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from outfold.adapters import workspace
+from outfold.adapters.child_server import ChildServer
 from outfold.adapters.prefect import internals
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.children import ChildServer
 from outfold.core import ownership
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import OutfoldError
@@ -26,7 +26,7 @@ class PrefectServer(ChildServer):
     def __init__(self, port: int = 0, full: bool = False) -> None:
         """A `full` server also has the UI, the scheduler and automations."""
         super().__init__(
-            "outfold.adapters.runtime.prefect_app",
+            "outfold.adapters.prefect.server_main",
             [str(port), "full" if full else "brief"],
             workspace.folder("prefect") / "server.log",
             {"OUTFOLD_HOME": str(workspace.home())},
@@ -79,7 +79,7 @@ def connected() -> Iterator[None]:
 
 def run_flow(flow: Any, settings: Any) -> Any:
     """The flow's result. Whatever failed or stopped it is raised here."""
-    from outfold.adapters.runtime.cancelling import raising_stops
+    from outfold.adapters.prefect.cancellation import raising_stops
 
     with raising_stops(), connected():
         state = flow(settings, return_state=True)

@@ -24,14 +24,14 @@ def open_model(source: str | Path) -> Model:
 
 
 def _download(uri: str, place: str) -> Path:
-    from outfold.adapters.tracking.store import reaching, shown_uri, tracking_uri
+    from outfold.adapters.tracking.store import mlflow_client, shown_uri, tracking_uri
 
     # isort: split
     from mlflow.artifacts import download_artifacts
     from mlflow.exceptions import MlflowException
 
     registered = _is_registered(uri)
-    with reaching(registered) as client:
+    with mlflow_client(registered) as client:
         try:
             location = _location(client, uri)
         except (MlflowException, LookupError) as error:
@@ -43,7 +43,7 @@ def _download(uri: str, place: str) -> Path:
                 "models:/NAME/1 or models:/NAME@champion, in the workspace that trained it "
                 "(OUTFOLD_HOME)."
             ) from None
-    with reaching():
+    with mlflow_client():
         return Path(download_artifacts(location, dst_path=place, tracking_uri=tracking_uri()))
 
 

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import pandas as pd
 
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.summary import findings_of, tables_of
-from outfold.adapters.tracking.locate import open_model
+from outfold.adapters import workspace
+from outfold.adapters.run.summary import findings_of, tables_of
+from outfold.adapters.tracking.model_uris import open_model
 from outfold.core.errors import InputError, suggestion
 from outfold.core.findings import Finding
 from outfold.core.process import preserved

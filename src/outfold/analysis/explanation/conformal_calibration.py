@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.explanation.conformal import Conformal, Coverage
+from outfold.analysis.explanation.conformal import ConformalPredictor, Coverage
+from outfold.analysis.explanation.error_scale import fit_error_scale
 from outfold.analysis.explanation.sampling import among, is_text, scored_splits
 from outfold.analysis.explanation.screening import screen_features
-from outfold.analysis.explanation.spread import fit_error_scale
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import sample_positions
 from outfold.learn.trained import TrainingResult
@@ -18,7 +18,7 @@ REPORTED_LEVEL = 0.9
 _MAX_ROWS, _ROWS_OF_A_CLASS, _MAX_COLUMNS, _BLOCKS = 20_000, 500, 80, 4
 
 
-def calibrate(trained: TrainingResult, seed: int = 0) -> Conformal:
+def calibrate_conformal(trained: TrainingResult, seed: int = 0) -> ConformalPredictor:
     random = np.random.default_rng(seed)
     if trained.problem.target.classes:
         return _for_classes(trained, random)
@@ -26,7 +26,7 @@ def calibrate(trained: TrainingResult, seed: int = 0) -> Conformal:
     return _for_numbers(trained, trained.scored[kept], trained.held_out[kept, 0], seed)
 
 
-def _for_classes(trained: TrainingResult, random: np.random.Generator) -> Conformal:
+def _for_classes(trained: TrainingResult, random: np.random.Generator) -> ConformalPredictor:
     """Each class is sampled apart, so that a rare one keeps all its rows."""
     target, truth = trained.problem.target, trained.problem.y[trained.scored]
     most = max(_MAX_ROWS // target.outputs, _ROWS_OF_A_CLASS)
@@ -35,7 +35,7 @@ def _for_classes(trained: TrainingResult, random: np.random.Generator) -> Confor
     y, probabilities = truth[kept], trained.held_out[kept]
     own = (np.arange(len(y)), y)
     order = np.argsort(-probabilities[own], kind="stable")
-    conformal = Conformal(target, 1 - probabilities[own][order], labels=y[order])
+    conformal = ConformalPredictor(target, 1 - probabilities[own][order], labels=y[order])
     if not conformal.supports(REPORTED_LEVEL):
         return conformal
     members = conformal.members(probabilities, REPORTED_LEVEL)
@@ -45,7 +45,9 @@ def _for_classes(trained: TrainingResult, random: np.random.Generator) -> Confor
     return replace(conformal, coverage=coverage)
 
 
-def _for_numbers(trained: TrainingResult, rows: Ints, predictions: Floats, seed: int) -> Conformal:
+def _for_numbers(
+    trained: TrainingResult, rows: Ints, predictions: Floats, seed: int
+) -> ConformalPredictor:
     problem = trained.problem
     y, dtypes = problem.y[rows], problem.features.dtypes
     errors = np.abs(y - predictions)
@@ -53,7 +55,7 @@ def _for_numbers(trained: TrainingResult, rows: Ints, predictions: Floats, seed:
     features = problem.features.take(rows)[columns]
     spread, unseen = fit_error_scale(features, predictions, errors, _blocks(trained, rows), seed)
     floor = 0.0 if problem.y.min() >= 0 else -np.inf
-    conformal = Conformal(problem.target, np.sort(errors / unseen), spread, floor)
+    conformal = ConformalPredictor(problem.target, np.sort(errors / unseen), spread, floor)
     if not conformal.supports(REPORTED_LEVEL):
         return conformal
     low, high = conformal.bounds(predictions, unseen, REPORTED_LEVEL)

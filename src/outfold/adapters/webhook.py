@@ -16,7 +16,7 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import unquote, urlsplit
 
-from outfold.adapters.runtime.faults import plain_errors
+from outfold.adapters.failures import plain_errors
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import InputError, OutfoldError, with_notes
 from outfold.core.gates import GateError

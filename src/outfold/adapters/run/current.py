@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.record import Record
+from outfold.adapters import workspace
+from outfold.adapters.run.record import RunRecord
 from outfold.core import ownership
 from outfold.core.ownership import changes, marks
 from outfold.core.process import setting
@@ -23,7 +23,7 @@ from outfold.core.settings.runs import RunSettings
 class Run:
     flow: str
     settings: RunSettings
-    record: Record
+    record: RunRecord
     folder: Path
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -50,7 +50,7 @@ def current_run() -> Run:
 
 
 @contextmanager
-def running(flow: str, settings: RunSettings, record: Record) -> Iterator[Run]:
+def running(flow: str, settings: RunSettings, record: RunRecord) -> Iterator[Run]:
     """The lock tells a live run from one that was killed."""
     folder = workspace.folder("runs") / f"{uuid.uuid4().hex}-{time.time_ns()}"
     run = Run(flow, settings, record, folder)
@@ -66,7 +66,7 @@ def running(flow: str, settings: RunSettings, record: Record) -> Iterator[Run]:
                 ownership.remove(folder)
 
 
-def unattended() -> Iterator[tuple[Path, Record]]:
+def abandoned_runs() -> Iterator[tuple[Path, RunRecord]]:
     """The runs whose process has gone, each locked while the caller deals with it.
 
     The oldest comes first, so that a model's versions are registered in order.
@@ -81,14 +81,14 @@ def unattended() -> Iterator[tuple[Path, Record]]:
 
 
 def discard(folder: Path) -> None:
-    """Give up a run from `unattended`, which then removes its files."""
+    """Give up a run from `abandoned_runs`, which then removes its files."""
     ownership.remove(folder / "record.json")
 
 
-def _read_record(folder: Path) -> Record | None:
+def _read_record(folder: Path) -> RunRecord | None:
     """A damaged record holds up no other run."""
     try:
-        return Record.read(folder)
+        return RunRecord.read(folder)
     except FileNotFoundError:
         return None
     except (ValueError, TypeError):

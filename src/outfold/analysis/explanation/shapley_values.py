@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.explanation.background import Background
 from outfold.analysis.explanation.sampling import predict_mixed
+from outfold.analysis.explanation.shapley_background import ShapleyBackground
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.problem import Predictor, Target
@@ -32,12 +32,16 @@ class ShapleyValues(NamedTuple):
 
 
 def reason_columns(
-    predictor: Predictor, background: Background, features: pd.DataFrame, target: Target, count: int
+    predictor: Predictor,
+    background: ShapleyBackground,
+    features: pd.DataFrame,
+    target: Target,
+    count: int,
 ) -> dict[str, np.ndarray]:
     """Each reason in words and as a number, and what it takes to add up to the prediction."""
     if count < 1:
         raise InputError(f"Ask for at least one reason, not {count}.")
-    reasons = find_reasons(predictor, background, features, target, count)
+    reasons = shapley_values(predictor, background, features, target, count)
     names = list(background.columns)
     cells = features[names].to_numpy(object)
     columns: dict[str, np.ndarray] = {}
@@ -54,8 +58,12 @@ def reason_columns(
     return columns
 
 
-def find_reasons(
-    predictor: Predictor, background: Background, features: pd.DataFrame, target: Target, count: int
+def shapley_values(
+    predictor: Predictor,
+    background: ShapleyBackground,
+    features: pd.DataFrame,
+    target: Target,
+    count: int,
 ) -> ShapleyValues:
     """Binary rows explain the positive class's probability; others, their likeliest class's."""
     count = min(count, len(background.candidates))
@@ -69,7 +77,11 @@ def find_reasons(
 
 
 def _batch(
-    predictor: Predictor, background: Background, features: pd.DataFrame, target: Target, count: int
+    predictor: Predictor,
+    background: ShapleyBackground,
+    features: pd.DataFrame,
+    target: Target,
+    count: int,
 ) -> ShapleyValues:
     frame = background.above(features)
     ends = np.cumsum([len(background.weights), len(background.scout_weights)])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
-from outfold.core.settings.target import ColumnSettings
+from outfold.core.settings.data import ColumnSettings
 from outfold.data.table import Table
 
 DROPPED = "dropped by the user"
@@ -53,7 +53,9 @@ def is_row_counter(name: str, column: pd.Series) -> bool:
     return bool(count >= 50 and count**2 / (2 * (high - low + 1)) >= _EXPECTED_TIES)
 
 
-def unusable(table: Table, frame: pd.DataFrame, keep: Collection[str]) -> dict[str, str]:
+def uninformative_columns(
+    table: Table, frame: pd.DataFrame, keep: Collection[str]
+) -> dict[str, str]:
     """The reason against each column of the frame that has one."""
     reasons = {}
     for name, column in frame.items():
@@ -84,7 +86,7 @@ def left_out_findings(reasons: dict[str, str]) -> tuple[Finding, ...]:
     return tuple(findings)
 
 
-def chosen_columns(table: Table, settings: ColumnSettings) -> tuple[list[str], list[str]]:
+def drop_and_keep(table: Table, settings: ColumnSettings) -> tuple[list[str], list[str]]:
     """The columns that --drop and --keep name."""
     drop = [table.find(name, "--drop") for name in settings.drop]
     keep = [table.find(name, "--keep") for name in settings.keep]

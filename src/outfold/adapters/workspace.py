@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from outfold.adapters.runtime.faults import is_damaged_database, is_disk_full
+from outfold.adapters.failures import is_damaged_database, is_disk_full
 from outfold.core import ownership
 from outfold.core.errors import InputError, OutfoldError
 from outfold.core.ownership import changes, marks

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from outfold.adapters.runtime import output, workspace
-from outfold.adapters.runtime.inputs import Held
+from outfold.adapters import workspace
+from outfold.adapters.run import output
+from outfold.adapters.run.inputs import InMemoryInputs
 from outfold.core.errors import InputError
 from outfold.core.problem_types import PROBLEM_TYPES
 from outfold.core.settings import runs
@@ -36,7 +37,7 @@ def check_task(settings: runs.RunSettings) -> None:
         )
 
 
-def check_locations(entry: FlowEntry, settings: runs.RunSettings, held: Held) -> None:
+def check_locations(entry: FlowEntry, settings: runs.RunSettings, held: InMemoryInputs) -> None:
     check_task(settings)
     named = (getattr(settings, key, None) for key in (*entry.tables, "suite"))
     inputs = [source for source in named if source is not None and source not in held.frames]
@@ -61,7 +62,7 @@ def check_locations(entry: FlowEntry, settings: runs.RunSettings, held: Held) ->
     workspace.check_usable()
 
 
-def check_columns(settings: Any, held: Held) -> None:
+def check_columns(settings: Any, held: InMemoryInputs) -> None:
     """For the flows that read a whole table by guessing. The others stream, or follow a model."""
     if not isinstance(settings, TargetSettings | runs.ClusterSettings | runs.RulesSettings):
         return

@@ -28,7 +28,7 @@ _MIN_IN_A_SLICE = 3  # rows, so that no stored value stands for just one
 
 @storable("shapley_background")
 @dataclass(frozen=True)
-class Background:
+class ShapleyBackground:
     # An array of numbers or instants, a tuple of levels, or None for text, which is not kept.
     columns: dict[str, np.ndarray | tuple[str | None, ...] | None]
     # The columns that can be named as a reason. Any others count only towards the remainder.
@@ -55,7 +55,7 @@ class Background:
         return pd.DataFrame(stacked, index=pd.RangeIndex(size + len(features)))
 
 
-def background_of(trained: TrainingResult, seed: int = 0) -> Background:
+def fit_shapley_background(trained: TrainingResult, seed: int = 0) -> ShapleyBackground:
     """Rows whose columns rise and fall together as in real rows, but hold other values.
 
     Values are shuffled among rows with similar predictions. One such record from each stratum of
@@ -74,7 +74,7 @@ def background_of(trained: TrainingResult, seed: int = 0) -> Background:
     order = np.lexsort(keys if predictions.shape[1] > 2 else predictions.T)
     features = _shuffled(features.take(order), secret_generator(seed, predictions))
     main, coarse = (_strata(predictions[order], count) for count in (size, _COARSE_ROWS))
-    return Background(
+    return ShapleyBackground(
         {name: _typical_values(column, (main, coarse), rng) for name, column in features.items()},
         tuple(screen_features(trained, _MAX_CANDIDATES, seed)),
         main / len(kept),

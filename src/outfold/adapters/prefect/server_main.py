@@ -5,9 +5,9 @@ import re
 import sys
 from typing import Any
 
+from outfold.adapters import workspace
+from outfold.adapters.child_server import ServerProcess
 from outfold.adapters.prefect.internals import migrate, server_app
-from outfold.adapters.runtime import workspace
-from outfold.adapters.runtime.children import ServerProcess
 
 _DRIVER = "sqlite+aiosqlite"
 _LOCAL = re.compile(rb"(http://)?(127\.0\.0\.1|localhost)(:\d+)?")

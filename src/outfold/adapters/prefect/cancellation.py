@@ -15,7 +15,7 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound, TerminationSignal
 from prefect.utilities.timeout import CancelledError
 
-from outfold.adapters.runtime.progress import Progress, watcher
+from outfold.adapters.run.progress import Progress, watcher
 from outfold.core.errors import with_notes
 from outfold.core.process import setting
 

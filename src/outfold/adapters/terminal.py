@@ -6,7 +6,7 @@ import threading
 from importlib import import_module
 from typing import Any
 
-from outfold.adapters.runtime.progress import Progress
+from outfold.adapters.run.progress import Progress
 from outfold.core.process import quiet
 
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from outfold.adapters.runtime.record import Record
-from outfold.adapters.runtime.summary import findings_of
+from outfold.adapters.run.record import RunRecord
+from outfold.adapters.run.summary import findings_of
 from outfold.adapters.tracking.runs import as_markdown
 from outfold.analysis.drift.sampling import Sample
 from outfold.core.errors import listing
@@ -32,7 +32,7 @@ def describe_tables(flow: str, tables: Sequence[Table | Sample]) -> list[dict[st
     ]
 
 
-def fill_record(record: Record, chapters: Sequence[Chapter], summary: Mapping[str, Any]) -> None:
+def fill_record(record: RunRecord, chapters: Sequence[Chapter], summary: Mapping[str, Any]) -> None:
     raised = [finding for finding in findings_of(chapters) if finding.raised]
     if failed := summary["failed_gates"]:
         # A life cycle has the setting too, but its challenger is registered by another run.

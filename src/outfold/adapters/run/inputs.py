@@ -14,25 +14,25 @@ from outfold.data.table import Table
 
 
 @dataclass(frozen=True)
-class Held:
+class InMemoryInputs:
     frames: dict[str, pd.DataFrame] = field(default_factory=dict)
     # Read before any server started, to refuse bad input quickly.
     tables: dict[str, Table] = field(default_factory=dict)
 
 
-_held: ContextVar[Held | None] = ContextVar("held", default=None)
+_held: ContextVar[InMemoryInputs | None] = ContextVar("held", default=None)
 
 
-def holding(held: Held) -> AbstractContextManager[None]:
+def holding(held: InMemoryInputs) -> AbstractContextManager[None]:
     return setting(_held, held)
 
 
 def resolve(source: str) -> str | pd.DataFrame:
-    return (_held.get() or Held()).frames.get(source, source)
+    return (_held.get() or InMemoryInputs()).frames.get(source, source)
 
 
 def read_source(source: str, settings: ReadSettings, schema: Schema | None = None) -> Table:
-    tables = (_held.get() or Held()).tables
+    tables = (_held.get() or InMemoryInputs()).tables
     if schema is None and source in tables:
         return tables.pop(source)
     return read_table(resolve(source), settings, schema)

@@ -1,3 +1,0 @@
-"""Moved; delete this module once nothing imports it."""
-
-from outfold.core.settings.learn import FoldSettings as FoldSettings
