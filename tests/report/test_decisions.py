@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from explanation.made_up import YES_NO, known, uniform
+from analysis.explanation.made_up import YES_NO, known, uniform
 from scipy.special import expit
 from sklearn.metrics import precision_score, recall_score
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from explanation.made_up import boosted, uniform
+from analysis.explanation.made_up import boosted, uniform
 from playwright.sync_api import expect
 
 from outfold.analysis.explanation.conformal_calibration import calibrate_conformal

@@ -1,4 +1,4 @@
-"""Private state of `logging` and of MLflow's autologging. See tests/guest/test_internals.py."""
+"""Private state of `logging` and of MLflow's autologging. See tests/app/test_internals.py."""
 
 import logging
 import sys

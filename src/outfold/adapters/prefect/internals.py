@@ -1,4 +1,4 @@
-"""Every use of what Prefect does not document. tests/guest/test_internals.py tries each one.
+"""Every use of what Prefect does not document. tests/app/test_internals.py tries each one.
 
 The imports wait, because Prefect reads its settings when it is first imported.
 """

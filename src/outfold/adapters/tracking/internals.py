@@ -1,6 +1,6 @@
 """Everything that relies on what MLflow does not document, because it has no public call for it.
 
-Each use has a test in tests/spine/test_mlflow_internals.py that fails when MLflow changes it.
+Each use has a test in tests/adapters/test_mlflow_internals.py that fails when MLflow changes it.
 """
 
 import json
