@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from outfold.adapters.run.result import Result
+from outfold.adapters.result import Result
 from outfold.core.settings.analysis import InferenceSettings
 from outfold.core.settings.data import ReadSettings, TargetSettings
 from outfold.core.settings.learn import FoldSettings

@@ -1,6 +1,6 @@
 """Compare two tables."""
 
-from outfold.adapters.run.result import Result
+from outfold.adapters.result import Result
 from outfold.core.settings.runs import DriftSettings
 from outfold.report.chapters.drift import drift_chapter
 from outfold_flows.tracked import tracked_flow

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from prefect.exceptions import TerminationSignal
 
+from outfold.adapters.result import Result
 from outfold.adapters.run.inputs import InMemoryInputs, holding
-from outfold.adapters.run.result import Result
 from outfold.adapters.tracking.registry import LEARNT_TAG, RegistryState
 from outfold.adapters.tracking.registry_changes import reporting_changes
 from outfold.adapters.tracking.run_logging import withdraw_registration

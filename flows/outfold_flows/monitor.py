@@ -1,6 +1,6 @@
 """Monitor a stored model on a batch."""
 
-from outfold.adapters.run.result import Result
+from outfold.adapters.result import Result
 from outfold.analysis.monitoring.batch import Batch
 from outfold.analysis.monitoring.models import holds_only_labels
 from outfold.core.settings.analysis import BatchCheckSettings

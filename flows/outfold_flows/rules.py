@@ -1,6 +1,6 @@
 """Read, make baskets, and find the association rules that survive testing."""
 
-from outfold.adapters.run.result import Result
+from outfold.adapters.result import Result
 from outfold.core.settings.analysis import BasketSettings, RuleSearchSettings
 from outfold.core.settings.data import ColumnSettings, ReadSettings
 from outfold.core.settings.runs import RulesSettings

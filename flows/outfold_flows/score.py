@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from outfold.adapters.run.result import Result
+from outfold.adapters.result import Result
 from outfold.core.settings.runs import ScoreSettings
 from outfold.report.chapters.monitoring import predictions_chapter
 from outfold_flows.monitor import check_batch

@@ -22,10 +22,10 @@ from outfold.adapters.prefect.cancellation import (
     can_return_cancelled,
     note_stop,
 )
+from outfold.adapters.result import Result
 from outfold.adapters.run.current import asked_at, running
 from outfold.adapters.run.progress import watched_by
 from outfold.adapters.run.record import RunRecord
-from outfold.adapters.run.result import Result
 from outfold.adapters.tracking.model_uris import open_model
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import OutfoldError, with_notes

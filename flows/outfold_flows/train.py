@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from outfold.adapters.run.result import Result
+from outfold.adapters.result import Result
 from outfold.adapters.run.workers import workers
 from outfold.analysis.validation.suites import without_values
 from outfold.core.settings.data import ReadSettings

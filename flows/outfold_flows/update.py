@@ -1,6 +1,6 @@
 """Update a stored model with a new batch (incremental learning)."""
 
-from outfold.adapters.run.result import Result
+from outfold.adapters.result import Result
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.runs import UpdateSettings
 from outfold.report.chapters.data import contract_chapter, data_chapter

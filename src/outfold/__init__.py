@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from outfold.adapters.run.result import Result
+    from outfold.adapters.result import Result
     from outfold.app.api import *
     from outfold.app.estimators import Classifier, Regressor
     from outfold.core.errors import InputError, OutfoldError
@@ -42,7 +42,7 @@ _OUTSIDE_THE_API_MODULE = {
     "InputError": "core.errors",
     "OutfoldError": "core.errors",
     "GateError": "core.gates",
-    "Result": "adapters.run.result",
+    "Result": "adapters.result",
 }
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from outfold.adapters import workspace
+from outfold.adapters.result import Result
 from outfold.adapters.run.current import Run, current_run
 from outfold.adapters.run.output import REPORT, SUMMARY, deliver
-from outfold.adapters.run.result import Result
 from outfold.adapters.run.summary import as_json, findings_of, summarise, tables_of
 from outfold.adapters.tracking.internals import table_tags
 from outfold.adapters.tracking.registry_changes import reporting_changes

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from outfold.adapters.run.result import Result
+from outfold.adapters.result import Result
 from outfold.adapters.terminal import progress_for_python
 from outfold.adapters.tracking.model_uris import open_model
 from outfold.app.launch import launch

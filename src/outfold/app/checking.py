@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from outfold.adapters.run.result import Result
+from outfold.adapters.result import Result
 from outfold.adapters.run.summary import summarise
 from outfold.adapters.tracking.model_uris import open_model
 from outfold.adapters.validation.contract import read_suite, validate_table

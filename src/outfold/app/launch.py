@@ -15,7 +15,7 @@ from outfold.core.settings.flows import FLOWS
 from outfold.core.settings.runs import RunSettings, TrainSettings
 
 if TYPE_CHECKING:
-    from outfold.adapters.run.result import Result
+    from outfold.adapters.result import Result
 
 
 @preserved()

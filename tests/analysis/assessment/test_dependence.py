@@ -4,7 +4,7 @@ import pytest
 from analysis.assessment.simulated import finding, panel, plain, problem_of, series
 
 from outfold.analysis.assessment.choose_folds import plan_folds
-from outfold.analysis.assessment.probe import MAX_ROWS
+from outfold.analysis.probe import MAX_ROWS
 from outfold.core.settings.learn import FoldSettings
 from outfold.data.structure.groups import sample_groups
 from outfold.report.chapters.folds import folds_chapter

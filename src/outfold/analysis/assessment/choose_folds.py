@@ -19,8 +19,8 @@ from outfold.analysis.assessment.dependence_tests import (
     time_misleads,
     with_category,
 )
-from outfold.analysis.assessment.probe import eligible_rows, score_name
 from outfold.analysis.leakage.target_leakage import find_recodings
+from outfold.analysis.probe import eligible_rows, score_name
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from outfold.analysis.assessment.probe import (
+from outfold.analysis.probe import (
     MAX_ROWS,
     ProbeLosses,
     eligible_rows,

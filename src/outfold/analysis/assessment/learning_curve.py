@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from outfold.analysis.assessment.probe import (
+from outfold.analysis.probe import (
     MAX_COLUMNS,
     as_score,
     eligible_rows,

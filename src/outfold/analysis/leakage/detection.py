@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.assessment.probe import (
+from outfold.analysis.leakage.target_leakage import ROUNDING, find_recodings
+from outfold.analysis.probe import (
     MAX_COLUMNS,
     ProbeLosses,
     probe_losses,
@@ -20,12 +21,11 @@ from outfold.analysis.assessment.probe import (
     stratified_sample,
     with_features,
 )
-from outfold.analysis.leakage.single_feature_score import (
+from outfold.analysis.single_feature_score import (
     centred_target,
     share_by_level,
     single_feature_scores,
 )
-from outfold.analysis.leakage.target_leakage import ROUNDING, find_recodings
 from outfold.core.arrays import Floats
 from outfold.core.errors import listing
 from outfold.core.findings import Finding

@@ -15,7 +15,7 @@ from outfold.core.gates import GateError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from outfold.adapters.run.result import Result
+    from outfold.adapters.result import Result
 
 # More would push the verdict off the screen.
 _MAX_WARNINGS = 8

@@ -1,7 +1,7 @@
 """How rows were held out, and why."""
 
 from outfold.analysis.assessment.choose_folds import FoldPlan
-from outfold.analysis.assessment.probe import score_name
+from outfold.analysis.probe import score_name
 from outfold.learn.resampling.folds import Folds
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot
 

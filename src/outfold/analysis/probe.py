@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outfold.analysis.leakage.single_feature_score import single_feature_scores
+from outfold.analysis.single_feature_score import single_feature_scores
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem, Target
 from outfold.data.structure.groups import sample_groups
