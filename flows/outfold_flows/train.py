@@ -5,7 +5,7 @@ from dataclasses import replace
 from outfold.adapters.result import Result
 from outfold.adapters.run.workers import workers
 from outfold.analysis.validation.suites import without_values
-from outfold.core.settings.data import ReadSettings
+from outfold.core.settings.data import ColumnSettings, ReadSettings
 from outfold.core.settings.learn import FoldSettings
 from outfold.core.settings.runs import TrainSettings
 from outfold.data.uninformative_columns import drop_and_keep
@@ -45,7 +45,7 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     problem, *further = define_problems(table, settings)
     whole, supports, seed = problem, problem.target.type.supports, settings.seed
     earlier = load_model(settings.refit) if settings.refit else None
-    dropped = drop_and_keep(table, reading)[0]
+    dropped = drop_and_keep(table, settings.part(ColumnSettings))[0]
     contract = create_contract.submit(table, problem.target.name, dropped, settings.suite)
     if settings.suite and contract.result().broken:
         return publish([data_chapter(table, problem), contract_chapter(contract.result())], [table])

@@ -20,7 +20,8 @@ EXCEPTIONS = {
     [Classifier(models=("lda",), **QUICK), Regressor(models=("pcr",), **QUICK)],
     expected_failed_checks=lambda _: EXCEPTIONS,
 )
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips itself
     check(estimator)
 
 

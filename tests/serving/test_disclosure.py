@@ -145,7 +145,7 @@ def test_the_default_ensemble_holds_no_row(width, task):
 @cache
 def prepared(width):
     known, fresh = (simulate(300, width, "regression", seed) for seed in (4, 5))
-    return Preparation(known[0], 0), known, fresh
+    return Preparation(known[0], 0, known[0].target.type.loss), known, fresh
 
 
 @pytest.mark.parametrize("width", [5, 40])
@@ -153,7 +153,7 @@ def prepared(width):
 def test_only_a_family_that_says_so_holds_rows(family, width):
     preparation, known, fresh = prepared(width)
     candidate = Candidate(family, family, dict(FAMILIES[family].candidates[""]))
-    *_, member = islice(preparation.stages(candidate, 0, False), 3)
+    *_, member = islice(preparation.stages(candidate, 0), 3)
     gain = max(lookup_gains(member, known, fresh))
     if FAMILIES[family].holds_rows:
         assert gain > 0.5
@@ -167,7 +167,7 @@ def test_only_a_family_that_says_so_holds_rows(family, width):
 def test_no_leaf_is_the_target_of_fewer_than_three_rows(family):
     preparation, *_ = prepared(5)
     for parameters in FAMILIES[family].candidates.values():
-        *_, member = preparation.stages(Candidate(family, family, dict(parameters)), 0, False)
+        *_, member = preparation.stages(Candidate(family, family, dict(parameters)), 0)
         x = preparation.matrix(member.view, preparation.encoded).astype(np.float32)
         assert (
             np.bincount((member.fitted.trees.leaves(x) + member.fitted.firsts).ravel()).min() >= 3
@@ -179,7 +179,7 @@ def test_an_imputer_and_a_clustering_hold_no_row(width):
     known, fresh = (simulate(200, width, "binary", seed)[0] for seed in (6, 7))
     gappy = dataclasses.replace(known, features=known.features.copy())
     gappy.features.iloc[::4, 2] = np.nan
-    preparation = Preparation(gappy, 0)
+    preparation = Preparation(gappy, 0, gappy.target.type.loss)
     preparation.view_of(Candidate("it", "linear", imputer="neighbours"))
     found = find_clusters(known.features, ClusterSearchSettings(k=2, method="som"))
     for part in (preparation.views, found.assigner):
