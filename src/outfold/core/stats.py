@@ -6,7 +6,7 @@ import scipy  # Its submodules load on first use, which keeps start-up quick.
 
 from outfold.core.arrays import Floats, Ints
 
-Z_95 = 1.96
+Z_95 = 1.96  # the normal quantile of a two-sided 95% interval
 
 
 def sample_positions(count: int, most: int, seed: int | np.random.Generator) -> Ints:

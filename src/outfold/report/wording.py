@@ -8,7 +8,7 @@ import pandas as pd
 
 from outfold.core.rounding import number
 
-_LONGEST_CELL = 400
+_LONGEST_CELL = 400  # characters, so that one long text cannot fill a table
 
 
 def aligned(values: Sequence[float], digits: int = 3) -> list[str]:

@@ -1,1 +1,1 @@
-"""How good a model is, and how far that can be believed."""
+"""Model assessment: the choice of folds, baselines, the learning curve and nested validation."""

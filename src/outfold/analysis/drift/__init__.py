@@ -1,1 +1,1 @@
-"""Has the data changed, and can the model still be trusted on it?"""
+"""Drift detection: two-sample tests, importance weighting, and a model's drift reference."""

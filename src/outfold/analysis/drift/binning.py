@@ -13,7 +13,7 @@ from outfold.core.storage import storable
 
 Kind = Literal["number", "category", "datetime", "text"]
 
-MISSING = 255
+MISSING = 255  # the last code that a byte holds
 UNNAMED = 254  # every level that has no bin of its own
 MAX_LEVELS = 250  # so that a code fits in a byte
 PERCENTILES = np.linspace(0, 1, 101)

@@ -23,7 +23,7 @@ _LEAF_ROWS = 40
 _MIN_GAIN = 9
 # The test of concept drift reads the errors of this many classes.
 _CLASSES_WITH_TRENDS = 4
-_CALIBRATION_STEPS = 40
+_CALIBRATION_STEPS = 40  # damped steps, of which the best is kept
 # With more units than this share of the rows, they are a few copies and not groups.
 _MOSTLY_SINGLE = 0.9
 

@@ -1,1 +1,1 @@
-"""What a model relies on, why a row got its prediction, and how sure it is."""
+"""Explanations: feature importance and effects, Shapley values, and conformal prediction."""

@@ -1,4 +1,4 @@
-"""Groups of correlated features, of any kinds, for permutation importance to shuffle as one."""
+"""Groups of correlated features of any kinds, which are permuted together to measure importance."""
 
 from collections.abc import Sequence
 

@@ -60,7 +60,7 @@ def _shuffle(
     problem = trained.problem
     group_of = {name: group for group, names in enumerate(groups) for name in names}
     parts = np.array([group_of.get(name, len(groups)) for name in problem.features.columns])
-    # The first pattern lends nothing, and so gives the loss to compare with.
+    # A pattern marks the group that takes a donor row's values. The first shuffles nothing.
     patterns = np.r_[-1, chosen][:, None] == np.arange(len(groups) + 1)
     # Donors come from every fold, since a column can be constant within one.
     pool = trained.scored[sample_positions(len(trained.scored), _MAX_DONORS, rng)]

@@ -1,8 +1,8 @@
 """Target leakage detection: features that will not be known when a prediction is needed.
 
 A recoding of the target is dropped. A feature that explains nearly all of the target alone, or is
-a term of an exact formula for it, is a suspect. Suspects are reported if the probe model does far
-worse without them.
+a term of an exact formula for it, is a suspect. Suspects are reported if the probe model, a small
+booster, does far worse without them. A "share" is a feature's leave-one-out R² with the target.
 """
 
 from collections.abc import Collection

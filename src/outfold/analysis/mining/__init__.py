@@ -1,1 +1,1 @@
-"""Patterns in a table that has no target."""
+"""Unsupervised mining: clustering and association rules."""

@@ -1,7 +1,7 @@
 """The promotion rule: a paired non-inferiority test of the challenger against the champion.
 
 A challenger is promoted if it scores better on rows that neither model trained on, and the 95%
-interval of its gain rules out a loss more than `margin` above the champion's.
+interval of its gain rules out a loss more than `margin`, a share, above the champion's.
 """
 
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ _MAX_PARTS = 60  # the jackknife scores both models once for each part
 class NonInferiorityTest:
     metric: str
     rows: int
-    units: int
+    units: int  # independent ones: groups, blocks of time, sets of duplicates or single rows
     champion: float
     challenger: float
     # By how much the challenger is better, with a 95% interval. NaN if these rows cannot tell.

@@ -204,7 +204,7 @@ class LifecycleSettings(TrainSettings, BatchCheckSettings):
         default=0.3,
         gt=0,
         le=0.8,
-        description="the share of newly labelled rows kept back to compare the two models on",
+        description="the share of newly labelled rows held out to compare the two models on",
     )
     margin: float = Field(
         default=0.02,

@@ -18,7 +18,7 @@ from outfold.core.metrics import Score
 from outfold.core.rounding import metric_label, number
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Mark, Plot
 
-_MAX_PLOTS, _MAX_BARS = 8, 12
+_MAX_PLOTS, _MAX_BARS = 8, 12  # so that a report does not grow with the columns
 _SLICES_TITLE = "If the next rows are different"
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from outfold.core.arrays import Floats
 from outfold.report.drawing.svg import CHARACTER, label, segment
 
-_DAY = 86_400
+_DAY = 86_400  # seconds, the unit of instants
 # Each unit of the calendar: its length in seconds, its round multiples and how it is written.
 _CALENDAR = (
     ("s", 1, (1, 5, 15, 30), "%H:%M:%S"),

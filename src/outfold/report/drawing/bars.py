@@ -12,7 +12,7 @@ from outfold.report.drawing.axes import Axis, fit_axis, x_ruling
 from outfold.report.wording import aligned
 
 _MAX_NAMES, _NAME_LENGTH = 30, 26  # what fits a plot
-_TOP = 6
+_TOP = 6  # the margin above the first bar
 # An opacity, to end a colour with, at which whiskers show against their bars.
 _SEE_THROUGH = "b0"
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from outfold.core.arrays import Floats
 from outfold.report.wording import shorten
 
-WIDTH = 460
+WIDTH = 460  # of a plot, so that two stand side by side on the page
 # The mean width of a character of plot text, with room to spare.
 CHARACTER = 6.7
 
