@@ -46,6 +46,9 @@ CLEAN = HEADER + ROWS
         ),
         (CLEAN.replace("Rome,2", "Oslo Total,1,10.5\nRome,2"), {"subtotal_rows": 1}),
         (CLEAN + "\ufeff" + HEADER, {"repeated_header": 1}),
+        (CLEAN + '\ufeff"' + HEADER.replace(",", '",', 1), {"repeated_header": 1}),
+        (CLEAN + "\x1a", {"empty_rows": 1}),
+        (HEADER + ",(m),(g)\n" + ROWS, {"units_row": 1}),
         ("# sales, by city, in full\n" + CLEAN, {"title_rows": 1}),
         (HEADER + "name,(m2),(EUR)\n" + ROWS, {"units_row": 1}),
         (HEADER + ",Response,Response\n" + ROWS, {"second_header": 1}),
@@ -119,6 +122,10 @@ def test_a_total_that_does_not_add_up_is_pointed_out(read):
             f"town,x,y\n{first}\nLeek,1,2\nRye,3,4\n"
             for first in ("Ashby,**,**", "Ashby,(D),(D)", "Ashby,tbd,closed", ",**,**", ",tbd,tbd")
         ),
+        *(
+            f"town,x,y\n{first}\nLeek,1,2\nRye,3,4\n"
+            for first in ("Ashby,(D),(S)", "Ashby,[c],[x]", "Ashby,S,M", "Ashby,(shut),(sold)")
+        ),
         "town,x,,z\nAshby,**,*,x\nLeek,1,2,3\nRye,3,4,5\n",
         "id,x,y\n,Maybe,Maybe\n1,Yes,No\n2,No,No\n",
     ],
@@ -176,6 +183,7 @@ def test_quoted_line_breaks_and_separators_stay_in_their_cell(read):
         (CLEAN + "Oslo,1,234,5\n", "Line 6 .* has 4 cells, but the header has 3"),
         (CLEAN + "Oslo,1\n" + ROWS, "Line 6 .* has 2 cells"),
         ("x,y\n7,5,a\n8,25,b\n9,5,a\n", "Line 2 .* has 3 cells, but the header has 2"),
+        ("low,high\n1,20\n2,30\n3,40\nhigh,low\n50,4\n60,5\n", "header in another order"),
         (CLEAN + "Oslo,1", "Line 6 .* has 2 cells"),
         (CLEAN + 'Oslo,1,"5\n' + ROWS, "Line 6 .* quote"),
         (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),

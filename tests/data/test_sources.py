@@ -211,6 +211,12 @@ def test_json_records_may_differ_in_keys_and_types(read):
         read(text + '{"x": ', name="a.jsonl")
 
 
+def test_json_as_pandas_writes_it_by_default(read):
+    table = read(pd.DataFrame({"x": [1.5, None, 3], "y": list("aba")}).to_json(), name="a.json")
+    assert (values(table), values(table, "y")) == ([1.5, None, 3], ["a", "b", "a"])
+    assert list(read('{"at": {"x": 1, "y": 2}}', name="a.json").frame) == ["at.x", "at.y"]
+
+
 def test_counts_and_rows_add_up_over_batches():
     schema = read_table(pd.DataFrame({"x": ["a", "a"]})).schema
     batches = read_batches(pd.DataFrame({"x": list("abaab")}), schema=schema, rows=2)

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.core.arrays import Ints
-from outfold.data.columns.cells import is_text, mask, texts_of
+from outfold.core.errors import InputError, listing
+from outfold.data.columns.cells import among, is_text, mask, texts_of
 from outfold.data.notes import Note
 from outfold.data.sources.batch import Request
 from outfold.data.sources.footer import MAX_FOOTER_ROWS, RECENT_ROWS, Footer
@@ -18,6 +19,8 @@ Read = Callable[[list[Note]], Iterator[pa.Table]]
 
 # Files that were joined end to end each bring their byte order mark.
 _BLANK = " \t\r\n\v\f\ufeff"
+# A column that holds a column's name more often than this has it as one of its values.
+_MAX_HEADERS = 1000
 
 
 def data_rows(read: Read, layout: Layout, request: Request) -> Iterator[pa.Table]:
@@ -63,6 +66,7 @@ class EmptyAndHeaderRows:
     def take_out(self, table: pa.Table) -> pa.Table:
         empty = _rows_of(table, [""] * table.num_columns)
         headers = _rows_of(table, self._header) if self._header else empty[:0]
+        _refuse_reordered_header(table, self._header)
         kept = np.ones(len(table), dtype=bool)
         kept[empty] = kept[headers] = False
         if len(empty) and self._aligned:
@@ -98,8 +102,25 @@ def _rows_of(table: pa.Table, wanted: Sequence[str]) -> Ints:
     for column, text in zip(table.columns, wanted, strict=True):
         if not len(rows):
             break
-        rows = rows[mask(pc.equal(pc.utf8_trim(texts_of(column.take(rows)), _BLANK), text))]
+        # After a byte order mark, a name's quotes are still part of its cell.
+        cells = pc.utf8_trim(texts_of(column.take(rows)), _BLANK + '"' * bool(text))
+        rows = rows[mask(pc.equal(cells, text.strip('"')))]
     return rows
+
+
+def _refuse_reordered_header(table: pa.Table, header: Sequence[str]) -> None:
+    """Below such a line, as in files joined end to end, values would be in the wrong columns."""
+    names = [name for name in header if name]
+    named = [column for column, name in zip(table.columns, header, strict=False) if name]
+    if not named or not all(map(is_text, named)):
+        return
+    for at in np.flatnonzero(among(named[-1], names))[:_MAX_HEADERS].tolist():
+        row = [(column[at].as_py() or "").strip(_BLANK + '"') for column in named]
+        if row != names and sorted(row) == sorted(names):
+            raise InputError(
+                f"A later line repeats the header in another order ({listing(row, 4)}). Give "
+                "every part of the table the same order of columns."
+            )
 
 
 def _may_hold(cells: pa.ChunkedArray, text: str) -> Ints:

@@ -207,6 +207,8 @@ def _python_rows(text: _TextFile, request: Request, notes: list[Note]) -> Iterat
         line = text.skipped + 1
         try:
             for row in reader:
+                # DOS and `copy a+b` end a file with Ctrl-Z.
+                row = [] if row == ["\x1a"] else row
                 blank = not any(cell.strip() for cell in row)
                 if any(cell.strip() for cell in row[text.width :]):
                     raise _ragged(text, line, len(row), text.width)

@@ -19,13 +19,15 @@ _MAX_TITLE_ROWS = 50
 _TYPED_SHARE = 0.8
 _VALUE = re.compile(r"[-+−($€£ ]*[.,]?\d[\d\s.,:/'TZeE+-]*[%)€]?")
 _UNIT = re.compile(
-    r"[(\[].*[^\W\d].*[)\]]|[(\[]?(%|‰|[$€£¥]|°[CF]?)[)\]]?|\S*[^\W\d][23]?/[^\W\d]\S*|"
+    r"%|‰|[$€£¥]|°[CF]?|\S*[^\W\d][23]?/[^\W\d]\S*|"
     r"(in )?([kmcµμnd]?(m[23²³]?|g|l|s)|[kmg]?(wh?|pa|hz|b|j|v)|hpa|ma|k|t|h|hrs?|min|sec|ft|in|mi|"
     r"lbs?|oz|ha|mph|rpm|psi|bar|ppm|ppb|kcal|deg ?[cf]?|pcs|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|"
     r"(year|yr|month|week|day|hour|minute|second|unit|euro|dollar|degree|gram|tonne)s?|percent|"
     r"count|met(er|re)s|y{2,4}[-/.]mm[-/.]dd.*|dd[-/.]mm[-/.]y+|mm[-/.]dd[-/.]y+|hh:mm.*)",
     re.IGNORECASE,
 )
+# Words in brackets may be any unit, but a lone letter such as (D) marks a withheld figure.
+_BRACKETED = re.compile(r"[(\[](?=.*[^\W\d]).{2,}[)\]]")
 # What survey tools write below each question.
 _ANSWER = re.compile(r"(open-ended )?(response|answer|antwort|réponse|respuesta|resposta)", re.I)
 
@@ -180,11 +182,15 @@ def _below_header(rows: Sequence[Row], typed: list[int]) -> Note | None:
 def _are_units(row: Row, new: list[int], typed: list[int]) -> bool:
     """Units above the columns of numbers. Any other word may be a remark in place of a number."""
     words = [at for at in typed if _is_word(row[at])]
-    units = [at for at in words if _UNIT.fullmatch(row[at])]
+    known = [at for at in words if _UNIT.fullmatch(row[at].strip("()[]"))]
+    units = [at for at in words if at in known or _BRACKETED.fullmatch(row[at])]
     if not words or not set(words) <= set(new):
         return False
     if not any(_is_word(cell) for at, cell in enumerate(row) if at not in typed):
         all_differ = len({row[at] for at in words}) == len(typed) > 2
         return all_differ or 2 * len(units) >= len(words)
-    # Beside what may be a name, it takes several units that differ: "Ashby,(D),(D)" is data.
-    return units == words and len({row[at] for at in units}) > 1
+    # Beside what may be a name, it takes several units that differ, and one that can be nothing
+    # else: "Ashby,(S),(L)" and "Ashby,(closed),(moved)" are data.
+    marks = {row[at].strip("()[]") for at in known}
+    sure = any(len(mark) > 1 or not mark.isalpha() for mark in marks)
+    return sure and units == words and len({row[at] for at in units}) > 1

@@ -33,7 +33,18 @@ Block = tuple[int, dict[str, pa.Array]]
 
 def read(file: Path, name: str, request: Request) -> Iterator[pa.Table]:
     with open_text(file) as text:
-        yield from uniform_tables(_blocks(map(_flat, _records(text, name, request.notes))))
+        records = _by_row(_records(text, name, request.notes))
+        yield from uniform_tables(_blocks(map(_flat, records)))
+
+
+def _by_row(records: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """By default pandas writes one object, which maps each column's row numbers to its cells."""
+    head = list(islice(records, 2))
+    columns = head[0] if len(head) == 1 and not all(map(str.isdigit, head[0])) else {}
+    keys = {tuple(cells) if isinstance(cells, dict) else () for cells in columns.values()}
+    if len(keys) == 1 and (rows := keys.pop()) and all(map(str.isdigit, rows)):
+        return ({name: cells[row] for name, cells in columns.items()} for row in rows)
+    return chain(head, records)
 
 
 def _blocks(records: Iterator[dict[str, Any]]) -> Iterator[Block]:
