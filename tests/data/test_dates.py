@@ -16,6 +16,7 @@ from outfold.data.reading import read_table
         ("31/01/2024", "2024-01-31"),
         ("1/31/24 12:30 AM", "2024-01-31 00:30"),
         ("1/31/2024 1:30:15 pm", "2024-01-31 13:30:15"),
+        ("31/01/2024 1:30 p. m.", "2024-01-31 13:30"),
         ("31.01.2024", "2024-01-31"),
         ("31-Jan-99", "1999-01-31"),
         ("31JAN2024", "2024-01-31"),
@@ -101,3 +102,16 @@ def test_times_of_day_come_from_python_objects_and_on_request(column):
 @pytest.mark.parametrize("cells", [["08:30", "16:00"] * 5, ["12:30", "45:10", "19:59", "12:30"]])
 def test_slots_and_durations_stay_categories(column, cells):
     assert column(cells).schema.types["x"] == "category"
+
+
+@pytest.mark.parametrize("name", ["sales_to_date", "Paid to date", "spendToDate"])
+def test_an_amount_to_date_is_no_date(name):
+    table = read_table(pd.DataFrame(dict.fromkeys([name, "valid_to_date"], [35000, 41000])))
+    assert table.schema.types == {name: "number", "valid_to_date": "datetime"}
+
+
+def test_the_unix_epoch_is_a_placeholder_unless_other_dates_are_near(column):
+    table = column(["2024-01-15", "1970-01-01", "2024-02-15"])
+    assert (values(table)[1], counts(table)) == (None, {"placeholder_dates": 1})
+    births = column(["1969-06-01", "1985-02-15"]).schema
+    assert values(column(["1970-01-01"], births)) == [pd.Timestamp("1970-01-01")]

@@ -12,17 +12,17 @@ from outfold.data.schema import ColumnFormat
 
 # Dates outside these stand for "never" or "always", as 0001-01-01, 2999-12-31 and 9999-12-31 do.
 _EARLIEST, _LATEST = np.datetime64("0002-01-01", "us"), np.datetime64("2900-01-01", "us")
-# The ends of the ranges of Windows, pandas, SQL Server and Excel, and what people type for "never".
+# Where the dates of Windows, pandas, SQL Server, Excel and Unix start or end, and "never".
 _PLACEHOLDER_DAYS = np.array(
     [
         *("1000-01-01", "1601-01-01", "1677-09-21", "1753-01-01", "1800-01-01", "1899-12-30"),
         *("1899-12-31", "1900-01-01", "2099-01-01", "2099-12-31", "2100-01-01", "2100-12-31"),
-        *("2199-12-31", "2200-01-01", "2262-04-11"),
+        *("1970-01-01", "2199-12-31", "2200-01-01", "2262-04-11"),
     ],
     "datetime64[D]",
 )
 # No placeholder lies between these, which spares most columns a closer look.
-_ORDINARY = np.datetime64("1900-01-02", "us"), np.datetime64("2099-01-01", "us")
+_ORDINARY = np.datetime64("1970-01-02", "us"), np.datetime64("2099-01-01", "us")
 # Such a day is real if another date is within a year of it, or within this many usual steps.
 _NEAR_STEPS = 3
 _DAY_TICKS = 86_400 * 10**6

@@ -29,6 +29,11 @@ _WRITTEN = (
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][-+]?\d{1,3}|)"
     rf"(?P<trail>-?)(?P<after>{_UNIT}|)(?P<close>\)?)$"
 )
+# Excel's accounting format shows zero as "$ -". A price tag's "12,-" has no cents, and no sign.
+_DASHES = (
+    (r"^(\p{Sc}) *-$|^- *(\p{Sc})$", r"0\1\2"),
+    (r"(\d[.,])--?( ?\p{Sc})?$", r"\100\2"),
+)
 _PLAIN = r"^[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?|(?i:inf|infinity))$"
 _LIKE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _GRAMMARS = {
@@ -84,6 +89,9 @@ def _floats(texts: pa.Array, valid: Ints) -> Floats:
 def _parse_written(texts: pa.Array) -> tuple[Floats, Floats, Ints]:
     texts = compatible(texts).cast(pa.string())
     texts = pc.replace_substring(pc.replace_substring_regex(texts, "[−–]", "-"), "’", "'")
+    if mask(pc.match_substring(texts, "-")).any():
+        for pattern, replacement in _DASHES:
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
     part = captured(texts, _WRITTEN)
     signs = pc.binary_join_element_wise(
         *(part[name] for name in ("open", "lead", "sign", "trail", "close")), ""

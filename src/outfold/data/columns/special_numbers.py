@@ -17,6 +17,8 @@ from outfold.data.schema import ColumnFormat
 _DATE_NAME = re.compile(
     r"(?i:(^|[\W_])(date|datum|fecha|datetime|timestamp)($|[\W_])|ed_(at|on)$)|[a-z]Date$"
 )
+# An amount so far, such as sales_to_date, is not a date. The end of a period is.
+_RUNNING_TOTAL = re.compile(r"(?i)[^\W_](?<!valid)(?<!effective)([\W_]to[\W_]|(?-i:To))date")
 # What surveys and instruments write for a missing number, such as -1, -999, -99.9 or 9998.
 _MISSING_CODE = re.compile(r"-[19]|-?(9{2,}(\.9+)?|9{2,}[78])|-(7{2,}|8{2,})|8{4,}|-32768")
 # How many codes a column may have at each end of its range.
@@ -84,7 +86,8 @@ def _is_code(value: float) -> bool:
 
 def detect_numeric_dates(column: TypedColumn) -> None:
     """45292 and 20240101 are dates under a name that says so. Under another, they only may be."""
-    values, named = column.values, bool(_DATE_NAME.search(column.name))
+    values = column.values
+    named = _DATE_NAME.search(column.name) and not _RUNNING_TOTAL.search(column.name)
     if not named and not all(_like_day_numbers(part) for part in (values[:100], values)):
         return
     dates = as_instants(dates_from_numbers(values), np.array(np.nan), ParseOptions())
