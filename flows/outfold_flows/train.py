@@ -24,7 +24,7 @@ from outfold_tasks.publishing import publish
 from outfold_tasks.reading import read
 from outfold_tasks.reference import match_rows, read_against
 from outfold_tasks.tracking import make_comparable
-from outfold_tasks.training import define_problems
+from outfold_tasks.training import define_problems, still_dropped
 from outfold_tasks.validation import create_contract
 
 # These keep a model out of the registry.
@@ -42,9 +42,15 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     """A submitted stage runs beside those that follow it."""
     reading = settings.part(ReadSettings)
     table = read(settings.data, reading)
+    earlier = load_model(settings.refit) if settings.refit else None
+    if earlier and (again := still_dropped(earlier, table, settings)):
+        settings = settings.model_copy(update={"drop": (*settings.drop, *again)})
+        # It was read before these were known, so its notes may quote them.
+        notes = (note if note.column else replace(note, examples=()) for note in table.notes)
+        table = replace(table, notes=tuple(note for note in notes if note.column not in again))
+        reading = settings.part(ReadSettings)
     problem, *further = define_problems(table, settings)
     whole, supports, seed = problem, problem.target.type.supports, settings.seed
-    earlier = load_model(settings.refit) if settings.refit else None
     dropped = drop_and_keep(table, settings.part(ColumnSettings))[0]
     contract = create_contract.submit(table, problem.target.name, dropped, settings.suite)
     if settings.suite and contract.result().broken:

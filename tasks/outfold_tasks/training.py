@@ -8,6 +8,7 @@ from outfold.adapters.run import progress
 from outfold.adapters.run.current import current_run
 from outfold.analysis.assessment.nested_validation import recheck
 from outfold.analysis.diagnostics.outlier_weights import outlier_weights
+from outfold.analysis.validation.suites import meta_of
 from outfold.core.arrays import Floats
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
@@ -15,6 +16,7 @@ from outfold.core.problem import Problem
 from outfold.core.settings.data import TargetSettings
 from outfold.core.settings.learn import FoldSettings, RecheckSettings, SearchSettings
 from outfold.core.settings.runs import TrainSettings
+from outfold.data.names import fold
 from outfold.data.table import Table
 from outfold.learn import training as engine
 from outfold.learn.candidate import Recipe
@@ -93,6 +95,14 @@ def recipe_of(model: Model, problem: Problem, metric: str | None) -> Recipe:
     if metric is None:
         require_metric(part, None)
     return part.recipe
+
+
+def still_dropped(model: Model, table: Table, settings: TrainSettings) -> list[str]:
+    """The table's columns that were dropped from the model, and that no setting names now."""
+    dropped = set(map(fold, meta_of(model.contract or {}).get("dropped", ())))
+    named = (*settings.drop, *settings.keep, *settings.also, *settings.structure)
+    dropped -= {fold(name) for name in (settings.target, settings.weight, *named) if name}
+    return [name for name in table.frame if fold(name) in dropped]
 
 
 def _deadline(settings: TrainSettings, problem: Problem, fits_left: int) -> float | None:

@@ -3,12 +3,16 @@
 import io
 import json
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from outfold.adapters import workspace
+from outfold.core.settings.runs import TrainSettings
+from outfold.data.reading import read_table
+from outfold_tasks.training import still_dropped
 
 SECRETS = (b"hushmail", b"hushnote", b"9876543210", b"9.877e+10", b"98,765,4", b"1911-11")
 DROPPED = ("email", "salary", "born", "note")
@@ -67,8 +71,9 @@ def files(tmp_path_factory):
 
 def test_no_value_of_a_dropped_column_is_stored_or_shown(files, cli, tmp_path):
     first, second, suite = files
-    model = tmp_path / "train" / "model"
-    learn = ["--target", "y", "--models", "linear", "--group", "clinic", "--suite", suite, *DROP]
+    model = tmp_path / "0" / "model"
+    aim = ["--target", "y", "--group", "clinic"]
+    learn = [*aim, "--models", "linear", "--suite", suite, *DROP]
     commands = [
         ["train", first, *learn, "--against", second],
         ["update", model, second],
@@ -78,8 +83,9 @@ def test_no_value_of_a_dropped_column_is_stored_or_shown(files, cli, tmp_path):
         ["cluster", first, "--k", 2, *DROP],
         ["rules", first, *DROP],
         ["lifecycle", first, *learn, "--register", "people"],
+        ["train", second, *aim, "--refit", model],
     ]
-    commands = [[*words, "--out", tmp_path / words[0]] for words in commands]
+    commands = [[*words, "--out", tmp_path / str(at)] for at, words in enumerate(commands)]
     for words in [*commands, ["check", second, "--model", model]]:
         outcome = cli(*words)
         assert outcome.code == 0, outcome.err
@@ -88,4 +94,10 @@ def test_no_value_of_a_dropped_column_is_stored_or_shown(files, cli, tmp_path):
     # Digits alone could be any other test's.
     assert holding(workspace.home(), SECRETS[:2]) == []
     assert holding(model, [b"leftout"]) == []
-    assert holding(tmp_path / "train", [b"leftout"])
+    assert holding(tmp_path / "0", [b"leftout"])
+
+
+def test_a_refit_drops_the_same_columns_unless_a_setting_names_them():
+    model = SimpleNamespace(contract={"meta": {"dropped": ["EMAIL", "gone", "x", "site", "y"]}})
+    settings = TrainSettings(data="a.csv", target="y", keep=("X",), group="site")
+    assert still_dropped(model, read_table(people(0)), settings) == ["email"]
