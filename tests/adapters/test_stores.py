@@ -77,6 +77,23 @@ def test_waiting_runs_are_logged_in_order_whatever_became_of_one(trained, home):
     assert [each.run_id for each in registry.read_versions("it's 100%")][1:] == later
 
 
+def test_a_waiting_run_with_a_damaged_summary_holds_up_no_other(trained, home):
+    leave_waiting(trained, None)
+    (summary,) = home.glob("runs/*/outputs/summary.json")
+    summary.write_text("")
+    leave_waiting(trained, None)
+    with pytest.raises(TrackingError, match="Logged 1, and 1 must wait.*summary.json is damaged"):
+        log_waiting_runs()
+
+
+def test_a_version_may_be_given_as_text(trained, home):
+    for _ in range(2):
+        leave_waiting(trained, "text")
+    log_waiting_runs()
+    assert [outfold.promote("text", version) for version in ("1", "2", "2")] == [1, 2, 2]
+    assert outfold.rollback("text") == 1
+
+
 def test_a_name_without_versions_has_no_latest(home):
     connect().create_registered_model("empty")
     with pytest.raises(outfold.InputError, match="has no model"):

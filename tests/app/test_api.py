@@ -1,6 +1,7 @@
 """The Python front door, as a newcomer meets it."""
 
 import inspect
+import os
 import shutil
 from dataclasses import replace
 
@@ -70,3 +71,13 @@ def test_a_run_on_a_frame_is_repeated_as_its_report_says(credit, tmp_path):
     result = outfold.run(tmp_path / "run.yaml", data=pd.read_csv(credit)[["Status", "Records"]])
     assert result["rows"] == 600
     assert "run.yaml&#39;, data=frame)" in result.html
+
+
+def test_a_blank_name_is_refused_before_the_table_is_opened():
+    with pytest.raises(outfold.InputError, match="'register' needs a name"):
+        outfold.train("absent.csv", "y", register=" ")
+
+
+def test_a_path_that_is_not_utf8_is_bad_input(credit, tmp_path):
+    with pytest.raises(outfold.InputError, match="not valid UTF-8"):
+        outfold.drift(credit, credit, out=tmp_path / os.fsdecode(b"caf\xe9"))

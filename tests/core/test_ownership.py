@@ -223,6 +223,25 @@ def test_predictions_go_over_no_input_and_no_other_file(cli, here, command, data
     assert files(here) == before
 
 
+def test_a_tilde_in_an_output_is_the_home_folder(cli, here, monkeypatch):
+    monkeypatch.setenv("HOME", str(put(here / "home", "summary.json", "p.csv", "a.yaml")))
+    for words in (
+        ("drift", ROWS, ROWS, "--out=~"),
+        ("score", MODEL, ROWS, "--predictions=~/p.csv"),
+        ("predict", MODEL, ROWS, "--out=~/p.csv"),
+        ("init", ROWS, "--target", "Price", "--out=~/a.yaml"),
+    ):
+        done = cli(*words)
+        assert done.code == 2 and str(here / "home") in done.err
+    assert not (here / "~").exists()
+
+
+def test_an_empty_folder_gives_way_to_a_result_of_its_name(here):
+    (here / "out" / "summary.json").mkdir(parents=True)
+    deliver(put(here / "new", "summary.json", "report.html", text="new"), here / "out")
+    assert files(here / "out")["summary.json"] == b"new"
+
+
 def test_no_other_command_writes_into_its_input(cli, here):
     write_table([pd.read_csv(ROWS)], "pq/feb.parquet")
     shutil.copy(ROWS, here / "clusters.csv")

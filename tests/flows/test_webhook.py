@@ -21,6 +21,12 @@ def test_a_missing_file_is_told(cli, hook, tmp_path):
     assert "<b>.csv" in call["message"] and "&lt;b&gt;.csv" in call["text"]
 
 
+def test_a_password_in_a_source_is_neither_printed_nor_told(cli, hook):
+    done = cli("train", "host=127.0.0.1 user=u password=SECRET", "--target", "y")
+    assert done.code == 2 and len(hook.calls) == 1
+    assert "SECRET" not in done.out + done.err + repr(hook.calls)
+
+
 def test_cancelling_is_not_told(hook):
     fail(KeyboardInterrupt())
     assert not hook.calls

@@ -14,6 +14,11 @@ _DAMAGED_DATABASE = (
     "malformed database schema",
     "unsupported file format",
 )
+_BAD_NAMES = {
+    "File name too long": "A path is longer than the file system allows. Give a shorter one.",
+    "Could not determine home": "A path starts with ~ but names no home folder. Put ./ before it.",
+    "surrogates not allowed": "A path or a name is not valid UTF-8. Rename the file or folder.",
+}
 _DENIED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
@@ -66,6 +71,9 @@ def _explanation(error: Exception) -> OutfoldError | None:
             f"A file is larger than the disk or `ulimit -f` allows{at}. Raise the limit or "
             f"use another disk, and {again}"
         )
+    for phrase, message in _BAD_NAMES.items():
+        if _says(error, (phrase,)):
+            return InputError(message)
     if is_damaged_database(error):
         return OutfoldError(
             "A SQLite database is damaged: mlflow.db or prefect.db in the workspace, or the store "

@@ -154,7 +154,7 @@ def promote(name: str, version: int) -> int:
     load_mlflow()
     from outfold.adapters.tracking import manual_promotion
 
-    return manual_promotion.promote(name, version)
+    return manual_promotion.promote(name, int(str(version)))  # MLflow gives versions as text
 
 
 @preserved()
@@ -163,7 +163,7 @@ def rollback(name: str, to: int | None = None) -> int:
     load_mlflow()
     from outfold.adapters.tracking import manual_promotion
 
-    return manual_promotion.rollback(name, to)
+    return manual_promotion.rollback(name, None if to is None else int(str(to)))
 
 
 def _as_text(

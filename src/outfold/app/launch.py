@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,8 @@ def launch(
     """The settings refer to `frames` by name. A budget counts from the time `asked`."""
     asked, entry = asked or time.time(), FLOWS[name]
     with watched_by(progress), reporting_failure(name):
+        paths = {key: value.expanduser() for key, value in settings if isinstance(value, Path)}
+        settings = settings.model_copy(update=paths)
         with importing():
             _warm_workers(settings)
             from outfold.adapters.run import current as run

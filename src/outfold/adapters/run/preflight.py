@@ -20,6 +20,8 @@ from outfold.serving.folder import check_intact
 
 # Beyond this, trying the settings on the table twice would cost more than a server's start.
 _SMALL_CELLS = 5_000_000
+# MLflow takes no longer name, so the run would wait for `sync` for ever.
+_LONGEST_NAME = 500
 
 
 def check_task(settings: runs.RunSettings) -> None:
@@ -39,6 +41,11 @@ def check_task(settings: runs.RunSettings) -> None:
 
 def check_locations(entry: FlowEntry, settings: runs.RunSettings, held: InMemoryInputs) -> None:
     check_task(settings)
+    for key, name in settings.model_dump(include={"experiment", "register_as"}).items():
+        if name and (name.isspace() or len(name) > _LONGEST_NAME):
+            raise InputError(
+                f"The setting {key!r} needs a name of 1 to {_LONGEST_NAME} characters."
+            )
     named = (getattr(settings, key, None) for key in (*entry.tables, "suite"))
     inputs = [source for source in named if source is not None and source not in held.frames]
     for source in inputs:

@@ -102,7 +102,10 @@ def _models(outputs: Path) -> list[Path]:
 
 
 def _locate_summary(record: RunRecord, outputs: Path) -> None:
-    summary = json.loads((outputs / SUMMARY).read_text(encoding="utf-8"))
+    try:
+        summary = json.loads((outputs / SUMMARY).read_text(encoding="utf-8"))
+    except ValueError:
+        raise TrackingError(f"{outputs / SUMMARY} is damaged.") from None
     ownership.write_text(outputs / SUMMARY, as_json(summary | run_location(record)))
 
 

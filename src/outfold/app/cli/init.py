@@ -43,7 +43,7 @@ def init(parser: Parser) -> None:
     add_flags(parser, FormatSettings)
     arguments = parser.parse()
     data, target = arguments.pop("data"), arguments.pop("target")
-    path = arguments.pop("out", Path("outfold.yaml"))
+    path = arguments.pop("out", Path("outfold.yaml")).expanduser()
     reading = parse_settings(FormatSettings, arguments)
     if os.path.lexists(path) or real_path(path).exists():
         raise InputError(f"{path} exists already. Name another file with --out.")

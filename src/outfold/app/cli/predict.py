@@ -20,7 +20,8 @@ def predict(parser: Parser) -> None:
     )
     add_flags(parser, PredictSettings)
     arguments = parser.parse()
-    source, data, out = (arguments.pop(key) for key in ("model", "data", "out"))
+    source, data = arguments.pop("model"), arguments.pop("data")
+    out = arguments.pop("out").expanduser()
     settings = parse_settings(PredictSettings, arguments)
 
     from outfold.adapters.run import output

@@ -66,7 +66,7 @@ def move_in(results: Path, folder: Path, last: str) -> None:
 
         def swap() -> None:
             waiting = [name for name in names if (new / name).exists()]
-            if last in waiting and len(names) > 1:
+            if last in waiting and len(names) > 1 and not (folder / last).is_dir():
                 (folder / last).unlink(missing_ok=True)
             for name in waiting:
                 if (folder / name).is_dir():
