@@ -47,6 +47,33 @@ def test_each_clue_finds_an_entity(frame):
     assert plan_of(frame).folds.kind == "group"
 
 
+def requests(rows=3000, seed=0):
+    """Rows drawn one by one from managers of all sizes, each with a level of their own."""
+    random = np.random.default_rng(seed)
+    sizes = random.pareto(1.2, 500) + 0.2
+    manager = random.choice(500, rows, p=np.minimum(sizes, 30) / np.minimum(sizes, 30).sum())
+    frame = plain(rows, seed).assign(mgr_id=[f"m{number}" for number in manager])
+    return frame.assign(y=frame.y + 2 * random.normal(size=500)[manager])
+
+
+def test_an_entity_that_later_rows_will_mostly_share_stays_a_feature():
+    plan = plan_of(requests())
+    assert plan.folds.kind == "random" and "mgr_id" in plan.problem.features
+    found = finding(plan, "dependent_rows")
+    assert found.status == "warned" and "--group mgr_id" in found.message
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pytest.param(requests().sort_values("mgr_id"), id="collected one by one"),
+        pytest.param(requests().rename(columns={"mgr_id": "patient_id"}), id="the rows' subjects"),
+    ],
+)
+def test_uneven_entities_that_were_sampled_are_still_held_out(frame):
+    assert plan_of(frame).folds.kind == "group"
+
+
 def test_an_entity_is_found_for_classes_and_outside_the_features():
     problem = problem_of(panel().assign(y=lambda f: f.y > 0), True).without({"v": "identifier"})
     assert plan_folds(problem, FoldSettings()).folds.column == "v"

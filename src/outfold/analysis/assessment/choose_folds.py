@@ -1,7 +1,8 @@
 """Choose the cross-validation scheme: as the settings say, or by testing for dependent rows.
 
 Each entity or time column that the table's structure suggests is tested with a probe model. Group
-k-fold wins over forward chaining, and stratified k-fold is used where neither scores worse.
+k-fold wins over forward chaining, and stratified k-fold is used where neither scores worse, or
+where the next rows will mostly be of known entities.
 """
 
 import shlex
@@ -66,7 +67,8 @@ def plan_folds(problem: Problem, settings: FoldSettings, keep: Collection[str] =
         probed = problem.without(dict.fromkeys(find_recodings(problem, {*keep, *times}), ""))
     by_group = [group_dependence(probed, entity, settings.seed) for entity in entities.values()]
     panel_times: tuple[str, ...] = ()
-    if group := _worst(by_group):
+    recurring = _worst([each for each in by_group if each and entities[each.column].recurring])
+    if group := _worst([each for each in by_group if each and not entities[each.column].recurring]):
         # Later rows of known entities are scored by a model that can tell them apart.
         probed = with_category(probed, group.column, entities[group.column].groups)
         panel_times = entities[group.column].panel_times
@@ -89,7 +91,10 @@ def plan_folds(problem: Problem, settings: FoldSettings, keep: Collection[str] =
             first, last = float(np.nanmin(time.times)), float(np.nanmax(time.times))
             period = Period(time.period_columns, first, last)
     else:
-        folds, finding = make_folds(problem, settings), _passed_finding(comparisons)
+        folds = make_folds(problem, settings)
+        finding = (
+            _recurring_finding(problem, recurring) if recurring else _passed_finding(comparisons)
+        )
     plan = _plan(problem, folds, finding, keep, settings.seed)
     return replace(plan, comparisons=comparisons, period=period)
 
@@ -132,6 +137,17 @@ def _group_finding(problem: Problem, group: DependenceTest, time: DependenceTest
             f"For later rows of those in this table it is {figure(time.blocked)}: if that is what "
             f"you will predict, pass --time {shlex.quote(time.column)}."
         )
+    return Finding(CODE, "warned", message, (group.column,), value=group.ratio, threshold=WORSE_BY)
+
+
+def _recurring_finding(problem: Problem, group: DependenceTest) -> Finding:
+    message = (
+        f"Rows share a {group.column!r}, and the table's last rows mostly hold one that was seen "
+        "before. So it is used as a feature, and the score is for more rows like these. A quick "
+        f"model's {score_name(problem.target)} is {figure(group.random)} on those, but "
+        f"{figure(group.blocked)} for a new {group.column!r}. If you will predict for new ones, "
+        f"pass --group {shlex.quote(group.column)}."
+    )
     return Finding(CODE, "warned", message, (group.column,), value=group.ratio, threshold=WORSE_BY)
 
 

@@ -27,6 +27,9 @@ MIN_EXAMINED, MAX_EXAMINED, MAX_CELLS, MAX_TRAITS = 4, 25, 50_000_000, 30
 MIN_REPEATED, MOSTLY_REPEATED = 0.3, 0.7
 LARGEST_GROUP = 1 / 3  # of the rows; a larger one could not be held out
 UNDERDISPERSION = 3  # the sizes' mean over their variance, which is 1 for Poisson counts
+# Rows drawn one by one from entities of all sizes leave many with a row or two, and sizes far more
+# varied than Poisson counts. Most of the next rows must then be of entities that were seen.
+OVERDISPERSION, MIN_SMALL_GROUPS, MIN_RECURRING = 2, 0.15, 0.75
 MAX_RUNS = 1.1  # for each level, which allows a few stray rows
 # Pairs of one level's rows at one time: chance must give enough to miss, and few may be there.
 MIN_CHANCE_PAIRS, MAX_PAIRS_SEEN = 8, 0.05
@@ -50,6 +53,9 @@ class EntityColumn:
     clues: tuple[str, ...] = ()
     # The time columns in which each entity has one row at a time.
     panel_times: tuple[str, ...] = ()
+    # Whether rows were drawn one by one from entities that go on, such as a firm's managers, so
+    # that later rows will mostly be of these same ones. A panel draws the entities themselves.
+    recurring: bool = False
 
 
 def find_entity_columns(
@@ -152,7 +158,18 @@ def _examine(
                 clues.append("each one's rows lie together")
             if trait := _fixed_trait(problem, name, rows, codes, numeric):
                 clues.append(f"each keeps its {trait!r}")
-    return EntityColumn(name, groups, tuple(clues), panel_times) if clues else None
+    recurring = not panel_times and not names.is_entity(name) and _drawn_by_row(groups, sizes)
+    return EntityColumn(name, groups, tuple(clues), panel_times, recurring) if clues else None
+
+
+def _drawn_by_row(groups: Ints, sizes: Ints) -> bool:
+    """Whether the sizes are long-tailed, and the table's last rows are mostly of earlier groups."""
+    earlier, last = np.split(groups, [len(groups) * 4 // 5])
+    return bool(
+        sizes.var() >= OVERDISPERSION * sizes.mean()
+        and np.mean(sizes <= 2) >= MIN_SMALL_GROUPS
+        and np.isin(last, earlier).mean() >= MIN_RECURRING
+    )
 
 
 def _is_smooth(codes: Ints, values: Floats) -> bool:
