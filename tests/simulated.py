@@ -35,3 +35,33 @@ def numeric_problem(x, y, task):
 def upper_pinball(y, predictions, weights):
     errors = y - predictions[:, 0]
     return np.average(np.maximum(0.8 * errors, -0.2 * errors), weights=weights)
+
+
+RANKS = ["Junior", "Senior", "Deputy", "Chief", "Trainee"]
+
+
+def problem_needing(kind, seed, rows=3000):
+    """Every kind of column, and a target that only one kind of generated feature follows well."""
+    truth, random = np.random.default_rng(0), np.random.default_rng(seed + 1)
+    shop, item, rank = (random.integers(levels, size=rows) for levels in (20, 20, len(RANKS)))
+    branch, (north, east) = random.integers(150, size=rows), random.uniform(size=(2, rows))
+    deviation = random.normal(size=rows)
+    frame = pd.DataFrame(
+        {
+            "shop": pd.Categorical(shop.astype(str)),
+            "item": pd.Categorical(item.astype(str)),
+            "title": pd.Categorical([f"{RANKS[r]} clerk {random.integers(400)}" for r in rank]),
+            "branch": pd.Categorical(branch.astype(str)),
+            "price": 5 * truth.normal(size=150)[branch] + deviation,
+            "homeLat": 50 + north,
+            "homeLng": 8 + east,
+        }
+    )
+    signal = {
+        "crosses": truth.normal(size=(20, 20))[shop, item],
+        "labels": np.array([-1, 1, 0.5, 2, -2])[rank],
+        "coordinates": 2 * np.sin(20 * north) * np.sin(20 * east),
+        "group_means": deviation,
+        "none": np.zeros(rows),
+    }[kind]
+    return Problem.of(frame, signal + random.normal(0, 0.5, rows), TARGETS["regression"])

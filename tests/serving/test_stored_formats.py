@@ -89,12 +89,14 @@ def test_every_family_and_imputer_gives_the_same(stored, number):
 def test_the_fixtures_hold_every_stored_class(stored, number):
     import_module("outfold_flows.lifecycle")
     found = {"probe_model"}  # which no model holds
-    for path in stored[number].rglob("*.zip"):
+    for path in [*stored[number].rglob("*.zip"), *FIXTURES.glob(f"format-{number}/*.zip")]:
         storage.load(path, PREDICTOR_MODULES)
         document = format_1.migrate(document_of(path)) if number == 1 else document_of(path)
         found |= set(re.findall(r'"class": "(\w+)"', json.dumps(document)))
-    # Three classes are newer than format 1, and exact kriging is fitted no more.
-    absent = {1: {"distortion", "spelling", "training_range"}, 2: {"gaussian_process"}}
+    # These are newer than format 1, and exact kriging is fitted no more.
+    newer = {"distortion", "spelling", "training_range", "generated_features", "cell_table"}
+    newer |= {"coordinate_features", "feature_crosses", "group_means", "label_ngrams"}
+    absent = {1: newer, 2: {"gaussian_process"}}
     assert STORED_NAMES - found == absent[number]
 
 

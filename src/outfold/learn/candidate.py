@@ -24,6 +24,8 @@ class Candidate:
     # Whether training rows are weighted to resemble the batch given with `against`.
     reweighted: bool = False
     max_stages: int | None = None
+    # The kinds of generated features to add, for a family that takes the trees view.
+    generated: tuple[str, ...] = ()
 
 
 @storable("ensemble_member")

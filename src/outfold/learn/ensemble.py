@@ -14,6 +14,7 @@ from outfold.core.storage import storable
 from outfold.learn.candidate import Recipe
 from outfold.learn.features.dense import DenseTransform
 from outfold.learn.features.encoder import TableEncoder
+from outfold.learn.features.generated.view import GeneratedFeatures
 from outfold.learn.models import registry  # noqa: F401  (loading needs every family's stored classes)
 from outfold.learn.models.family import FittedModel
 from outfold.learn.models.target_transform import ClassCoding, NumberCoding
@@ -22,11 +23,13 @@ from outfold.learn.threads import one_thread
 # Rows are predicted in blocks that fit the processor's cache, one block to a thread.
 _BLOCK_CELLS, _BLOCK_ROWS = 1_000_000, 4096
 
+View = DenseTransform | GeneratedFeatures
+
 
 @storable("fitted_member")
 @dataclass(frozen=True)
 class FittedMember:
-    # A key of the ensemble's dense views, or None for the encoded matrix itself.
+    # A key of the ensemble's views, or None for the encoded matrix itself.
     view: str | None
     # The matrix columns that selection kept, or None for all.
     selected: Ints | None
@@ -48,7 +51,7 @@ class Ensemble:
     # The user's columns that any member reads, in the table's order.
     columns: tuple[str, ...]
     encoder: TableEncoder
-    views: dict[str, DenseTransform]
+    views: dict[str, View]
     members: tuple[FittedMember, ...]
     weights: Floats
     # The margins of ignoring every feature. Weights scale each member's departure from it.

@@ -85,7 +85,7 @@ def _rows(
     elif isinstance(coding, NumberCoding) and coding.power != 1:
         usable = batch.y > 0 if coding.power == 0 else batch.y >= 0
     classes = len(coding.present) if isinstance(coding, ClassCoding) else 0
-    categorical = encoded.categorical if member.view is None else ()
+    categorical = (ensemble.views[member.view] if member.view else encoded).categorical
     rows = TrainingData(
         x[usable], coding.encode(batch.y[usable]), classes, batch.weights[usable], 0, categorical
     )

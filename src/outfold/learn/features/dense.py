@@ -1,6 +1,7 @@
 """Scaling, imputation and one-hot encoding, for the families that need a complete matrix."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -35,6 +36,7 @@ class DenseTransform:
     level_shares: Floats
     names: tuple[str, ...]
     sources: tuple[str, ...]
+    categorical: ClassVar[tuple[int, ...]] = ()
 
     def transform(self, encoded: Encoded) -> Floats:
         numbers = self._standardised(encoded)

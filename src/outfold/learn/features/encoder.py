@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from outfold.core.arrays import Floats
+from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem
 from outfold.core.storage import storable
 from outfold.learn.features.categories import CategoryEncoder, fit_categories
@@ -20,6 +20,11 @@ class Encoded:
     values: Floats
     # The columns that hold category codes.
     categorical: tuple[int, ...]
+    # The typed rows themselves.
+    frame: pd.DataFrame
+
+    def take(self, rows: Ints | slice) -> "Encoded":
+        return Encoded(self.values[rows], self.categorical, self.frame.iloc[rows])
 
 
 @storable("table_encoder")
@@ -59,7 +64,8 @@ class TableEncoder:
 
     def _joined(self, frame: pd.DataFrame, blocks: list[Floats]) -> Encoded:
         numbers = frame.reindex(columns=list(self.numbers)).to_numpy(float)
-        return Encoded(np.hstack([numbers, *blocks]) if blocks else numbers, self.categorical)
+        values = np.hstack([numbers, *blocks]) if blocks else numbers
+        return Encoded(values, self.categorical, frame)
 
 
 def fit_encoder(

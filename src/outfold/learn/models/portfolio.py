@@ -1,7 +1,7 @@
 """The default portfolio: which candidates earn their time on a table of a given shape."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from outfold.core.problem import Problem
 from outfold.learn.models.target_transform import box_cox_power
@@ -26,6 +26,18 @@ ON_TRANSFORMED_TARGET = (
     "boosting:shallow",
     "linear_boosting",
 )
+# This is also tried with generated features, if any pass the screen: their kinds, and the
+# hyperparameters that suit them. Crosses are many and alike, which randomised splits bear better.
+FOR_GENERATED_FEATURES = "boosting"
+_FEW = ("labels", "coordinates", "group_means")
+_DEEP = {"num_leaves": 40, "min_data_in_leaf": 5, "max_bin": 127, "pace": 1.2}
+_RANDOM = {"num_leaves": 40, "lambda_l2": 10.0, "max_bin": 63, "extra_trees": True}
+GENERATED_VARIANTS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
+    "generated": (_FEW, _DEEP | {"feature_fraction": 0.35}),
+    "crosses": ((*_FEW, "crosses"), _RANDOM | {"ordered_levels": True}),
+}
+# With fewer rows the screen passes nothing. With more, the added columns take too much memory.
+_GENERATION_ROWS = range(300, 1_000_001)
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,10 @@ class TableShape:
     @property
     def large(self) -> bool:
         return self.cells > _LARGE_CELLS
+
+    @property
+    def suits_generation(self) -> bool:
+        return self.rows in _GENERATION_ROWS and not self.large
 
     @property
     def wide(self) -> bool:

@@ -50,7 +50,7 @@ class NumberCoding:
     smear: tuple[float, ...] = (0.0,)
 
     def encode(self, y: Floats) -> Floats:
-        return (_powered(y, self.power) - self.centre) / self.spread
+        return (box_cox(y, self.power) - self.centre) / self.spread
 
     def decode(self, predictions: Floats) -> Floats:
         values = (predictions + np.array(self.smear)) * self.spread + self.centre
@@ -73,7 +73,7 @@ def coded_rows(
         coding = ClassCoding(np.unique(y), target.outputs, 0.5 / (len(y) + target.outputs))
         classes = len(coding.present)
     else:
-        powered = _powered(y, power)
+        powered = box_cox(y, power)
         spread = float(powered.std()) or 1.0
         coding = NumberCoding(power, powered.mean(), spread, powered.max() + spread / 4)
         classes = 0
@@ -87,8 +87,8 @@ def box_cox_power(y: Floats) -> float:
     if y.min() < 0 or y.min() == y.max() or skewness(y) < _MIN_SKEWNESS:
         return 1.0
     powers = (0.5, 0.0) if y.min() > 0 else (0.5,)
-    return min(powers, key=lambda power: abs(float(skewness(_powered(y, power)))))
+    return min(powers, key=lambda power: abs(float(skewness(box_cox(y, power)))))
 
 
-def _powered(y: Floats, power: float) -> Floats:
+def box_cox(y: Floats, power: float) -> Floats:
     return np.log(y) if power == 0 else y**power

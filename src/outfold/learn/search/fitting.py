@@ -13,8 +13,7 @@ import numpy as np
 from outfold.core.arrays import Floats
 from outfold.core.process import quiet
 from outfold.learn.candidate import Candidate
-from outfold.learn.ensemble import FittedMember
-from outfold.learn.features.dense import DenseTransform
+from outfold.learn.ensemble import FittedMember, View
 from outfold.learn.features.encoder import TableEncoder
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.search.context import SearchContext
@@ -31,12 +30,16 @@ class OutOfTime(Exception):
     pass
 
 
+class NothingGenerated(Exception):
+    """No generated feature passed the screen, so the candidate would only repeat another."""
+
+
 @dataclass(frozen=True)
 class FittedStages:
     """A candidate's fitted stages, with the preprocessing that they need."""
 
     encoder: TableEncoder
-    views: dict[str, DenseTransform]
+    views: dict[str, View]
     members: tuple[FittedMember, ...]
 
 
@@ -69,6 +72,8 @@ def fit_fold(context: SearchContext, job: FoldJob) -> FoldResult:
         held_out = context.held_out(job.fold)
         started = time.perf_counter()
         matrix = preparation.matrix(preparation.view_of(candidate), held_out)
+        if candidate.generated and job.stages is None and matrix.size == held_out.values.size:
+            raise NothingGenerated
         path = preparation.stages(candidate, _seed(context, candidate, job.fold))
         may_stop = job.stages is None and FAMILIES[candidate.family].early_stopping
         y = problem.centred(problem.y[test], test)

@@ -10,6 +10,8 @@ from outfold.core.errors import InputError, suggestion
 from outfold.core.settings.learn import SearchSettings
 from outfold.learn.candidate import Candidate
 from outfold.learn.models.portfolio import (
+    FOR_GENERATED_FEATURES,
+    GENERATED_VARIANTS,
     ON_TRANSFORMED_TARGET,
     PREPROCESSING_PROBE,
     REPRESENTATIVES,
@@ -73,7 +75,7 @@ def _candidate(name: str, shape: TableShape) -> Candidate:
 def _with_variants(
     plain: list[Candidate], shape: TableShape, settings: SearchSettings
 ) -> Iterator[Candidate]:
-    """Selection, transformation and imputation compete with doing without."""
+    """Selection, transformation, imputation and generated features compete with doing without."""
     selector = settings.selector or _DEFAULT_SELECTOR
     for candidate in plain:
         if shape.skewed_target and candidate.name in ON_TRANSFORMED_TARGET:
@@ -87,6 +89,10 @@ def _with_variants(
             yield screened
             continue
         yield candidate
+        if candidate.name == FOR_GENERATED_FEATURES and shape.suits_generation:
+            for label, (kinds, parameters) in GENERATED_VARIANTS.items():
+                name = f"{candidate.name}+{label}"
+                yield replace(candidate, name=name, parameters=parameters, generated=kinds)
         if settings.selector and candidate.name != PREPROCESSING_PROBE:
             yield screened
         if candidate.name == PREPROCESSING_PROBE and not shape.large:

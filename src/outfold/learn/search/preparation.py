@@ -13,13 +13,14 @@ from outfold.core.problem import Problem
 from outfold.core.problem_types.base import Loss
 from outfold.core.problem_types.ranking import centre_by_query
 from outfold.learn.candidate import Candidate
-from outfold.learn.ensemble import FittedMember
+from outfold.learn.ensemble import FittedMember, View
 from outfold.learn.features.dense import DenseTransform, fit_dense
 from outfold.learn.features.encoder import Encoded, fit_encoder
 from outfold.learn.models.family import FittedModel, ModelFamily, TrainingData
 from outfold.learn.models.linear_model import ConstantModel
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.models.target_transform import NumberCoding, box_cox_power, coded_rows
+from outfold.learn.search.generation import FeatureGeneration
 from outfold.learn.selection.registry import SELECTORS
 
 # A longer table is sampled for the families that take a dense matrix, which bounds their memory.
@@ -36,15 +37,19 @@ class Preparation:
     ) -> None:
         self.problem, self.seed, self.loss, self.importance = problem, seed, loss, importance
         self.encoder, self.encoded = fit_encoder(problem.features, seed, problem)
-        self.views: dict[str, DenseTransform] = {}
+        self.views: dict[str, View] = {}
+        self._dense: dict[str, DenseTransform] = {}
+        self._generation = FeatureGeneration(problem, self.encoded, seed)
         self._selected: dict[str, tuple[str, ...]] = {}
         self._order = np.random.default_rng(seed).permutation(len(problem))
 
     def view_of(self, candidate: Candidate) -> str | None:
         view = FAMILIES[candidate.family].view
-        if view == "trees":
-            return None
-        return self._view(view == "unskewed" or candidate.transformed, candidate.imputer)
+        if view != "trees":
+            return self._view(view == "unskewed" or candidate.transformed, candidate.imputer)
+        if key := " ".join(candidate.generated):
+            self.views[key] = self._generation.view(candidate.generated)
+        return key or None
 
     def matrix(self, view: str | None, encoded: Encoded) -> Floats:
         return encoded.values if view is None else self.views[view].transform(encoded)
@@ -53,8 +58,8 @@ class Preparation:
         """The user's columns that the selector keeps, best first."""
         if selector not in self._selected:
             view = self._view(False, "simple")
-            sources, sample = self.views[view].sources, self._sample(view, _SELECTION_ROWS)
-            x = self.matrix(view, self._encoded(sample))
+            sources, sample = self._dense[view].sources, self._sample(view, _SELECTION_ROWS)
+            x = self._training_matrix(view, sample)
             y = self.problem.centred(self.problem.y)[sample]
             best = SELECTORS[selector](x, y, self.problem.target, self.seed) if sources else ()
             self._selected[selector] = tuple(dict.fromkeys(sources[column] for column in best))
@@ -70,7 +75,7 @@ class Preparation:
             weights = weights * self.importance[sample]
         transformed = candidate.transformed and not self.problem.target.classes
         coding, rows = coded_rows(
-            self.matrix(view, self._encoded(sample)),
+            self._training_matrix(view, sample),
             centred,
             weights,
             self.problem.target,
@@ -79,7 +84,7 @@ class Preparation:
         rows = replace(
             rows,
             seed=seed,
-            categorical=self.encoded.categorical if view is None else (),
+            categorical=(self.views[view] if view else self.encoded).categorical,
             loss=self.loss,
             threads=threads,
             queries=self.problem.queries_of(sample),
@@ -99,7 +104,7 @@ class Preparation:
         if candidate.selector is None:
             yield None, tuple(self.problem.features)
             return
-        sources = self.encoder.sources if view is None else self.views[view].sources
+        sources = self.encoder.sources if view is None else self._dense[view].sources
         for count in candidate.counts:
             columns = self.selected(candidate.selector)[:count]
             yield np.flatnonzero(np.isin(sources, columns)), columns
@@ -108,17 +113,20 @@ class Preparation:
         key = f"{'evened' if unskewed else 'dense'} {imputer}"
         if key not in self.views:
             most = max(2000, _SCALING_CELLS // max(self.encoded.values.shape[1], 1))
-            encoded = self._encoded(self._sample(None, most))
-            self.views[key] = fit_dense(self.encoder, encoded, unskewed, imputer, self.seed)
+            encoded = self.encoded.take(self._sample(None, most))
+            dense = fit_dense(self.encoder, encoded, unskewed, imputer, self.seed)
+            self.views[key] = self._dense[key] = dense
         return key
 
     def _sample(self, view: str | None, max_rows: int) -> Ints | slice:
-        if view is not None:
-            max_rows = min(max_rows, _MAX_DENSE_CELLS // max(len(self.views[view].sources), 1))
+        if view in self._dense:
+            max_rows = min(max_rows, _MAX_DENSE_CELLS // max(len(self._dense[view].sources), 1))
         return slice(None) if len(self.problem) <= max_rows else np.sort(self._order[:max_rows])
 
-    def _encoded(self, sample: Ints | slice) -> Encoded:
-        return replace(self.encoded, values=self.encoded.values[sample])
+    def _training_matrix(self, view: str | None, sample: Ints | slice) -> Floats:
+        if view and view not in self._dense:
+            return self._generation.matrix(tuple(view.split()))[sample]
+        return self.matrix(view, self.encoded.take(sample))
 
 
 def _rescaled(coding: NumberCoding, rows: TrainingData, fitted: FittedModel) -> NumberCoding:

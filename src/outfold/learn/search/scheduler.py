@@ -16,11 +16,11 @@ from outfold.learn.models.registry import FAMILIES
 from outfold.learn.pool import Pool
 from outfold.learn.search.budget import TimeBudget
 from outfold.learn.search.context import SearchContext
-from outfold.learn.search.fitting import FoldJob, FoldResult, OutOfTime, fit_fold
+from outfold.learn.search.fitting import FoldJob, FoldResult, NothingGenerated, OutOfTime, fit_fold
 from outfold.learn.search.out_of_fold import CandidateResult, OutOfFoldPredictions
 
 Progress = Callable[[str], None]
-Reason = Literal["hopeless", "out of time", "failed"]
+Reason = Literal["hopeless", "no generated features", "out of time", "failed"]
 
 # The first folds keep their models, for what must be measured on held-out rows.
 _KEPT_MODEL_ROWS = 500
@@ -144,6 +144,8 @@ class Scheduler:
             entry.results[fold] = future.result()
         elif isinstance(error, OutOfTime):
             entry.skip("out of time")
+        elif isinstance(error, NothingGenerated):
+            entry.skip("no generated features")
         elif isinstance(error, BrokenExecutor) and not entry.retried:
             # One worker's death fails every job in flight, the blameless too.
             entry.retried = all(other is not entry for other, _ in self.running.values())

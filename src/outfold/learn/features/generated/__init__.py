@@ -1,0 +1,1 @@
+"""Automated feature generation inside the fold, screened against a probe model."""

@@ -1,0 +1,71 @@
+"""Target encoding and counts for cells of rows, such as a pair of levels or a square on a map."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.disclosure import MIN_TARGETS
+from outfold.core.storage import storable
+
+# More than elsewhere, since cells are small, and here a further fold costs nothing.
+_FOLDS = 10
+# A cell's mean is shrunk as if it had this many more rows at the overall mean.
+_PRIOR_ROWS = 2.0
+# The 64-bit golden ratio: an odd multiplier that spreads the bits of what it combines.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def cell_keys(*parts: Ints) -> Ints:
+    """One 64-bit hash for each row, from those of its parts."""
+    keys = parts[0]
+    for part in parts[1:]:
+        keys = keys * _MIXER + part
+    return keys
+
+
+def value_hashes(column: pd.Series) -> Ints:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        # Adding 0 turns -0.0 into 0.0, and NaN has many spellings too.
+        return pd.util.hash_array(np.nan_to_num(column.to_numpy(float) + 0, nan=np.inf))
+    used, positions = np.unique(column.array.codes, return_inverse=True)
+    levels = np.append(column.array.categories.to_numpy(object), "")[used]
+    return pd.util.hash_array(levels, categorize=False)[positions]
+
+
+@storable("cell_table")
+@dataclass(frozen=True)
+class CellTable:
+    """Holds only the cells with enough rows that they describe no one person."""
+
+    keys: Ints
+    # For each key, and last for any other: its mean of each target, then its count.
+    values: Floats
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.keys)
+
+    def look_up(self, keys: Ints) -> Floats:
+        return self.values[self._index.get_indexer(keys)].astype(float)
+
+
+def fit_cells(keys: Ints, targets: Floats, seed: int) -> tuple[CellTable, Floats]:
+    """The table, and these rows' values from it as if fitted without their own fold."""
+    cells, distinct = pd.factorize(keys, sort=True)
+    parts = cells * _FOLDS + np.random.default_rng(seed).permutation(len(keys)) % _FOLDS
+    columns = [*targets.T, None]
+    totals = np.column_stack([np.bincount(cells, each) for each in columns])
+    own = np.column_stack([np.bincount(parts, each)[parts] for each in columns])
+    kept = totals[:, -1] >= MIN_TARGETS
+    table = np.vstack([_encoded(totals[kept]), np.zeros(len(columns))]).astype(np.float32)
+    others = _encoded(totals[cells] - own)
+    others[:, -1] *= _FOLDS / (_FOLDS - 1)
+    return CellTable(distinct[kept], table), others
+
+
+def _encoded(totals: Floats) -> Floats:
+    counts = totals[:, -1:]
+    return np.hstack([totals[:, :-1] / (counts + _PRIOR_ROWS), counts]) * (counts >= MIN_TARGETS)

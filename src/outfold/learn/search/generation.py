@@ -1,0 +1,64 @@
+"""Feature generation for one set of training rows: each kind is screened, and then fitted."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from outfold.core.arrays import Floats
+from outfold.core.problem import Problem
+from outfold.core.stats import sample_positions
+from outfold.learn.features.cross_fitting import target_matrix
+from outfold.learn.features.encoder import Encoded
+from outfold.learn.features.generated.screening import Screen
+from outfold.learn.features.generated.view import KINDS, GeneratedFeatures, Generator
+from outfold.learn.models.families.boosting import fit_boosting
+from outfold.learn.models.family import TrainingData
+from outfold.learn.models.target_transform import box_cox, box_cox_power
+
+# Enough to show an effect worth a feature, and few enough to screen hundreds in a second.
+_SCREENING_ROWS = 20_000
+# Each class adds a column to every target encoding, so only the commonest do.
+_MAX_TARGETS = 3
+
+
+class FeatureGeneration:
+    def __init__(self, problem: Problem, encoded: Encoded, seed: int) -> None:
+        self._problem, self._encoded, self._seed = problem, encoded, seed
+        self._by_kind: dict[str, list[tuple[Generator, Floats]]] = {}
+
+    def view(self, kinds: tuple[str, ...]) -> GeneratedFeatures:
+        generators = tuple(generator for generator, _ in self._passed(kinds))
+        return GeneratedFeatures(generators, self._encoded.categorical)
+
+    def matrix(self, kinds: tuple[str, ...]) -> Floats:
+        """The training rows themselves, whose target encodings are cross-fitted."""
+        return np.hstack([self._encoded.values, *(values for _, values in self._passed(kinds))])
+
+    def _passed(self, kinds: tuple[str, ...]) -> list[tuple[Generator, Floats]]:
+        for kind in set(kinds).difference(self._by_kind):
+            self._by_kind[kind] = list(KINDS[kind](self._screen))
+        return [each for kind in kinds for each in self._by_kind[kind]]
+
+    @cached_property
+    def _screen(self) -> Screen:
+        problem, seed = self._problem, self._seed
+        y = problem.centred(problem.y)
+        if problem.target.type.supports("target_transform"):
+            y = box_cox(y, box_cox_power(y))
+        targets = target_matrix(replace(problem, y=y))[:, :_MAX_TARGETS]
+        rows = sample_positions(len(problem), _SCREENING_ROWS, seed)
+        sample = self._encoded.take(rows)
+        probe = np.column_stack([_probe(sample.values, each, seed) for each in targets[rows].T])
+        return Screen(problem.features, targets, sample.frame, targets[rows], probe, seed)
+
+
+def _probe(x: Floats, y: Floats, seed: int) -> Floats:
+    """Centred predictions of a small booster, fitted on each half of the rows for the other."""
+    predictions = np.empty(len(y))
+    half = np.random.default_rng(seed).permutation(len(y)) % 2 == 0
+    for fit in (half, ~half):
+        rows = TrainingData(x[fit], y[fit], 0, np.ones(fit.sum()), seed)
+        model = next(fit_boosting(rows, rounds=(50,), learning_rate=0.15, max_bin=63))
+        predictions[~fit] = model.predict(x[~fit])[:, 0]
+    return predictions - predictions.mean()
