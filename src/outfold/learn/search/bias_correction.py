@@ -1,8 +1,8 @@
-"""The score's correction for model selection, by bootstrap bias-corrected cross-validation.
+"""Bias correction of the score for model selection, by bootstrap bias-corrected cross-validation.
 
 The method is BBC-CV (Tsamardinos, Greasidou and Borboudakis, 2018). Each resample of the
-out-of-fold predictions redoes every choice, and the rows that it left out score the result.
-Nothing is refitted.
+out-of-fold predictions chooses the blend again (each candidate's stage and weight, and the decision
+threshold), and the rows that it left out score the result. Nothing is refitted.
 """
 
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""What a worker does: fit one candidate on one fold, with early stopping, or once on all rows."""
+"""What a worker does: fit one candidate on one fold, with early stopping, or once on all rows.
+
+A fit yields stages: ever more flexible models, such as those of more boosting rounds or epochs.
+"""
 
 import time
 import zlib

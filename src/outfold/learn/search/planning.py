@@ -1,4 +1,4 @@
-"""Which candidates are tried, and in what order: from the table's shape, never from the clock."""
+"""The candidates to try and their hyperparameters: from the table's shape, never from the clock."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
