@@ -20,6 +20,7 @@ from outfold.data.formulas import defused
 from outfold.data.sources.address import real_path
 from outfold.data.sources.frames import column_cells
 
+# Excel's own limits.
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
 
 

@@ -13,6 +13,7 @@ from outfold.data.notes import MAX_EXAMPLES, Note
 from outfold.data.sources.layout import first_cells, is_value
 from outfold.data.sources.totals import SUBTOTAL, Totals, is_figure, is_summary_label, numbers_of
 
+# Room for a few totals and their notes. A longer run of such rows is more likely data.
 MAX_FOOTER_ROWS = 20
 # A row at the end is compared with this many above it.
 RECENT_ROWS = 1000
