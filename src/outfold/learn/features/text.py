@@ -135,7 +135,8 @@ def _counts(texts: list[str], kind: str) -> Any:
     from sklearn.feature_extraction.text import HashingVectorizer
 
     shared = {"n_features": _BUCKETS, "norm": None, "alternate_sign": False, "binary": True}
-    return sum(HashingVectorizer(**shared, **each).transform(texts) for each in _TERMS[kind]).sign()
+    first, *rest = (HashingVectorizer(**shared, **each).transform(texts) for each in _TERMS[kind])
+    return sum(rest, first).sign()
 
 
 def _tf_idf(counts: Any, terms: Ints, rarity: Floats) -> Any:
