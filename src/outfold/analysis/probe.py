@@ -35,12 +35,11 @@ class ProbeLosses:
 
 
 def as_score(loss: float, target: Target) -> float:
-    """Log loss, or RMSE."""
-    return loss if target.classes else float(np.sqrt(loss))
+    return target.type.loss.as_score(loss)
 
 
 def score_name(target: Target) -> str:
-    return "log loss" if target.classes else "RMSE"
+    return target.type.loss.label
 
 
 def probe_losses(problem: Problem, splits: Iterable[Split], seed: int) -> ProbeLosses:

@@ -12,7 +12,7 @@ from outfold.learn.ensemble import Ensemble, FittedMember
 from outfold.learn.features.encoder import Encoded
 from outfold.learn.models.family import TrainingData
 from outfold.learn.models.registry import FAMILIES
-from outfold.learn.models.target_transform import ClassCoding, NumberCoding
+from outfold.learn.models.target_transform import ClassCoding, NumberCoding, family_loss
 from outfold.learn.search.fitting import contained
 
 
@@ -32,7 +32,7 @@ def can_update(recipe: Recipe) -> bool:
 
 def score_batch(recipe: Recipe, batch: Problem, predictions: Floats) -> float:
     metric = replace(batch.target.metric(recipe.metric), payoff=recipe.payoff)
-    return metric.score(batch.y, predictions)
+    return metric.score(batch.y, predictions, batch.weights)
 
 
 def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
@@ -56,7 +56,8 @@ def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
     ):
         rows = _rows(ensemble, member, encoded, batch)
         if learn and len(rows.y):
-            rows = replace(rows, seed=seed + number, loss=target.type.loss_for(recipe.metric))
+            loss = family_loss(member.coding, target.type.loss_for(recipe.metric))
+            rows = replace(rows, seed=seed + number, loss=loss)
             with contained():
                 share = len(rows.y) / (len(rows.y) + ensemble.rows)
                 member = replace(
@@ -64,8 +65,9 @@ def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
                 )
         members.append(member)
     names = {part.candidate.name: bool(learn) for part, learn in zip(parts, learners, strict=True)}
+    target = replace(target, non_negative=target.non_negative and bool(batch.y.min() >= 0))
     return Update(
-        replace(ensemble, members=tuple(members), rows=ensemble.rows + len(batch)),
+        replace(ensemble, target=target, members=tuple(members), rows=ensemble.rows + len(batch)),
         score,
         len(batch),
         tuple(name for name, learns in names.items() if learns),

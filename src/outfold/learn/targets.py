@@ -27,7 +27,8 @@ def build_problems(
     problems = []
     for name in names:
         others = [other for other in names if other != name]
-        changes = {} if name == names[0] else {"target": name, "task": None, "positive": None}
+        unset = dict.fromkeys(("task", "positive", "tweedie_power"))
+        changes = {} if name == names[0] else {"target": name, **unset}
         own = settings.model_copy(update={**changes, "drop": (*settings.drop, *others)})
         problem = with_queries(build_problem(table, own, folds.reserved), folds.group)
         problems.append(replace(problem, dropped=problem.dropped | dict.fromkeys(others, "target")))

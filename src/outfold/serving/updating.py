@@ -16,8 +16,11 @@ def update_model(model: Model, batch: Table, metric: str | None, seed: int) -> t
     model.require_metric(metric)
     batch.require([*model.columns, model.target.name])
     labelled, y = code_labels(batch, model.target)
+    y, weights = model.target.per_exposure(batch.frame.take(labelled), y)
+    labelled, y, weights = (each[weights > 0] for each in (labelled, y, weights))
     if not len(labelled):
         raise InputError(f"No row has a known value of {model.target.name!r} to learn from.")
     problem = Problem.of(batch.frame[list(model.columns)].take(labelled), y, model.target)
+    problem = replace(problem, weights=weights / weights.mean())
     predictor, learnt = model.predictor.update(problem, seed)
     return replace(model, predictor=predictor), learnt

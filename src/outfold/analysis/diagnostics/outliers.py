@@ -16,7 +16,7 @@ from outfold.analysis.diagnostics.residual_outliers import (
 )
 from outfold.analysis.diagnostics.terms import SPIKE_SHARE
 from outfold.core.arrays import Floats, Ints
-from outfold.core.findings import Finding
+from outfold.core.findings import CATALOGUE, Finding
 from outfold.core.problem import Problem
 from outfold.core.rounding import figure
 
@@ -65,7 +65,7 @@ class Outliers:
         if not self.flags:
             message = f"No row stands apart from the rest, allowing for {searched:,} rows."
             return Finding("outlier", "passed", message + tail)
-        advice = "Check the source of each, or train with --outliers downweight."
+        advice = CATALOGUE["outlier"].remedy
         if len(self.flags) > 2 * READABLE:
             advice = "So many may be a population of their own, rather than errors. " + advice
         return finding_of("outlier", self.flags, "Outliers", advice + tail)

@@ -42,16 +42,19 @@ def reason_columns(
     if count < 1:
         raise InputError(f"Ask for at least one reason, not {count}.")
     reasons = shapley_values(predictor, background, features, target, count)
+    # Predictions are rates, and the reasons add up to the row's total.
+    exposure = target.exposure_in(features)
     names = list(background.columns)
     cells = features[names].to_numpy(object)
     columns: dict[str, np.ndarray] = {}
-    for place, moves in enumerate(reasons.contributions.T, 1):
+    for place, moves in enumerate(reasons.contributions.T * exposure, 1):
         words = [
-            f"{names[column]} {_value(row[column])} ({_signed(move)})" if move else ""
+            f"{names[column]} {_value(row[column])} ({_signed(move)})" if abs(move) > 0 else ""
             for row, column, move in zip(cells, reasons.columns[:, place - 1], moves, strict=True)
         ]
         columns |= {f"reason_{place}": np.array(words, object), f"contribution_{place}": moves}
-    columns |= {"other_contributions": reasons.remainder, "baseline": reasons.baseline}
+    columns["other_contributions"] = reasons.remainder * exposure
+    columns["baseline"] = reasons.baseline * exposure
     if target.classes:
         explained = np.array([f"probability_{label}" for label in target.classes], object)
         columns["explained"] = explained[reasons.outputs]

@@ -20,6 +20,7 @@ class LogLoss(Loss):
     """Two classes have one margin, the log odds of the second. More have one each (softmax)."""
 
     name = "log_loss"
+    label = "log loss"
 
     def per_row(self, y: Floats, predictions: Floats) -> Floats:
         return -np.log(np.maximum(predictions[np.arange(len(y)), y], MIN_PROBABILITY))

@@ -1,5 +1,6 @@
 """Regression: a number for each row, fitted by squared or absolute error."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,16 @@ from outfold.core.arrays import Floats
 from outfold.core.metrics import Metric
 from outfold.core.problem_types.base import Loss, ProblemType
 
+# The total is piecewise linear in the offset, so a few steps find it.
+_BALANCING_STEPS = 4
 
+
+@dataclass(frozen=True)
 class SquaredError(Loss):
     name = "squared_error"
+    label = "RMSE"
+    # No prediction is lower.
+    floor: float = -np.inf
 
     def per_row(self, y: Floats, predictions: Floats) -> Floats:
         return (y - predictions[:, 0]) ** 2
@@ -19,7 +27,7 @@ class SquaredError(Loss):
         return predictions
 
     def inverse_link(self, margins: Floats) -> Floats:
-        return margins
+        return np.maximum(margins, self.floor)
 
     def baseline(self, y: Floats, weights: Floats, outputs: int) -> Floats:
         return np.array([np.average(y, weights=weights)])
@@ -35,10 +43,26 @@ class SquaredError(Loss):
     def margin_scale(self, y: Floats, predictions: Floats) -> float:
         return (y - predictions[:, 0]).std()
 
+    def as_score(self, mean: float) -> float:
+        return float(np.sqrt(mean))
+
+    def balancing_offset(self, y: Floats, margins: Floats, weights: Floats) -> float:
+        """Takes back what the floor adds, by Newton's method."""
+        values, offset = margins[:, 0], 0.0
+        total = weights @ values
+        for _ in range(_BALANCING_STEPS if values.min() < self.floor < total else 0):
+            excess = weights @ np.maximum(values + offset, self.floor) - total
+            offset -= excess / weights[values + offset > self.floor].sum()
+        return float(offset)
+
 
 class AbsoluteError(SquaredError):
     name = "absolute_error"
+    label = "MAE"
     smooth = False
+
+    def as_score(self, mean: float) -> float:
+        return mean
 
     def per_row(self, y: Floats, predictions: Floats) -> Floats:
         return np.abs(y - predictions[:, 0])
@@ -69,16 +93,18 @@ def one_number(predictions: Floats, *_: Any) -> dict[str, Any]:
     return {"prediction": predictions[:, 0]}
 
 
-REGRESSION = ProblemType(
+RMSE, MAE = Metric("rmse", _rmse), Metric("mae", _mae)
+
+REGRESSION: ProblemType = ProblemType(
     "regression",
     holds="numbers",
     has_classes=False,
     loss=SQUARED_ERROR,
-    metrics=(
-        Metric("rmse", _rmse),
-        Metric("mae", _mae),
-        Metric("r2", _r2, higher_is_better=True, lowest=-np.inf, highest=1.0),
-    ),
+    metrics=(RMSE, MAE, Metric("r2", _r2, higher_is_better=True, lowest=-np.inf, highest=1.0)),
     output_columns=one_number,
     loss_by_metric={"mae": ABSOLUTE_ERROR},
+    variant=lambda target: _NON_NEGATIVE if target.non_negative else REGRESSION,
+)
+_NON_NEGATIVE = replace(
+    REGRESSION, loss=SquaredError(floor=0.0), loss_by_metric={"mae": AbsoluteError(floor=0.0)}
 )

@@ -10,11 +10,14 @@ from scipy.optimize import minimize
 
 from outfold.core.arrays import Floats
 from outfold.core.problem_types.classification import LOG_LOSS
+from outfold.core.problem_types.counts import Deviance
 from outfold.core.storage import storable
 from outfold.learn.models.family import TrainingData
 
 # From the strongest to the weakest, against the sum of the rows' losses.
 PENALTIES = (1e4, 2e3, 400.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.2, 0.02)
+# A line search may try a wild step, whose gradient must stay within single precision.
+_MAX_LOG = 30.0
 
 
 def inverse_link(scores: Floats, classes: int) -> Floats:
@@ -59,6 +62,12 @@ def update_linear(fitted: LinearModel, rows: TrainingData, share: float, **_: An
     variances = (
         (predictions * (1 - predictions))[:, first:] if rows.classes else np.ones_like(residuals)
     )
+    if isinstance(rows.loss, Deviance):
+        means = rows.loss.inverse_link(predictions)
+        slopes, curvatures = rows.loss.slopes(rows.y_matrix, means)
+        # The larger of the observed and the expected curvature, so that no step overshoots.
+        curvatures = np.maximum(curvatures, means ** (2 - rows.loss.power))
+        residuals, variances = (rows.weights[:, None] * each for each in (-slopes, curvatures))
     # Where the batch is too short to show a direction, the old rows are taken to have unit spread.
     floor = x.shape[1] * np.eye(x.shape[1]) * max(variances.mean(), 0.05)
     steps = [
@@ -72,10 +81,12 @@ def update_linear(fitted: LinearModel, rows: TrainingData, share: float, **_: An
 def ridge_path(
     x: Floats, rows: TrainingData, penalties: Sequence[float] = PENALTIES
 ) -> Iterator[LinearModel]:
-    """Squared or logistic loss on `x`, plus half of each penalty times the squared slopes."""
+    """The rows' loss on `x`, plus half of each penalty times the squared slopes."""
     centre = np.average(x, axis=0, weights=rows.weights)
     centred = x - centre
     path = _logistic_path if rows.classes else _least_squares_path
+    if isinstance(rows.loss, Deviance):
+        path = _log_link_path
     for slopes, intercepts in path(centred, rows, penalties):
         yield LinearModel(slopes, intercepts - centre @ slopes, rows.classes)
 
@@ -93,18 +104,60 @@ def _least_squares_path(
         yield x.T @ solution if wide else solution, rows.mean
 
 
-def _logistic_path(
-    x: Floats, rows: TrainingData, penalties: Sequence[float]
-) -> Iterator[tuple[Floats, Floats]]:
-    """L-BFGS in the principal axes, scaled by the curvature: a few steps for each penalty."""
+def _principal_axes(x: Floats) -> tuple[Floats, Floats, Floats]:
+    """The axes, the rows' coordinates with a 1 appended, and each coordinate's sum of squares."""
     if x.shape[1] > len(x):
         variances, vectors = np.linalg.eigh(x @ x.T)
         axes = x.T @ vectors / np.sqrt(np.maximum(variances, 1e-9))
     else:
         variances, axes = np.linalg.eigh(x.T @ x)
     kept = variances > 1e-7
-    axes, variances = axes[:, kept], np.append(variances[kept], len(x))
-    design = np.column_stack([x @ axes, np.ones(len(x))]).astype(np.float32)
+    design = np.column_stack([x @ axes[:, kept], np.ones(len(x))]).astype(np.float32)
+    return axes[:, kept], design, np.append(variances[kept], len(x))
+
+
+def _log_link_path(
+    x: Floats, rows: TrainingData, penalties: Sequence[float]
+) -> Iterator[tuple[Floats, Floats]]:
+    """As the logistic path. Over its dispersion, half a deviance is a negative log likelihood."""
+    loss, y = rows.loss, rows.y
+    assert isinstance(loss, Deviance)
+    axes, design, variances = _principal_axes(x)
+    dispersion = loss.dispersion(y, np.full(len(y), rows.mean), rows.weights)
+    weights, solution = rows.weights / dispersion, np.append(np.zeros(axes.shape[1]), rows.constant)
+
+    def objective(scaled: Floats, penalty: Floats, scale: Floats) -> tuple[float, Floats]:
+        slopes = scaled * scale
+        margins = (design @ slopes.astype(np.float32)).astype(float)
+        means = np.exp(np.clip(margins, -_MAX_LOG, _MAX_LOG))
+        errors = (weights * loss.slopes(y, means)[0]).astype(np.float32)
+        total = weights @ loss.per_row(y, means[:, None]) + penalty @ slopes**2
+        return total / 2, (errors @ design + penalty * slopes) * scale
+
+    for strength in penalties:
+        penalty = np.append(np.full(axes.shape[1], strength), 0)
+        scale = 1 / np.sqrt(variances / dispersion + penalty)
+        solution = _minimised(objective, solution, penalty, scale)
+        yield axes @ solution[:-1, None], solution[-1:]
+
+
+def _minimised(objective: Any, start: Floats, penalty: Floats, scale: Floats) -> Floats:
+    found = minimize(
+        objective,
+        (start / scale).ravel(),
+        args=(penalty, scale),
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxiter": 60, "gtol": 5e-3, "ftol": 1e-7},
+    )
+    return found.x.reshape(start.shape) * scale
+
+
+def _logistic_path(
+    x: Floats, rows: TrainingData, penalties: Sequence[float]
+) -> Iterator[tuple[Floats, Floats]]:
+    """L-BFGS in the principal axes, scaled by the curvature: a few steps for each penalty."""
+    axes, design, variances = _principal_axes(x)
     first = int(rows.classes == 2)
     solution = np.zeros((len(variances), rows.classes - first))
     own, weights = (rows.y, np.arange(len(x))), rows.weights.astype(np.float32)
@@ -129,13 +182,5 @@ def _logistic_path(
         fitted = inverse_link(design @ solution.astype(np.float32), rows.classes)[:, first:]
         curvature = (fitted * (1 - fitted)).mean(axis=0) + 1e-4
         scale = 1 / np.sqrt(variances[:, None] * curvature + penalty)
-        found = minimize(
-            objective,
-            (solution / scale).ravel(),
-            args=(penalty, scale),
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxiter": 60, "gtol": 5e-3, "ftol": 1e-7},
-        )
-        solution = found.x.reshape(solution.shape) * scale
+        solution = _minimised(objective, solution, penalty, scale)
         yield axes @ solution[:-1], solution[-1]

@@ -13,14 +13,14 @@ from outfold.learn.features.encoder import TableEncoder, fit_encoder
 from outfold.learn.models.families.boosting import fit_boosting
 from outfold.learn.models.family import FittedModel
 from outfold.learn.models.linear_model import ConstantModel
-from outfold.learn.models.target_transform import ClassCoding, NumberCoding, coded_rows
+from outfold.learn.models.target_transform import Coding, coded_rows
 
 
 @storable("probe_model")
 @dataclass(frozen=True)
 class ProbeModel:
     encoder: TableEncoder
-    coding: ClassCoding | NumberCoding
+    coding: Coding
     fitted: FittedModel
 
     def predict(self, features: pd.DataFrame) -> Floats:
@@ -31,7 +31,7 @@ def fit_probe_model(problem: Problem, seed: int = 0) -> ProbeModel:
     encoder, encoded = fit_encoder(problem.features, seed, problem)
     coding, rows = coded_rows(encoded.values, problem.y, problem.weights, problem.target)
     if rows.classes == 1 or not rows.x.shape[1]:
-        return ProbeModel(encoder, coding, ConstantModel(rows.mean))
+        return ProbeModel(encoder, coding, ConstantModel(rows.constant))
     path = fit_boosting(
         replace(rows, seed=seed, categorical=encoded.categorical),
         rounds=(40,),

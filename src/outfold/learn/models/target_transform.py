@@ -1,4 +1,4 @@
-"""Target transforms: class codes, or standardisation after a Box-Cox power, and their inverses."""
+"""Target transforms and their inverses: class codes, Box-Cox powers and the log link."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,12 +7,18 @@ import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Target
+from outfold.core.problem_types.base import Loss
+from outfold.core.problem_types.counts import Deviance
+from outfold.core.problem_types.regression import SQUARED_ERROR
 from outfold.core.stats import skewness
 from outfold.core.storage import storable
 from outfold.learn.models.family import TrainingData
 
 _SMEAR_POINTS = 32  # residuals are summarised, so that prediction stays cheap
 _MIN_SKEWNESS = 0.5  # below it, a distribution is commonly taken as symmetric
+# A deviance punishes a mean near 0 without limit. These shares of the mean are the least that a fit
+# by squared error, and one with a log link, may predict.
+_FLOOR_WITHOUT_LINK, _FLOOR_WITH_LINK = 0.02, 1e-9
 
 
 @storable("class_coding")
@@ -48,6 +54,9 @@ class NumberCoding:
     ceiling: float
     # Typical residuals. Averaging over them undoes the power without bias (Duan's smearing).
     smear: tuple[float, ...] = (0.0,)
+    # Smearing takes the residuals to be alike in all rows. This makes up for the rest of the total.
+    factor: float = 1.0
+    floor: float = -np.inf
 
     def encode(self, y: Floats) -> Floats:
         return (box_cox(y, self.power) - self.centre) / self.spread
@@ -55,31 +64,72 @@ class NumberCoding:
     def decode(self, predictions: Floats) -> Floats:
         values = (predictions + np.array(self.smear)) * self.spread + self.centre
         if self.power == 1:
-            return values
+            return np.maximum(values, self.floor)
         values = np.minimum(values, self.ceiling)
         undone = np.exp(values) if self.power == 0 else np.maximum(values, 0) ** 2
-        return undone.mean(axis=1, keepdims=True)
+        return self.factor * undone.mean(axis=1, keepdims=True)
 
     def smeared(self, residuals: Floats) -> Self:
         parts = np.array_split(np.sort(residuals), min(_SMEAR_POINTS, len(residuals)))
         return replace(self, smear=tuple(float(part.mean()) for part in parts))
 
+    def balanced(self, actual: float, predicted: float) -> Self:
+        """Such that predictions whose mean was `predicted` have the `actual` one."""
+        if self.power == 1:
+            return replace(self, centre=self.centre + actual - predicted)
+        return replace(self, factor=self.factor * actual / predicted) if predicted else self
+
+
+@storable("log_link_coding")
+@dataclass(frozen=True)
+class LogLinkCoding:
+    """Families see the target over its mean, and predict the logarithm of that."""
+
+    scale: float
+    # Above the logarithm of every value seen, since extrapolation grows exponentially.
+    ceiling: float
+
+    def encode(self, y: Floats) -> Floats:
+        # LightGBM refuses a batch whose counts are all 0.
+        return np.maximum(y / self.scale, _FLOOR_WITH_LINK**2)
+
+    def decode(self, predictions: Floats) -> Floats:
+        return self.scale * np.exp(np.clip(predictions, np.log(_FLOOR_WITH_LINK), self.ceiling))
+
+    def balanced(self, actual: float, predicted: float) -> Self:
+        return replace(self, scale=self.scale * actual / predicted) if actual else self
+
+
+Coding = ClassCoding | NumberCoding | LogLinkCoding
+
+
+def family_loss(coding: Coding, loss: Loss) -> Loss:
+    """What a family is to minimise. Without a log link, squared error stands in for a deviance."""
+    stands_in = isinstance(loss, Deviance) and not isinstance(coding, LogLinkCoding)
+    return SQUARED_ERROR if stands_in else loss
+
 
 def coded_rows(
-    x: Floats, y: Floats, weights: Floats, target: Target, power: float = 1.0
-) -> tuple[ClassCoding | NumberCoding, TrainingData]:
-    coding: ClassCoding | NumberCoding
+    x: Floats, y: Floats, weights: Floats, target: Target, power: float = 1.0, log_link: bool = True
+) -> tuple[Coding, TrainingData]:
+    """`log_link` says whether the family can minimise a deviance, should the target have one."""
+    coding: Coding
+    # A floor keeps a class whose rows all weigh nothing from dividing by zero.
+    weights, loss, classes = np.maximum(weights, 1e-9), target.type.loss, 0
     if target.classes:
         coding = ClassCoding(np.unique(y), target.outputs, 0.5 / (len(y) + target.outputs))
         classes = len(coding.present)
+    elif isinstance(loss, Deviance) and log_link:
+        mean = float(np.average(y, weights=weights)) or 1.0
+        coding = LogLinkCoding(mean, np.floor(np.log(max(y.max() / mean, 1))) + 1)
     else:
         powered = box_cox(y, power)
         spread = float(powered.std()) or 1.0
         coding = NumberCoding(power, powered.mean(), spread, powered.max() + spread / 4)
-        classes = 0
-    # A floor keeps a class whose rows all weigh nothing from dividing by zero.
-    weights = np.maximum(weights, 1e-9)
-    return coding, TrainingData(x, coding.encode(y), classes, weights / weights.mean())
+        if isinstance(loss, Deviance):
+            coding = replace(coding, floor=_FLOOR_WITHOUT_LINK * np.average(y, weights=weights))
+    rows = TrainingData(x, coding.encode(y), classes, weights / weights.mean())
+    return coding, replace(rows, loss=loss) if isinstance(coding, LogLinkCoding) else rows
 
 
 def box_cox_power(y: Floats) -> float:

@@ -111,7 +111,8 @@ def _task(problem: Problem) -> str:
     elif target.classes:
         kind = f"{len(target.classes):,} classes"
     else:
-        kind = target.type.holds
+        kind = f"events ({str(target.events[1])!r})" if target.events else target.type.holds
+        kind += f", modelled as a rate per unit of {target.exposure!r}" if target.exposure else ""
     return f"The target, {target.name!r}, holds {kind}."
 
 

@@ -40,7 +40,7 @@ def _importance_chapter(explanation: Explanation) -> Chapter:
     )
     if len(groups) > _MAX_GROUPS:
         caption += f" The first {_MAX_GROUPS} of {len(groups)}; summary.json has all."
-    loss = "log loss" if explanation.target.classes else "RMSE"
+    loss = explanation.target.type.loss.label
     bars = Bars([name for name, _ in shown], values, low=low, high=high)
     blocks: list[Block] = [
         "This describes the model, not the world. None of it is causal: changing a column that the "

@@ -37,4 +37,4 @@ def fit_adaboost(rows: TrainingData) -> Iterator[AdaBoost]:
         yield AdaBoost(model.fit(rows.x, rows.y, sample_weight=rows.weights), rows.classes)
 
 
-ADABOOST = ModelFamily("adaboost", "dense", fit_adaboost, cost=30.0, max_rows=20_000)
+ADABOOST = ModelFamily("adaboost", "dense", fit_adaboost, cost=30.0, biased=True, max_rows=20_000)

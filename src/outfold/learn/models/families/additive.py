@@ -92,5 +92,6 @@ ADDITIVE = ModelFamily(
     fit_additive,
     cost=2.0,
     search_space={"most_knots": (6, 24), "decay": (0.7, 1.5)},
+    log_link=True,
     max_rows=50_000,
 )

@@ -123,5 +123,10 @@ def _log_table(counts: Floats, smoothing: float) -> Floats:
 
 
 BAYES_NET = ModelFamily(
-    "bayes_net", "trees", fit_bayes_net, cost=0.5, search_space={"states": (3, 5, 8, 16)}
+    "bayes_net",
+    "trees",
+    fit_bayes_net,
+    cost=0.5,
+    biased=True,
+    search_space={"states": (3, 5, 8, 16)},
 )

@@ -1,4 +1,4 @@
-"""Ridge regression and logistic regression with an L2 penalty."""
+"""Ridge regression, and logistic regression or a GLM with a log link under an L2 penalty."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,5 +12,12 @@ def fit_linear(rows: TrainingData, penalties: Sequence[float] = PENALTIES) -> It
 
 
 LINEAR = ModelFamily(
-    "linear", "dense", fit_linear, cost=0.2, simple=True, max_rows=500_000, update=update_linear
+    "linear",
+    "dense",
+    fit_linear,
+    cost=0.2,
+    simple=True,
+    log_link=True,
+    max_rows=500_000,
+    update=update_linear,
 )

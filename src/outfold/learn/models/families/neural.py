@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from outfold.core.arrays import Floats
+from outfold.core.problem_types.counts import Deviance
 from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.linear_model import inverse_link
 from outfold.learn.models.network import FIRST_LAYER, Network, backward, forward
@@ -13,6 +14,7 @@ from outfold.learn.models.network import FIRST_LAYER, Network, backward, forward
 # The stages at which early stopping may end the fit.
 _EPOCHS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200)
 _FREQUENCIES, _EMBEDDING = 8, 4  # of each periodic embedding: its cosines, and its outputs
+_MAX_LOG = 12.0  # keeps the square of a gradient within single precision
 
 # A parameter's first value, its multiple of the rate, and its decay.
 Start = tuple[Floats, float, float]
@@ -86,7 +88,9 @@ def fit_neural(
     x, truth = rows.x.astype(np.float32), rows.y_matrix[:, first:].astype(np.float32)
     periodic = np.flatnonzero([len(np.unique(column)) > 2 for column in x[:: 1 + count // 2000].T])
     sizes = [columns + _EMBEDDING * len(periodic), *[width] * depth]
-    base = np.log(rows.mean[first:]) - first * np.log(rows.mean[0]) if rows.classes else rows.mean
+    base = (
+        np.log(rows.mean[first:]) - first * np.log(rows.mean[0]) if rows.classes else rows.constant
+    )
     # Embeddings and input scales learn fast at any rate. The scales' decay mutes useless inputs.
     fast = 0.06 / rate
     starts: list[Start] = [
@@ -118,12 +122,17 @@ def fit_neural(
             for chosen in random.permutation(count)[: count - count % batch].reshape(-1, batch):
                 inputs = np.ascontiguousarray(x[chosen].T)
                 scores, kept = forward(optimiser.parameters, periodic, inputs, mask)
-                error = inverse_link(scores.T, rows.classes)[:, first:] - truth[chosen]
-                if rows.loss.name == "absolute_error":
-                    error = np.clip(10 * error, -1, 1)
+                error = _loss_gradient(scores.T, truth[chosen], rows)
                 backward(optimiser.parameters, kept, error.T * shares[chosen], optimiser.gradients)
                 optimiser.step()
         yield Network(periodic, optimiser.averaged(), rows.classes)
+
+
+def _loss_gradient(scores: Floats, truth: Floats, rows: TrainingData) -> Floats:
+    if isinstance(rows.loss, Deviance):
+        return rows.loss.slopes(truth, np.exp(np.clip(scores, -_MAX_LOG, _MAX_LOG)))[0]
+    error = inverse_link(scores, rows.classes)[:, int(rows.classes == 2) :] - truth
+    return np.clip(10 * error, -1, 1) if rows.loss.name == "absolute_error" else error
 
 
 def _max_stages(rows: int, columns: int, classes: int) -> int:
@@ -152,5 +161,7 @@ NEURAL = ModelFamily(
     early_stopping=True,
     max_stages=_max_stages,
     seeds=2,
+    log_link=True,
+    biased=True,
     max_rows=300_000,
 )

@@ -19,4 +19,6 @@ def fit_robust(
         yield linear_model_of(model, 0)
 
 
-ROBUST = ModelFamily("robust", "dense", fit_robust, cost=1.0, predicts=("numbers",), simple=True)
+ROBUST = ModelFamily(
+    "robust", "dense", fit_robust, cost=1.0, predicts=("numbers",), simple=True, biased=True
+)

@@ -47,5 +47,6 @@ SVM = ModelFamily(
     cost=10.0,
     candidates={"": {"width": 0.7}, "linear": {}},
     search_space={"width": (0.4, 1.0, 2.0)},
+    biased=True,
     max_rows=30_000,
 )
