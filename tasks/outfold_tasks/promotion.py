@@ -91,7 +91,7 @@ def training_settings(
     assert inputs.merged
     table = inputs.merged.table
     values = {name: getattr(settings, name) for name in TrainSettings.model_fields}
-    given = (*settings.keep, *settings.structure, settings.weight)
+    given = (*settings.keep, *settings.structure, settings.weight, settings.exposure)
     needed = {table.find(name, "A setting") for name in given if name}
     needed |= set(champion.columns if champion else ())
     names = [name for name in (*inputs.merged.counters, inputs.id_column) if name in table.frame]
@@ -106,6 +106,11 @@ def training_settings(
         two = table.frame[inputs.target].nunique() == 2
         kind = ("binary" if two else "multiclass") if target.classes else target.task
         values["task"] = settings.task or kind
+        values["exposure"] = settings.exposure or target.exposure
+        if values["task"] == target.task:
+            values["tweedie_power"] = settings.tweedie_power or target.power
+        if target.events and settings.positive is None:
+            values["positive"] = target.events[1]
         if two and target.positive is not None and settings.positive is None:
             values["positive"] = target.classes[target.positive]
     return TrainSettings(**values)

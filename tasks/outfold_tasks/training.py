@@ -92,6 +92,11 @@ def recipe_of(model: Model, problem: Problem, metric: str | None) -> Recipe:
             f"The model to refit was not made for a {now.task} target with the values of "
             f"{now.name!r}. Leave out refit, to search afresh."
         )
+    if part.target.exposure != now.exposure:
+        remedy = (
+            f"Pass --exposure {part.target.exposure}" if part.target.exposure else "Leave it out"
+        )
+        raise InputError(f"The model to refit does not have this run's exposure. {remedy}.")
     if metric is None:
         require_metric(part, None)
     return part.recipe
@@ -101,6 +106,7 @@ def still_dropped(model: Model, table: Table, settings: TrainSettings) -> list[s
     """The table's columns that were dropped from the model, and that no setting names now."""
     dropped = set(map(fold, meta_of(model.contract or {}).get("dropped", ())))
     named = (*settings.drop, *settings.keep, *settings.also, *settings.structure)
+    named += (settings.exposure or "",)
     dropped -= {fold(name) for name in (settings.target, settings.weight, *named) if name}
     return [name for name in table.frame if fold(name) in dropped]
 

@@ -17,14 +17,14 @@ from outfold.core.arrays import Floats
 from outfold.core.errors import InputError
 from outfold.core.problem import Problem, Target
 from outfold.core.process import preserved
-from outfold.core.settings.data import ColumnSettings, FormatSettings, ReadSettings
+from outfold.core.settings.data import DEVIANCES, ColumnSettings, FormatSettings, ReadSettings
 from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.core.settings.parsing import parse_settings
 from outfold.data.names import header_names
 from outfold.data.reading import read_table
 from outfold.data.schema import Schema
 from outfold.data.table import Table
-from outfold.data.targets import informative_features
+from outfold.data.targets import informative_features, numeric_target
 from outfold.learn.pool import InlinePool, LocalPool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
@@ -162,7 +162,8 @@ class Regressor(RegressorMixin, _Engine):
     """Parameters are as in `outfold.train`. After fitting, `score_` is the corrected score."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._fit(X, _one_column(y, float), Target("y", "regression"), sample_weight)
+        y, task = _one_column(y, float), self.metric if self.metric in DEVIANCES else "regression"
+        return self._fit(X, y, numeric_target("y", y, str(task)), sample_weight)
 
     def predict(self, X: Any) -> Floats:
         return self._predict(X)[:, 0]

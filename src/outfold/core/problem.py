@@ -26,6 +26,14 @@ class Target:
     classes: tuple[Label, ...] = ()
     # The position of the positive class, for a binary target.
     positive: int | None = None
+    # It was never negative in training, so no prediction or bound is.
+    non_negative: bool = False
+    # Tweedie's power, if it was set.
+    power: float | None = None
+    # The column of exposure. With one, `Problem.y` and predictions are rates per unit of it.
+    exposure: str | None = None
+    # For an event rate, the user's values that are counted as 0 and as 1.
+    events: tuple[Label, ...] = ()
 
     @property
     def outputs(self) -> int:
@@ -34,7 +42,22 @@ class Target:
 
     @property
     def type(self) -> ProblemType:
-        return PROBLEM_TYPES[self.task]
+        kind = PROBLEM_TYPES[self.task]
+        return kind.variant(self) if kind.variant else kind
+
+    def exposure_in(self, frame: pd.DataFrame) -> Floats:
+        """Each row's exposure: NaN if it is missing or negative, and 1 if the target has none."""
+        if self.exposure is None:
+            return np.ones(len(frame))
+        values = frame[self.exposure].to_numpy(dtype=float)
+        return np.where(values >= 0, values, np.nan)
+
+    def per_exposure(self, frame: pd.DataFrame, totals: Floats) -> tuple[Floats, Floats]:
+        """Labels on the scale of predictions, and their weights: NaN and 0 without exposure."""
+        weights = np.nan_to_num(self.exposure_in(frame))
+        if self.exposure is None:
+            return totals, weights
+        return totals / np.where(weights > 0, weights, np.nan), weights
 
     def row_losses(self, y: Floats, predictions: Floats) -> Floats:
         """Each row's loss, by the problem type's own: log loss, say, or squared error."""
@@ -60,10 +83,10 @@ class Problem:
     """
 
     features: pd.DataFrame
-    # Class positions as integers, or the numbers themselves.
+    # Class positions as integers, or the numbers themselves, per unit of any exposure.
     y: Floats
     target: Target
-    # Row weights with a mean of 1.
+    # Row weights, times any exposure, with a mean of 1.
     weights: Floats
     # Each row's number in the user's table, counted from 1.
     rows: Ints
@@ -90,6 +113,10 @@ class Problem:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def exposure(self) -> Floats:
+        return self.target.exposure_in(self.context)
 
     def queries_of(self, rows: Ints | slice) -> Ints | None:
         return None if self.queries is None else self.queries[rows]

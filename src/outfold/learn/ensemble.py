@@ -17,7 +17,7 @@ from outfold.learn.features.encoder import TableEncoder
 from outfold.learn.features.generated.view import GeneratedFeatures
 from outfold.learn.models import registry  # noqa: F401  (loading needs every family's stored classes)
 from outfold.learn.models.family import FittedModel
-from outfold.learn.models.target_transform import ClassCoding, NumberCoding
+from outfold.learn.models.target_transform import Coding
 from outfold.learn.threads import one_thread
 
 # Rows are predicted in blocks that fit the processor's cache, one block to a thread.
@@ -35,7 +35,7 @@ class FittedMember:
     selected: Ints | None
     # The user's columns that it reads.
     columns: tuple[str, ...]
-    coding: ClassCoding | NumberCoding
+    coding: Coding
     fitted: FittedModel
 
     def predict(self, matrix: Floats) -> Floats:

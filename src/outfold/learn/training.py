@@ -132,6 +132,7 @@ def combine(found: SearchResult) -> ModelSelection:
         # Weak signal often fails a test, so the model is drawn toward the base rate, not dropped.
         evidence = max(gain.value / gain.standard_error, 0) ** 2 if gain.standard_error else 0
         blend = replace(blend, weights=blend.weights * max(evidence / (1 + evidence), 0.25))
+        blend = out_of_fold.balanced(blend, out_of_fold.weights)
         blend = out_of_fold.with_threshold(blend, out_of_fold.weights)
     return ModelSelection(blend, corrected)
 

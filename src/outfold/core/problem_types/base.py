@@ -35,6 +35,8 @@ class Loss(ABC):
     """
 
     name: str
+    # What reports call `as_score` of its mean.
+    label: str
     # Whether stacking by Newton's method minimises this very loss, or only a smooth stand-in.
     smooth = True
 
@@ -64,6 +66,13 @@ class Loss(ABC):
         """A change of margin that matters, as the first step of a search without derivatives."""
         return 1.0
 
+    def as_score(self, mean: float) -> float:
+        return mean
+
+    def balancing_offset(self, y: Floats, margins: Floats, weights: Floats) -> float:
+        """What to add to an ensemble's margins, so that the link does not change their total."""
+        return 0.0
+
 
 @dataclass(frozen=True)
 class ProblemType:
@@ -84,6 +93,8 @@ class ProblemType:
     has_queries: bool = False
     # Whether the target has just two classes, of which one is the positive class.
     has_positive_class: bool = False
+    # Given a `Target`, this type with that target's parameters, such as Tweedie's power.
+    variant: Callable[[Any], "ProblemType"] | None = None
 
     def supports(self, analysis: Analysis) -> bool:
         return analysis in self.analyses

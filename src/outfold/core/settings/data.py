@@ -1,15 +1,17 @@
 """The settings of reading a table, and of choosing its target and features."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from outfold.core.settings.base import Settings
 
 ColumnType = Literal["number", "category", "boolean", "datetime", "text", "identifier"]
 # The names of the problem types, which `--help` lists without importing numpy.
-Task = Literal["binary", "multiclass", "regression", "ranking"]
+DevianceName = Literal["poisson", "gamma", "tweedie"]
+DEVIANCES = get_args(DevianceName)
+Task = Literal["binary", "multiclass", "regression", DevianceName, "ranking"]
 
 
 class FormatSettings(Settings):
@@ -86,3 +88,24 @@ class TargetSettings(ColumnSettings):
         default=None, description="the positive class of a binary target (default: the rarer)"
     )
     weight: str | None = Field(default=None, description="a column of row weights")
+    exposure: str | None = Field(
+        default=None,
+        description="a column of time at risk or the like: the target is modelled as a rate",
+    )
+    tweedie_power: float | None = Field(
+        default=None, gt=1, lt=2, description="the power of Tweedie's variance (default: 1.5)"
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _deviance_names_the_task(cls, values: Any) -> Any:
+        by_power = values.get("tweedie_power") and "tweedie"
+        named = values["metric"] if values.get("metric") in DEVIANCES else by_power
+        if named and values.get("task") in (None, "regression"):
+            values = values | {"task": named}
+        task = values.get("task")
+        if by_power and task != by_power:
+            raise ValueError(f"tweedie_power has no effect on a {task} target. Leave it out.")
+        if values.get("exposure") and task not in (None, "regression", *DEVIANCES):
+            raise ValueError(f"exposure makes the target a rate, not {task}. Leave out task.")
+        return values

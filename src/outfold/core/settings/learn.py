@@ -80,8 +80,8 @@ class SearchSettings(SeedSettings):
     metric: str | None = Field(
         default=None,
         description="what to judge by: log_loss, roc_auc, average_precision, accuracy, "
-        "balanced_accuracy, f1, brier or cost; rmse, mae or r2; or module:function "
-        "(default: log_loss or rmse)",
+        "balanced_accuracy, f1, brier or cost; rmse, mae or r2; poisson, gamma or tweedie, "
+        "which is then fitted too; or module:function (default: log_loss or rmse)",
     )
     models: tuple[str, ...] = Field(
         default=(),

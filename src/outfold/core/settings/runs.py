@@ -25,7 +25,7 @@ from outfold.core.settings.analysis import (
     RuleSearchSettings,
 )
 from outfold.core.settings.base import SeedSettings, Settings
-from outfold.core.settings.data import ColumnSettings, FormatSettings, TargetSettings
+from outfold.core.settings.data import ColumnSettings, DevianceName, FormatSettings, TargetSettings
 from outfold.core.settings.learn import FoldSettings, RecheckSettings
 from outfold.core.settings.serving import PredictSettings
 
@@ -110,7 +110,7 @@ class TrainSettings(
 
     def for_further_target(self, name: str) -> Self:
         """Without the settings that speak of the main target's values."""
-        unset = dict.fromkeys(("task", "positive", "metric", "costs", "replay"))
+        unset = dict.fromkeys(("task", "positive", "metric", "costs", "replay", "tweedie_power"))
         return self.model_copy(update=unset | {"target": name})
 
     @model_validator(mode="after")
@@ -132,6 +132,9 @@ class DiagnoseSettings(
     RunSettings, InferenceSettings, FoldSettings, FormatSettings, TargetSettings
 ):
     data: str = Field(description="the table: a file, a folder or a database URL")
+    metric: DevianceName | None = Field(
+        default=None, description="the deviance of a count or an amount, as in train"
+    )
 
 
 class DriftSettings(RunSettings, ComparisonSettings, ColumnSettings, FormatSettings):
@@ -222,7 +225,7 @@ class LifecycleSettings(TrainSettings, BatchCheckSettings):
 
     @property
     def named_columns(self) -> tuple[str, ...]:
-        given = (*self.drop, *self.keep, *self.also, *self.structure, self.weight)
+        given = (*self.drop, *self.keep, *self.also, *self.structure, self.weight, self.exposure)
         return tuple(name for name in given if name)
 
     @property

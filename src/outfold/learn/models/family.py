@@ -20,7 +20,8 @@ class TrainingData:
     """Training rows as a family sees them. It never sees held-out ones."""
 
     x: Floats
-    # Class positions, with every class present; or numbers with mean 0 and variance 1.
+    # Class positions, with every class present; or numbers with mean 0 and variance 1. Under a
+    # deviance their mean is 1, and the family predicts the logarithm.
     y: Floats
     # 0 when y holds numbers.
     classes: int
@@ -46,6 +47,11 @@ class TrainingData:
         if self.classes:
             return np.bincount(self.y, self.weights, self.classes) / self.weights.sum()
         return np.array([np.average(self.y, weights=self.weights)])
+
+    @property
+    def constant(self) -> Floats:
+        """What a model that ignores every feature gives: `mean`, on the scale of a log link."""
+        return self.mean if self.classes else self.loss.link(self.mean)
 
     def narrowed(self, columns: Ints) -> Self:
         categorical = np.flatnonzero(np.isin(columns, self.categorical))
@@ -76,6 +82,10 @@ class ModelFamily:
     # The values that a random search draws from.
     search_space: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     predicts: tuple[Literal["classes", "numbers"], ...] = ("classes", "numbers")
+    # Whether it minimises a deviance. Other families fit counts and amounts by squared error.
+    log_link: bool = False
+    # Whether its fit of numbers may miss their mean, as a robust one does. It is then corrected.
+    biased: bool = False
     # A longer table is sampled down to this.
     max_rows: int = 200_000
     # Whether a person can read the fitted model.

@@ -58,9 +58,11 @@ class SearchContext:
         importance = self.importance
         if importance is not None and train is not None:
             importance = importance[train]
+        true_weights = None
         if self.row_weights:
             weights = self.row_weights(problem)
             kept = np.flatnonzero(weights)
+            true_weights = problem.weights[kept]
             problem = replace(problem, weights=weights).take(kept)
             importance = None if importance is None else importance[kept]
-        return Preparation(problem, self.seed, self.loss, importance)
+        return Preparation(problem, self.seed, self.loss, importance, true_weights)

@@ -126,7 +126,14 @@ class OutOfFoldPredictions:
         blend = self._one_standard_error(weights) if self.fewest_features else self._stack(weights)
         if self.metric.is_custom or not self.loss.smooth:
             blend = self._tune_to_metric(blend, weights[rows], rows)
-        return self.with_threshold(blend, weights)
+        return self.with_threshold(self.balanced(blend, weights), weights)
+
+    def balanced(self, blend: Blend, weights: Floats) -> Blend:
+        """With the offset that keeps the total, unless the metric has tuned its own."""
+        if self.metric.is_custom or not self.loss.smooth:
+            return blend
+        margins = self.base + self.blended(replace(blend, offset=0.0))
+        return replace(blend, offset=self.loss.balancing_offset(self.y, margins, weights))
 
     def with_threshold(self, blend: Blend, weights: Floats) -> Blend:
         if self.metric.costs is None and not self.metric.tunes_threshold:

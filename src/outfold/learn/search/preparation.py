@@ -19,7 +19,13 @@ from outfold.learn.features.encoder import Encoded, fit_encoder
 from outfold.learn.models.family import FittedModel, ModelFamily, TrainingData
 from outfold.learn.models.linear_model import ConstantModel
 from outfold.learn.models.registry import FAMILIES
-from outfold.learn.models.target_transform import NumberCoding, box_cox_power, coded_rows
+from outfold.learn.models.target_transform import (
+    NumberCoding,
+    box_cox_power,
+    coded_rows,
+    family_loss,
+)
+from outfold.learn.search.balance import TotalBalance
 from outfold.learn.search.generation import FeatureGeneration
 from outfold.learn.selection.registry import SELECTORS
 
@@ -33,8 +39,15 @@ class Preparation:
     """It is given training rows only, so nothing that it fits can depend on held-out ones."""
 
     def __init__(
-        self, problem: Problem, seed: int, loss: Loss, importance: Floats | None = None
+        self,
+        problem: Problem,
+        seed: int,
+        loss: Loss,
+        importance: Floats | None = None,
+        true_weights: Floats | None = None,
     ) -> None:
+        """`true_weights` are the rows' own, if the problem's have been lowered for outliers."""
+        self._true_weights = true_weights
         self.problem, self.seed, self.loss, self.importance = problem, seed, loss, importance
         self.encoder, self.encoded = fit_encoder(problem.features, seed, problem)
         self.views: dict[str, View] = {}
@@ -71,21 +84,27 @@ class Preparation:
         sample = self._sample(view, family.max_rows)
         y, weights = self.problem.y[sample], self.problem.weights[sample]
         centred = self.problem.centred(y, sample)
+        true_weights = weights if self._true_weights is None else self._true_weights[sample]
         if candidate.reweighted and self.importance is not None:
-            weights = weights * self.importance[sample]
-        transformed = candidate.transformed and not self.problem.target.classes
+            weights, true_weights = (w * self.importance[sample] for w in (weights, true_weights))
+        biased = family.biased or self._true_weights is not None
+        balance = TotalBalance(self.problem.target, self.loss, y, true_weights, biased)
+        transformed = candidate.transformed and self.problem.target.type.supports(
+            "target_transform"
+        )
         coding, rows = coded_rows(
             self._training_matrix(view, sample),
             centred,
             weights,
             self.problem.target,
             box_cox_power(centred) if transformed else 1.0,
+            family.log_link,
         )
         rows = replace(
             rows,
             seed=seed,
             categorical=(self.views[view] if view else self.encoded).categorical,
-            loss=self.loss,
+            loss=family_loss(coding, self.loss),
             threads=threads,
             queries=self.problem.queries_of(sample),
             relevance=y,
@@ -96,7 +115,8 @@ class Preparation:
                 rescaled = (
                     _rescaled(coding, kept, fitted) if isinstance(coding, NumberCoding) else coding
                 )
-                yield FittedMember(view, selected, columns, rescaled, fitted)
+                balanced = balance.applied(rescaled, fitted, kept.x)
+                yield FittedMember(view, selected, columns, balanced, fitted)
 
     def _selections(
         self, candidate: Candidate, view: str | None
@@ -146,5 +166,5 @@ def _rescaled(coding: NumberCoding, rows: TrainingData, fitted: FittedModel) -> 
 
 def _fit(family: ModelFamily, rows: TrainingData, candidate: Candidate) -> Iterator[FittedModel]:
     if np.ptp(rows.y) == 0 or not rows.x.shape[1]:
-        return iter([ConstantModel(rows.mean)])
+        return iter([ConstantModel(rows.constant)])
     return family.fit(rows, **candidate.parameters)

@@ -44,7 +44,8 @@ class TargetModel:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.ensemble.columns
+        exposure = self.target.exposure
+        return self.ensemble.columns + (() if exposure is None else (exposure,))
 
     @property
     def parts(self) -> dict[str, Self]:
@@ -62,6 +63,9 @@ class TargetModel:
         predictions = self.ensemble.predict(features)
         decide = partial(self._decide, settings.threshold)
         columns = target.type.output_columns(predictions, target.classes, decide)
+        if target.exposure is not None:
+            rate = predictions[:, 0]
+            columns |= {"prediction": rate * target.exposure_in(given), "rate": rate}
         if settings.interval:
             if self.conformal is None:
                 raise InputError(f"A {target.task} model has no intervals. Leave out interval.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from outfold.core.arrays import Floats, Ints
+from outfold.core.problem_types.counts import Deviance
 from outfold.core.storage import storable
 from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.interactions import Interaction, select_interactions, with_interactions
@@ -51,6 +52,10 @@ def _booster(
 
     if rows.classes:
         objective = "binary" if rows.classes == 2 else "multiclass"
+    elif isinstance(rows.loss, Deviance):
+        objective = rows.loss.name
+        if objective == "tweedie":
+            parameters = parameters | {"tweedie_variance_power": rows.loss.power}
     else:
         objective = _OBJECTIVES[rows.loss.name]
     count, width = rows.x.shape
@@ -213,6 +218,7 @@ BOOSTING = ModelFamily(
     },
     patient={"pace": 0.55},
     search_space=_SEARCH_SPACE,
+    log_link=True,
     max_rows=50_000_000,
     early_stopping=True,
     max_stages=_max_stages,
@@ -226,6 +232,7 @@ LINEAR_BOOSTING = ModelFamily(
     candidates={"": {"num_leaves": 8, "pace": 1.2}},
     patient={"pace": 0.55},
     search_space=_SEARCH_SPACE,
+    log_link=True,
     max_rows=1_000_000,
     early_stopping=True,
     max_stages=_max_stages,

@@ -1,0 +1,62 @@
+"""The balance property: a model's predictions on its training rows add up to their total.
+
+Least squares has it. A transformed target, a robust loss, lowered weights and a log link lose it,
+so such a model's level is corrected, on the same training rows.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from outfold.core.arrays import Floats, Ints
+from outfold.core.problem import Target
+from outfold.core.problem_types.base import Loss
+from outfold.core.problem_types.counts import Deviance
+from outfold.learn.models.family import FittedModel
+from outfold.learn.models.target_transform import ClassCoding, Coding, NumberCoding
+
+# The mean prediction is taken from a sample that is large enough for a standard error of this
+# share of the target's size, within limits that bound the time.
+_PRECISION, _MIN_ROWS, _MAX_ROWS = 0.004, 500, 20_000
+
+
+@dataclass(frozen=True)
+class TotalBalance:
+    target: Target
+    loss: Loss
+    y: Floats
+    weights: Floats
+    # Whether the family or the fit's weights may miss the mean, even without a transform.
+    biased: bool
+
+    def applied(self, coding: Coding, fitted: FittedModel, x: Floats) -> Coding:
+        """The coding with its level corrected, if predictions are to be means and may not be."""
+        if isinstance(coding, ClassCoding) or self.target.type.has_queries or not self.loss.smooth:
+            return coding
+        plain = isinstance(coding, NumberCoding) and coding.power == 1
+        if plain and not self.biased and not isinstance(self.loss, Deviance):
+            return coding
+        actual = float(np.average(self.y, weights=self.weights + 1e-12))
+        count = _MIN_ROWS
+        if len(self.y) > 2 * count:
+            predicted = coding.decode(fitted.predict(x[self._stratified(count)]))[:, 0]
+            # Neighbours have about the same target, so they differ by what the sample leaves open.
+            variance = np.mean(np.diff(predicted) ** 2) / 2
+            size = min(np.abs(self.y).mean(), 2 * self.y.std()) or 1.0
+            count = int(np.fmin(variance / (_PRECISION * size) ** 2, _MAX_ROWS))
+            if count <= _MIN_ROWS:
+                return coding.balanced(actual, float(predicted.mean()))
+        whole = len(self.y) <= 2 * count
+        predicted = coding.decode(fitted.predict(x if whole else x[self._stratified(count)]))[:, 0]
+        mean = np.average(predicted, weights=self.weights + 1e-12 if whole else None)
+        return coding.balanced(actual, float(mean))
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(self.y, kind="stable")
+
+    def _stratified(self, count: int) -> Ints:
+        """Rows evenly spaced along the sorted target, each in proportion to its weight."""
+        reach = np.cumsum(self.weights[self._order])
+        return self._order[np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])]
