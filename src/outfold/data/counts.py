@@ -9,7 +9,7 @@ from outfold.core.findings import Finding
 from outfold.core.problem import Target
 from outfold.core.problem_types.base import Label, ProblemType
 from outfold.core.problem_types.classification import BINARY
-from outfold.core.problem_types.counts import GAMMA, POISSON, TWEEDIE, Deviance
+from outfold.core.problem_types.counts import GAMMA, POISSON, TWEEDIE
 from outfold.core.rounding import figure, percent
 from outfold.core.stats import skewness
 from outfold.data.classes import class_positions, find_classes
@@ -105,8 +105,7 @@ def fitting_deviance(y: Floats) -> ProblemType:
 
 def check_domain(y: Floats, target: Target) -> None:
     """Refuse values at which the target's deviance is not defined."""
-    loss = target.type.loss
-    if not isinstance(loss, Deviance):
+    if (loss := target.deviance) is None:
         return
     if (negative := y[y < 0]).size:
         raise InputError(

@@ -10,6 +10,7 @@ from outfold.analysis.diagnostics.glm_fit import GlmFit, fit_glm, whitener_of
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
+from outfold.core.rounding import figure
 
 _LEVEL = 0.001  # strict, since every table gets several tests
 # The least effects worth a warning: a ratio of error sizes, a difference of rates, a correlation.
@@ -75,6 +76,17 @@ def goodness_of_fit(y: Floats, fit: GlmFit) -> AssumptionTest:
         message = f"In the GLM, {effect}. It may lack a curve or an interaction."
         finding = Finding("lack_of_fit", "warned", message, value=misfit, threshold=_MIN_MISFIT)
     return AssumptionTest("Goodness of fit (Hosmer-Lemeshow)", effect, statistic, p_value, finding)
+
+
+def overdispersion(fit: GlmFit, mean_exposure: float) -> AssumptionTest:
+    """Pearson's statistic of a Poisson fit, whose weights are exposures over their mean."""
+    statistic = fit.squares * mean_exposure
+    effect = (
+        f"the variance is {figure(statistic / fit.freedom)} times the mean; the intervals allow "
+        "for that"
+    )
+    p_value = chdtrc(fit.freedom, statistic)
+    return AssumptionTest("Overdispersion (Pearson)", effect, statistic, p_value, None)
 
 
 def serial_correlation(fit: GlmFit, order: Ints, ordering: str) -> AssumptionTest:

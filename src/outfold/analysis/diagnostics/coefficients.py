@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix
-from outfold.analysis.diagnostics.glm_fit import GlmFit, fit_glm
+from outfold.analysis.diagnostics.glm_fit import GlmFit, fit_glm, null_residuals
 from outfold.analysis.diagnostics.terms import DesignTerm
 from outfold.analysis.diagnostics.uncertainty import (
     bootstrap_draws,
@@ -16,6 +16,7 @@ from outfold.analysis.diagnostics.uncertainty import (
     robust_covariance,
 )
 from outfold.core.arrays import Floats, Ints
+from outfold.core.problem_types.counts import Deviance
 from outfold.core.settings.analysis import IntervalKind
 from outfold.learn.imputation.multiple import Pooled, pool
 
@@ -54,6 +55,7 @@ def estimate_coefficients(
     kind: IntervalKind = "auto",
     imputations: int = 20,
     seed: int = 0,
+    log_link: Deviance | None = None,
 ) -> Coefficients:
     """`units` says which rows depend on one another, if any do."""
     split = design.fresh is not None
@@ -71,11 +73,12 @@ def estimate_coefficients(
     sound = freedom >= _MIN_CLUSTERS - 1
     if not design.missing.any():
         imputations = 0
-    matrices = islice(design.completions(y, seed), imputations) if imputations else [design.X]
+    outcome = null_residuals(y, weights, log_link) if log_link else y
+    matrices = islice(design.completions(outcome, seed), imputations) if imputations else [design.X]
     estimates, variances, start = [], [], None
     unidentified = np.full(width, not sound)
     for X in matrices:
-        fit = fit_glm(X, y, weights, logistic, start)
+        fit = fit_glm(X, y, weights, logistic, start, log_link=log_link)
         start = fit.coefficients
         unidentified |= _unidentified(fit)
         covariance = fit.covariance
@@ -129,6 +132,6 @@ def _rows_to_use(design: DesignMatrix, imputations: int, seed: int) -> Ints | No
 
 
 def _unidentified(fit: GlmFit) -> Ints:
-    """Terms that are not identified: a level that no row has, or one that separates the classes."""
-    variances = np.sum(fit.whitener**2, axis=1)
-    return variances > (1e3 if fit.logistic else 1e8)
+    """Terms that are not identified: a level that no row has, or one with no event or class."""
+    variances = np.sum(fit.whitener**2, axis=1) * (np.mean(fit.roots**2) if fit.log_link else 1)
+    return variances > (1e8 if fit.gaussian else 1e3)

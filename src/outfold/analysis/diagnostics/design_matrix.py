@@ -10,6 +10,7 @@ from itertools import groupby
 
 import numpy as np
 
+from outfold.analysis.diagnostics.glm_fit import null_residuals
 from outfold.analysis.diagnostics.terms import DesignTerm, expand
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem
@@ -96,6 +97,8 @@ def _choose(
     evidence = len(problem)
     if problem.target.classes:
         evidence -= np.bincount(problem.y).max()
+    elif problem.target.deviance:
+        evidence = np.count_nonzero(problem.y)
     affordable = max(evidence // 3, 2)
     sample = random.permutation(len(problem))[:_SCREENING_ROWS]
     expanded = {name: expand(column) for name, column in problem.features.take(sample).items()}
@@ -139,6 +142,8 @@ def _strength(block: Floats, outcome: Floats) -> float:
 
 def outcome_columns(problem: Problem) -> Floats:
     """The target as columns: itself, or indicators of its commoner classes."""
+    if loss := problem.target.deviance:
+        return _standard(null_residuals(problem.y, problem.weights, loss))[:, None]
     if not problem.target.classes:
         return _standard(problem.y)[:, None]
     common = np.argsort(-np.bincount(problem.y), kind="stable")[1:10]

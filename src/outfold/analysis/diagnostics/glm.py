@@ -1,4 +1,4 @@
-"""The GLM of a table: one linear or logistic fit, with its influence, tests and coefficients."""
+"""The GLM of a table: one linear, logistic or log-link fit, with its influence, tests and coefficients."""
 
 from dataclasses import dataclass, replace
 
@@ -16,6 +16,7 @@ from outfold.analysis.diagnostics.outliers import OutlierMasks
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
+from outfold.core.problem_types.counts import Deviance
 from outfold.core.settings.analysis import InferenceSettings
 
 # Rubin's rules allow for the number of imputations, so a large table can make do with fewer.
@@ -58,6 +59,8 @@ class GlmSummary:
     rows: Ints
     left_out: dict[str, str]
     logistic: bool
+    log_link: Deviance | None
+    loss_name: str
     explained: float
     effects: Floats
     influential: InfluentialRows
@@ -91,18 +94,24 @@ def summarise_glm(
         y = (problem.y == positive).astype(float)
         sides = [repr(str(target.classes[at])) for at in (positive, 1 - positive)]
         subject = f"the log odds of {sides[0]} against {sides[1]}"
+    elif target.exposure:
+        subject = f"{target.name} per unit of {target.exposure}"
     if not design.terms:
         return "No column can enter a GLM, which takes numbers, dates and categories."
     if np.ptp(y) == 0 or len(y) < X.shape[1] + 4:
         return f"{len(y)} rows are too few for a GLM of {subject}."
-    fit = fit_glm(X, y, weights, logistic)
+    log_link = target.deviance
+    fit = fit_glm(X, y, weights, logistic, log_link=log_link)
     share = deviance_explained(y, weights, fit)
-    if share > 1 - (1e-5 if logistic else 1e-14):
+    if share > 1 - (1e-5 if logistic else 1e-9 if log_link else 1e-14):
         return f"The columns determine {subject} exactly, so there are no errors to study."
     inflation = assumptions.inflation_factors(X)
     order = np.argsort(dependence.sequence, kind="stable")
     if logistic:
         checks = [assumptions.goodness_of_fit(y, fit)]
+    elif log_link:
+        exposure = float(problem.exposure.mean() / weights.mean())
+        checks = [assumptions.overdispersion(fit, exposure)] if log_link.power == 1 else []
     else:
         checks = [assumptions.constant_variance(X, fit), assumptions.normal_errors(fit)]
     checks += (
@@ -117,6 +126,8 @@ def summarise_glm(
         problem.rows,
         design.left_out,
         logistic,
+        log_link,
+        fit.loss_name,
         share,
         fit.coefficients[1:],
         find_influential_rows(coded, design, fit, masks),
@@ -125,7 +136,9 @@ def summarise_glm(
         ),
         checks,
         inflation,
-        estimate_coefficients(design, y, weights, logistic, units, kind, draws, settings.seed),
-        criteria_of(y, weights, fit),
-        criteria_of(y, weights, fit_glm(X[:, :1], y, weights, logistic)),
+        estimate_coefficients(
+            design, y, weights, logistic, units, kind, draws, settings.seed, log_link
+        ),
+        criteria_of(y, weights, fit, fit.dispersion),
+        criteria_of(y, weights, fit.again(X[:, :1], y, weights), fit.dispersion),
     )

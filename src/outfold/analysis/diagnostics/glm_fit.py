@@ -1,4 +1,4 @@
-"""Weighted least squares and logistic regression, keeping what influence and inference need."""
+"""Least squares, logistic regression and log-link GLMs, with what influence and inference need."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,18 @@ import numpy as np
 from scipy.special import expit
 
 from outfold.core.arrays import Floats
+from outfold.core.problem_types.counts import Deviance
 
 BLOCK = 50_000  # rows at a time, so that no second copy of a large matrix is made
 MAX_LOG_LOSS = -np.log(1e-7)  # of a held-out row, so that one cannot decide a comparison
+_MAX_LINEAR = 30.0  # log odds, or a logarithm's distance from that of the mean
 
 
 @dataclass(frozen=True)
 class GlmFit:
     logistic: bool
     coefficients: Floats
-    # X times the coefficients: the fitted value, or the log odds.
+    # X times the coefficients: the fitted value, its logarithm, or the log odds.
     linear: Floats
     # Square roots of the weights of the least-squares problem that the fit solves.
     roots: Floats
@@ -24,6 +26,17 @@ class GlmFit:
     # R, such that R R' is the inverse of X'WX.
     whitener: Floats
     deviance: float
+    # The deviance that a fit with a log link minimises.
+    log_link: Deviance | None = None
+
+    @property
+    def gaussian(self) -> bool:
+        return not (self.logistic or self.log_link)
+
+    @property
+    def squares(self) -> float:
+        """The size of all residuals: Pearson's statistic, or for a logistic fit the deviance."""
+        return self.deviance if self.logistic else float(self.residuals @ self.residuals)
 
     @property
     def freedom(self) -> int:
@@ -31,11 +44,33 @@ class GlmFit:
 
     @property
     def dispersion(self) -> float:
-        return 1.0 if self.logistic else self.deviance / max(self.freedom, 1)
+        return 1.0 if self.logistic else self.squares / max(self.freedom, 1)
 
     @property
     def covariance(self) -> Floats:
         return self.dispersion * self.whitener @ self.whitener.T
+
+    @property
+    def loss_name(self) -> str:
+        return self.log_link.label if self.log_link else "log loss" if self.logistic else "RMSE"
+
+    def again(self, X: Floats, y: Floats, weights: Floats, start: Floats | None = None) -> "GlmFit":
+        """A fit of the same kind to other data."""
+        return fit_glm(X, y, weights, self.logistic, start, log_link=self.log_link)
+
+    def held_out_losses(self, y: Floats, linear: Floats, seen: Floats) -> Floats:
+        """Predictions stay within the targets `seen`, so that one wild row decides nothing."""
+        if self.logistic:
+            return np.minimum(log_losses(y, linear), MAX_LOG_LOSS)
+        if self.log_link:
+            linear = linear.clip(
+                np.log(min(seen[seen > 0].min(), 1e-3 * seen.mean())), np.log(seen.max())
+            )
+            return self.log_link.per_row(y, np.exp(linear)[:, None])
+        return (y - linear.clip(seen.min(), seen.max())) ** 2
+
+    def as_score(self, losses: Floats, weights: Floats) -> float:
+        return float(np.average(losses, weights=weights) ** (0.5 if self.gaussian else 1))
 
 
 def fit_glm(
@@ -45,9 +80,11 @@ def fit_glm(
     logistic: bool,
     start: Floats | None = None,
     offset: Floats | float = 0.0,
+    log_link: Deviance | None = None,
 ) -> GlmFit:
-    if logistic:
-        return _fit_logistic(X, y, weights, start, offset)
+    """The first column of `X` is the intercept's."""
+    if logistic or log_link:
+        return _fit_by_scoring(X, y, weights, start, offset, log_link)
     roots = np.sqrt(weights)
     whitener = whitener_of(gram_of(X, roots))
     coefficients = np.zeros(X.shape[1])
@@ -61,27 +98,47 @@ def fit_glm(
     )
 
 
-def _fit_logistic(
-    X: Floats, y: Floats, weights: Floats, start: Floats | None, offset: Floats | float
+def _fit_by_scoring(
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+    start: Floats | None,
+    offset: Floats | float,
+    log_link: Deviance | None,
 ) -> GlmFit:
-    """Newton's method with step halving. Under separation it stops once the fit levels off."""
-    coefficients = np.zeros(X.shape[1]) if start is None else start
+    """Fisher scoring with step halving. Under separation it stops once the fit levels off."""
+    centre = log_link.baseline(y, weights, 1)[0] if log_link else 0.0
+
+    def moments(linear: Floats) -> tuple[Floats, Floats, Floats]:
+        """The mean, its derivative in the linear predictor, and the variance function."""
+        linear = linear.clip(centre - _MAX_LINEAR, centre + _MAX_LINEAR)
+        mean = np.exp(linear) if log_link else expit(linear)
+        return (mean, mean, mean**log_link.power) if log_link else (mean, *[mean * (1 - mean)] * 2)
+
+    def deviance_at(linear: Floats) -> float:
+        if log_link:
+            return float(weights @ log_link.per_row(y, moments(linear)[0][:, None]))
+        return float(2 * weights @ log_losses(y, linear))
+
+    coefficients = centre * np.eye(X.shape[1])[0] if start is None else start
     linear = X @ coefficients + offset
-    deviance = 2 * weights @ log_losses(y, linear)
-    remaining = 40
+    deviance, remaining = deviance_at(linear), 40
+    # A deviance other than the binomial is in the target's units.
+    settled = 1e-9 * (deviance / len(y) if log_link else 1)
     while True:
-        chance = expit(linear.clip(-30, 30))
-        roots = np.sqrt(weights * chance * (1 - chance))
+        mean, slope, variance = moments(linear)
+        precision = np.sqrt(weights / variance)
+        roots, residuals = precision * slope, precision * (y - mean)
         whitener = whitener_of(gram_of(X, roots))
         if not remaining:
-            residuals = np.sqrt(weights / (chance * (1 - chance))) * (y - chance)
-            return GlmFit(True, coefficients, linear, roots, residuals, whitener, deviance)
-        pull = whitener.T @ (weights * (y - chance) @ X)
-        remaining = 0 if pull @ pull < 1e-9 else remaining - 1
+            fitted = coefficients, linear, roots, residuals, whitener, deviance
+            return GlmFit(not log_link, *fitted, log_link)
+        pull = whitener.T @ (roots * residuals @ X)
+        remaining = 0 if pull @ pull < settled else remaining - 1
         for length in 0.5 ** np.arange(12):
             trial = coefficients + length * (whitener @ pull)
             moved = X @ trial + offset
-            lower = 2 * weights @ log_losses(y, moved)
+            lower = deviance_at(moved)
             if lower <= deviance * (1 + 1e-12):
                 coefficients, linear, deviance = trial, moved, lower
                 break
@@ -90,8 +147,14 @@ def _fit_logistic(
 
 
 def deviance_explained(y: Floats, weights: Floats, fit: GlmFit) -> float:
-    """R², or McFadden's for a logistic fit."""
-    return 1 - fit.deviance / fit_glm(np.ones((len(y), 1)), y, weights, fit.logistic).deviance
+    """For least squares this is R², and for a logistic fit McFadden's."""
+    return 1 - fit.deviance / fit.again(np.ones((len(y), 1)), y, weights).deviance
+
+
+def null_residuals(y: Floats, weights: Floats, loss: Deviance) -> Floats:
+    """Deviance residuals from the mean rate, which unlike rates are not ruled by short exposures."""
+    mean = np.full((len(y), 1), np.average(y, weights=weights))
+    return np.sign(y - mean[:, 0]) * np.sqrt(weights * loss.per_row(y, mean))
 
 
 def log_losses(y: Floats, log_odds: Floats) -> Floats:

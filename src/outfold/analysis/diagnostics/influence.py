@@ -11,11 +11,11 @@ from outfold.core.arrays import Floats, Ints
 @dataclass(frozen=True)
 class Influence:
     leverage: Floats
-    # For a linear fit, against the error scale without the row; for a logistic one, Pearson's.
+    # Pearson's, against the dispersion without the row unless the fit is logistic.
     studentised: Floats
     cooks: Floats
     dffits: Floats
-    # The linear predictor of each row from the fit without it. One Newton step, if logistic.
+    # The linear predictor of each row from the fit without it. One Newton step, unless linear.
     left_out: Floats
 
 
@@ -26,7 +26,7 @@ def influence_of(X: Floats, fit: GlmFit) -> Influence:
     squares = fit.residuals**2 / rest
     variance: Floats | float = 1.0
     if not fit.logistic:
-        variance = np.maximum(fit.deviance - squares, 1e-15 * fit.deviance + 1e-300)
+        variance = np.maximum(fit.squares - squares, 1e-15 * fit.squares + 1e-300)
         variance /= fit.freedom - 1
     studentised = fit.residuals / np.sqrt(variance * rest)
     odds = leverage / rest

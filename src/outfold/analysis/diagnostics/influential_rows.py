@@ -6,13 +6,7 @@ import numpy as np
 
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix
 from outfold.analysis.diagnostics.flagged_rows import FlaggedRow, finding_of, positions_of, ranked
-from outfold.analysis.diagnostics.glm_fit import (
-    MAX_LOG_LOSS,
-    GlmFit,
-    fit_glm,
-    log_losses,
-    squared_lengths,
-)
+from outfold.analysis.diagnostics.glm_fit import GlmFit, fit_glm, squared_lengths
 from outfold.analysis.diagnostics.influence import Influence, dfbetas, influence_of
 from outfold.analysis.diagnostics.outliers import OutlierMasks
 from outfold.core.arrays import Floats, Ints
@@ -34,7 +28,7 @@ class CleanRefit:
     coefficients: Floats
     # Each coefficient's change, in standard errors of the fit to all rows.
     shifts: Floats
-    # Leave-one-out RMSE or log loss on the rows that stay, with and without the others in the fit.
+    # The leave-one-out loss on the rows that stay, with and without the others in the fit.
     score_with: float
     score_without: float
 
@@ -83,7 +77,7 @@ def find_influential_rows(
     limit = max(8 / max(rows - 2 * width, 8), _MIN_COOKS)
     outlying = masks.outlying.copy()
     unmasked = influence.cooks
-    if outlying.any() and not fit.logistic and rows - outlying.sum() > width + 2:
+    if outlying.any() and fit.gaussian and rows - outlying.sum() > width + 2:
         unmasked = _unmasked_cooks(X, y, weights, outlying)
     large = influence.cooks > limit
     influential = (outlying | large) & (unmasked > np.where(masks.agreeing, _DECISIVE_COOKS, limit))
@@ -134,13 +128,10 @@ def _flag(
 def _refit(
     X: Floats, y: Floats, weights: Floats, fit: GlmFit, influence: Influence, kept: Ints
 ) -> CleanRefit:
-    without = fit_glm(X, y, weights * kept, fit.logistic, start=fit.coefficients)
+    without = fit.again(X, y, weights * kept, fit.coefficients)
 
     def score(linear: Floats) -> float:
-        if fit.logistic:
-            losses = np.minimum(log_losses(y, linear), MAX_LOG_LOSS)
-            return float(np.average(losses[kept], weights=weights[kept]))
-        return float(np.sqrt(np.average((y - linear)[kept] ** 2, weights=weights[kept])))
+        return fit.as_score(fit.held_out_losses(y, linear, y)[kept], weights[kept])
 
     return CleanRefit(
         int(np.count_nonzero(~kept)),

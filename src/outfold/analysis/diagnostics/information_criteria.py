@@ -18,10 +18,15 @@ class InformationCriteria:
     bits: float
 
 
-def criteria_of(y: Floats, weights: Floats, fit: GlmFit) -> InformationCriteria:
+def criteria_of(
+    y: Floats, weights: Floats, fit: GlmFit, dispersion: float = 1.0
+) -> InformationCriteria:
+    """With a log link it is a quasi-likelihood, at the `dispersion` of the fullest model."""
     rows, parameters = len(y), len(fit.coefficients)
     log_likelihood, precision = -fit.deviance / 2, 0.0
-    if not fit.logistic:
+    if fit.log_link:
+        log_likelihood /= dispersion
+    elif not fit.logistic:
         log_likelihood = -rows / 2 * (np.log(2 * np.pi * fit.deviance / rows) + 1)
         log_likelihood += np.log(weights).sum() / 2
         # A target is sent to the finest step between its values.

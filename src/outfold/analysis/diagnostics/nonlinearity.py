@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix
-from outfold.analysis.diagnostics.glm_fit import GlmFit, deviance_explained, fit_glm
+from outfold.analysis.diagnostics.glm_fit import GlmFit, deviance_explained
 from outfold.analysis.diagnostics.residual_curves import ResidualCurve, find_curves
 from outfold.analysis.diagnostics.transformations import TransformationResult, try_transformation
 from outfold.core.arrays import Ints
@@ -63,7 +63,7 @@ def check_nonlinearity(
     if np.count_nonzero(y[sample] != np.median(y[sample])) < _MIN_MINORITY:
         sample = np.arange(len(y))
     found, clean = among(sample), sample[~outlying[sample]]
-    suspect = found.finding.raised and len(found.specifications) == 1 and not fit.logistic
+    suspect = found.finding.raised and len(found.specifications) == 1 and fit.gaussian
     room = design.X.shape[1] + 4 <= len(clean) < len(sample) and np.ptp(y[clean]) > 0
     if suspect and room and not among(clean).finding.raised:
         message = f"{found.finding.message} The curve goes with the outliers, so check those first."
@@ -75,7 +75,7 @@ def _check(
     problem: Problem, design: DesignMatrix, start: GlmFit, units: Ints | None, seed: int
 ) -> Nonlinearity:
     y, weights, name = problem.y, problem.weights, problem.target.name
-    fit = fit_glm(design.X, y, weights, start.logistic, start.coefficients)
+    fit = start.again(design.X, y, weights, start.coefficients)
     continuous = [at for at, term in enumerate(design.terms) if term.continuous]
     features = {design.terms[at].column: design.unscaled(at) for at in continuous[:_MAX_CURVES]}
     curves = find_curves(design.X, fit, features, units)
@@ -92,7 +92,7 @@ def _check(
         proposal = ", ".join(powered + [f"log({column})" for column in logged])
     if tried and tried.helps:
         X, target = transform.matrix(design.X), transform.target(y)
-        again = fit_glm(X, target, weights, fit.logistic)
+        again = fit.again(X, target, weights)
         curves = find_curves(X, again, {k: logged.get(k, v) for k, v in features.items()}, units)
         explained = deviance_explained(target, weights, again)
         versions.append(Specification(f"with {proposal}", explained, curves))
@@ -103,14 +103,14 @@ def _check(
             if abs(off) < 100:
                 how_far = f" Row {problem.rows[at]} is furthest from it, {abs(off):.0%} off."
     furthest = problem.rows[np.argsort(-misses, kind="stable")[:5]]
-    finding = _finding(versions, tried, fit.logistic, tuple(logged), how_far, furthest)
+    finding = _finding(versions, tried, fit, tuple(logged), how_far, furthest)
     return Nonlinearity(tuple(versions), proposal, tried, finding)
 
 
 def _finding(
     versions: list[Specification],
     tried: TransformationResult | None,
-    logistic: bool,
+    fit: GlmFit,
     logged: tuple[str, ...],
     how_far: str,
     furthest: Ints,
@@ -124,14 +124,14 @@ def _finding(
     first, last = versions[0].worst, versions[-1].worst
     if len(versions) == 1 and first is None:
         return Finding("nonlinearity", "passed", "The GLM's residuals show no curve.")
-    model, error = ("a logistic", "log loss") if logistic else ("a linear", "RMSE")
+    model = "a logistic" if fit.logistic else "a log-linear" if fit.log_link else "a linear"
     # A curve that remains after the transformation is reported once, after it.
     told = first if len(versions) == 1 or last is None else None
     message = f"The residuals of {model} model {bend(told)} " if told else ""
     if tried and len(versions) > 1:
         message += (
             f"{model.capitalize()} model fits better {versions[1].name}: it explains "
-            f"{versions[1].explained:.2%}, and its held-out {error} is "
+            f"{versions[1].explained:.2%}, and its held-out {fit.loss_name} is "
             f"{figure(tried.after, 4)} against {figure(tried.before, 4)}. "
             + (f"Yet its residuals {bend(last)}{how_far}" if last else "No curve is left.")
         )

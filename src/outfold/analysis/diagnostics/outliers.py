@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix
 from outfold.analysis.diagnostics.feature_outliers import find_feature_outliers
 from outfold.analysis.diagnostics.flagged_rows import FlaggedRow, finding_of, positions_of, ranked
+from outfold.analysis.diagnostics.glm_fit import fit_glm
 from outfold.analysis.diagnostics.outlier_cutoffs import FEW, READABLE, OutlierScores
 from outfold.analysis.diagnostics.residual_outliers import (
     ROWS_FOR_A_TREND,
@@ -15,15 +17,20 @@ from outfold.analysis.diagnostics.residual_outliers import (
     robust_residuals,
 )
 from outfold.analysis.diagnostics.terms import SPIKE_SHARE
+from outfold.analysis.explanation.count_distribution import fit_distribution
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import CATALOGUE, Finding
 from outfold.core.problem import Problem
+from outfold.core.problem_types.counts import Deviance
 from outfold.core.rounding import figure
 
 MIN_ROWS = 10  # fewer have no bulk for a row to stand apart from
 _MAX_AGREEING = 2.5  # the customary cut-off for a robust standardised residual
 # Out-of-fold residuals replace the linear ones if their median size is below this share of those.
 _NONLINEAR_BELOW = 0.85
+# The chance of any false alarm among counts or amounts. It is low, as their tails are often longer
+# than the fitted distribution's.
+_TAIL_LEVEL = 0.001
 
 
 @dataclass(frozen=True)
@@ -89,10 +96,14 @@ def find_outliers(
     judged = _outside_point_mass(y) if numeric else np.array([], int)
     if len(judged) < max(MIN_ROWS, design.X.shape[1] + 5):
         return Outliers(in_features.flags, distances=in_features.distances)
-    X = design.X if len(judged) == len(y) else design.X[judged]
-    linear, fitted = _spread_over(len(y), judged, *robust_residuals(X, y[judged], seed))
-    found, expected, method = linear, fitted, "robust regression"
-    if predicted is not None:
+    if loss := problem.target.deviance:
+        y, method = y * problem.exposure, "quantile residual"
+        linear, fitted = _quantile_residuals(problem, design.X, loss)
+    else:
+        X, method = design.X if len(judged) == len(y) else design.X[judged], "robust regression"
+        linear, fitted = _spread_over(len(y), judged, *robust_residuals(X, y[judged], seed))
+    found, expected = linear, fitted
+    if predicted is not None and not loss:
         scored = judged[np.isfinite(predicted[judged])]
         flexible, straight = (np.abs(y[scored] - guess[scored]) for guess in (predicted, fitted))
         # Where the relation is plainly not linear, a line's residuals would blame the bend.
@@ -122,6 +133,19 @@ def find_outliers(
         found.scores * np.sign(y - expected),
         max(int(found.beyond.sum()) - len(flags), 0),
     )
+
+
+def _quantile_residuals(
+    problem: Problem, X: Floats, loss: Deviance
+) -> tuple[OutlierScores, Floats]:
+    """Each total's tail probability around the GLM, as a normal score, and the expected totals."""
+    fit = fit_glm(X, problem.y, problem.weights, False, log_link=loss)
+    exposure, totals = problem.exposure, problem.y * problem.exposure
+    # A level without an event has a fitted rate of 0, which has no logarithm.
+    rates = np.exp(fit.linear).clip(1e-9 * problem.y.mean(), problem.y.max())
+    below, upto = fit_distribution(totals, rates, exposure, loss.power).cdf(totals, rates, exposure)
+    tails = np.minimum(1 - below, upto).clip(1e-16, 0.5)
+    return OutlierScores(-ndtri(tails), tails < _TAIL_LEVEL / 2 / len(tails)), rates * exposure
 
 
 def _outside_point_mass(y: Floats) -> Ints:

@@ -18,7 +18,7 @@ from outfold.core.problem import Problem
 _GLM_ONLY = "This says nothing against the delivered model."
 _MAX_ROWS = 3_000  # bounds the time of the test for curves
 # Outliers matter if one is this many standard deviations out, or if they are this share of the
-# rows or, for a number, of the squared error.
+# rows or, for a number, of the loss.
 _EXTREME, _MANY, _COSTLY = 20.0, 0.01, 0.1
 _MIN_CHANGE = 0.01  # influential rows matter if the GLM's error falls by this share without them
 _MIN_INFORMATIVE = 0.05  # missingness matters if the target explains this share of it
@@ -57,9 +57,9 @@ def _outliers_are_slight(found: Diagnosis, problem: Problem, rows: Ints, held: F
         return False
     if problem.target.classes:
         return True
-    squares = (problem.y[rows] - held[:, 0]) ** 2
+    losses = problem.weights[rows] * problem.target.row_losses(problem.y[rows], held)
     flagged = np.isin(problem.rows[rows], [flag.row for flag in flags])
-    return bool(squares[flagged].sum() < _COSTLY * squares.sum())
+    return bool(losses[flagged].sum() < _COSTLY * losses.sum())
 
 
 def _are_chance(label_errors: int, problem: Problem, rows: Ints, held: Floats) -> bool:
@@ -79,11 +79,13 @@ def _curve_remains(found: Diagnosis, problem: Problem, rows: Ints, held: Floats)
     if logistic:
         label = np.argsort(np.bincount(problem.y), kind="stable")[-2]
         y, fitted = 1.0 * (y == label), logit(held[some, label].clip(1e-6, 1 - 1e-6))
+    elif problem.target.deviance:
+        fitted = np.log(fitted)
     along = {}
     for name in raised[0].columns:
         values = numeric_values(part.features[name])
         if values is not None and (known := np.isfinite(values)).any():
             along[name] = np.where(known, values - np.median(values[known]), 0)
     X = np.column_stack([np.ones(len(y)), fitted - fitted.mean(), *along.values()])
-    fit = fit_glm(X, y, part.weights, logistic)
+    fit = fit_glm(X, y, part.weights, logistic, log_link=problem.target.deviance)
     return fit.deviance > 0 and any(c.significant for c in find_curves(X, fit, along, None))

@@ -63,7 +63,7 @@ def _curve(
             scores = group_sums(scores, units)[1]
         statistic = np.sum((total @ whitener_of(scores.T @ scores)) ** 2)
         p_value = min(tried * chdtrc(bends.shape[1], statistic), 1.0)
-        share = np.sum((total @ whitener_of(bends.T @ bends)) ** 2) / fit.deviance
+        share = np.sum((total @ whitener_of(bends.T @ bends)) ** 2) / fit.squares
     low, high = np.quantile(x, [0.002, 0.998])
     grid = np.linspace(low, high, 80)
     whitener = whitener_of(basis.T @ basis)

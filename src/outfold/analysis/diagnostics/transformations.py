@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix, assign_folds
-from outfold.analysis.diagnostics.glm_fit import MAX_LOG_LOSS, GlmFit, fit_glm, log_losses
+from outfold.analysis.diagnostics.glm_fit import GlmFit
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import skewness
 from outfold.learn.models.target_transform import NumberCoding
@@ -50,13 +50,13 @@ class TransformationResult:
     transformation: Transformation
     # Held-out log likelihood gained for each row, on the target's own scale.
     gain: float
-    # Held-out RMSE on that scale, or log loss.
+    # Held-out RMSE on that scale, log loss or deviance.
     before: float
     after: float
 
     @property
     def helps(self) -> bool:
-        return self.gain >= _MIN_GAIN
+        return self.gain >= _MIN_GAIN and self.after < self.before
 
 
 def try_transformation(
@@ -64,7 +64,7 @@ def try_transformation(
 ) -> TransformationResult | None:
     """None if nothing is worth trying."""
     X, logs = design.X, _loggable(design)
-    powers = _POWERS if not fit.logistic and y.min() > 0 else _POWERS[:1]
+    powers = _POWERS if fit.gaussian and y.min() > 0 else _POWERS[:1]
     proposal = _propose(X, y, weights, fit, logs, powers)
     if proposal.power == 1 and not proposal.logs:
         return None
@@ -73,15 +73,17 @@ def try_transformation(
     for fold in range(FOLDS):
         test = folds == fold
         training = weights * ~test
-        plain = fit_glm(X, y, training, fit.logistic, fit.coefficients)
+        plain = fit.again(X, y, training, fit.coefficients)
         chosen = _propose(X, y, training, plain, logs, powers)
-        changed = fit_glm(chosen.matrix(X), chosen.target(y), training, fit.logistic)
+        changed = fit.again(chosen.matrix(X), chosen.target(y), training)
         for side, (transform, fitted) in enumerate(
             [(Transformation(1.0, {}), plain), (chosen, changed)]
         ):
             losses[side, test], errors[side, test] = _held_out(transform, fitted, y, test, training)
-    before, after = np.average(errors, axis=1, weights=weights) ** (1 if fit.logistic else 0.5)
+    before, after = (fit.as_score(each, weights) for each in errors)
     gain = np.average(losses[0] - losses[1], weights=weights)
+    if fit.log_link:
+        gain /= 2 * fit.dispersion
     return TransformationResult(proposal, gain, before, after)
 
 
@@ -110,9 +112,9 @@ def _propose(
     """For each power, add logarithms while the penalised likelihood rises; take the best."""
     count, width = np.count_nonzero(weights), X.shape[1]
     penalty = np.log(count) + 2
-    if fit.logistic:
-        # Near a logistic fit, changes in deviance are those of its weighted least squares.
-        responses = [fit.linear * fit.roots + fit.residuals]
+    if not fit.gaussian:
+        # Near such a fit, changes in deviance are those of its weighted least squares.
+        responses = [(fit.linear * fit.roots + fit.residuals) / np.sqrt(fit.dispersion)]
     else:
         targets = [Transformation(power, {}).target(y) for power in powers]
         responses = [(target - target.mean()) * fit.roots for target in targets]
@@ -126,7 +128,7 @@ def _propose(
         response, power = width + len(logs) + at, powers[at]
         cross = gram[used, response]
         left = gram[response, response] - cross @ np.linalg.solve(gram[np.ix_(used, used)], cross)
-        if not fit.logistic:
+        if fit.gaussian:
             left = count * np.log(max(left, 1e-300)) - 2 * _log_slope(y, power)[weights > 0].sum()
         return left + penalty * (len(logged) + (power != 1))
 
@@ -145,15 +147,18 @@ def _propose(
 def _held_out(
     transform: Transformation, fit: GlmFit, y: Floats, test: Ints, training: Floats
 ) -> tuple[Floats, Floats]:
-    """Each held-out row's negative log likelihood, and its squared error or log loss."""
-    if fit.logistic:
-        losses = np.minimum(log_losses(y[test], fit.linear[test]), MAX_LOG_LOSS)
+    """Each held-out row's negative log likelihood, and its squared error or other loss."""
+    if not fit.gaussian:
+        losses = fit.held_out_losses(y[test], fit.linear[test], y)
         return losses, losses
-    misses = transform.target(y) - fit.linear
+    target = transform.target(y)
+    # A term that the training rows barely measure can throw a held-out row anywhere.
+    linear = fit.linear.clip(target.min(), target.max())
+    misses = target - linear
     variance = max(np.average(misses**2, weights=training), 1e-300)
     # A t density on 8 degrees of freedom, so that one wild row cannot decide the comparison.
     losses = 0.5 * np.log(variance) + 4.5 * np.log1p(misses[test] ** 2 / (6 * variance))
-    errors = (y[test] - transform.undo(fit.linear[test], misses[~test])) ** 2
+    errors = (y[test] - transform.undo(linear[test], misses[~test])) ** 2
     return losses - _log_slope(y[test], transform.power), errors
 
 

@@ -42,7 +42,7 @@ def bootstrap_draws(
     draws = []
     for _ in range(count):
         times = np.bincount(random.choice(len(distinct), len(distinct)), minlength=len(distinct))
-        again = fit_glm(X, y, weights * times[inverse], fit.logistic, fit.coefficients)
+        again = fit.again(X, y, weights * times[inverse], fit.coefficients)
         draws.append(again.coefficients)
     return np.array(draws)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from outfold.analysis.assessment.totals import HeldOutTotals, predicts_means, totals_finding
 from outfold.analysis.explanation import prediction_errors
 from outfold.analysis.explanation.prediction_errors import HeldOutSample
 from outfold.analysis.explanation.thresholds import rare_class_finding, threshold_table
@@ -13,17 +14,21 @@ from outfold.core.rounding import number, percent
 from outfold.learn.search.decision_threshold import threshold_of
 from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Line, Mark, Plot, Points
+from outfold.report.chapters.lift import lift_chapter
 
 _MAX_CURVES, _MAX_CLASSES = 6, 25  # what one plot can show
 _UNIT = np.array([0.0, 1.0])
 
 
 def error_chapters(trained: TrainingResult) -> list[Chapter]:
+    if trained.problem.target.deviance:
+        return [lift_chapter(trained)]
     held = prediction_errors.held_out_sample(trained)
     which = "a random sample of " if len(held.y) < len(trained.scored) else ""
     text = f"From {which}{len(held.y):,} rows, each predicted by models that had not seen it."
     if not held.target.classes:
-        return [Chapter("errors", "How far off it is", [text, *_residuals(held)])]
+        findings = [totals_finding(HeldOutTotals.of(trained))] if predicts_means(trained) else []
+        return [Chapter("errors", "How far off it is", [text, *_residuals(held)], findings)]
     matrix, table = prediction_errors.class_errors(held, trained.ensemble.decide(held.predictions))
     caption = (
         "Recall is the share of a class that was found, and precision the share of its predictions "

@@ -11,7 +11,7 @@ from outfold.analysis.diagnostics.nonlinearity import Nonlinearity
 from outfold.analysis.diagnostics.residual_curves import ResidualCurve
 from outfold.analysis.diagnostics.transformations import FOLDS
 from outfold.core.errors import listing
-from outfold.core.rounding import number
+from outfold.core.rounding import figure, number
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Mark, Plot, Points
 from outfold.report.chapters.flagged_rows import scatter
 
@@ -21,10 +21,14 @@ _INTERVALS = {
     "cluster": "robust to dependence within groups or blocks",
     "bootstrap": "from a bootstrap",
 }
+_EFFECTS = ["effect", "effect low", "effect high"]
+_RATIOS = ["rate ratio", "ratio low", "ratio high"]
 
 
 def explained_by(glm: GlmSummary) -> str:
     kind, spread = ("logistic", "deviance") if glm.logistic else ("linear", "variance")
+    if glm.log_link:
+        kind, spread = "log-linear", glm.log_link.label
     return (
         f"A plain {kind} model of {glm.subject}, fitted to {len(glm.rows):,} rows, "
         f"explains {glm.explained:.1%} of the {spread}."
@@ -69,6 +73,14 @@ def _coefficient_table(glm: GlmSummary) -> pd.DataFrame:
             "variance inflation": glm.inflation,
         }
     )
+    if glm.log_link:
+        # A ratio is read for a round step, of about two standard deviations.
+        is_level = [term.base is not None for term in found.terms]
+        steps = np.where(is_level, 1, 10 ** np.round(np.log10(2 * scales)))
+        frame["step"] = frame["step"].where(is_level, [f"+{figure(step)}" for step in steps])
+        with np.errstate(over="ignore"):
+            frame[_EFFECTS] = np.exp(frame[_EFFECTS].mul(steps / scales, axis=0))
+        frame = frame.rename(columns=dict(zip(_EFFECTS, _RATIOS, strict=True)))
     if found.imputations:
         frame["% of variance from gaps"] = (100 * found.lost).round()
     # The end of the interval nearest to zero, so that a wild guess does not head the table.
@@ -78,29 +90,36 @@ def _coefficient_table(glm: GlmSummary) -> pd.DataFrame:
 
 def _effects(glm: GlmSummary, table: pd.DataFrame) -> list[Block]:
     top = table.dropna(subset="low").head(15)
-    grid = Grid("Coefficients", table, _how_estimated(glm.coefficients))
+    title = "Rate ratios" if glm.log_link else "Coefficients"
+    grid = Grid(title, table, _how_estimated(glm.coefficients, bool(glm.log_link)))
     if top.empty:
         return [grid]
-    effect, low, high = top[["effect", "effect low", "effect high"]].to_numpy().T
+    effect, low, high = top[_RATIOS if glm.log_link else _EFFECTS].to_numpy().T
     bars = Bars(list(top["term"]), effect, low=low, high=high, dots=True)
-    marks: list[Mark] = [bars, Line.across(np.zeros(1))]
+    marks: list[Mark] = [bars, Line.across(np.full(1, 1.0 if glm.log_link else 0.0))]
+    if glm.log_link:
+        caption = "For a number's step in the table, or for a level against the commonest."
+        return [Plot("Clearest rate ratios", f"Ratio of {glm.subject}", "", marks, caption), grid]
     caption = "For one standard deviation of a number, or for a level against the commonest."
     unit = "the log odds" if glm.logistic else glm.subject
     return [Plot("Largest effects", f"Change in {unit}", "", marks, caption), grid]
 
 
-def _how_estimated(found: Coefficients) -> str:
+def _how_estimated(found: Coefficients, ratios: bool) -> str:
     text = (
-        f"An effect is for the step shown, and a coefficient for one unit. The 95% intervals are "
-        f"{_INTERVALS[found.kind]}, on {found.rows:,} rows."
+        f"{'A ratio' if ratios else 'An effect'} is for the step shown, and a coefficient for one "
+        f"unit. The 95% intervals are {_INTERVALS[found.kind]}, on {found.rows:,} rows"
+        f"{', and allow for overdispersion' if ratios else ''}."
     )
     if found.imputations:
         text += f" They pool {found.imputations} imputations by Rubin's rules."
     if found.split:
         text += " The columns were chosen on other rows than these, so the intervals still hold."
     if np.isnan(found.low).any():
-        text += " None is given where rows or groups are too few, or a term separates the classes."
-    return text + f" With every column at its median or commonest level: {number(found.baseline)}."
+        cause = "a level has only zeros" if ratios else "a term separates the classes"
+        text += f" None is given where rows or groups are too few, or {cause}."
+    baseline = number(np.exp(found.baseline) if ratios else found.baseline)
+    return text + f" With every column at its median or commonest level: {baseline}."
 
 
 def _residual_plots(result: Nonlinearity) -> list[Block]:
@@ -145,7 +164,7 @@ def _influence(glm: GlmSummary) -> list[Block]:
         ),
         Plot("Leverage and residuals", "Leverage", "Studentised residual", lever),
     ]
-    if not glm.logistic:
+    if not (glm.logistic or glm.log_link):
         ranks = np.unique(np.linspace(0, len(rows) - 1, 1_000).astype(int))
         normal = ndtri((ranks + 0.5) / len(rows))
         marks: list[Mark] = [Points(normal, np.sort(found.studentised)[ranks]), Line.across(normal)]
@@ -175,7 +194,7 @@ def _influence(glm: GlmSummary) -> list[Block]:
         order = np.argsort(-np.abs(refit.shifts[1:]), kind="stable")
         caption = (
             f"Without {refit.removed:,} outlying or influential rows, the leave-one-out "
-            f"{'log loss' if glm.logistic else 'RMSE'} on the other rows goes from "
+            f"{glm.loss_name} on the other rows goes from "
             f"{number(refit.score_with)} to {number(refit.score_without)}."
         )
         frame = pd.DataFrame(change).take(order).reset_index(drop=True)
@@ -189,5 +208,6 @@ def _criteria(glm: GlmSummary) -> Grid:
         "Information criteria",
         ["model", "coefficients", "log likelihood", "AIC", "BIC", "description (bits)"],
         [(k, v.parameters, v.log_likelihood, v.aic, v.bic, v.bits) for k, v in models.items()],
-        "For AIC, BIC and description, lower is better.",
+        "For AIC, BIC and description, lower is better."
+        + " All are from the quasi-likelihood, at the GLM's dispersion." * bool(glm.log_link),
     )
