@@ -12,6 +12,7 @@ from outfold.core.findings import Finding
 from outfold.core.metrics import Metric, custom_metric
 from outfold.core.problem_types import PROBLEM_TYPES
 from outfold.core.problem_types.base import Label, ProblemType
+from outfold.core.problem_types.counts import Deviance
 from outfold.core.problem_types.ranking import centre_by_query
 from outfold.core.storage import storable
 
@@ -44,6 +45,12 @@ class Target:
     def type(self) -> ProblemType:
         kind = PROBLEM_TYPES[self.task]
         return kind.variant(self) if kind.variant else kind
+
+    @property
+    def deviance(self) -> Deviance | None:
+        """The loss of a count or an amount, which has a log link."""
+        loss = self.type.loss
+        return loss if isinstance(loss, Deviance) else None
 
     def exposure_in(self, frame: pd.DataFrame) -> Floats:
         """Each row's exposure: NaN if it is missing or negative, and 1 if the target has none."""
