@@ -1,4 +1,4 @@
-"""The GLM of a table: one linear, logistic or log-link fit, with its influence, tests and coefficients."""
+"""The GLM of a table (linear, logistic or log-link), with its influence, tests and coefficients."""
 
 from dataclasses import dataclass, replace
 

@@ -152,7 +152,7 @@ def deviance_explained(y: Floats, weights: Floats, fit: GlmFit) -> float:
 
 
 def null_residuals(y: Floats, weights: Floats, loss: Deviance) -> Floats:
-    """Deviance residuals from the mean rate, which unlike rates are not ruled by short exposures."""
+    """Deviance residuals from the mean rate. Unlike rates, short exposures do not rule them."""
     mean = np.full((len(y), 1), np.average(y, weights=weights))
     return np.sign(y - mean[:, 0]) * np.sqrt(weights * loss.per_row(y, mean))
 

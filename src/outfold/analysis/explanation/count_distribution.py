@@ -1,7 +1,8 @@
 """The distribution of a row's count or amount, given its predicted rate and its exposure.
 
-Counts are negative binomial. Amounts are zero or else log-normal (a hurdle model). Intervals correct
-either by its held-out probability integral transforms (Chernozhukov, Wüthrich and Zhu, 2021).
+Counts are negative binomial. Amounts are zero or else log-normal (a hurdle model). For intervals,
+either is corrected by its held-out probability integral transforms: distributional conformal
+prediction (Chernozhukov, Wüthrich and Zhu, 2021).
 """
 
 from collections.abc import Callable
@@ -138,6 +139,21 @@ def _most_likely(log_likelihoods: Callable[[Floats], Floats], start: list[float]
         return float(np.sum((at - start) ** 2) / 2 - each.sum()) / len(each)
 
     return scipy.optimize.minimize(cost, np.array(start, float), method="L-BFGS-B").x
+
+
+def integral_transforms(
+    distribution: Distribution, totals: Floats, rates: Floats, exposure: Floats, seed: int
+) -> Floats:
+    """Uniform if the distribution is right. A point mass is spread over its range at random."""
+    below, upto = distribution.cdf(totals, rates, exposure)
+    return below + (upto - below) * np.random.default_rng(seed).random(len(totals))
+
+
+def with_longer_tails(transforms: Floats, level: float, wanted: float) -> Floats:
+    """Ascending transforms whose central `level` holds the share `wanted` of the given ones."""
+    places = np.linspace(-1, 1, len(transforms))
+    tails = (1 - np.abs(places)) ** (np.log1p(-wanted) / np.log1p(-level))
+    return np.interp(np.sign(places) * (1 - tails), places, transforms)
 
 
 def calibrated_bounds(
