@@ -59,3 +59,14 @@ def wilson_interval(share: Floats | float, rows: Floats | float) -> tuple[Floats
     z = Z_95**2 / rows
     half = np.sqrt(np.maximum(z * share * (1 - share), 0) + z**2 / 4)
     return (share + z / 2 - half) / (1 + z), (share + z / 2 + half) / (1 + z)
+
+
+def clustered_share(hits: Floats, shares: Floats, groups: Ints) -> tuple[float, float, float]:
+    """A weighted proportion with Wilson's 95% interval, for rows that depend within groups."""
+    share = float(np.clip(shares @ hits, 0, 1))
+    margin = clustered_margin(shares * (hits - share), groups, 0.975)
+    rows = 1 / (shares @ shares)
+    if 0 < share < 1 and margin > 0:
+        rows = np.clip(share * (1 - share) * (Z_95 / margin) ** 2, 1, rows)
+    low, high = wilson_interval(share, rows)
+    return share, float(low), float(high)

@@ -57,6 +57,14 @@ def read_booleans(column: Distinct, options: ParseOptions) -> ParsedColumn | Non
     return ParsedColumn(values, ColumnFormat("boolean", levels=levels), notes)
 
 
+def is_boolean(column: pd.Series) -> bool:
+    """Whether a typed column's levels are a spelling of false and then one of true."""
+    if not isinstance(column.dtype, pd.CategoricalDtype) or len(column.cat.categories) != 2:
+        return False
+    false, true = spelling_key(pa.array(column.cat.categories.astype(str).tolist())).to_pylist()
+    return false in _FALSE and true in _TRUE
+
+
 def _is_pair(keys: set[str]) -> bool:
     """A lone F, or an N beside a T, is a letter like any other."""
     letters = {key for key in keys if len(key) == 1 and key.isalpha()}

@@ -31,10 +31,14 @@ def with_interactions(x: Floats, terms: Sequence[Interaction]) -> Floats:
     return wider
 
 
-def select_interactions(x: Floats, gains: Callable[[Floats], Floats]) -> tuple[Interaction, ...]:
+def select_interactions(
+    x: Floats, gains: Callable[[Floats], Floats], barred: Sequence[int] = ()
+) -> tuple[Interaction, ...]:
     """Terms of two columns, then of three, kept by their split `gains` in a small booster."""
     width = x.shape[1]
     continuous = np.flatnonzero([len(np.unique(column)) > 8 for column in x[:2000].T])
+    # No term may hold a column with a monotone constraint.
+    continuous = np.setdiff1d(continuous, barred)
     if len(continuous) < 2:
         return ()
     strongest = continuous[np.argsort(-gains(x)[continuous], kind="stable")]

@@ -13,7 +13,8 @@ from outfold.learn.models.trees import Forest, forest_of
 
 def _grow(estimator: Any, rows: TrainingData, smoothing: float) -> Forest:
     """`smoothing` is the base rate's share in each probability: a pure leaf is never that sure."""
-    estimator.set_params(random_state=rows.seed).fit(rows.x, rows.y, sample_weight=rows.weights)
+    estimator.set_params(random_state=rows.seed, monotonic_cst=rows.constraints)
+    estimator.fit(rows.x, rows.y, sample_weight=rows.weights)
     forest = forest_of(getattr(estimator, "estimators_", [estimator]), rows.x.shape[1])
     if not rows.classes:
         return forest
@@ -64,6 +65,7 @@ TREE = ModelFamily(
     cost=3.0,
     candidates={"": {}, "description_length": {"by_description_length": True}},
     simple=True,
+    monotone=True,
     max_rows=50_000,
 )
 FOREST = ModelFamily(
@@ -77,5 +79,6 @@ FOREST = ModelFamily(
         "leaf": (MIN_TARGETS, 5, 8),
         "share": (0.2, 0.5, 0.9),
     },
+    monotone=True,
     max_rows=50_000,
 )

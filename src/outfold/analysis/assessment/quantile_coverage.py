@@ -1,0 +1,146 @@
+"""The coverage of predicted quantiles on held-out rows: by level, and within segments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from outfold.core.arrays import Ints
+from outfold.core.findings import Finding
+from outfold.core.problem_types.quantile import pinball_losses
+from outfold.core.rounding import figure
+from outfold.core.stats import Z_95, clustered_share
+from outfold.learn.trained import TrainingResult
+
+# Enough rows to tell a coverage within about ten points. The other two bound the time.
+_MIN_ROWS, _MAX_COLUMNS, _MAX_LEVELS = 50, 30, 6
+# A miss is worth a warning from this many points on, at this chance of a false one in a run.
+_NOTABLE_MISS, _FALSE_ALARMS = 0.05, 0.01
+
+
+@dataclass(frozen=True)
+class Coverage:
+    level: float
+    # The share of rows at or below the quantile, with its 95% interval.
+    covered: float
+    low: float
+    high: float
+    # The share strictly below. Where the target has ties, a right quantile has its level between.
+    below: float
+    pinball: float
+    # In standard errors.
+    surprise: float
+
+    @property
+    def miss(self) -> float:
+        return max(self.level - self.covered, self.below - self.level, 0)
+
+
+@dataclass(frozen=True)
+class Segment:
+    name: str
+    # None for all rows, or a part of the predictions.
+    column: str | None
+    rows: int
+    levels: tuple[Coverage, ...]
+    # The mean distance between the lowest and the highest output.
+    width: float
+
+    @property
+    def worst(self) -> Coverage:
+        return max(self.levels, key=lambda each: each.surprise)
+
+
+@dataclass(frozen=True)
+class QuantileCoverage:
+    overall: Segment
+    by_prediction: list[Segment]
+    # The most surprising first.
+    by_feature: list[Segment]
+    finding: Finding
+
+
+def quantile_coverage(trained: TrainingResult, importance: dict[str, float]) -> QuantileCoverage:
+    """Segments are ranges and levels of the most important features, and of the time."""
+    problem, scored = trained.problem, trained.scored
+    overall = _segment(trained, "all rows", None, np.arange(len(scored)))
+    medians = pd.Series(trained.held_out[:, 0], name="median")
+    by_prediction = [_segment(trained, name, None, rows) for name, rows in _parts(medians, 5)]
+    names = sorted(problem.features, key=lambda name: -importance.get(name, 0))[:_MAX_COLUMNS]
+    columns = {name: problem.features[name] for name in names}
+    if (time := trained.folds.time_column) in problem.context:
+        columns[time] = problem.context[time]
+    by_feature = [
+        _segment(trained, label, name, rows)
+        for name, column in columns.items()
+        for label, rows in _parts(column.take(scored).reset_index(drop=True), 4)
+    ]
+    by_feature.sort(key=lambda segment: -segment.worst.surprise)
+    finding = _finding([overall, *by_prediction, *by_feature])
+    return QuantileCoverage(overall, by_prediction, by_feature, finding)
+
+
+def _parts(column: pd.Series, count: int) -> Iterator[tuple[str, Ints]]:
+    def text(value: object) -> str:
+        return figure(value) if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
+
+    parts = {"is missing": column.isna()}
+    if column.dtype == "category":
+        commonest = column.value_counts().index[:_MAX_LEVELS]
+        parts |= {f"= {level}": column == level for level in commonest}
+    elif column.dtype.kind in "fM":
+        count = int(np.clip(column.count() // (2 * _MIN_ROWS), 2, count))
+        places = np.ceil(column.rank(pct=True) * count)
+        for place in np.unique(places.dropna()):
+            low, high = (text(end) for end in column[places == place].agg(["min", "max"]))
+            label = f"= {low}" if low == high else f"from {low} to {high}"
+            parts[label] = (places == place) | parts.get(label, False)
+    for label, chosen in parts.items():
+        if _MIN_ROWS <= chosen.sum() < len(column):
+            yield f"{column.name} {label}", np.flatnonzero(chosen)
+
+
+def _segment(trained: TrainingResult, name: str, column: str | None, rows: Ints) -> Segment:
+    problem, positions, predictions = trained.problem, trained.scored[rows], trained.held_out[rows]
+    y, units, weights = (
+        problem.y[positions],
+        trained.folds.units[positions],
+        problem.weights[positions] + 1e-12,
+    )
+    shares, levels = weights / weights.sum(), []
+    for level, quantile in zip(problem.target.quantiles, predictions.T[1:], strict=True):
+        covered, low, high = clustered_share(y <= quantile, shares, units)
+        below = float(shares @ (y < quantile))
+        surprise = Z_95 * max(level - covered, 0) / max(high - covered, 1e-12)
+        if below > level:
+            least = clustered_share(y < quantile, shares, units)[1]
+            surprise = Z_95 * (below - level) / max(below - least, 1e-12)
+        loss = float(shares @ pinball_losses(y, quantile[:, None], level))
+        levels.append(Coverage(level, covered, low, high, below, loss, surprise))
+    return Segment(
+        name, column, len(rows), tuple(levels), float(shares @ np.ptp(predictions, axis=1))
+    )
+
+
+def _finding(segments: list[Segment]) -> Finding:
+    tests = [(segment, each) for segment in segments for each in segment.levels]
+    needed = -ndtri(_FALSE_ALARMS / 2 / len(tests))
+    missed = [
+        (s, each) for s, each in tests if each.surprise > needed and each.miss >= _NOTABLE_MISS
+    ]
+    if not missed:
+        message = (
+            f"The quantiles cover as they should, overall and in {len(segments) - 1} segments."
+        )
+        return Finding("quantile_coverage", "passed", message)
+    segment, worst = max(missed, key=lambda pair: pair[1].miss)
+    share = worst.covered if worst.covered < worst.level else worst.below
+    message = (
+        f"Where {segment.name}, the {worst.level} quantile covers {share:.0%} of the "
+        f"{segment.rows:,} held-out rows. Do not rely on it there. More such rows, or features "
+        "that explain them, would help."
+    )
+    columns = tuple(dict.fromkeys(s.column for s, _ in missed if s.column))
+    return Finding("quantile_coverage", "warned", message, columns, value=worst.miss)
