@@ -6,6 +6,7 @@ from typing import Any
 
 from outfold.analysis.assessment.bounds import assess_bounds
 from outfold.analysis.assessment.choose_folds import FoldPlan
+from outfold.analysis.assessment.quantile_coverage import quantile_coverage
 from outfold.analysis.predictor import ServedPredictor
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
@@ -27,6 +28,7 @@ from outfold.report.chapters.explanations import explanation_chapters
 from outfold.report.chapters.further_targets import further_chapters
 from outfold.report.chapters.intervals import interval_chapters
 from outfold.report.chapters.leakage import leakage_chapter
+from outfold.report.chapters.quantiles import quantiles_chapter
 from outfold.report.chapters.repeat import recipe_chapter
 from outfold.report.chapters.rule_list import rule_list_chapters
 from outfold.report.chapters.same_period import same_period_chapter
@@ -35,7 +37,7 @@ from outfold.serving.model import Model
 from outfold.serving.predictors.multi_target import MultiTarget
 from outfold.serving.predictors.period_router import PeriodRouter
 from outfold.serving.predictors.target_model import TargetModel
-from outfold.serving.ranges import training_ranges
+from outfold.serving.ranges import order_preserving, training_ranges
 from outfold_tasks.diagnostics import run_diagnostics
 from outfold_tasks.explanation import (
     calibrate_intervals,
@@ -45,7 +47,7 @@ from outfold_tasks.explanation import (
 )
 from outfold_tasks.folds import check_leakage
 from outfold_tasks.reference import find_worst_slice, judge_ahead, remember_rows
-from outfold_tasks.training import combine, deliver, recheck_score, recipe_of
+from outfold_tasks.training import calibrate_quantiles, combine, deliver, recheck_score, recipe_of
 from outfold_tasks.training import search as search_models
 
 
@@ -54,8 +56,8 @@ class Fitted:
     trained: TrainingResult
     model: TargetModel
     chapters: list[Chapter]
-    # Every stage of every candidate.
-    tried: int
+    # Each candidate's number of stages.
+    tried: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Fitter:
     # The model whose recipes are repeated.
     earlier: Model | None
     # They share what is left of the time budget.
-    fits_left: int
+    fits_left: float
 
     def fit(
         self,
@@ -91,18 +93,19 @@ class Fitter:
         self.fits_left -= 1
         combination = combine(found)
         trained = deliver(found, combination, self.pool)
+        if found.levels:
+            combination, trained = calibrate_quantiles(found, combination, trained)
         recheck = recheck_score(trained, settings, self.pool) if settings.recheck else None
         has_intervals = problem.target.type.supports("prediction_intervals")
         model = TargetModel(
             trained.ensemble,
             trained.score,
-            training_ranges(problem.features),
-            calibrate_intervals(trained, settings.seed) if has_intervals else None,
-            prepare_reasons(trained, settings.seed),
+            order_preserving(training_ranges(problem.features), trained.ensemble.target.monotone),
+            calibrate_intervals(trained.single_valued(), settings.seed) if has_intervals else None,
+            prepare_reasons(trained.single_valued(), settings.seed),
         )
         chapters = [*score_chapters(found, combination, recheck), recipe_chapter(trained)]
-        tried = sum(each.stages for each in found.out_of_fold.results)
-        return Fitted(trained, model, chapters, tried)
+        return Fitted(trained, model, chapters, found.replay)
 
 
 def fit_same_period(
@@ -121,7 +124,7 @@ def fit_same_period(
     problem = whole.without({name: main.dropped[name] for name in leaks})
     own = settings.model_copy(update={"replay": None, "recheck": None})
     fitted = fitter.fit(problem, make_folds(problem, own.part(FoldSettings)), own)
-    importance = measure_importance(fitted.trained, own.part(ExplanationSettings))
+    importance = measure_importance(fitted.trained.single_valued(), own.part(ExplanationSettings))
     reference = remember_rows(fitted.trained, importance, fitter.table, own.seed)
     within = replace(fitted.model, reference=reference)
     chapter = same_period_chapter(period, within.score)
@@ -149,7 +152,8 @@ def review(
     fitted: Fitted, routing: Addition, table: Table, batch: Table | None, settings: TrainSettings
 ) -> Fitted:
     """Add the errors, explanations, diagnostics and drift reference."""
-    trained, problem = fitted.trained, fitted.trained.problem
+    trained = fitted.trained.single_valued()
+    problem = trained.problem
     assert fitted.model.conformal
     explanation = explain_model.submit(trained, settings.part(ExplanationSettings))
     held_out, inference = (trained.scored, trained.held_out), settings.part(InferenceSettings)
@@ -161,11 +165,16 @@ def review(
         *interval_chapters(fitted.model.conformal),
     ]
     if problem.target.classes:
-        chapters.append(bounds_chapter(assess_bounds(trained, fitted.tried)))
-    reference = remember_rows(trained, explanation.result().importance, table, settings.seed)
+        chapters.append(bounds_chapter(assess_bounds(trained, sum(fitted.tried.values()))))
+    importance = explanation.result().importance
+    if fitted.model.target.quantiles:
+        chapters.insert(
+            len(fitted.chapters), quantiles_chapter(quantile_coverage(fitted.trained, importance))
+        )
+    reference = remember_rows(fitted.trained, importance, table, settings.seed)
     model = replace(fitted.model, reference=reference)
     if batch is None:
-        chapters.append(find_worst_slice(trained, reference, settings.seed))
+        chapters.append(find_worst_slice(fitted.trained, reference, settings.seed))
     else:
         chapters += judge_ahead(routing.around(model), batch, settings.seed)
     chapters += explanation_chapters(explanation.result())

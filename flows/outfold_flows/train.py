@@ -9,6 +9,8 @@ from outfold.core.settings.data import ColumnSettings, ReadSettings
 from outfold.core.settings.learn import FoldSettings
 from outfold.core.settings.runs import TrainSettings
 from outfold.data.uninformative_columns import drop_and_keep
+from outfold.learn.inherited import inherited_settings
+from outfold.learn.monotone import is_constrained
 from outfold.learn.pool import Pool
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.folds import folds_chapter
@@ -18,6 +20,7 @@ from outfold.serving.model import Model, stored_schema
 from outfold_flows.fitting import Fitter, fit_further_targets, fit_same_period, review
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.champions import note_training_rows
+from outfold_tasks.constraints import assess_constraints
 from outfold_tasks.folds import check_leakage, choose_folds, measure_learning_curve
 from outfold_tasks.models import load_model
 from outfold_tasks.publishing import publish
@@ -29,6 +32,8 @@ from outfold_tasks.validation import create_contract
 
 # These keep a model out of the registry.
 REGISTRY_GATES = ("leak", "no_signal")
+# The search without monotone constraints gets this much of a budget, as a share of another's.
+_UNCONSTRAINED_SHARE = 0.4
 
 
 @tracked_flow
@@ -43,6 +48,8 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     reading = settings.part(ReadSettings)
     table = read(settings.data, reading)
     earlier = load_model(settings.refit) if settings.refit else None
+    if earlier and earlier.target:
+        settings = settings.model_copy(update=inherited_settings(earlier.target, settings))
     if earlier and (again := still_dropped(earlier, table, settings)):
         settings = settings.model_copy(update={"drop": (*settings.drop, *again)})
         # It was read before these were known, so its notes may quote them.
@@ -64,11 +71,17 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     importance = None if batch is None else match_rows(problem, batch, seed)
 
     period = plan.period if supports("same_period_model") and not earlier else None
-    fitter = Fitter(table, pool, earlier, fits_left=1 + bool(period) + len(further))
+    if period and is_constrained(period.columns, settings):
+        period = None  # the step from one model to the other would not be monotone
+    has_constraints = bool(settings.increasing or settings.decreasing)
+    fits = 1 + bool(period) + len(further) + _UNCONSTRAINED_SHARE * has_constraints
+    fitter = Fitter(table, pool, earlier, fits_left=fits)
     main = fitter.fit(problem, folds, settings, importance)
     make_comparable(main.trained)
     by_period = fit_same_period(fitter, period, whole, plan, problem, settings)
     by_target = fit_further_targets(fitter, further, plan, settings)
+    if has_constraints:
+        main.chapters.append(assess_constraints(main.trained, list(main.tried), settings, pool))
     if supports("model_review"):
         main = review(main, by_period, table, batch, settings)
     predictor = by_target.around(by_period.around(main.model))

@@ -21,6 +21,7 @@ from outfold.core.settings.analysis import (
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.runs import LifecycleSettings, TrainSettings
 from outfold.data.table import Table
+from outfold.learn.inherited import check_comparable, inherited_settings
 from outfold.serving.model import Model
 from outfold_tasks.stage import stage
 
@@ -28,6 +29,8 @@ from outfold_tasks.stage import stage
 @stage("Reading the batch and the archive", retry=True)
 def read_arrival(settings: LifecycleSettings, champion: Model | None) -> LifecycleInputs:
     """Every table is read as the champion's own was or, for a first model, as the archive is."""
+    if champion and (target := champion.target):
+        check_comparable(target, settings)
     schema, tables = champion.schema if champion else None, {}
     queries = settings.archive_query, settings.query, settings.labels_query
     for role, query in zip(("archive", "data", "labels"), queries, strict=True):
@@ -113,4 +116,5 @@ def training_settings(
             values["positive"] = target.events[1]
         if two and target.positive is not None and settings.positive is None:
             values["positive"] = target.classes[target.positive]
+        values |= inherited_settings(target, settings)
     return TrainSettings(**values)

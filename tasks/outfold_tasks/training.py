@@ -13,6 +13,7 @@ from outfold.core.arrays import Floats
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
+from outfold.core.problem_types.quantile import QUANTILE
 from outfold.core.settings.data import TargetSettings
 from outfold.core.settings.learn import FoldSettings, RecheckSettings, SearchSettings
 from outfold.core.settings.runs import TrainSettings
@@ -45,7 +46,7 @@ def search(
     pool: Pool,
     importance: Floats | None,
     recipe: Recipe | None,
-    fits_left: int,
+    fits_left: float,
 ) -> SearchResult:
     finished: list[str] = []
 
@@ -59,7 +60,7 @@ def search(
         folds,
         settings.part(SearchSettings),
         pool,
-        deadline=_deadline(settings, problem, fits_left),
+        deadline=engine_deadline(settings, problem, fits_left),
         importance=importance,
         row_weights=outlier_weights(settings.outliers, settings.seed),
         recipe=recipe,
@@ -75,6 +76,13 @@ def combine(found: SearchResult) -> ModelSelection:
 @stage("Fitting the model on all rows")
 def deliver(found: SearchResult, combination: ModelSelection, pool: Pool) -> TrainingResult:
     return engine.refit(found, combination, pool)
+
+
+@stage("Fitting and calibrating the quantiles")
+def calibrate_quantiles(
+    found: SearchResult, combination: ModelSelection, trained: TrainingResult
+) -> tuple[ModelSelection, TrainingResult]:
+    return engine.calibrate(found, combination, trained)
 
 
 @stage("Repeating the search to check the score")
@@ -106,17 +114,19 @@ def still_dropped(model: Model, table: Table, settings: TrainSettings) -> list[s
     """The table's columns that were dropped from the model, and that no setting names now."""
     dropped = set(map(fold, meta_of(model.contract or {}).get("dropped", ())))
     named = (*settings.drop, *settings.keep, *settings.also, *settings.structure)
+    named += (*settings.increasing, *settings.decreasing)
     named += (settings.exposure or "",)
     dropped -= {fold(name) for name in (settings.target, settings.weight, *named) if name}
     return [name for name in table.frame if fold(name) in dropped]
 
 
-def _deadline(settings: TrainSettings, problem: Problem, fits_left: int) -> float | None:
+def engine_deadline(settings: TrainSettings, problem: Problem, fits_left: float) -> float | None:
     """When the engine must be done, if the report is to be ready within the budget."""
     if settings.budget is None:
         return None
     # Rough seconds for the later stages. They work on samples, so level off as tables grow.
     size = min(problem.features.size * problem.target.outputs / 1_000_000, 1) ** 0.5
     later = 3.5 + 3 * size + 1.5 * bool(settings.against) + 15 * (settings.explain == "thorough")
+    later += 2 * size * (1 + len(settings.quantiles)) * (settings.task == QUANTILE.name)
     spent = time.time() - current_run().record.started
     return time.monotonic() + (settings.budget - spent - later) / fits_left

@@ -29,7 +29,7 @@ from outfold.learn.pool import InlinePool, LocalPool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
 from outfold.serving.model import warn_of
-from outfold.serving.ranges import limited, training_ranges
+from outfold.serving.ranges import limited, order_preserving, training_ranges
 from outfold.serving.scoring import InputCheck
 
 
@@ -44,6 +44,9 @@ class _Engine(BaseEstimator):
         cores: int | None = None,
         random_state: int | None = 0,
         reading: dict[str, Any] | None = None,
+        increasing: tuple[str | int, ...] = (),
+        decreasing: tuple[str | int, ...] = (),
+        quantiles: tuple[float, ...] = (),
     ) -> None:
         self.metric = metric
         self.models = models
@@ -52,6 +55,9 @@ class _Engine(BaseEstimator):
         self.cores = cores
         self.random_state = random_state
         self.reading = reading
+        self.increasing = increasing
+        self.decreasing = decreasing
+        self.quantiles = quantiles
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -75,14 +81,17 @@ class _Engine(BaseEstimator):
         if len(problem) < 2:
             raise InputError("Cross-validation needs more than 1 sample. Give more rows.")
         seed = self.random_state or 0
-        settings = SearchSettings(
-            metric=self.metric, models=self.models, budget=self.budget, seed=seed
+        names = ("metric", "models", "budget", "increasing", "decreasing", "quantiles")
+        settings = parse_settings(
+            SearchSettings, {"seed": seed} | {n: getattr(self, n) for n in names}
         )
         folds = make_folds(problem, FoldSettings(folds=self.folds, seed=seed))
         with nullcontext(InlinePool()) if self.cores == 1 else LocalPool(self.cores) as pool:
             trained = train_model(problem, folds, settings, pool, deadline=deadline)
         self.ensemble_, self.score_ = trained.ensemble, trained.score
-        self._ranges = training_ranges(problem.features)
+        self._ranges = order_preserving(
+            training_ranges(problem.features), self.ensemble_.target.monotone
+        )
         return self
 
     @preserved()
@@ -147,8 +156,9 @@ class Classifier(ClassifierMixin, _Engine):
         labels = tuple(self.classes_.tolist())
         if len(labels) > 2:
             return self._fit(X, codes, Target("y", "multiclass", labels), sample_weight)
-        rarer = int(counts[1] <= counts[0])
-        return self._fit(X, codes, Target("y", "binary", labels, rarer), sample_weight)
+        # As in scikit-learn, a constraint is on the probability of the second class.
+        positive = int(bool(self.increasing or self.decreasing) or counts[1] <= counts[0])
+        return self._fit(X, codes, Target("y", "binary", labels, positive), sample_weight)
 
     def predict_proba(self, X: Any) -> Floats:
         return self._predict(X)
@@ -163,10 +173,18 @@ class Regressor(RegressorMixin, _Engine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         y, task = _one_column(y, float), self.metric if self.metric in DEVIANCES else "regression"
+        task = "quantile" if np.size(self.quantiles) or self.metric == "pinball" else task
         return self._fit(X, y, numeric_target("y", y, str(task)), sample_weight)
 
     def predict(self, X: Any) -> Floats:
         return self._predict(X)[:, 0]
+
+    def predict_quantiles(self, X: Any) -> Floats:
+        """A column for each of `quantiles`, the lowest first. `predict` gives the median."""
+        predictions = self._predict(X)
+        if not self.ensemble_.target.quantiles:
+            raise InputError("This model has no quantiles. Fit it with quantiles=(0.1, 0.9), say.")
+        return predictions[:, 1:]
 
 
 def _one_column(y: Any, dtype: type | None) -> Floats:

@@ -35,11 +35,15 @@ class Target:
     exposure: str | None = None
     # For an event rate, the user's values that are counted as 0 and as 1.
     events: tuple[Label, ...] = ()
+    # The levels whose quantiles are predicted, ascending.
+    quantiles: tuple[float, ...] = ()
+    # The features in which predictions never fall (1) or never rise (-1).
+    monotone: dict[str, int] = field(default_factory=dict, hash=False)
 
     @property
     def outputs(self) -> int:
-        """The columns of a prediction: a probability for each class, or one number."""
-        return len(self.classes) or 1
+        """The columns of a prediction: a probability for each class, or a number and quantiles."""
+        return len(self.classes) or 1 + len(self.quantiles)
 
     @property
     def type(self) -> ProblemType:

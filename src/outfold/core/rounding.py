@@ -6,7 +6,7 @@ import re
 _METRIC_LABELS = {name: name.upper() for name in ("rmse", "mae", "f1", "ndcg")}
 _METRIC_LABELS |= {"r2": "R²", "roc_auc": "ROC AUC", "brier": "Brier score", "d2": "D²"}
 _METRIC_LABELS |= {"poisson": "Poisson deviance", "gamma": "gamma deviance"}
-_METRIC_LABELS |= {"tweedie": "Tweedie deviance", "gini": "Gini index"}
+_METRIC_LABELS |= {"tweedie": "Tweedie deviance", "gini": "Gini index", "pinball": "pinball loss"}
 
 
 def number(value: float, digits: int = 3) -> str:

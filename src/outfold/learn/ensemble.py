@@ -18,6 +18,7 @@ from outfold.learn.features.generated.view import GeneratedFeatures
 from outfold.learn.models import registry  # noqa: F401  (loading needs every family's stored classes)
 from outfold.learn.models.family import FittedModel
 from outfold.learn.models.target_transform import Coding
+from outfold.learn.quantiles.model import QuantileModel
 from outfold.learn.threads import one_thread
 
 # Rows are predicted in blocks that fit the processor's cache, one block to a thread.
@@ -58,6 +59,8 @@ class Ensemble:
     base: Floats
     # How many rows it has learnt from.
     rows: int
+    # For a quantile target, what turns the members' sum into quantiles.
+    quantiles: QuantileModel | None = None
 
     def predict(self, features: pd.DataFrame) -> Floats:
         features = features[list(self.columns)]
@@ -77,4 +80,7 @@ class Ensemble:
         total = np.tile(self.base + self.recipe.offset, (len(features), 1))
         for member, weight in zip(self.members, self.weights, strict=True):
             total += weight * (loss.link(member.predict(matrices[member.view])) - self.base)
-        return loss.inverse_link(total)
+        predictions = loss.inverse_link(total)
+        if self.quantiles is None:
+            return predictions
+        return self.quantiles.predict(features, predictions[:, 0])[:, : self.target.outputs]

@@ -9,10 +9,12 @@ from outfold.core.errors import InputError, listing
 from outfold.core.problem import Problem
 from outfold.learn.candidate import Recipe
 from outfold.learn.ensemble import Ensemble, FittedMember
+from outfold.learn.features.dense import DenseTransform
 from outfold.learn.features.encoder import Encoded
 from outfold.learn.models.family import TrainingData
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.models.target_transform import ClassCoding, NumberCoding, family_loss
+from outfold.learn.monotone import column_signs
 from outfold.learn.search.fitting import contained
 
 
@@ -91,4 +93,7 @@ def _rows(
     rows = TrainingData(
         x[usable], coding.encode(batch.y[usable]), classes, batch.weights[usable], 0, categorical
     )
+    view = ensemble.views.get(member.view or "")
+    sources = (view if isinstance(view, DenseTransform) else ensemble.encoder).sources
+    rows = replace(rows, signs=column_signs(ensemble.target, sources))
     return rows if member.selected is None else rows.narrowed(member.selected)

@@ -1,6 +1,6 @@
 """Training in three steps: cross-validate the candidates, combine them, and refit on all rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,10 @@ from outfold.core.settings.learn import SearchSettings
 from outfold.learn.candidate import EnsembleMember, Recipe
 from outfold.learn.ensemble import Ensemble, FittedMember
 from outfold.learn.models.portfolio import TableShape
+from outfold.learn.monotone import monotone_candidates, with_constraints
 from outfold.learn.pool import InlinePool, Pool
+from outfold.learn.quantiles.targets import for_centre
+from outfold.learn.quantiles.training import with_quantiles
 from outfold.learn.resampling.folds import Folds
 from outfold.learn.search.bias_correction import CorrectedScores, bias_corrected_scores
 from outfold.learn.search.budget import TimeBudget, seed_count
@@ -43,6 +46,8 @@ class SearchResult:
     skipped: tuple[SkippedCandidate, ...]
     # The search's context, as the pool shares it.
     handle: Any
+    # The quantiles that `calibrate` is to add. The search itself predicts one number a row.
+    levels: tuple[float, ...] = ()
 
     @property
     def replay(self) -> dict[str, int]:
@@ -54,6 +59,8 @@ class SearchResult:
 class ModelSelection:
     blend: Blend
     corrected: CorrectedScores
+    # Each candidate's score, where the headline metric is not the one that the search used.
+    rescored: dict[str, float] | None = None
 
 
 def metric_of(settings: SearchSettings, target: Target) -> Metric:
@@ -63,8 +70,11 @@ def metric_of(settings: SearchSettings, target: Target) -> Metric:
 
 def check_settings(problem: Problem, settings: SearchSettings) -> None:
     """Refuse a metric, cost or model that does not suit the target, without fitting anything."""
+    problem, settings, _ = for_centre(with_constraints(problem, settings), settings)
     metric_of(settings, problem.target)
-    plan(TableShape.of(problem), settings)
+    monotone_candidates(
+        plan(TableShape.of(problem), settings), problem.target, bool(settings.models)
+    )
 
 
 def search(
@@ -77,6 +87,7 @@ def search(
     importance: Floats | None = None,
     row_weights: RowWeights | None = None,
     recipe: Recipe | None = None,
+    without: Collection[str] = (),
     progress: Progress = lambda name: None,
 ) -> SearchResult:
     """Fit candidates on the folds, calling `progress` with the name of each that finishes.
@@ -84,14 +95,19 @@ def search(
     `deadline`, on the scale of time.monotonic, is for all three steps. `importance` weights the
     rows to resemble another batch. With a `recipe`, only that is fitted, and nothing is chosen.
     """
+    problem, settings, levels = for_centre(with_constraints(problem, settings), settings)
     shape = TableShape.of(problem)
     if recipe is None:
         candidates, stages = plan(shape, settings, importance is not None), settings.replay or {}
         candidates = [each for each in candidates if not stages or each.name in stages]
+        candidates = [each for each in candidates if each.name not in without]
     else:
         settings = settings.model_copy(update={"metric": settings.metric or recipe.metric})
         candidates = [part.candidate for part in recipe.members]
         stages = {part.candidate.name: part.stage + 1 for part in recipe.members}
+    candidates = monotone_candidates(
+        candidates, problem.target, bool(settings.models), bool(recipe)
+    )
     metric = metric_of(settings, problem.target)
 
     splits = search_splits(problem, folds, repeats(shape, settings), settings.seed)
@@ -116,7 +132,9 @@ def search(
         causes = "; ".join(f"{each.candidate}: {each.detail}" for each in skipped[:3])
         raise OutfoldError(f"No model could be fitted ({causes or 'replay names no candidate'}).")
     out_of_fold = OutOfFoldPredictions(context, results, metric, settings.fewest_features, recipe)
-    return SearchResult(problem, folds, importance, sample, out_of_fold, tuple(skipped), handle)
+    return SearchResult(
+        problem, folds, importance, sample, out_of_fold, tuple(skipped), handle, levels
+    )
 
 
 def combine(found: SearchResult) -> ModelSelection:
@@ -182,6 +200,17 @@ def refit(found: SearchResult, combination: ModelSelection, pool: Pool) -> Train
     )
 
 
+def calibrate(
+    found: SearchResult, combination: ModelSelection, trained: TrainingResult
+) -> tuple[ModelSelection, TrainingResult]:
+    """For a quantile target, add the quantiles and score those instead."""
+    if not found.levels:
+        return combination, trained
+    among = np.searchsorted(found.sample[found.out_of_fold.scored], trained.scored)
+    result = with_quantiles(trained, found.levels, found.out_of_fold, among, combination.corrected)
+    return ModelSelection(combination.blend, result.corrected, result.candidates), result.trained
+
+
 def train_model(
     problem: Problem,
     folds: Folds,
@@ -189,10 +218,11 @@ def train_model(
     pool: Pool | None = None,
     **options: Any,
 ) -> TrainingResult:
-    """All three steps. The options are those of `search`."""
+    """All steps. The options are those of `search`."""
     pool = pool or InlinePool()
     found = search(problem, folds, settings or SearchSettings(), pool, **options)
-    return refit(found, combine(found), pool)
+    combination = combine(found)
+    return calibrate(found, combination, refit(found, combination, pool))[1]
 
 
 def _sampled(context: SearchContext) -> tuple[Ints, SearchContext]:

@@ -1,8 +1,8 @@
 """The training range of each number and date, and what becomes of values far outside it."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -51,6 +51,16 @@ def training_ranges(features: pd.DataFrame) -> dict[str, TrainingRange]:
         for name, column in features.items()
         if column.dtype.kind in "fM" and column.count()
     }
+
+
+def order_preserving(ranges: Ranges, names: Collection[str]) -> dict[str, TrainingRange]:
+    """In these columns a far value is moved only as far as the limit, so it passes no other."""
+    kept = dict(ranges)
+    for name in kept.keys() & names:
+        # Zero as the limit also takes in the codes for a missing value.
+        low = max(kept[name].low, 0) if kept[name].never_negative else kept[name].low
+        kept[name] = replace(kept[name], low=low, first=low, last=kept[name].high)
+    return kept
 
 
 def far_rows(ranges: Ranges, frame: pd.DataFrame) -> dict[str, Ints]:

@@ -91,8 +91,8 @@ def _batch(
     starts, coarse, rows = np.split(np.arange(len(frame)), ends)
     predictions = predictor.predict(frame)
     outputs = predictions[rows].argmax(axis=1)
-    if target.positive is not None:
-        outputs[:] = target.positive
+    if target.positive is not None or not target.classes:
+        outputs[:] = target.positive or 0
     baseline = (background.weights @ predictions[starts])[outputs]
     total = predictions[rows, outputs] - baseline
     if not count or not len(rows):

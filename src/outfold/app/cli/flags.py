@@ -18,7 +18,8 @@ from outfold.core.settings.parsing import fields_of, holds
 _PLACEHOLDERS = {
     name: placeholder
     for placeholder, names in {
-        "COL": "target drop keep weight group time coordinates also id basket item",
+        "COL": "target drop keep weight group time coordinates also id basket item "
+        "increasing decreasing",
         "DATA": "against archive labels",
         "MODEL": "model refit",
         "SQL": "query archive_query labels_query",
@@ -26,6 +27,7 @@ _PLACEHOLDERS = {
         "CODE": "fail_on",
         "SECONDS": "budget",
         "CLASS": "positive",
+        "0.1,0.9": "quantiles",
     }.items()
     for name in names.split()
 }

@@ -16,7 +16,7 @@ from outfold.core.ownership import marks
 _MAIN = re.compile("(.+_)?prediction", re.DOTALL)
 _BESIDE = (
     r"prediction(_set)?|probability_.*|low|high|(reason|contribution)_\d+|other_contributions"
-    "|baseline|explained|rate"
+    "|baseline|explained|rate|quantile_0\\.\\d+"
 )
 # Far more than the header of any predictions.
 _HEADER_CHARACTERS = 2**20

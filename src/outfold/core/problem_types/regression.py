@@ -103,8 +103,8 @@ REGRESSION: ProblemType = ProblemType(
     metrics=(RMSE, MAE, Metric("r2", _r2, higher_is_better=True, lowest=-np.inf, highest=1.0)),
     output_columns=one_number,
     loss_by_metric={"mae": ABSOLUTE_ERROR},
-    variant=lambda target: _NON_NEGATIVE if target.non_negative else REGRESSION,
+    variant=lambda target: NON_NEGATIVE if target.non_negative else REGRESSION,
 )
-_NON_NEGATIVE = replace(
+NON_NEGATIVE = replace(
     REGRESSION, loss=SquaredError(floor=0.0), loss_by_metric={"mae": AbsoluteError(floor=0.0)}
 )

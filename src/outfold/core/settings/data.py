@@ -11,7 +11,7 @@ ColumnType = Literal["number", "category", "boolean", "datetime", "text", "ident
 # The names of the problem types, which `--help` lists without importing numpy.
 DevianceName = Literal["poisson", "gamma", "tweedie"]
 DEVIANCES = get_args(DevianceName)
-Task = Literal["binary", "multiclass", "regression", DevianceName, "ranking"]
+Task = Literal["binary", "multiclass", "regression", DevianceName, "quantile", "ranking"]
 
 
 class FormatSettings(Settings):

@@ -2,9 +2,12 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from outfold.core.settings.base import SeedSettings
+
+# Each level has a model of its own. This allows every fifth percentile, and two far tails.
+_MAX_LEVELS = 21
 
 SelectorName = Literal[
     "significance",
@@ -81,7 +84,17 @@ class SearchSettings(SeedSettings):
         default=None,
         description="what to judge by: log_loss, roc_auc, average_precision, accuracy, "
         "balanced_accuracy, f1, brier or cost; rmse, mae or r2; poisson, gamma or tweedie, "
-        "which is then fitted too; or module:function (default: log_loss or rmse)",
+        "which is then fitted too; pinball, for quantiles; or module:function "
+        "(default: log_loss or rmse)",
+    )
+    quantiles: tuple[float, ...] = Field(
+        default=(), description="levels between 0 and 1 whose quantiles of --target to predict"
+    )
+    increasing: tuple[str, ...] = Field(
+        default=(), description="a column in which the prediction of --target must never fall"
+    )
+    decreasing: tuple[str, ...] = Field(
+        default=(), description="a column in which the prediction of --target must never rise"
     )
     models: tuple[str, ...] = Field(
         default=(),
@@ -97,6 +110,16 @@ class SearchSettings(SeedSettings):
         default=None,
         description="the costs that set the threshold, as {true class: {predicted: cost}}",
     )
+
+    @field_validator("quantiles")
+    @classmethod
+    def _ascending_levels(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
+        if not all(0 < level < 1 for level in levels) or len(set(levels)) > _MAX_LEVELS:
+            raise ValueError(
+                f"quantiles takes up to {_MAX_LEVELS} levels above 0 and below 1, such as 0.1,0.9 "
+                "for the 10th and 90th percentiles."
+            )
+        return tuple(sorted(set(levels)))
 
 
 class RecheckSettings(SearchSettings):

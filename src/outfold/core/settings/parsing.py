@@ -11,7 +11,7 @@ from outfold.core.errors import InputError, suggestion
 from outfold.core.settings.base import S, Settings
 
 # Their items are the product's own names, which hold no comma. A column's name may.
-_COMMA_SEPARATED = ("models", "fail_on")
+_COMMA_SEPARATED = ("models", "fail_on", "quantiles")
 
 
 def parse_settings(kind: type[S], values: Mapping[str, Any]) -> S:

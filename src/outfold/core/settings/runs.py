@@ -111,7 +111,26 @@ class TrainSettings(
     def for_further_target(self, name: str) -> Self:
         """Without the settings that speak of the main target's values."""
         unset = dict.fromkeys(("task", "positive", "metric", "costs", "replay", "tweedie_power"))
-        return self.model_copy(update=unset | {"target": name})
+        empty = dict.fromkeys(("quantiles", "increasing", "decreasing"), ())
+        return self.model_copy(update={**unset, **empty, "target": name})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _quantiles_name_the_task(cls, values: Any) -> Any:
+        task, metric = values.get("task"), values.get("metric")
+        if not (values.get("quantiles") or {task, metric} & {"quantile", "pinball"}):
+            return values
+        if values.get("exposure"):
+            raise ValueError(
+                "Quantiles do not grow in proportion to an exposure. Leave out exposure: its "
+                "column is then a feature, which you may name in increasing."
+            )
+        if task not in (None, "regression", "quantile") or metric not in (None, "pinball"):
+            raise ValueError(
+                "Quantiles are of a number, and are judged by pinball loss. Leave out task and "
+                "metric, or quantiles."
+            )
+        return values | {"task": "quantile"}
 
     @model_validator(mode="after")
     def _can_be_done(self) -> Self:
@@ -226,7 +245,7 @@ class LifecycleSettings(TrainSettings, BatchCheckSettings):
     @property
     def named_columns(self) -> tuple[str, ...]:
         given = (*self.drop, *self.keep, *self.also, *self.structure, self.weight, self.exposure)
-        return tuple(name for name in given if name)
+        return tuple(name for name in (*given, *self.increasing, *self.decreasing) if name)
 
     @property
     def digest(self) -> str:

@@ -1,5 +1,6 @@
 """A typed frame as one matrix of numbers, with its missing values left in."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,10 @@ from outfold.core.storage import storable
 from outfold.learn.features.categories import CategoryEncoder, fit_categories
 from outfold.learn.features.cross_fitting import target_matrix
 from outfold.learn.features.dates import DateEncoder, fit_dates
+from outfold.learn.features.ordered import OrderedEncoder, fit_ordered
 from outfold.learn.features.text import TextEncoder, fit_text
+
+Coder = CategoryEncoder | DateEncoder | OrderedEncoder | TextEncoder
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class TableEncoder:
     """Number columns come first, as they are, and then each other column's parts."""
 
     numbers: tuple[str, ...]
-    coders: dict[str, CategoryEncoder | DateEncoder | TextEncoder]
+    coders: dict[str, Coder]
 
     @cached_property
     def sources(self) -> tuple[str, ...]:
@@ -69,19 +73,25 @@ class TableEncoder:
 
 
 def fit_encoder(
-    frame: pd.DataFrame, seed: int = 0, problem: Problem | None = None
+    frame: pd.DataFrame,
+    seed: int = 0,
+    problem: Problem | None = None,
+    ordered: Collection[str] = (),
 ) -> tuple[TableEncoder, Encoded]:
-    """The encoder and these rows encoded. It learns from the target only if given the problem."""
+    """The encoder and these rows encoded. It learns from the target only if given the problem.
+
+    An `ordered` column becomes one number that rises with it, and nothing else.
+    """
     numbers = tuple(name for name, dtype in frame.dtypes.items() if dtype.kind in "fiub")
     others = frame.columns.difference(numbers, sort=False)
     targets = target_matrix(problem) if problem is not None and len(others) else None
-    coders: dict[str, CategoryEncoder | DateEncoder | TextEncoder] = {}
+    coders: dict[str, Coder] = {}
     blocks = []
     for name in others:
         dtype = frame[name].dtype
         is_category = isinstance(dtype, pd.CategoricalDtype)
         fit = fit_categories if is_category else fit_dates if dtype.kind == "M" else fit_text
-        coders[name], block = fit(frame[name], targets, seed)
+        coders[name], block = (fit_ordered if name in ordered else fit)(frame[name], targets, seed)
         blocks.append(block)
     encoder = TableEncoder(numbers, coders)
     return encoder, encoder._joined(frame, blocks)

@@ -35,6 +35,9 @@ class TrainingData:
     # For ranking: each row's query, and its relevance before y was centred within the query.
     queries: Ints | None = None
     relevance: Floats | None = None
+    # By column: 1 where the fit must never fall, and -1 where it must never rise. For two classes,
+    # that is the probability of the second.
+    signs: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def y_matrix(self) -> Floats:
@@ -53,9 +56,17 @@ class TrainingData:
         """What a model that ignores every feature gives: `mean`, on the scale of a log link."""
         return self.mean if self.classes else self.loss.link(self.mean)
 
+    @property
+    def constraints(self) -> list[int] | None:
+        """`signs` as LightGBM and scikit-learn take them."""
+        return [self.signs.get(at, 0) for at in range(self.x.shape[1])] if self.signs else None
+
     def narrowed(self, columns: Ints) -> Self:
         categorical = np.flatnonzero(np.isin(columns, self.categorical))
-        return replace(self, x=self.x[:, columns], categorical=tuple(categorical.tolist()))
+        signs = {at: self.signs[old] for at, old in enumerate(columns) if old in self.signs}
+        return replace(
+            self, x=self.x[:, columns], categorical=tuple(categorical.tolist()), signs=signs
+        )
 
 
 class FittedModel(Protocol):
@@ -86,6 +97,8 @@ class ModelFamily:
     log_link: bool = False
     # Whether its fit of numbers may miss their mean, as a robust one does. It is then corrected.
     biased: bool = False
+    # Whether its fit and its update keep `TrainingData.signs`.
+    monotone: bool = False
     # A longer table is sampled down to this.
     max_rows: int = 200_000
     # Whether a person can read the fitted model.

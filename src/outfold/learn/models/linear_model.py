@@ -13,6 +13,7 @@ from outfold.core.problem_types.classification import LOG_LOSS
 from outfold.core.problem_types.counts import Deviance
 from outfold.core.storage import storable
 from outfold.learn.models.family import TrainingData
+from outfold.learn.models.sign_constraints import sign_constrained_path, slope_bounds
 
 # From the strongest to the weakest, against the sum of the rows' losses.
 PENALTIES = (1e4, 2e3, 400.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.2, 0.02)
@@ -75,7 +76,9 @@ def update_linear(fitted: LinearModel, rows: TrainingData, share: float, **_: An
         for variance, residual in zip(variances.T, residuals.T, strict=True)
     ]
     step = np.column_stack(steps) * (1 - 1 / rows.classes if rows.classes > 2 else 1)
-    return LinearModel(fitted.slopes + step[:-1], fitted.intercepts + step[-1], rows.classes)
+    low, high = slope_bounds(rows.signs, len(fitted.slopes))
+    moved = np.clip(fitted.slopes + step[:-1], low[:, None], high[:, None])
+    return LinearModel(moved, fitted.intercepts + step[-1], rows.classes)
 
 
 def ridge_path(
@@ -87,6 +90,8 @@ def ridge_path(
     path = _logistic_path if rows.classes else _least_squares_path
     if isinstance(rows.loss, Deviance):
         path = _log_link_path
+    if rows.signs:
+        path = sign_constrained_path
     for slopes, intercepts in path(centred, rows, penalties):
         yield LinearModel(slopes, intercepts - centre @ slopes, rows.classes)
 

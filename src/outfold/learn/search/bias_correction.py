@@ -17,7 +17,7 @@ from outfold.learn.models.registry import FAMILIES
 from outfold.learn.search.out_of_fold import ALL, Blend, OutOfFoldPredictions
 
 # A mean over the rows that a resample leaves out varies this much more than one over all rows.
-_OUT_OF_BAG_SPREAD = np.sqrt(np.expm1(1))
+OUT_OF_BAG_SPREAD = np.sqrt(np.expm1(1))
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def bias_corrected_scores(
         PairedGain(gain, error, values[-1] + gain, max(count - 1, 1))
         for gain, error in zip(
             (baselines[-1] - values[-1], gains[:, 1].mean()),
-            gains.std(axis=0, ddof=1).filled(np.inf) / _OUT_OF_BAG_SPREAD,
+            gains.std(axis=0, ddof=1).filled(np.inf) / OUT_OF_BAG_SPREAD,
             strict=True,
         )
     )

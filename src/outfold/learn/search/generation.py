@@ -50,7 +50,12 @@ class FeatureGeneration:
         rows = sample_positions(len(problem), _SCREENING_ROWS, seed)
         sample = self._encoded.take(rows)
         probe = np.column_stack([_probe(sample.values, each, seed) for each in targets[rows].T])
-        return Screen(problem.features, targets, sample.frame, targets[rows], probe, seed)
+        # Nothing is derived from a column with a monotone constraint.
+        frame, some = (
+            each.drop(columns=list(problem.target.monotone))
+            for each in (problem.features, sample.frame)
+        )
+        return Screen(frame, targets, some, targets[rows], probe, seed)
 
 
 def _probe(x: Floats, y: Floats, seed: int) -> Floats:

@@ -25,6 +25,7 @@ from outfold.learn.models.target_transform import (
     coded_rows,
     family_loss,
 )
+from outfold.learn.monotone import column_signs
 from outfold.learn.search.balance import TotalBalance
 from outfold.learn.search.generation import FeatureGeneration
 from outfold.learn.selection.registry import SELECTORS
@@ -49,7 +50,9 @@ class Preparation:
         """`true_weights` are the rows' own, if the problem's have been lowered for outliers."""
         self._true_weights = true_weights
         self.problem, self.seed, self.loss, self.importance = problem, seed, loss, importance
-        self.encoder, self.encoded = fit_encoder(problem.features, seed, problem)
+        self.encoder, self.encoded = fit_encoder(
+            problem.features, seed, problem, problem.target.monotone
+        )
         self.views: dict[str, View] = {}
         self._dense: dict[str, DenseTransform] = {}
         self._generation = FeatureGeneration(problem, self.encoded, seed)
@@ -108,6 +111,9 @@ class Preparation:
             threads=threads,
             queries=self.problem.queries_of(sample),
             relevance=y,
+            signs=column_signs(
+                self.problem.target, self._dense.get(view or "", self.encoder).sources
+            ),
         )
         for selected, columns in self._selections(candidate, view):
             kept = rows if selected is None else rows.narrowed(selected)

@@ -1,6 +1,6 @@
 """The score, the candidates behind it, and what selection chose."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ def _score_chapter(
     found: SearchResult, combination: ModelSelection, recheck: Finding | None
 ) -> Chapter:
     corrected, target = combination.corrected, found.problem.target
-    score = corrected.scores[found.out_of_fold.metric.name]
+    score = next(iter(corrected.scores.values()))
     direction = "higher" if found.out_of_fold.metric.higher_is_better else "lower"
     verdict = [
         f"Expect {metric_label(score.metric)} {number(score.value)} on new rows (95% interval "
@@ -69,10 +69,13 @@ def _score_chapter(
 
 def _candidates_chapter(found: SearchResult, combination: ModelSelection) -> Chapter:
     entries = leaderboard(found.out_of_fold, combination.blend)
+    if values := combination.rescored:
+        entries = [replace(each, value=values[each.model], reweighted=None) for each in entries]
+        entries.sort(key=lambda each: each.value)
     rows = [{key: v for key, v in asdict(each).items() if v is not None} for each in entries]
     table, shown = pd.DataFrame(rows), entries[:_MAX_BARS]
-    label = metric_label(found.out_of_fold.metric.name)
-    score = combination.corrected.scores[found.out_of_fold.metric.name]
+    score = next(iter(combination.corrected.scores.values()))
+    label = metric_label(score.metric)
     bars = Bars([each.model for each in shown], [each.value for each in shown], dots=True)
     delivered = Line.across(np.array([score.value]), label="delivered model")
     caption = "Each at its best stage and uncorrected, so a candidate can look better than it is."

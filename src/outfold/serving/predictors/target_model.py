@@ -20,7 +20,7 @@ from outfold.core.storage import storable
 from outfold.learn.candidate import Recipe
 from outfold.learn.ensemble import Ensemble
 from outfold.learn.incremental import Update, update
-from outfold.serving.ranges import TrainingRange, limited, widened
+from outfold.serving.ranges import TrainingRange, limited, order_preserving, widened
 
 
 @storable("target_model")
@@ -80,7 +80,7 @@ class TargetModel:
         return columns
 
     def update(self, batch: Problem, seed: int) -> tuple[Self, Update]:
-        ranges = widened(self.ranges, batch.features)
+        ranges = order_preserving(widened(self.ranges, batch.features), self.target.monotone)
         batch = replace(batch, features=limited(ranges, batch.features))
         learnt = update(self.ensemble, batch, seed)
         return replace(self, ensemble=learnt.ensemble, ranges=ranges), learnt

@@ -1,7 +1,7 @@
 """A generalised additive model: linear terms, and a penalised cubic spline for each number."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
 from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.linear_model import inverse_link, ridge_path
+from outfold.learn.models.sign_constraints import ramp_basis
 
 _MAX_TERMS = 600  # spline terms in all, which bounds the cost of the ridge path
 
@@ -62,7 +63,10 @@ def fit_additive(
     count = min(most_knots, 1 + _MAX_TERMS // max(len(curved), 1))
     curved = curved if count > 2 else curved[:0]
     knots = tuple(_knots(sample[:, column], distinct[column], count) for column in curved)
-    bases = [_basis(len(each), decay) for each in knots]
+    bases = [
+        ramp_basis(len(k)) if c in rows.signs else _basis(len(k), decay)
+        for c, k in zip(curved, knots, strict=True)
+    ]
     splines = [
         _evaluate(b, _place(x[:, c], k)) for c, k, b in zip(curved, knots, bases, strict=True)
     ]
@@ -70,7 +74,9 @@ def fit_additive(
     # The slowest cosine is nearly a line too, so the line itself is penalised more.
     scale[curved] = 0.5
     ends = np.cumsum([x.shape[1], *(spline.shape[1] for spline in splines)])
-    for fitted in ridge_path(np.hstack([x * scale, *splines]), rows):
+    sources = np.append(np.arange(x.shape[1]), np.repeat(curved, np.diff(ends)))
+    signs = {at: rows.signs[column] for at, column in enumerate(sources) if column in rows.signs}
+    for fitted in ridge_path(np.hstack([x * scale, *splines]), replace(rows, signs=signs)):
         slopes, *rest = np.split(fitted.slopes, ends[:-1])
         cubics = tuple(basis @ part for basis, part in zip(bases, rest, strict=True))
         yield AdditiveModel(
@@ -93,5 +99,6 @@ ADDITIVE = ModelFamily(
     cost=2.0,
     search_space={"most_knots": (6, 24), "decay": (0.7, 1.5)},
     log_link=True,
+    monotone=True,
     max_rows=50_000,
 )

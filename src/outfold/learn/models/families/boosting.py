@@ -58,6 +58,10 @@ def _booster(
             parameters = parameters | {"tweedie_variance_power": rows.loss.power}
     else:
         objective = _OBJECTIVES[rows.loss.name]
+    if rows.signs:
+        parameters = parameters | {"monotone_constraints": rows.constraints}
+        if objective == "l1":  # LightGBM cannot constrain it, but can Huber's loss, which is close
+            objective, pace, parameters = "huber", 2 * pace, parameters | {"alpha": 0.25}
     count, width = rows.x.shape
     cells = count * width * max(rows.classes - 1, 1)
     settings = {
@@ -135,7 +139,7 @@ def _terms_for(rows: TrainingData) -> tuple[Interaction, ...]:
             booster.update()
         return booster.feature_importance("gain")
 
-    return select_interactions(rows.x[some], gains)
+    return select_interactions(rows.x[some], gains, barred=list(rows.signs))
 
 
 def fit_boosting(
@@ -219,6 +223,7 @@ BOOSTING = ModelFamily(
     patient={"pace": 0.55},
     search_space=_SEARCH_SPACE,
     log_link=True,
+    monotone=True,
     max_rows=50_000_000,
     early_stopping=True,
     max_stages=_max_stages,
@@ -233,6 +238,7 @@ LINEAR_BOOSTING = ModelFamily(
     patient={"pace": 0.55},
     search_space=_SEARCH_SPACE,
     log_link=True,
+    monotone=True,
     max_rows=1_000_000,
     early_stopping=True,
     max_stages=_max_stages,

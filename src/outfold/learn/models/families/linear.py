@@ -18,6 +18,7 @@ LINEAR = ModelFamily(
     cost=0.2,
     simple=True,
     log_link=True,
+    monotone=True,
     max_rows=500_000,
     update=update_linear,
 )
