@@ -1,6 +1,6 @@
 """Tasks that join delayed labels to earlier batches, and log the result on their runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from outfold.adapters.run.current import current_run
 from outfold.adapters.tracking import history as past
@@ -19,13 +19,12 @@ from outfold.analysis.monitoring.labels import Labels, id_digests, keyed_labels,
 from outfold.analysis.monitoring.models import reference_of
 from outfold.analysis.promotion.inputs import LifecycleInputs
 from outfold.core.errors import InputError
-from outfold.core.problem import Target
 from outfold.core.settings.analysis import BatchCheckSettings, VerdictSettings
 from outfold.data.table import Table
 from outfold.data.targets import code_labels
-from outfold.report.chapters.monitoring import delayed_chapters, label_metrics
+from outfold.report.chapters.late_labels import delayed_chapters
 from outfold.serving.model import Model
-from outfold_tasks.monitoring import Checks, history_keys
+from outfold_tasks.monitoring import Checks, history_keys, late_result, model_name
 from outfold_tasks.stage import stage
 
 
@@ -49,8 +48,9 @@ def take_late_labels(model: Model, table: Table, settings: BatchCheckSettings) -
             "None of these labels' identifiers is in a batch that this model has monitored. Give "
             "the batch itself: outfold monitor MODEL BATCH --labels FILE --id COLUMN."
         )
-    tested = _relabel(model, batches, stored, shares, settings.part(VerdictSettings))
-    return _checks(DelayedLabels(tested, [joined_finding(joined, len(table))]), target, alone=True)
+    given = zip(batches, stored, shares, strict=True)
+    tested = _relabel(model, history, given, table.name, settings.part(VerdictSettings))
+    return _checks(DelayedLabels(tested, [joined_finding(joined, len(table))]), model, alone=True)
 
 
 @stage("Taking the labels of earlier batches", retry=True)
@@ -65,20 +65,22 @@ def label_earlier_batches(
     positions, y = code_labels(source, target)
     given = keyed_labels(source.raw(column).take(positions), y)
     labels = given if batch is None else given.without(id_digests(batch.raw(column)))
-    batches, stored = _stored_batches(past.read_history(*history_keys(champion)), column)
+    history = past.read_history(*history_keys(champion))
+    batches, stored = _stored_batches(history, column)
     shares = assign_to_batches(labels, stored, unique_ids=True)
     is_latest = batch is None or not len(code_labels(batch, target)[0])
-    changed = changed_labels(stored, shares, is_latest)
-    tested = _relabel(champion, batches, stored, changed, settings)
+    changed = zip(batches, stored, changed_labels(stored, shares, is_latest), strict=True)
+    tested = _relabel(champion, history, changed, source.name, settings)
     used = tested or any(map(len, shares)) or (inputs.merged and inputs.merged.delayed.any())
     unjoined = not used and inputs.labels is not None and len(given)
     joining = [unjoined_finding(source.name, column)] if unjoined else []
-    return _checks(DelayedLabels(tested, joining), target, alone=batch is None)
+    return _checks(DelayedLabels(tested, joining), champion, alone=batch is None)
 
 
-def _checks(delayed: DelayedLabels, target: Target, alone: bool) -> Checks:
+def _checks(delayed: DelayedLabels, model: Model, alone: bool) -> Checks:
     verdict = delayed.ranked[0].verdict if alone and delayed.batches else None
-    return Checks(delayed.findings, delayed_chapters(delayed, target, alone), verdict)
+    chapters = delayed_chapters(delayed, reference_of(model.predictor)[1], model_name(model), alone)
+    return Checks(delayed.findings, chapters, verdict)
 
 
 def _stored_batches(
@@ -91,15 +93,20 @@ def _stored_batches(
 
 def _relabel(
     model: Model,
-    batches: Sequence[PastBatch],
-    stored: Sequence[StoredBatch],
-    shares: Sequence[Labels],
+    history: History,
+    given: Iterable[tuple[PastBatch, StoredBatch, Labels]],
+    source: str,
     settings: VerdictSettings,
 ) -> list[Relabelled]:
-    tested, key = [], history_keys(model)[0]
-    for batch, before, labels in zip(batches, stored, shares, strict=True):
-        if now := relabel(model.predictor, batch.name, before, labels, settings):
-            metrics = label_metrics(now.label_tests) if now.label_tests else {}
-            past.log_labels(key, batch, metrics, now.verdict, now.batch, current_run().record)
+    """The oldest first, so that each is pooled with what these labels show of earlier ones."""
+    tested, key, measured = [], history_keys(model)[0], {}
+    for batch, before, labels in given:
+        known = history.measured_before(batch.number) | measured
+        earlier = [known[number] for number in sorted(known)]
+        if now := relabel(model.predictor, batch.name, before, labels, settings, source, earlier):
+            if stored := now.changed:
+                past.log_labels(key, batch, late_result(model, now), stored, current_run().record)
+            if now.label_tests:
+                measured[batch.number] = now.label_tests.loss.measurement
             tested.append(now)
     return tested

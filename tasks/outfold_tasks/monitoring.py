@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from outfold.adapters.tracking.history import History
 from outfold.adapters.tracking.store import TrackingError
 from outfold.adapters.validation.contract import validate_table
 from outfold.analysis.monitoring.batch import Batch, sample_stream
-from outfold.analysis.monitoring.delayed_labels import StoredBatch
+from outfold.analysis.monitoring.concept_drift import LabelTests
+from outfold.analysis.monitoring.delayed_labels import Relabelled, StoredBatch
 from outfold.analysis.monitoring.labels import keys_of, known_labels
 from outfold.analysis.monitoring.models import (
     holds_only_labels,
@@ -36,8 +38,10 @@ from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.runs import MonitorSettings
 from outfold.data.reading import read_batches, read_table
 from outfold.data.table import Table
+from outfold.data.targets import code_labels
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.history import Entry, history_chapter
+from outfold.report.chapters.late_labels import revised_chapters
 from outfold.report.chapters.monitoring import (
     label_metrics,
     monitoring_chapters,
@@ -126,31 +130,57 @@ def judge_batch(
     table, target = batch.table, reference_of(model.predictor)[1]
     if absent := unreadable_columns(model.predictor, table):
         finding = unscorable_finding(absent)
-        return Checks([finding], [unscorable_chapter(finding)], "unknown")
+        return Checks([finding], [unscorable_chapter(finding, model_name(model))], "unknown")
     seen, number = (history.find(batch.key), history.number_of(batch.key)) if history else (None, 1)
     earlier = seen.id_column if seen and seen.id_column in table.frame else None
     keys = keys_of(table, batch.identifiers - {*model.columns, target.name}, settings.id or earlier)
     before = past.read_stored(seen).labels if seen and keys and keys.column == earlier else None
     y = known_labels(table, target, keys, before, labels)
     frame = table.frame.drop(columns=list(table.faults))
+    measured = list(history.measured_before(number).values()) if history else []
     found = monitor_model(
-        model.predictor, frame, y, settings.part(VerdictSettings), number, len(batch)
+        model.predictor, frame, y, settings.part(VerdictSettings), number, len(batch), measured
     )
+    source = labels.name if labels else table.name if len(code_labels(table, target)[0]) else None
+    found = replace(found, label_source=source or f"MLflow run {seen and seen.run_ids[-1]}")
 
     tags = {past.MODEL_TAG: history_keys(model)[0], past.BATCH_TAG: batch.key}
-    tags |= {past.NAME_TAG: batch.name, past.NUMBER_TAG: str(number)}
+    tags |= {past.NAME_TAG: batch.name, past.NUMBER_TAG: str(number)} | _sketch(found.label_tests)
     if keys and keys.ids.any():
         storage.dump(StoredBatch.of(found, keys.ids), current_run().extras / past.STORED)
         tags[past.ID_TAG] = keys.column
-    if seen and found.label_tests:
-        past.log_realised_score(seen, label_metrics(found.label_tests), found.verdict)
-    chapters = monitoring_chapters(found, target)
+    if seen and source and found.label_tests:
+        now = Relabelled(
+            batch.name, found.label_tests, found.verdict, found.reference.score, source
+        )
+        past.revise_runs(seen, late_result(model, now))
+    chapters = monitoring_chapters(found, target, model_name(model))
     chapters[0] = replace(chapters[0], tags={**chapters[0].tags, **tags})
     if of_keys := keys.findings if keys else []:
         chapters.append(Chapter("data", "Identifiers", findings=of_keys))
     metrics = {name: value for chapter in chapters for name, value in chapter.metrics.items()}
     entry = Entry(number, batch.name, seen.started if seen else time.time(), found.verdict, metrics)
     return Checks(found.findings + of_keys, chapters, found.verdict, entry)
+
+
+def model_name(model: Model) -> str:
+    """As the user gave it, and by its training run, since a folder or an alias can be reused."""
+    given = current_run().record.params.get("model", "the champion")
+    return given + (f", from MLflow run {model.run_id}" if model.run_id else "")
+
+
+def late_result(model: Model, batch: Relabelled) -> past.LateResult:
+    tests, target = batch.label_tests, reference_of(model.predictor)[1]
+    return past.LateResult(
+        label_metrics(tests) if tests else {},
+        {past.VERDICT_TAG: batch.verdict} | _sketch(tests),
+        batch.source,
+        partial(revised_chapters, batch, target, model_name(model)),
+    )
+
+
+def _sketch(tests: LabelTests | None) -> dict[str, str]:
+    return {past.SKETCH_TAG: " ".join(map(str, tests.loss.measurement.sketch))} if tests else {}
 
 
 def show_history(model: Model, history: History | None, now: Entry | None = None) -> Chapter:

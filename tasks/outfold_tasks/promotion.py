@@ -33,9 +33,10 @@ def read_arrival(settings: LifecycleSettings, champion: Model | None) -> Lifecyc
         check_comparable(target, settings)
     schema, tables = champion.schema if champion else None, {}
     queries = settings.archive_query, settings.query, settings.labels_query
+    unlabelled = {"optional": (settings.target, *settings.also)}
     for role, query in zip(("archive", "data", "labels"), queries, strict=True):
         if source := getattr(settings, role):
-            reading = settings.part(ReadSettings).model_copy(update={"query": query})
+            reading = settings.part(ReadSettings).model_copy(update={"query": query, **unlabelled})
             tables[role] = table = read_source(source, reading, schema)
             # Further columns add their formats. A blank column has none to give.
             filled = {n: form for n, form in table.schema.columns.items() if table.frame[n].count()}

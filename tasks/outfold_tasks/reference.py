@@ -43,7 +43,7 @@ def remember_rows(
         for name, column in trained.problem.features.items()
         if table.schema.columns[name].type == "identifier" or is_row_counter(name, column)
     ]
-    return build_reference(trained, importance, seed, identifiers)
+    return build_reference(trained, importance, seed, identifiers, table.frame)
 
 
 @stage("Looking for the worst slice")
@@ -59,4 +59,4 @@ def judge_ahead(predictor: ServedPredictor, batch: Table, seed: int) -> list[Cha
     found = monitor_model(
         predictor, batch.frame, known_labels(batch, target), VerdictSettings(seed=seed)
     )
-    return monitoring_chapters(found, target)
+    return monitoring_chapters(found, target, "this model")

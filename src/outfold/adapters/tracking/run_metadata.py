@@ -9,6 +9,7 @@ from outfold.adapters.run.summary import findings_of
 from outfold.adapters.tracking.runs import as_markdown
 from outfold.analysis.drift.sampling import Sample
 from outfold.core.errors import listing
+from outfold.core.findings import Finding
 from outfold.data.table import Table
 from outfold.report.blocks import Chapter
 
@@ -32,6 +33,14 @@ def describe_tables(flow: str, tables: Sequence[Table | Sample]) -> list[dict[st
     ]
 
 
+def description_tags(verdict: Sequence[str], findings: Sequence[Finding]) -> dict[str, str]:
+    raised = [finding for finding in findings if finding.raised]
+    return {
+        "outfold.warnings": ",".join(sorted({finding.code for finding in raised})) or "none",
+        "mlflow.note.content": as_markdown([*verdict, *(f"Warning: {f.message}" for f in raised)]),
+    }
+
+
 def fill_record(record: RunRecord, chapters: Sequence[Chapter], summary: Mapping[str, Any]) -> None:
     raised = [finding for finding in findings_of(chapters) if finding.raised]
     if failed := summary["failed_gates"]:
@@ -45,14 +54,8 @@ def fill_record(record: RunRecord, chapters: Sequence[Chapter], summary: Mapping
         }
         record.tags |= chapter.tags
     record.metrics |= {"warnings": len(raised), "seconds": time.time() - record.started}
-    description = [*summary["verdict"], *(f"Warning: {finding.message}" for finding in raised)]
-    record.tags |= {
-        "outfold.gates": "failed" if failed else "passed",
-        "outfold.warnings": ",".join(sorted({finding.code for finding in raised})) or "none",
-        "mlflow.note.content": as_markdown(
-            [record.failure, *description] if record.failure else description
-        ),
-    }
+    record.tags["outfold.gates"] = "failed" if failed else "passed"
+    record.tags |= description_tags([*filter(None, [record.failure]), *summary["verdict"]], raised)
     record.candidates = [
         {
             "name": entry["model"],

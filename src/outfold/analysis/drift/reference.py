@@ -8,25 +8,28 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from outfold.analysis.drift.backtest import period_scores
 from outfold.analysis.drift.binning import BinnedTable, Distortion, rank_scores
 from outfold.analysis.drift.design_effect import DesignEffect, RowDependence
 from outfold.analysis.drift.joint_tests import classifier_two_sample_test
-from outfold.analysis.drift.sampling import halves
+from outfold.analysis.drift.sampling import halves, stacked_column
 from outfold.analysis.drift.synthetic import sorted_columns, synthesise
 from outfold.analysis.drift.synthetic_targets import draw_targets
 from outfold.analysis.drift.time_columns import time_order
 from outfold.core.arrays import Floats, Ints
 from outfold.core.disclosure import MIN_ROWS, secret_generator
 from outfold.core.metrics import Metric, Score
-from outfold.core.problem import Target
+from outfold.core.problem import Problem, Target
 from outfold.core.stats import sample_positions
 from outfold.core.storage import storable
+from outfold.data.structure.groups import group_codes
 from outfold.data.structure.times import is_sorted
 
 if TYPE_CHECKING:
     from outfold.learn.trained import TrainingResult
 
 _MAX_CELLS = 600_000  # bounds the size of the model folder
+_MIN_LEARNT = 1_500  # rows with a target that the sample keeps, however many have none
 # A smaller error in a correlation is no step toward an alarm, which needs 0.2 by default.
 _MIN_ERROR = 0.03
 # Bounds on the time and on the size of the model. The largest errors are corrected.
@@ -60,6 +63,8 @@ class Reference:
     score: Score
     payoff: Floats | None
     costs: Floats | None
+    # Under time, the real held-out scores by period: see `period_scores`.
+    backtest: tuple[Floats, ...] = ()
 
     def metric(self, target: Target) -> Metric:
         return replace(target.metric(self.score.metric), payoff=self.payoff, costs=self.costs)
@@ -70,26 +75,40 @@ def build_reference(
     importance: dict[str, float],
     seed: int = 0,
     identifiers: Collection[str] = (),
+    table: pd.DataFrame | None = None,
 ) -> Reference:
-    """`identifiers` are features to leave out. Without `importance`, all columns count alike."""
+    """`identifiers` are features to leave out. Without `importance`, all columns count alike.
+
+    `table` is the whole training table. Its rows that were not learnt from, as for lack of a
+    target, belong in the reference too, since a later batch will hold their like.
+    """
     problem, folds = trained.problem, trained.folds
     group, time = folds.group_column, folds.time_column
     names = [name for name in problem.features if name != group and name not in identifiers]
     most = int(np.clip(_MAX_CELLS // (len(names) + problem.target.outputs), 1_500, 20_000))
     rows, duration = _sample(trained, most, seed), 0.0
+    frame = pd.concat([problem.features.take(rows), problem.context.take(rows)], axis=1)
+    frame = frame[list(dict.fromkeys([*names, *filter(None, (group, time))]))]
+    if table is not None and len(table) > len(problem):
+        rows, frame = _with_unused_rows(problem, rows, frame, table, most, seed)
     if time is not None:
-        times = (problem.features if time in problem.features else problem.context)[time]
-        order, duration = time_order(times.take(rows))
-        rows = rows[order]
-    binned = BinnedTable.of(problem.features[names].take(rows), MIN_ROWS)
-    generator = secret_generator(seed, problem.y[rows], binned.codes)
-    targets = pd.factorize(problem.y[rows])[0] if problem.target.classes else problem.y[rows]
+        order, duration = time_order(frame[time])
+        rows, frame = rows[order], frame.take(order)
+    binned = BinnedTable.of(frame[names], MIN_ROWS)
+    known = problem.y[rows[rows >= 0]]
+    generator = secret_generator(seed, known, binned.codes)
+    targets = pd.factorize(known)[0] if problem.target.classes else known
     if time is None and is_sorted(targets) and not sorted_columns(binned).any():
         # A record's place in the file would tell the target of the rows that it stands for.
         order = generator.permutation(len(rows))
-        rows, binned = rows[order], replace(binned, codes=binned.codes[order])
+        rows, frame = rows[order], frame.take(order)
+        binned = replace(binned, codes=binned.codes[order])
     grouped = folds.kind != "time"
-    units = pd.factorize(folds.units[rows] if grouped else rows)[0].astype(np.int32)
+    units = np.where(rows < 0, rows, folds.units[rows.clip(0)]) if grouped else rows
+    if group is not None and rows.min() < 0:
+        of_group = pd.Series(units).groupby(group_codes(frame[group])).transform("max")
+        units = np.where(rows < 0, of_group, units)
+    units = pd.factorize(units)[0].astype(np.int32)
 
     among_scored = np.searchsorted(trained.scored, rows).clip(max=len(trained.scored) - 1)
     scored = np.flatnonzero(trained.scored[among_scored] == rows)
@@ -115,7 +134,7 @@ def build_reference(
         drawn = drawn.clip(y.min(), y.max())
     return Reference(
         records=replace(synthetic, time=time, duration=duration, distortion=distortion),
-        rows=len(problem),
+        rows=len(problem if table is None else table),
         units=units,
         grouped=grouped,
         group=group,
@@ -126,6 +145,7 @@ def build_reference(
         score=_unweighted_score(trained),
         payoff=trained.metric.payoff,
         costs=trained.metric.costs,
+        backtest=() if time is None else period_scores(trained.metric, y, held_out),
     )
 
 
@@ -146,6 +166,21 @@ def _sample(trained: "TrainingResult", most: int, seed: int) -> Ints:
     if count > most and len(trained.scored) < count / 3 and trained.folds.kind == "random":
         return trained.scored[sample_positions(len(trained.scored), most, seed)]
     return sample_positions(count, most, seed)
+
+
+def _with_unused_rows(
+    problem: Problem, rows: Ints, frame: pd.DataFrame, table: pd.DataFrame, most: int, seed: int
+) -> tuple[Ints, pd.DataFrame]:
+    """The sample with the table's other rows in their share, in file order and numbered below 0."""
+    unused = np.setdiff1d(np.arange(len(table)), problem.rows - 1)
+    share = min(len(rows) / len(problem), max(most / len(table), _MIN_LEARNT / len(problem)))
+    kept = sample_positions(len(rows), round(share * len(problem)), seed)
+    unused = unused[sample_positions(len(unused), min(round(share * len(unused)), most), seed)]
+    rows, others = rows[kept], table.take(unused).reindex(columns=frame.columns)
+    parts = [part.reset_index(drop=True) for part in (frame.take(kept), others)]
+    both = pd.DataFrame({name: stacked_column(parts, name) for name in frame})
+    order = np.argsort(np.append(problem.rows[rows] - 1, unused))
+    return np.append(rows, -1 - unused)[order], both.take(order)
 
 
 def _distortion(

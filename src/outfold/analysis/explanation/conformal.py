@@ -45,6 +45,8 @@ class ConformalPredictor:
     constant_width: float | None = None
     # The class of each score. Older models have none, and one limit for all classes.
     labels: Ints | None = None
+    # Under time, the factor by which intervals are widened for change from period to period.
+    widening: float = 1.0
 
     def columns(
         self, features: pd.DataFrame, predictions: Floats, level: float
@@ -64,7 +66,7 @@ class ConformalPredictor:
         return {"prediction_set": sets}
 
     def bounds(self, predictions: Floats, scales: Floats, level: float) -> tuple[Floats, Floats]:
-        reach = self.limit(level) * scales
+        reach = self.limit(level) * self.widening * scales
         low = np.maximum(predictions - reach, np.minimum(self.floor, predictions))
         return low, predictions + reach
 

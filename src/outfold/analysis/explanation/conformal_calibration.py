@@ -16,6 +16,10 @@ from outfold.learn.trained import TrainingResult
 REPORTED_LEVEL = 0.9
 # These bound the stored scores, and the cost of cross-fitting the error scale.
 _MAX_ROWS, _ROWS_OF_A_CLASS, _MAX_COLUMNS, _BLOCKS = 20_000, 500, 80, 4
+_LATEST_FOLDS = 3  # earlier folds' models had too few rows to be like the delivered one
+_MIN_FOLD_ROWS = 50  # with fewer, a fold's quantile is mostly noise
+# A quarter of the misses is kept in reserve for change that no period of the backtest showed.
+_MIN_LEVEL_UNDER_TIME = 0.925
 
 
 def calibrate_conformal(trained: TrainingResult, seed: int = 0) -> ConformalPredictor:
@@ -58,6 +62,8 @@ def _for_numbers(
     conformal = ConformalPredictor(problem.target, np.sort(errors / unseen), spread, floor)
     if not conformal.supports(REPORTED_LEVEL):
         return conformal
+    if trained.folds.time_column is not None:
+        conformal = replace(conformal, widening=_widening(trained, rows, errors / unseen))
     low, high = conformal.bounds(predictions, unseen, REPORTED_LEVEL)
     constant = replace(conformal, scores=np.sort(errors))
     plain_low, plain_high = constant.bounds(predictions, np.ones(len(y)), REPORTED_LEVEL)
@@ -69,6 +75,17 @@ def _for_numbers(
         coverage=_coverage((low <= y) & (y <= high), high - low, parts, np.ones(len(y))),
         constant_width=float(np.mean(plain_high - plain_low)),
     )
+
+
+def _widening(trained: TrainingResult, rows: Ints, scores: Floats) -> float:
+    """Later rows are not exchangeable with the held-out ones, so pooled scores promise too much.
+
+    The intervals are widened until they would have held in each of the latest periods.
+    """
+    latest = [scores[among(rows, test)] for _, test in trained.folds.splits[-_LATEST_FOLDS:]]
+    needed = [np.quantile(each, REPORTED_LEVEL) for each in latest if len(each) >= _MIN_FOLD_ROWS]
+    pooled, least = np.quantile(scores, [REPORTED_LEVEL, _MIN_LEVEL_UNDER_TIME])
+    return float(max([least, *needed]) / pooled) if pooled else 1.0
 
 
 def _blocks(trained: TrainingResult, rows: Ints) -> Ints:

@@ -1,6 +1,7 @@
-"""Tests that need a batch's labels: the realised score, concept drift and label shift."""
+"""Tests that need a batch's labels: the realised loss, concept drift and label shift."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -11,7 +12,12 @@ from outfold.analysis.drift.design_effect import DesignEffect, RowDependence
 from outfold.analysis.drift.importance_weighting import effective_rows
 from outfold.analysis.drift.reference import Reference
 from outfold.analysis.monitoring.expected_score import Estimate, ScoredBatch, estimate_score
-from outfold.analysis.monitoring.relative_loss import RelativeLoss
+from outfold.analysis.monitoring.realised_loss import (
+    MIN_LABELS,
+    Measurement,
+    RealisedLoss,
+    judge_loss,
+)
 from outfold.core.arrays import Floats
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
@@ -20,23 +26,28 @@ from outfold.core.problem import Target
 from outfold.core.rounding import number, percent
 from outfold.core.settings.analysis import VerdictSettings
 
-MIN_LABELS = 20  # fewer give no usable standard error
-
 
 @dataclass(frozen=True)
 class LabelTests:
-    rows: int
-    realised: Score
-    # The estimate for the rows that have labels, which need not be all.
-    expected: Score
-    rise: float
-    harmful: bool
-    # Whether the labels are enough to rule harm out.
-    safe: bool
-    # `concept_drift` and, for classes, `label_shift`.
+    loss: RealisedLoss
+    # The estimate for the rows that have labels, which need not be all. None if it says too little.
+    expected: Score | None
+    # `concept_drift` and, for classes, `label_shift`, if there are labels enough for them.
     findings: list[Finding]
     # For classes, three rows of shares: in training, predicted and realised.
     shares: Floats | None
+
+    @property
+    def rows(self) -> int:
+        return self.loss.measurement.rows
+
+    @property
+    def rise(self) -> float:
+        return self.loss.measurement.rise
+
+    @property
+    def realised(self) -> Score:
+        return self.loss.score
 
 
 def run_label_tests(
@@ -47,10 +58,11 @@ def run_label_tests(
     settings: VerdictSettings,
     level: float,
     estimate: Estimate | None = None,
+    earlier: Sequence[Measurement] = (),
 ) -> LabelTests | None:
-    """`y` is NaN for a row without a label. None if there are too few to tell anything."""
+    """`y` is NaN for a row without a label. None if the labels give no score."""
     labelled = np.flatnonzero(~np.isnan(y))
-    if len(labelled) < MIN_LABELS:
+    if not len(labelled):
         return None
     if estimate is None or len(labelled) < len(y):
         batch = batch.take(labelled)
@@ -58,28 +70,37 @@ def run_label_tests(
     y = y[labelled].astype(int if target.classes else float)
     n, m = len(reference.y), len(y)
     dependence = batch.dependence.among(reference.scored)
-    relative = RelativeLoss(reference.metric(target), reference.score)
-    rise = relative.rise(relative.metric.score(y, batch.predictions))
-
-    own = relative.replicates(y, batch.predictions, [np.ones(m)], settings.seed).std()
-    usual = relative.replicates(reference.y, reference.held_out, [np.ones(n)], settings.seed).var()
-    # Against the training score, a batch that happens to lack large errors must not look precise.
-    against = np.sqrt((max(own**2, usual * n / m) + usual) * estimate.design_effect)
     level, shares = level / 3, None  # shared by the loss, concept drift and label shift
-    findings = [_concept_drift(reference, target, batch, y, estimate, dependence, settings, level)]
-    if target.classes:
+    findings = []
+    if m >= MIN_LABELS:
+        findings = [
+            _concept_drift(reference, target, batch, y, estimate, dependence, settings, level)
+        ]
+    signalled = any(finding.raised for finding in findings)
+    signalled |= estimate.rise >= max(settings.tolerance, 2 * estimate.error)
+    loss = judge_loss(estimate.spread, batch, y, settings, level, signalled, earlier)
+    if loss is None:
+        return None
+    if findings and loss.outcome != "usual":
+        findings = [_unexplained(findings[0], settings.tolerance)]
+    if findings and target.classes:
         classes = np.arange(target.outputs)
         ours, theirs = ((side[:, None] == classes).astype(np.float32) for side in (reference.y, y))
         shares = np.array([s.mean(axis=0, dtype=float) for s in (ours, batch.predictions, theirs)])
         effect = dependence.design_effect(ours, theirs)
         findings.append(_label_shift(target, shares, n, m, effect, settings.min_shift, level))
-    # A rise that another test has signalled needs only the usual one-sided 5% level.
-    signalled = findings[0].raised or estimate.rise >= max(settings.tolerance, 2 * estimate.error)
-    needed = -special.ndtri(0.05 if signalled else level)
-    harmful = bool(rise >= max(settings.tolerance, needed * against))
-    safe = bool(rise + 1.64 * against < 2 * settings.tolerance)
-    realised = relative.score(rise, own * np.sqrt(estimate.design_effect))
-    return LabelTests(m, realised, estimate.score, rise, harmful, safe, findings, shares)
+    return LabelTests(loss, estimate.shown, findings, shares)
+
+
+def _unexplained(concept_drift: Finding, tolerance: float) -> Finding:
+    """A test that was too weak to explain a high loss has not passed."""
+    if concept_drift.raised or (surplus := concept_drift.value or 0) < tolerance:
+        return concept_drift
+    message = (
+        f"The loss is {percent(surplus)} above that of similar training rows. They are too few, or "
+        "too alike, to tell whether the way that the target follows from the features has changed."
+    )
+    return replace(concept_drift, status="not_run", message=message)
 
 
 def _concept_drift(
@@ -116,10 +137,12 @@ def _concept_drift(
     # Half of the chance goes to the loss, which any change that matters must raise.
     p_values = np.minimum(2 * p_values * np.append(1, np.full(len(shifts) - 1, len(shifts) - 1)), 1)
     large = np.append(shifts[0] >= settings.tolerance, np.abs(shifts[1:]) >= settings.min_shift)
+    # Errors that have lost a bias of the held-out ones, as a model's own rows have, are no drift.
+    large[1:] &= np.abs(scores[n:, 1:].mean(axis=0)) >= np.abs(shifts[1:]) / 2
     raised = (p_values <= level) & large
     surplus, first = float(shifts[0]), 1 + errors.shape[1]
     if not raised.any():
-        message = "The errors are like those on similar training rows: the relation still holds."
+        message = "The errors differ from those on similar training rows by no more than chance."
         return Finding("concept_drift", "passed", message, value=surplus)
 
     way = "above" if surplus > 0 else "below"

@@ -7,24 +7,23 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.monitoring.concept_drift import MIN_LABELS, LabelTests, run_label_tests
+from outfold.analysis.monitoring.concept_drift import LabelTests, run_label_tests
 from outfold.analysis.monitoring.expected_score import ScoredBatch
 from outfold.analysis.monitoring.labels import MAX_UNCLEAR, NO_ID, Labels
 from outfold.analysis.monitoring.models import reference_of
-from outfold.analysis.monitoring.relative_loss import score_text
+from outfold.analysis.monitoring.realised_loss import Measurement
 from outfold.analysis.monitoring.verdict import (
     Monitoring,
-    Verdict,
     alpha_of_labels,
     verdict_finding,
     verdict_with_labels,
 )
+from outfold.analysis.monitoring.verdict_text import Verdict, labels_text, verdict_text
 from outfold.analysis.predictor import MAIN, SAME_PERIOD, ServedPredictor
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
-from outfold.core.rounding import metric_label, number
 from outfold.core.settings.analysis import VerdictSettings
 from outfold.core.storage import storable
 
@@ -34,12 +33,7 @@ _MIN_DECISIVE = 5
 _UNCHANGED = 0.8
 MAX_DETAILED = 3  # a table may label a year of batches, and only the worst are described
 # From the mildest to the worst.
-_VERDICTS = {
-    "none": "show no drift",
-    "harmless": "show harmless drift",
-    "unknown": "do not rule out harm",
-    "harmful": "show harmful drift",
-}
+_VERDICTS = ("none", "harmless", "unknown", "harmful")
 
 
 @storable("stored_batch")
@@ -75,22 +69,20 @@ class StoredBatch:
 @dataclass(frozen=True)
 class Relabelled:
     name: str
-    batch: StoredBatch
     label_tests: LabelTests | None
     verdict: Verdict
     training: Score
+    # Where the labels came from.
+    source: str
+    # The batch with its labels, if they are other than it had.
+    changed: StoredBatch | None = None
 
     @property
     def finding(self) -> Finding:
-        message = f"{self.name} has under {MIN_LABELS} labels so far, so it stays {self.verdict!r}."
-        if tests := self.label_tests:
-            message = (
-                f"The labels of {self.name} {_VERDICTS[self.verdict]}: "
-                f"{metric_label(self.training.metric)} {score_text(tests.realised)}, against "
-                f"{number(self.training.value)} in training and {number(tests.expected.value)} "
-                "expected."
-            )
-        return verdict_finding(self.verdict, message)
+        evidence = f"Its labels so far give no {self.training.metric}."
+        if self.label_tests:
+            evidence = labels_text(self.verdict, self.label_tests, self.training, self.source)
+        return verdict_finding(self.verdict, f"{self.name}: {verdict_text(self.verdict, evidence)}")
 
 
 @dataclass(frozen=True)
@@ -104,7 +96,7 @@ class DelayedLabels:
     @property
     def ranked(self) -> list[Relabelled]:
         """The worst verdict first, and among equals the latest batch."""
-        return sorted(self.batches, key=lambda each: list(_VERDICTS).index(each.verdict))[::-1]
+        return sorted(self.batches, key=lambda each: _VERDICTS.index(each.verdict))[::-1]
 
     @property
     def detailed(self) -> list[tuple[str, LabelTests]]:
@@ -177,19 +169,21 @@ def relabel(
     batch: StoredBatch,
     labels: Labels,
     settings: VerdictSettings,
+    source: str,
+    earlier: Sequence[Measurement] = (),
 ) -> Relabelled | None:
     """The batch tested on all its labels so far; None if none of these is its own."""
     given = labels.of(batch.ids)
     if np.isnan(given).all():
         return None
     y = np.where(np.isnan(given), batch.y, given)
-    if not np.array_equal(y, batch.y, equal_nan=True):
+    if changed := not np.array_equal(y, batch.y, equal_nan=True):
         batch = replace(batch, y=y, instalments=batch.instalments + 1)
     level = alpha_of_labels(settings.false_alarms, batch.number, batch.instalments)
     reference, target = reference_of(predictor, SAME_PERIOD if batch.same_period else MAIN)
-    tests = run_label_tests(reference, target, batch.scored, y, settings, level)
+    tests = run_label_tests(reference, target, batch.scored, y, settings, level, earlier=earlier)
     verdict = verdict_with_labels(batch.verdict, tests, len(y))
-    return Relabelled(name, batch, tests, verdict, reference.score)
+    return Relabelled(name, tests, verdict, reference.score, source, batch if changed else None)
 
 
 def _unambiguous(matches: pd.DataFrame) -> pd.DataFrame:

@@ -21,7 +21,7 @@ from outfold.analysis.drift.importance_weighting import (
 from outfold.analysis.drift.reference import Reference
 from outfold.analysis.drift.trees import batch_log_odds, fit_trees, tree_matrix
 from outfold.analysis.monitoring.counterfactual import added_loss
-from outfold.analysis.monitoring.relative_loss import RelativeLoss
+from outfold.analysis.monitoring.loss_spread import LossSpread, loss_spread
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Score
 from outfold.core.problem import Target
@@ -29,6 +29,11 @@ from outfold.core.stats import Z_95, sample_positions
 from outfold.core.storage import storable
 
 _MIN_ROWS_TO_LEARN, _MAX_ROWS_TO_LEARN = 50, 5_000  # fewer teach trees nothing; more cost time
+# With a larger standard error, as a share of the loss, the ends of an interval are a factor of 20
+# apart, or 4.5 in RMSE. That is no estimate.
+_MAX_ERROR = 0.75
+_MIN_LOSS = 0.5  # as a share of the claim; a smaller loss is low enough however it errs
+_BLOCKS = 16  # of time, for a bootstrap: long ones, yet enough of them to vary
 
 
 @storable("scored_batch")
@@ -56,8 +61,12 @@ class ScoredBatch:
 class Estimate:
     # Its interval is for the score that this batch's labels would give.
     score: Score
-    # The expected loss over the training loss, less 1, and its standard error.
+    # Whether that interval is narrow enough to tell anything.
+    informative: bool
+    # The expected loss over the training loss, less 1.
     rise: float
+    # Its standard errors: as an estimate for these rows, and as a sign of more than a chance mix.
+    own_error: float
     error: float
     # The part of the rise that comes from missing values, unseen levels and ignored columns.
     added_loss: float
@@ -65,9 +74,13 @@ class Estimate:
     weights: Floats
     # The share of the batch that is unlike almost every training row.
     unmatched: float
-    # Of a comparison of losses.
-    design_effect: float
+    # How this batch's loss would vary if nothing were wrong.
+    spread: LossSpread
     effective_rows: float
+
+    @property
+    def shown(self) -> Score | None:
+        return self.score if self.informative else None
 
 
 def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, seed: int) -> Estimate:
@@ -88,7 +101,8 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     slack[0] = 0.01
     weights = entropy_balancing(summaries[:n], summaries[n:].mean(axis=0), slack)
 
-    relative = RelativeLoss(reference.metric(target), reference.score)
+    spread = loss_spread(reference, target, dependence, m, seed)
+    relative = spread.relative
     plain, matched = (
         1 + relative.rise(relative.metric.score(reference.y, reference.held_out, each))
         for each in (np.ones(n), weights)
@@ -102,27 +116,35 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     rise = shift + added.mean()
 
     design_effect = float(dependence.design_effect(learnt[:n, None], learnt[n:, None]).factor[0])
-    of_losses = dependence.expected_factor(np.sqrt(losses), m)
+    blocks = np.arange(n) * _BLOCKS // n if spread.cuts else None
     draws = relative.replicates(reference.y, reference.held_out, [np.ones(n), weights], seed)
-    of_reference = np.var(draws[:, 1] - (1 + shift) * draws[:, 0]) * of_losses
+    of_labels = np.var(draws[:, 1]) * effective_rows(weights) / m * spread.design_effect
+    if blocks is not None:
+        both = [np.ones(n), weights]
+        draws = relative.replicates(reference.y, reference.held_out, both, seed, blocks)
+    of_reference = np.var(draws[:, 1] - (1 + shift) * draws[:, 0]) * spread.design_effect
     # A bootstrap sees no error in weights that rest on a row or two.
     of_reference += ((1 + shift) / effective_rows(weights)) ** 2
     learnt = learnt / max(learnt[:n].mean(), 1e-300)
     of_mix = max(learnt[:n].var(), (learnt[n:] + added).var()) / m * design_effect
-    of_labels = np.var(draws[:, 1]) * effective_rows(weights) / m * of_losses
     half_width = abs(relative.rise(reference.score.high) - relative.rise(reference.score.low)) / 2
-    of_training = np.nan_to_num((1 + shift) * half_width / Z_95) ** 2
-    spread = np.sqrt(of_reference + of_labels + of_training + (added.mean() / 2) ** 2)
+    of_claim = np.nan_to_num(half_width / Z_95) ** 2
+    if periods := spread.periods():
+        of_claim = spread.of_periods(periods[0]) + spread.claim_variance
+    of_estimate = of_reference + (added.mean() / 2) ** 2 + (1 + shift) ** 2 * of_claim
+    total = float(np.sqrt(of_estimate + of_labels))
     few = int(np.clip(n // 100, 1, 10))  # rows with odds above those of all but a few are unmatched
     return Estimate(
-        score=relative.score(rise, spread),
+        score=relative.score(rise, total),
+        informative=total <= _MAX_ERROR * max(1 + rise, _MIN_LOSS),
         rise=float(rise),
+        own_error=float(np.sqrt(of_reference)),
         error=float(np.sqrt(of_reference + of_mix)),
         added_loss=float(added.mean()),
         weights=weights,
         effective_rows=effective_rows(weights),
         unmatched=float(np.mean(odds[n:] > max(np.sort(odds[:n])[-few], 2))),
-        design_effect=of_losses,
+        spread=spread,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.analysis.drift.reference import Reference
+from outfold.analysis.monitoring.realised_loss import Measurement
 from outfold.analysis.monitoring.verdict import Monitoring, monitor_batch
 from outfold.analysis.predictor import MAIN, ServedPredictor
 from outfold.core.arrays import Floats
@@ -38,6 +39,7 @@ def monitor_model(
     settings: VerdictSettings,
     batch_number: int = 1,
     size: int | None = None,
+    earlier: Sequence[Measurement] = (),
 ) -> Monitoring:
     """Rows are predicted as `predict` does. `y` is NaN for a row without a label."""
     name, rows = max(predictor.route(frame).items(), key=lambda route: len(route[1]))
@@ -47,7 +49,7 @@ def monitor_model(
         frame = frame.take(rows)
     reference, target = reference_of(predictor, name)
     found = monitor_batch(
-        reference, predictor, target, frame, y[rows], settings, batch_number, size
+        reference, predictor, target, frame, y[rows], settings, batch_number, size, earlier
     )
     return replace(found, rows=rows[found.rows], part=name)
 

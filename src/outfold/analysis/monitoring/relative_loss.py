@@ -10,6 +10,8 @@ from outfold.core.rounding import number
 from outfold.core.stats import Z_95, sample_positions
 
 _DRAWS, _MAX_CELLS = 60, 20_000  # they bound the time; only a standard error is needed
+# No batch is cleared unless a loss of this many times the claimed one is ruled out.
+MAX_CLEARED_LOSS = 2
 
 
 @dataclass(frozen=True)
@@ -18,14 +20,14 @@ class RelativeLoss:
     training: Score
 
     @property
-    def _power(self) -> int:
+    def power(self) -> int:
         return 2 if self.metric.name in ("rmse", "mae") else 1
 
     def loss(self, value: float) -> float:
         """What a score falls short of perfection, with errors in the target's units squared."""
         return (
             self.metric.highest - value if self.metric.higher_is_better else value
-        ) ** self._power
+        ) ** self.power
 
     @property
     def unit(self) -> float:
@@ -39,7 +41,7 @@ class RelativeLoss:
     def value(self, rise: float) -> float:
         """The score whose loss is this share above the training loss."""
         loss = self.loss(self.training.value) + rise * self.unit
-        loss = np.sqrt(max(loss, 0)) if self._power == 2 else loss
+        loss = np.sqrt(max(loss, 0)) if self.power == 2 else loss
         value = self.metric.highest - loss if self.metric.higher_is_better else loss
         return float(np.clip(value, self.metric.lowest, self.metric.highest))
 

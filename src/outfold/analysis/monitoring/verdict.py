@@ -1,7 +1,7 @@
 """The verdict on a batch, from its drift tests, its expected score and any labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,19 +17,24 @@ from outfold.analysis.drift.time_columns import find_batch_time_columns, order_m
 from outfold.analysis.monitoring.concept_drift import LabelTests, run_label_tests
 from outfold.analysis.monitoring.counterfactual import relevant_columns, restore
 from outfold.analysis.monitoring.expected_score import Estimate, ScoredBatch, estimate_score
-from outfold.analysis.monitoring.relative_loss import score_text
+from outfold.analysis.monitoring.realised_loss import MIN_LABELS, Measurement
+from outfold.analysis.monitoring.relative_loss import MAX_CLEARED_LOSS
+from outfold.analysis.monitoring.verdict_text import (
+    Verdict,
+    estimate_text,
+    labels_text,
+    verdict_text,
+)
 from outfold.analysis.predictor import MAIN
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
 from outfold.core.problem import Predictor, Target
-from outfold.core.rounding import metric_label, number, percent
+from outfold.core.rounding import percent
 from outfold.core.settings.analysis import VerdictSettings
 from outfold.core.stats import sample_positions
 from outfold.data.structure.duplicates import stacked_duplicate_sets
 from outfold.data.structure.groups import stacked_group_codes
-
-Verdict = Literal["none", "harmless", "harmful", "unknown"]
 
 # How a batch's chance of a false alarm is shared among the kinds of test.
 _COLUMNS_SHARE, _ESTIMATE_SHARE, _LABELS_SHARE = 0.6, 0.1, 0.3
@@ -39,8 +44,7 @@ _FAR_OUTSIDE = 0.02  # more than three standard deviations past their range;
 _UNMATCHED = 0.6  # unlike almost all of them, in the columns together.
 # A smaller batch gets a verdict against it only if a test of drift agrees.
 _MIN_ROWS = 20
-_VAGUE = 0.5  # an estimate with a larger standard error, as a share of the loss, says little
-_RETRAIN = "train again on rows like these"
+_ONE_SIDED = 1.64  # standard errors, for a 95% bound
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ class Monitoring:
     batch_number: int
     # The part of the predictor whose reference was used.
     part: str = MAIN
+    # Where the labels came from.
+    label_source: str = "the batch"
 
     @property
     def finding(self) -> Finding:
@@ -111,10 +117,12 @@ def monitor_batch(
     settings: VerdictSettings | None = None,
     batch_number: int = 1,
     size: int | None = None,
+    earlier: Sequence[Measurement] = (),
 ) -> Monitoring:
     """`batch` is typed as the training features were; `y` is NaN for a row without a label.
 
-    If the batch is a sample, `size` is the length of the whole.
+    If the batch is a sample, `size` is the length of the whole. `earlier` are the model's labelled
+    batches before this one.
     """
     settings, size = settings or VerdictSettings(), size or len(batch)
     if not len(batch):
@@ -164,7 +172,7 @@ def monitor_batch(
         comparison, estimate, bool(beyond), settings.tolerance, level * _ESTIMATE_SHARE
     )
     level = alpha_of_labels(settings.false_alarms, batch_number, 1)
-    label_tests = run_label_tests(reference, target, scored, y, settings, level, estimate)
+    label_tests = run_label_tests(reference, target, scored, y, settings, level, estimate, earlier)
     return Monitoring(
         verdict_with_labels(verdict, label_tests, len(y)),
         verdict,
@@ -191,11 +199,11 @@ def verdict_with_labels(verdict: Verdict, label_tests: LabelTests | None, rows: 
     """Labels overrule an estimate, but only clear a batch if they cover most of it."""
     if label_tests is None:
         return verdict
-    if label_tests.harmful:
-        return "harmful"
+    if (outcome := label_tests.loss.outcome) != "usual":
+        return "harmful" if "harmful" in (outcome, verdict) else "unknown"
     if verdict == "none":
         return "harmless" if any(finding.raised for finding in label_tests.findings) else "none"
-    return "harmless" if label_tests.safe and label_tests.rows >= rows / 2 else verdict
+    return "harmless" if label_tests.rows >= max(rows / 2, MIN_LABELS) else verdict
 
 
 def _verdict(
@@ -208,6 +216,11 @@ def _verdict(
     enough = comparison.shifted or comparison.batch_rows >= _MIN_ROWS
     if enough and estimate.rise >= max(tolerance, needed * estimate.error):
         return "harmful"
+    most = 1 + estimate.rise + _ONE_SIDED * estimate.own_error
+    doubtful = most >= max(MAX_CLEARED_LOSS, 1 + tolerance) or not estimate.informative
+    # Rows that are like the training rows need no estimate to vouch for them.
+    if doubtful and (comparison.shifted or (enough and comparison.masked)):
+        return "unknown"
     return "harmless" if comparison.shifted else "none"
 
 
@@ -242,38 +255,16 @@ def _share_beyond(column: ColumnDrift, cells: pd.Series) -> float:
     return float(share) if share >= 2 * _OUTSIDE and len(cells) >= _MIN_ROWS else 0.0
 
 
-def _verdict_text(monitoring: Monitoring) -> str:
-    estimate, label_tests = monitoring.estimate, monitoring.label_tests
-    label = metric_label(estimate.score.metric)
-    against = f"against {number(monitoring.reference.score.value)} in training"
-    score = f"Expect {label} {score_text(estimate.score)}, {against}."
-    if estimate.error > _VAGUE:
-        score += " Too few training rows are like these for that to say much."
-    if label_tests is not None:
-        score = (
-            f"The labels give {label} {score_text(label_tests.realised)}, "
-            f"{against} and {number(label_tests.expected.value)} expected."
-        )
-    drifted = monitoring.comparison.drifted
-    moved = f" in {listing(drifted, 4)}" if drifted else ""
-    match monitoring.verdict:
-        case "none":
-            return f"No drift beyond chance. {score}"
-        case "harmless":
-            return f"Harmless drift{moved}. {score}"
-        case "harmful":
-            return f"Harmful drift{moved}. {score} Mend the data, or {_RETRAIN}."
-    if monitoring.beyond:
-        name, share = max(monitoring.beyond.items(), key=lambda item: item[1])
-        where = f"{percent(share)} of the batch lies beyond the training rows in {name!r}"
-    else:
-        where = f"{percent(estimate.unmatched)} of the batch is unlike nearly all training rows"
-    if label_tests is not None:
-        return (
-            f"Unknown: {where}, and its {label_tests.rows:,} labels do not rule out harm. {score} "
-            f"Check the data, or {_RETRAIN}."
-        )
-    return (
-        f"Unknown: {where}, so the expected score ({number(estimate.score.value)}) may be far off. "
-        "Check the data, or get labels for some of these rows."
-    )
+def _verdict_text(found: Monitoring) -> str:
+    verdict, estimate, claimed = found.verdict, found.estimate, found.reference.score
+    if found.label_tests is not None:
+        evidence = labels_text(verdict, found.label_tests, claimed, found.label_source)
+        return verdict_text(verdict, evidence, found.comparison.drifted)
+    beyond = ""
+    if found.beyond:
+        name, share = max(found.beyond.items(), key=lambda item: item[1])
+        beyond = f"{percent(share)} of the batch lies beyond the training rows in {name!r}"
+    elif verdict == "unknown" and estimate.unmatched >= _UNMATCHED:
+        beyond = f"{percent(estimate.unmatched)} of the batch is unlike nearly all training rows"
+    evidence = estimate_text(verdict, estimate.shown, claimed, beyond)
+    return verdict_text(verdict, evidence, found.comparison.drifted)

@@ -28,7 +28,7 @@ Reason = Literal["no_champion", "harmful", "unknown", "due"]
 _REASONS = {
     "no_champion": "There was no champion",
     "harmful": "The drift is harmful",
-    "unknown": "The batch lies beyond the champion's training rows",
+    "unknown": "Harm to the champion is not ruled out",
     "due": "Retraining is due",
 }
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.monitoring.concept_drift import MIN_LABELS
 from outfold.analysis.monitoring.models import reference_of
+from outfold.analysis.monitoring.realised_loss import MIN_LABELS
 from outfold.analysis.monitoring.row_digests import Mask, RowSet, take_rows
 from outfold.analysis.predictor import ServedPredictor
 from outfold.analysis.promotion.inputs import LifecycleInputs
@@ -23,6 +23,7 @@ MIN_NEW = 2 * MIN_LABELS
 _MAX_HELD_OUT = 100_000  # bounds the time of the jackknife
 # With fewer groups than this, a verdict is about these groups, so their rows count singly.
 _MIN_GROUPS = 10
+_MAX_UNLABELLED_RUN = 0.01  # of the training rows; more in a row are a batch of their own
 
 
 @dataclass(frozen=True)
@@ -129,14 +130,14 @@ def challenger_rows(
     table = take_rows(merged.table, labelled)
     time = table.find(settings.time, "--time") if settings.time else None
     rows = in_window(len(table), table.frame[time] if time else None, settings.span)
-    window = take_rows(table, rows)
     if champion is None:
-        return ChallengerRows(len(rows), True, with_own_levels(window))
+        return ChallengerRows(len(rows), True, _training_table(merged.table, labelled, rows))
 
     recent = (merged.in_batch | merged.delayed)[labelled]
     new = recent if trained is None else ~trained.holds(table.frame)
     if tried is not None:  # or trying often enough would always win
         new = new & ~tried.holds(table.frame)
+    window = take_rows(table, rows)
     reference, frame = reference_of(champion)[0], window.frame
     group = table.find(settings.group, "--group") if settings.group else reference.group
     holdout = split_holdout(
@@ -152,5 +153,19 @@ def challenger_rows(
     counted = ChallengerRows(int(new[rows].sum()), trained is not None)
     if holdout is None:
         return counted
-    training, held_out = (take_rows(window, each) for each in (holdout.training, holdout.held_out))
-    return replace(counted, training=with_own_levels(training), held_out=(held_out, holdout.units))
+    training = _training_table(merged.table, labelled, rows[holdout.training])
+    held_out = take_rows(window, holdout.held_out), holdout.units
+    return replace(counted, training=training, held_out=held_out)
+
+
+def _training_table(table: Table, labelled: Ints, chosen: Ints) -> Table:
+    """The chosen ones of the labelled rows, each with any few unlabelled rows that follow it.
+
+    Those are rows that never get a label, such as cancelled orders, and the drift reference needs
+    them. A long run is a batch that awaits its labels, which the model cannot speak for.
+    """
+    following = np.diff(labelled, append=len(table)) - 1
+    following[following >= max(MIN_NEW, _MAX_UNLABELLED_RUN * len(chosen))] = 0
+    sizes = following[chosen] + 1
+    starts = np.repeat(labelled[chosen] - (np.cumsum(sizes) - sizes), sizes)
+    return with_own_levels(take_rows(table, starts + np.arange(sizes.sum())))

@@ -1,7 +1,8 @@
-"""The promotion rule: a paired non-inferiority test of the challenger against the champion.
+"""The promotion rule: a paired test of the challenger against the champion.
 
 A challenger is promoted if it scores better on rows that neither model trained on, and the 95%
-interval of its gain rules out a loss more than `margin`, a share, above the champion's.
+interval of its gain lies above zero. With a `margin` it is a non-inferiority test: the interval
+need only rule out a loss more than that share above the champion's.
 """
 
 from dataclasses import dataclass, replace

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from outfold.core.errors import InputError, listing
 from outfold.data.limits import check_width
-from outfold.data.names import header_names
+from outfold.data.names import fold, header_names
 from outfold.data.sources.batch import Request
 from outfold.data.sources.folders import parquet_files
 from outfold.data.sources.frames import PandasRestorer
@@ -86,7 +86,10 @@ def _parquet_pieces(files: Sequence[Path], root: Path, request: Request) -> Iter
     size = request.batch_rows(len(schema))
 
     def complete(piece: pa.Table) -> pa.Table:
-        piece = restore(piece).select(schema.names).cast(schema)
+        piece = restore(piece)
+        for absent in set(schema.names) - set(piece.column_names):
+            piece = piece.append_column(absent, pa.nulls(len(piece), schema.field(absent).type))
+        piece = piece.select(schema.names).cast(schema)
         for key in keys:
             same = pa.repeat(pa.scalar(values.get(key), pa.string()), len(piece))
             piece = piece.append_column(key, same)
@@ -104,7 +107,7 @@ def _parquet_pieces(files: Sequence[Path], root: Path, request: Request) -> Iter
 
 
 def _shared_schema(files: Sequence[Path], request: Request) -> pa.Schema:
-    schemas, rows = [], 0
+    schemas, rows, optional = [], 0, set(map(fold, request.settings.optional))
     for file in files:
         with _open(file) as parquet:
             check_width(len(stored := parquet.schema_arrow))
@@ -112,7 +115,8 @@ def _shared_schema(files: Sequence[Path], request: Request) -> pa.Schema:
             restore = PandasRestorer(partial(int, parquet.metadata.num_rows))
             schemas.append(restore(pa.Table.from_batches([], stored)).schema)
             rows += parquet.metadata.num_rows
-        if odd := set(schemas[-1].names) ^ set(schemas[0].names):
+        differing = set(schemas[-1].names) ^ set(schemas[0].names)
+        if odd := {name for name in differing if fold(name) not in optional}:
             raise InputError(
                 f"{files[0].name} and {file.name} do not both have {listing(sorted(odd))}. "
                 "The files of one table need the same columns."

@@ -38,7 +38,7 @@ def history_chapter(entries: Sequence[Entry], metric: str) -> Chapter:
             "first judged (UTC)": [utc_text(entry.started) for entry in entries],
             "verdict": [entry.verdict for entry in entries],
             "drifted columns": values["drifted_columns"],
-            "in training": values["training_score"],
+            "cross-validated": values["training_score"],
             "expected": values["expected_score"],
             "realised": values["realised_score"],
         }
@@ -58,7 +58,7 @@ def _plot(values: pd.DataFrame, metric: str) -> Plot:
     numbers, lines = np.arange(1, len(values) + 1), []
     if (known := values["training_score"].notna().to_numpy()).any():
         claimed = values["training_score"].to_numpy()
-        lines.append(Line(numbers[known], claimed[known], "in training", guide=True))
+        lines.append(Line(numbers[known], claimed[known], "cross-validated", guide=True))
     # One hopeless interval must not flatten every score.
     scores = values.filter(like="_score").stack().dropna()
     margin = max(scores.max() - scores.min(), abs(scores.mean()) / 4)

@@ -30,6 +30,11 @@ def interval_chapters(conformal: ConformalPredictor) -> list[Chapter]:
             if varies
             else ". These rows show no pattern in the size of the errors, so its width is constant."
         )
+    if conformal.widening > 1:
+        text += (
+            f" The errors change from period to period, so it is {conformal.widening - 1:.0%} "
+            "wider than the held-out rows together need, and so covers more of them."
+        )
     rows = [(part.part, part.rows, f"{part.covered:.1%}", part.size) for part in (whole, *parts)]
     grid = Grid.of("Coverage at 90%", ["held-out rows", "count", "covered", size], rows)
     metrics = {"interval_coverage": whole.covered, "interval_size": whole.size}

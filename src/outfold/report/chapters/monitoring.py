@@ -1,105 +1,88 @@
 """A monitored batch: the verdict, what its labels showed, and whether it was predicted."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from outfold.analysis.monitoring.concept_drift import LabelTests
-from outfold.analysis.monitoring.delayed_labels import MAX_DETAILED, DelayedLabels
 from outfold.analysis.monitoring.relative_loss import score_text
 from outfold.analysis.monitoring.verdict import Monitoring
+from outfold.analysis.monitoring.verdict_text import Verdict
 from outfold.analysis.predictor import MAIN
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
 from outfold.core.problem import Target
-from outfold.core.rounding import metric_label, percent
+from outfold.core.rounding import metric_label, number, percent
 from outfold.data.notes import counted
-from outfold.report.blocks import Bars, Block, Chapter, Plot
+from outfold.report.blocks import Bars, Block, Chapter, Line, Plot
 from outfold.report.chapters.drift import changes_chapter, score_bars
 
-_TITLE = "Can the model be trusted on this batch?"
-_BLIND_SPOT = (
-    "Without labels, this cannot see a change in how the target follows from the features."
-)
+QUESTION = "Can the model be trusted on"
+TITLE = f"{QUESTION} this batch?"
+BLIND_SPOT = "Without labels, this cannot see a change in how the target follows from the features."
+_ANSWERS = {"none": "Yes", "harmless": "Yes", "harmful": "No", "unknown": "Not on this evidence"}
 _MIN_ADDED_LOSS = 0.01  # less is not worth a sentence
 
 
-def monitoring_chapters(found: Monitoring, target: Target) -> list[Chapter]:
+def answer(verdict: Verdict, model: str, batch: str = "this batch") -> str:
+    return f"{QUESTION} {batch}? {_ANSWERS[verdict]}. The model is {model}."
+
+
+def monitoring_chapters(found: Monitoring, target: Target, model: str) -> list[Chapter]:
+    """`model` names the model that was monitored."""
     estimate, tests, finding = found.estimate, found.label_tests, found.finding
-    training = found.reference.score
-    scores = {"in training": training, "expected here": estimate.score}
+    training, expected = found.reference.score, estimate.shown
+    scores = {"cross-validated": training}
     drift = {
         "verdict": found.verdict,
         "columns": found.comparison.drifted,
-        "expected_score": estimate.score,
+        "expected_score": expected,
     }
+    metrics = {"training_score": training.value}
+    if expected is not None:
+        scores["expected here"] = expected
+        metrics |= _score_metrics("expected", expected) | {"expected_rise": estimate.rise}
     if tests is not None:
         scores["realised here"] = drift["realised_score"] = tests.realised
     bars = score_bars(list(scores), list(scores.values()))
     blocks: list[Block] = [
-        f"The estimate weights {len(estimate.weights):,} held-out rows to match the batch, "
-        f"after which they count as {estimate.effective_rows:,.0f}.",
+        f"{_ANSWERS[found.verdict]}.",
         Plot("The score", metric_label(training.metric), "", [bars], "With 95% intervals."),
+        f"To estimate the score without labels, {len(estimate.weights):,} synthetic records that "
+        "stand for the model's held-out rows are weighted to match the batch. Their effective "
+        f"sample size is then {estimate.effective_rows:,.0f}"
+        + ("." if expected else ", and the estimate is too imprecise to show."),
     ]
     if found.part != MAIN:
         blocks.append(
             "This batch is from the training period, so it is held to the score of the model for "
             "that period. Any rows from outside it were not judged."
         )
-    if estimate.added_loss >= _MIN_ADDED_LOSS:
+    if expected and estimate.added_loss >= _MIN_ADDED_LOSS:
         blocks.append(
             "New missing values, unseen levels or values out of range move the predictions enough "
             f"to add about {percent(estimate.added_loss)} to the loss. The estimate includes that."
         )
-    metrics = {"expected_rise": estimate.rise, "training_score": training.value}
+    sentences = [answer(found.verdict, model), *[finding.message] * (not finding.raised)]
     head = Chapter(
         "drift",
-        _TITLE,
+        TITLE,
         blocks,
         [finding],
-        verdict=[finding.message] * (not finding.raised) + [_BLIND_SPOT] * (tests is None),
+        verdict=sentences + [BLIND_SPOT] * (tests is None),
         summary={"drift": drift},
-        metrics=_score_metrics("expected", estimate.score) | metrics,
+        metrics=metrics,
         tags={"outfold.drift": found.verdict},
     )
     changes = changes_chapter(found.comparison, found.drift_findings, found.reference.importance)
-    return [head, changes] + ([_labels_chapter(tests, target)] if tests else [])
+    return [head, changes] + ([labels_chapter(tests, target)] if tests else [])
 
 
-def unscorable_chapter(finding: Finding) -> Chapter:
+def unscorable_chapter(finding: Finding, model: str) -> Chapter:
     summary = {"drift": {"verdict": "unknown", "columns": finding.columns, "expected_score": None}}
-    return Chapter(
-        "drift", _TITLE, (), [finding], summary=summary, tags={"outfold.drift": "unknown"}
-    )
-
-
-def delayed_chapters(delayed: DelayedLabels, target: Target, alone: bool) -> list[Chapter]:
-    """The worst batch sets the verdict and metrics of a run without its own batch (`alone`)."""
-    trusted = [each.finding.message for each in delayed.ranked if not each.finding.raised]
-    head = Chapter("drift", "Delayed labels", (), delayed.verdict_findings, trusted[:MAX_DETAILED])
-    if not delayed.batches:
-        return [head] if delayed.findings else []
-    batches = [
-        {
-            "name": b.name,
-            "verdict": b.verdict,
-            "realised_score": b.label_tests and b.label_tests.realised,
-        }
-        for b in delayed.batches
-    ]
-    details = [_labels_chapter(tests, target, f" of {name}") for name, tests in delayed.detailed]
-    details[alone:] = [replace(chapter, metrics={}) for chapter in details[alone:]]
-    if not alone:
-        return [replace(head, summary={"late_labels": batches}), *details]
-    verdict, tests = delayed.ranked[0].verdict, delayed.ranked[0].label_tests
-    scores = {
-        "expected_score": tests and tests.expected,
-        "realised_score": tests and tests.realised,
-    }
-    drift = {"verdict": verdict, "columns": (), **scores, "batches": batches}
-    return [replace(head, summary={"drift": drift}, tags={"outfold.drift": verdict}), *details]
+    verdict, tags = [answer("unknown", model)], {"outfold.drift": "unknown"}
+    return Chapter("drift", TITLE, (), [finding], verdict, summary, tags=tags)
 
 
 def label_metrics(tests: LabelTests) -> dict[str, float]:
@@ -107,11 +90,24 @@ def label_metrics(tests: LabelTests) -> dict[str, float]:
     return _score_metrics("realised", tests.realised) | counts
 
 
-def _labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
+def labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
+    loss, label = tests.loss, metric_label(tests.realised.metric)
+    text = f"The {label} on {counted(tests.rows, 'labelled row')} is {number(loss.score.value)}."
+    if tests.expected:
+        text += f" Without their labels, {score_text(tests.expected)} was expected."
     blocks: list[Block] = [
-        f"{tests.rows:,} rows have labels. Their {metric_label(tests.realised.metric)} is "
-        f"{score_text(tests.realised)}, where {score_text(tests.expected)} was expected of them."
+        f"{text} A batch like this is usual as far as {number(loss.usual_limit)}, and harmful by "
+        f"itself from {number(loss.harmful_limit)}."
     ]
+    if (periods := loss.periods) is not None:
+        x = np.arange(1.0, len(periods) + 2)
+        lines = [
+            Line(x[:-1], periods, "backtest", dots=True),
+            Line(x[-1:], np.array([loss.score.value]), "this batch", dots=True),
+            Line.across(x, loss.harmful_limit, "harmful"),
+        ]
+        caption = "The held-out rows in order of time, in periods of about this batch's length."
+        blocks.append(Plot("Against the model's past", "Period", label, lines, caption))
     if (shares := tests.shares) is not None:
         shown = np.argsort(-np.abs(shares[-1] - shares[0]), kind="stable")[:10]
         names = [str(target.classes[at]) for at in shown]
