@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from outfold.core.errors import InputError, OutfoldError, suggestion
+from outfold.core.errors import InputError, OutfoldError, listing, suggestion
 from outfold.core.findings import CATALOGUE, Finding
 
 
@@ -27,6 +27,16 @@ def check_gates(gates: tuple[str, ...]) -> tuple[str, ...]:
                 f"neither. {suggestion(gate, CATALOGUE)} docs/findings.md describes them all."
             )
     return gates
+
+
+def check_verdicts(gates: Collection[str], possible: Collection[str]) -> None:
+    """Refuse gates on drift verdicts, if this flow gives none of those that are named."""
+    named = [gate for gate in gates if CATALOGUE[gate].topic == "Drift verdicts"]
+    if named and not set(named) & set(possible):
+        raise InputError(
+            f"This flow never gives the verdict {named[0]!r}, so fail_on would never fail it. Its "
+            f"verdicts are {listing(possible)}."
+        )
 
 
 def failed_gates(

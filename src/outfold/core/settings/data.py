@@ -77,6 +77,8 @@ class ReadSettings(FormatSettings):
     structure: tuple[str, ...] = ()
     # A user's own expectations are about the cells as given, so those are kept.
     suite: Path | None = None
+    # Columns that some files of a folder may lack, as batches that await their labels do.
+    optional: tuple[str, ...] = ()
 
 
 class TargetSettings(ColumnSettings):

@@ -13,7 +13,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field, field_validator, model_serializer, model_validator
 
 from outfold.core.credentials import without_secrets
-from outfold.core.gates import check_gates
+from outfold.core.gates import check_gates, check_verdicts
 from outfold.core.settings.analysis import (
     BasketSettings,
     BatchCheckSettings,
@@ -160,6 +160,11 @@ class DriftSettings(RunSettings, ComparisonSettings, ColumnSettings, FormatSetti
     source: str = Field(description="the table to compare with")
     target: str = Field(description="the table that may have drifted")
 
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        check_verdicts(self.fail_on, ("none", "shifted"))
+        return self
+
 
 class MonitorSettings(StoredModelSettings, RunSettings, BatchCheckSettings, FormatSettings):
     data: str = Field(description="a batch of rows, or the delayed labels of earlier batches")
@@ -173,6 +178,11 @@ class MonitorSettings(StoredModelSettings, RunSettings, BatchCheckSettings, Form
         default=("harmful", "unknown"),
         description="a finding's code, or a drift verdict, that ends with exit 3",
     )
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        check_verdicts(self.fail_on, ("none", "harmless", "harmful", "unknown"))
+        return self
 
 
 class ClusterSettings(RunSettings, ClusterSearchSettings, ColumnSettings, FormatSettings):
@@ -229,9 +239,9 @@ class LifecycleSettings(TrainSettings, BatchCheckSettings):
         description="the share of newly labelled rows held out to compare the two models on",
     )
     margin: float = Field(
-        default=0.02,
+        default=0,
         ge=0,
-        description="the rise in loss, as a share, that a challenger must be shown not to bring",
+        description="the rise in loss, as a share, that a promotion may risk; 0 needs a clear gain",
     )
 
     @property
