@@ -49,7 +49,7 @@ def take_late_labels(model: Model, table: Table, settings: BatchCheckSettings) -
             "the batch itself: outfold monitor MODEL BATCH --labels FILE --id COLUMN."
         )
     given = zip(batches, stored, shares, strict=True)
-    tested = _relabel(model, history, given, table.name, settings.part(VerdictSettings))
+    tested = _relabel(model, history, given, table, settings.part(VerdictSettings))
     return _checks(DelayedLabels(tested, [joined_finding(joined, len(table))]), model, alone=True)
 
 
@@ -70,7 +70,7 @@ def label_earlier_batches(
     shares = assign_to_batches(labels, stored, unique_ids=True)
     is_latest = batch is None or not len(code_labels(batch, target)[0])
     changed = zip(batches, stored, changed_labels(stored, shares, is_latest), strict=True)
-    tested = _relabel(champion, history, changed, source.name, settings)
+    tested = _relabel(champion, history, changed, source, settings)
     used = tested or any(map(len, shares)) or (inputs.merged and inputs.merged.delayed.any())
     unjoined = not used and inputs.labels is not None and len(given)
     joining = [unjoined_finding(source.name, column)] if unjoined else []
@@ -95,11 +95,12 @@ def _relabel(
     model: Model,
     history: History,
     given: Iterable[tuple[PastBatch, StoredBatch, Labels]],
-    source: str,
+    table: Table,
     settings: VerdictSettings,
 ) -> list[Relabelled]:
     """The oldest first, so that each is pooled with what these labels show of earlier ones."""
     tested, key, measured = [], history_keys(model)[0], {}
+    source = f"the table {table.name!r}"
     for batch, before, labels in given:
         known = history.measured_before(batch.number) | measured
         earlier = [known[number] for number in sorted(known)]

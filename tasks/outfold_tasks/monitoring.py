@@ -141,7 +141,8 @@ def judge_batch(
     found = monitor_model(
         model.predictor, frame, y, settings.part(VerdictSettings), number, len(batch), measured
     )
-    source = labels.name if labels else table.name if len(code_labels(table, target)[0]) else None
+    has_own = len(code_labels(table, target)[0])
+    source = f"the table {labels.name!r}" if labels else "the batch" if has_own else None
     found = replace(found, label_source=source or f"MLflow run {seen and seen.run_ids[-1]}")
 
     tags = {past.MODEL_TAG: history_keys(model)[0], past.BATCH_TAG: batch.key}

@@ -10,6 +10,7 @@ from scipy import stats
 from outfold.analysis.predictor import MAIN
 from outfold.analysis.promotion.rule import ModelPredictions, compare_models, non_inferiority_test
 from outfold.core.problem import Target
+from outfold.core.settings.runs import LifecycleSettings
 
 NUMBER = Target("y", "regression")
 
@@ -36,6 +37,15 @@ def test_rows_of_one_group_do_not_count_as_separate_evidence():
         old, new = generator.normal(size=(2, 15))[:, groups]
         wins += [compared(old, new, units).wins for units in (groups, np.arange(60))]
     assert wins[0] <= 8 and wins[1] >= 15
+
+
+def test_by_default_an_equal_challenger_seldom_wins():
+    margin = LifecycleSettings.model_fields["margin"].default
+    generator, wins = np.random.default_rng(3), 0
+    for _ in range(100):
+        old, new = generator.normal(size=500) + 0.1 * generator.normal(size=(2, 500))
+        wins += compared(old, new, np.arange(500) // 25, "rmse", margin).wins
+    assert wins <= 6
 
 
 def test_a_model_does_not_beat_itself_or_win_on_one_unit():

@@ -1,6 +1,7 @@
 """The life cycle against real Prefect and MLflow."""
 
 import errno
+import inspect
 import json
 import os
 
@@ -171,6 +172,26 @@ def test_a_further_target_is_kept_though_the_batch_lacks_it():
         .count()
         == 50
     )
+
+
+def test_an_archive_may_hold_batches_that_await_their_labels(tmp_path):
+    from outfold.analysis.promotion.holdout import challenger_rows
+    from outfold.core.settings.analysis import ChallengeSettings
+    from outfold.core.settings.runs import LifecycleSettings
+    from outfold_tasks.promotion import read_arrival
+
+    cancelled = orders(200, 1)
+    cancelled.loc[5::10, "amount"] = np.nan
+    months = [orders(90, 0).drop(columns="amount"), cancelled, orders(80, 2).drop(columns="amount")]
+    for number, month in enumerate(months):
+        month.to_parquet(tmp_path / f"{number}.parquet")
+    places = {"archive": str(tmp_path), "data": str(tmp_path / "2.parquet")}
+    settings = LifecycleSettings(register="any", target="amount", **places)
+    inputs = inspect.unwrap(read_arrival.fn)(settings, None)
+    assert len(inputs.merged.table) == 370
+    # The rows that never get a label go to the reference, and the waiting batches do not.
+    training = challenger_rows(inputs, None, None, None, settings.part(ChallengeSettings)).training
+    assert training.frame["size"].tolist() == cancelled["size"].tolist()
 
 
 def test_the_alias_does_not_move_if_someone_moved_it_meanwhile(site):

@@ -1,6 +1,8 @@
 """The drift and monitor commands, against real Prefect and MLflow."""
 
 import json
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -35,6 +37,19 @@ def logged(run_id):
     from outfold.adapters.tracking.store import connect
 
     return connect().get_run(run_id).data
+
+
+def artifact(run_id, name):
+    from outfold.adapters.tracking.store import connect
+
+    with tempfile.TemporaryDirectory() as place:
+        return Path(connect().download_artifacts(run_id, name, place)).read_text("utf-8")
+
+
+def test_a_verdict_that_a_flow_never_gives_is_no_gate(cli):
+    for words in ("drift a.csv b.csv --fail-on harmful", "monitor m b.csv --fail-on shifted"):
+        done = cli(*words.split())
+        assert done.code == 2 and "never gives the verdict" in done.err
 
 
 def test_drift_reports_what_moved_and_passes(cli, saved, tmp_path):
@@ -84,6 +99,12 @@ def test_late_labels_reach_the_run_that_made_the_estimate(cli, saved, model):
     errors = model.predict(batch)["prediction"] - labels["y"]
     assert run.metrics["realised_score"] == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert run.metrics["expected_score"] == first["drift"]["expected_score"]["value"]
+    report, summary = (artifact(first["run_id"], name) for name in ("report.html", "summary.json"))
+    assert json.loads(summary)["drift"]["verdict"] == "harmful"
+    for text in (run.tags["mlflow.note.content"], report):
+        assert "trusted on this batch? No." in text and "On 600 labels from the table" in text
+        assert "No drift beyond" not in text and model["run_id"] in text
+    assert "this batch? Yes." in artifact(first["run_id"], "before_labels/report.html")
 
     # The same rows again are the same look, and keep their labels.
     again = json.loads(
@@ -91,6 +112,26 @@ def test_late_labels_reach_the_run_that_made_the_estimate(cli, saved, model):
     )
     assert logged(again["run_id"]).tags["outfold.look"] == run.tags["outfold.look"]
     assert again["drift"]["realised_score"]["value"] == pytest.approx(run.metrics["realised_score"])
+    assert any(f"from MLflow run {first['run_id']}" in f["message"] for f in again["findings"])
+
+
+def test_a_runs_own_labels_stay_and_its_loss_is_pooled_with_the_next(model):
+    from outfold.adapters.tracking.history import read_history
+
+    def noisier(seed):
+        batch = rows(150, seed)
+        predicted = model.predict(batch)["prediction"]
+        signs = np.random.default_rng(seed).choice([-1, 1], 150)
+        return batch.assign(y=predicted + 1.23 * model["score"]["value"] * signs)
+
+    own = outfold.monitor(model.model_path, rows(150, 6))
+    outfold.monitor(model.model_path, noisier(6)[["order", "y"]], fail_on=[])
+    kept = logged(own["run_id"])
+    assert kept.metrics["realised_score"] == own["drift"]["realised_score"]["value"]
+    assert kept.tags["outfold.drift"] == "none"
+    assert read_history(model["run_id"]).batches[-1].verdict == "unknown"
+    following = outfold.monitor(model.model_path, noisier(7), fail_on=[])
+    assert "latest 2 labelled batches" in following.warnings[0].message
 
 
 def test_labels_that_fit_two_batches_must_name_theirs(cli, saved, model):

@@ -62,7 +62,7 @@ def judge(batch, y=None, target=NUMBER, metric=None):
 def test_verdicts(change, verdict):
     monitoring = judge(BATCH.assign(**change))
     assert monitoring.verdict == verdict
-    assert "<svg" in render_page("monitor", monitoring_chapters(monitoring, NUMBER))
+    assert "<svg" in render_page("monitor", monitoring_chapters(monitoring, NUMBER, "m"))
 
 
 @pytest.mark.parametrize(
@@ -196,25 +196,27 @@ def test_a_large_move_that_a_series_could_make_by_chance_is_told():
     trained = fit(source, amounts(source, 0), NUMBER, time="day")
     batch = source[:200].assign(day=np.arange(600.0, 800), x3=source["x3"][:200] + 0.7)
     found = monitor_batch(reference_of(trained), trained.ensemble, NUMBER, batch)
-    findings = [each for chapter in monitoring_chapters(found, NUMBER) for each in chapter.findings]
+    findings = [
+        each for chapter in monitoring_chapters(found, NUMBER, "m") for each in chapter.findings
+    ]
     assert "x3" not in found.comparison.drifted
     assert any(each.code == "dependent_rows" and "x3" in each.columns for each in findings)
 
 
-def test_an_unknown_batch_that_has_labels_is_not_asked_for_them():
+def test_a_labelled_batch_is_told_its_loss_and_where_the_labels_came_from():
     trained, reference = model(NUMBER)
     labels = amounts(BATCH, 1)
     found = monitor_batch(reference, trained.ensemble, NUMBER, BATCH, labels)
-    (finding,) = monitoring_chapters(replace(found, verdict="unknown"), NUMBER)[0].findings
-    assert "The labels give RMSE" in finding.message and "get labels" not in finding.message
+    (finding,) = monitoring_chapters(found, NUMBER, "m")[0].findings
+    assert "1,000 labels from the batch, the RMSE is" in finding.message
 
 
 def test_a_hopeless_estimate_says_so_and_does_not_flatten_the_history():
     trained, reference = model(NUMBER)
     found = monitor_batch(reference, trained.ensemble, NUMBER, BATCH)
-    vague = replace(found, estimate=replace(found.estimate, error=2.0))
-    texts = [monitoring_chapters(each, NUMBER)[0].verdict[0] for each in (found, vague)]
-    assert ["Too few training rows" in text for text in texts] == [False, True]
+    vague = replace(found, estimate=replace(found.estimate, informative=False))
+    texts = [monitoring_chapters(each, NUMBER, "m")[0].verdict[1] for each in (found, vague)]
+    assert ["Expect" in text for text in texts] == [True, False]
     metrics = {"expected_score": 0.5, "expected_low": 0.4}
     entries = [Entry(1, "", 0, "none", metrics | {"expected_high": high}) for high in (0.6, 40)]
     (line,) = history_chapter(entries, "log_loss").blocks[0].marks

@@ -65,9 +65,24 @@ class Reference:
     costs: Floats | None
     # Under time, the real held-out scores by period: see `period_scores`.
     backtest: tuple[Floats, ...] = ()
+    # If the targets are rates, the exposure that was drawn with each.
+    exposure: Floats | None = None
+
+    @property
+    def weights(self) -> Floats:
+        return row_weights(self.exposure, len(self.y))
+
+    def losses(self, target: Target) -> Floats:
+        """Each scored record's share of the loss."""
+        return target.row_losses(self.y, self.held_out) * self.weights
 
     def metric(self, target: Target) -> Metric:
         return replace(target.metric(self.score.metric), payoff=self.payoff, costs=self.costs)
+
+
+def row_weights(exposure: Floats | None, rows: int) -> Floats:
+    """Every row counts once, unless rows have an exposure. The mean is 1."""
+    return np.ones(rows) if exposure is None else exposure / (exposure.mean() or 1)
 
 
 def build_reference(
@@ -114,15 +129,17 @@ def build_reference(
     scored = np.flatnonzero(trained.scored[among_scored] == rows)
     rises = np.array([max(importance.get(name, 0), 0) for name in names], dtype=float)
     y, held_out = problem.y[rows[scored]], trained.held_out[among_scored[scored]]
-    rises /= max(problem.target.metric().score(y, held_out), 1e-300)
+    exposure = problem.exposure[rows[scored]]
+    rises /= max(problem.target.metric().score(y, held_out, exposure), 1e-300)
     if not importance:
         rises = np.isin(names, trained.ensemble.columns) * 1.0
 
     synthetic, predictions = synthesise(binned, units, scored, held_out, generator)
     distortion = _distortion(binned, synthetic, units, scored, held_out, generator)
-    drawn = draw_targets(
+    drawn, drawn_exposure = draw_targets(
         problem.target,
         y,
+        exposure,
         list(binned.bins.values()),
         np.vstack([binned.codes[scored], synthetic.codes[scored]]),
         np.vstack([held_out, predictions]),
@@ -145,16 +162,20 @@ def build_reference(
         score=_unweighted_score(trained),
         payoff=trained.metric.payoff,
         costs=trained.metric.costs,
-        backtest=() if time is None else period_scores(trained.metric, y, held_out),
+        backtest=() if time is None else period_scores(trained.metric, y, held_out, exposure),
+        exposure=drawn_exposure if problem.target.exposure else None,
     )
 
 
 def _unweighted_score(trained: "TrainingResult") -> Score:
     score, metric = trained.score, trained.metric
     y, weights = trained.problem.y[trained.scored], trained.problem.weights[trained.scored]
-    if np.ptp(weights) == 0:
+    exposure = trained.problem.exposure[trained.scored]
+    if np.allclose(weights / exposure, weights[0] / exposure[0]):
         return score
-    offset = metric.score(y, trained.held_out) - metric.score(y, trained.held_out, weights)
+    offset = metric.score(y, trained.held_out, exposure) - metric.score(
+        y, trained.held_out, weights
+    )
     moved = np.add([score.value, score.low, score.high], offset)
     value, low, high = moved.clip(metric.lowest, metric.highest).tolist()
     return replace(score, value=value, low=low, high=high)

@@ -16,6 +16,7 @@ from outfold.analysis.drift.trees import fit_trees, tree_matrix
 from outfold.core.arrays import Floats, Ints
 from outfold.core.disclosure import POOL_ROWS, consecutive_pools, donors
 from outfold.core.problem import Target
+from outfold.core.problem_types.counts import Deviance
 
 # A trend is a mean over at least this many rows, so that no one row shows in it.
 _LEAF_ROWS = 40
@@ -50,19 +51,29 @@ def _noise_donors(units: Ints, generator: np.random.Generator) -> Ints:
 def draw_targets(
     target: Target,
     y: Floats,
+    exposure: Floats,
     bins: list[Bins],
     codes: Ints,
     predictions: Floats,
     units: Ints,
     generator: np.random.Generator,
-) -> Floats:
-    """`codes` and `predictions` hold the real rows, and then as many synthetic records."""
+) -> tuple[Floats, Floats]:
+    """The records' targets and exposures.
+
+    `codes` and `predictions` hold the real rows, and then as many synthetic records.
+    """
     real, synthetic = np.split(predictions, 2)
     commonest = np.argsort(-real.mean(axis=0))[: max(target.outputs - 1, 1)][:_CLASSES_WITH_TRENDS]
     trend = _trend_learner(bins, codes, predictions[:, commonest], units)
     givers = _noise_donors(units, generator)
+    if isinstance(target.type.loss, Deviance):
+        # Errors are factors here. A rate's noise depends on its exposure, so they move together.
+        ratios = y / real[:, 0]
+        dealt = _error_donors((ratios - 1) * exposure, trend, givers, generator)
+        return synthetic[:, 0] * ratios[dealt], exposure[dealt]
     if not target.classes:
-        return synthetic[:, 0] + _drawn_errors(y - real[:, 0], trend, givers, generator)
+        errors = y - real[:, 0]
+        return synthetic[:, 0] + errors[_error_donors(errors, trend, givers, generator)], exposure
     chances = synthetic.copy()
     for each in commonest:
         chances[:, each] += trend((y == each) - real[:, each])[1]
@@ -74,7 +85,8 @@ def draw_targets(
     uniform = (np.lexsort((generator.random(len(y)), places)).argsort() + 0.5) / len(y)
     loss = -np.log(np.maximum(real[own], 1e-7)).mean()
     counts = np.bincount(y, minlength=target.outputs)
-    return _drawn_classes(np.maximum(chances, synthetic / 10), synthetic, uniform, counts, loss)
+    chances = np.maximum(chances, synthetic / 10)
+    return _drawn_classes(chances, synthetic, uniform, counts, loss), exposure
 
 
 def _trend_learner(bins: list[Bins], codes: Ints, predictions: Floats, units: Ints) -> Trend:
@@ -110,18 +122,18 @@ def _trend_learner(bins: list[Bins], codes: Ints, predictions: Floats, units: In
     return trend
 
 
-def _drawn_errors(
+def _error_donors(
     errors: Floats, trend: Trend, givers: Ints, generator: np.random.Generator
-) -> Floats:
-    """The same errors, so the same loss, dealt out by each record's expected bias and spread."""
+) -> Ints:
+    """Whose error each record takes. They are dealt out by its expected bias and spread."""
     bias = trend(errors.clip(*np.quantile(errors, [0.01, 0.99])))
     sizes = np.abs(errors - bias[0])
     # The floor keeps an error near zero from ruling the logarithms.
     spread = np.exp(trend(np.log(sizes + 0.05 * sizes.mean() + 1e-300)))
     drawn = bias[1] + spread[1] * ((errors - bias[0]) / spread[0])[givers]
     ties = generator.permutation(len(errors))
-    dealt = np.empty(len(errors))
-    dealt[ties] = errors[donors(errors, drawn[ties], np.zeros(len(errors)))]
+    dealt = np.empty(len(errors), int)
+    dealt[ties] = donors(errors, drawn[ties], np.zeros(len(errors)))
     return dealt
 
 

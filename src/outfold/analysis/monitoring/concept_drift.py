@@ -18,6 +18,7 @@ from outfold.analysis.monitoring.realised_loss import (
     RealisedLoss,
     judge_loss,
 )
+from outfold.analysis.monitoring.relative_loss import RelativeLoss
 from outfold.core.arrays import Floats
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
@@ -25,6 +26,8 @@ from outfold.core.metrics import Score
 from outfold.core.problem import Target
 from outfold.core.rounding import number, percent
 from outfold.core.settings.analysis import VerdictSettings
+
+_LIKE_EXPOSURE = 0.1  # mean exposures within this share of each other give like losses
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ def run_label_tests(
     earlier: Sequence[Measurement] = (),
 ) -> LabelTests | None:
     """`y` is NaN for a row without a label. None if the labels give no score."""
+    if batch.exposure is not None:
+        y = y / np.where(batch.exposure > 0, batch.exposure, np.nan)
     labelled = np.flatnonzero(~np.isnan(y))
     if not len(labelled):
         return None
@@ -69,16 +74,15 @@ def run_label_tests(
         estimate = estimate_score(reference, target, batch, settings.seed)
     y = y[labelled].astype(int if target.classes else float)
     n, m = len(reference.y), len(y)
-    dependence = batch.dependence.among(reference.scored)
     level, shares = level / 3, None  # shared by the loss, concept drift and label shift
-    findings = []
+    findings, spread = [], estimate.spread
+    usual = _exposure_factor(reference, spread.relative, batch, y)
+    spread = replace(spread, relative=spread.relative.scaled(usual))
     if m >= MIN_LABELS:
-        findings = [
-            _concept_drift(reference, target, batch, y, estimate, dependence, settings, level)
-        ]
+        findings = [_concept_drift(reference, target, batch, y, estimate, usual, settings, level)]
     signalled = any(finding.raised for finding in findings)
     signalled |= estimate.rise >= max(settings.tolerance, 2 * estimate.error)
-    loss = judge_loss(estimate.spread, batch, y, settings, level, signalled, earlier)
+    loss = judge_loss(spread, batch, y, settings, level, signalled, earlier)
     if loss is None:
         return None
     if findings and loss.outcome != "usual":
@@ -87,9 +91,27 @@ def run_label_tests(
         classes = np.arange(target.outputs)
         ours, theirs = ((side[:, None] == classes).astype(np.float32) for side in (reference.y, y))
         shares = np.array([s.mean(axis=0, dtype=float) for s in (ours, batch.predictions, theirs)])
-        effect = dependence.design_effect(ours, theirs)
+        effect = batch.dependence.among(reference.scored).design_effect(ours, theirs)
         findings.append(_label_shift(target, shares, n, m, effect, settings.min_shift, level))
     return LabelTests(loss, estimate.shown, findings, shares)
+
+
+def _exposure_factor(
+    reference: Reference, relative: RelativeLoss, batch: ScoredBatch, y: Floats
+) -> float:
+    """The factor on the claimed loss for rows that were exposed for a shorter or longer time.
+
+    Rates over less exposure are noisier. That adds as much to the loss of any prediction, so it
+    shows in the loss of the batch's own mean rate.
+    """
+    if reference.exposure is None or batch.exposure is None:
+        return 1.0
+    if abs(np.log(batch.exposure.mean() / reference.exposure.mean())) < _LIKE_EXPOSURE:
+        return 1.0
+    mean = np.full((len(y), 1), np.average(y, weights=batch.exposure))
+    own = relative.rise(relative.metric.score(y, mean, batch.exposure))
+    factor = 1 + own - relative.rise(relative.training.baseline)
+    return float(factor) if factor > 0 else 1.0
 
 
 def _unexplained(concept_drift: Finding, tolerance: float) -> Finding:
@@ -109,7 +131,7 @@ def _concept_drift(
     batch: ScoredBatch,
     y: Floats,
     estimate: Estimate,
-    dependence: RowDependence,
+    exposure_factor: float,
     settings: VerdictSettings,
     level: float,
 ) -> Finding:
@@ -118,8 +140,10 @@ def _concept_drift(
     truth = np.append(reference.y, y)
     predictions = np.vstack([reference.held_out, batch.predictions])
     classes = np.argsort(-predictions.mean(axis=0))[: min(target.outputs - 1, 4)]
-    modelled = predictions[:, classes] if target.classes else predictions
+    modelled = predictions[:, classes] if target.classes else predictions[:, :1]
     errors = (truth[:, None] == classes if target.classes else truth[:, None]) - modelled
+    counts = np.append(reference.weights, batch.weights)
+    errors = errors * counts[:, None]
     scale = np.sqrt(np.average(errors[:n] ** 2, axis=0, weights=weights))
     scale = np.maximum(scale, 1e-6 * np.abs(errors).max() + 1e-300)
     # All columns, since the target may have begun to follow one that it used not to.
@@ -127,22 +151,24 @@ def _concept_drift(
     leading = modelled[:, :1]
     ranks = np.column_stack([rank_scores(codes), (leading - leading.mean()) / (leading.std() or 1)])
     ranks -= ranks[n:].mean(axis=0)
-    losses = target.row_losses(truth, predictions)
+    losses = target.row_losses(truth, predictions) * counts
+    losses[n:] /= exposure_factor
     expected = max(np.average(losses[:n], weights=weights), 1e-300)
     # What new missing values and the like were expected to add is no concept drift.
     losses[n:] /= 1 + estimate.added_loss / max(1 + estimate.rise - estimate.added_loss, 1e-9)
     scores = np.column_stack([losses / expected, errors / scale, ranks * (errors / scale)[:, :1]])
 
+    dependence = batch.dependence.among(reference.scored)
     shifts, p_values = _compare_means(scores[:n], weights, scores[n:], dependence)
     # Half of the chance goes to the loss, which any change that matters must raise.
     p_values = np.minimum(2 * p_values * np.append(1, np.full(len(shifts) - 1, len(shifts) - 1)), 1)
     large = np.append(shifts[0] >= settings.tolerance, np.abs(shifts[1:]) >= settings.min_shift)
-    # Errors that have lost a bias of the held-out ones, as a model's own rows have, are no drift.
-    large[1:] &= np.abs(scores[n:, 1:].mean(axis=0)) >= np.abs(shifts[1:]) / 2
+    # A model's own training rows have other errors than held-out ones, but a lower loss.
+    large &= shifts[0] > 0
     raised = (p_values <= level) & large
     surplus, first = float(shifts[0]), 1 + errors.shape[1]
     if not raised.any():
-        message = "The errors differ from those on similar training rows by no more than chance."
+        message = "The errors are no worse than those on similar training rows, beyond chance."
         return Finding("concept_drift", "passed", message, value=surplus)
 
     way = "above" if surplus > 0 else "below"

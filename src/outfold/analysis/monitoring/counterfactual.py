@@ -30,7 +30,7 @@ def relevant_columns(reference: Reference, target: Target) -> list[str]:
     order = np.argsort(rises, kind="stable")
     slight = rises[order].cumsum() <= max(_IGNORED_ALL * rises.sum(), _IGNORED_EACH)
     ignored = order[slight & (rises[order] < _IGNORED_EACH)]
-    losses = target.row_losses(reference.y, reference.held_out)
+    losses = reference.losses(target)
     codes = reference.records.codes[reference.scored]
     ranks = stats.rankdata(losses)
     ranks = (ranks - ranks.mean()) / (ranks.std() or 1)
@@ -62,7 +62,7 @@ def restore(
 def added_loss(actual: Floats, restored: Floats, target: Target) -> Floats:
     """Each row's expected extra loss from predicting `actual` where `restored` is right."""
     if not target.classes:
-        return (actual - restored)[:, 0] ** 2
+        return target.row_losses(restored[:, 0], actual)
     return special.rel_entr(restored, np.maximum(actual, 1e-7)).sum(axis=1)
 
 

@@ -49,17 +49,16 @@ class StoredBatch:
     verdict: Verdict
     # How many times its labels have been tested.
     instalments: int
-    # Whether it was held to another reference than the main part's.
+    # The part whose reference it was held to. Earlier versions had two, and stored only the flag.
     same_period: bool = False
+    part: str = MAIN
 
     @classmethod
     def of(cls, found: Monitoring, ids: Ints) -> Self:
         """`ids` are those of all the rows that `monitor_batch` was given."""
-        tested, routed = int(found.label_tests is not None), found.part != MAIN
-        verdict = found.unlabelled_verdict
-        return cls(
-            found.scored, ids[found.rows], found.y, found.batch_number, verdict, tested, routed
-        )
+        tested, verdict = int(found.label_tests is not None), found.unlabelled_verdict
+        known = found.scored, ids[found.rows], found.y
+        return cls(*known, found.batch_number, verdict, tested, part=found.part)
 
     @property
     def labels(self) -> Labels:
@@ -180,7 +179,7 @@ def relabel(
     if changed := not np.array_equal(y, batch.y, equal_nan=True):
         batch = replace(batch, y=y, instalments=batch.instalments + 1)
     level = alpha_of_labels(settings.false_alarms, batch.number, batch.instalments)
-    reference, target = reference_of(predictor, SAME_PERIOD if batch.same_period else MAIN)
+    reference, target = reference_of(predictor, SAME_PERIOD if batch.same_period else batch.part)
     tests = run_label_tests(reference, target, batch.scored, y, settings, level, earlier=earlier)
     verdict = verdict_with_labels(batch.verdict, tests, len(y))
     return Relabelled(name, tests, verdict, reference.score, source, batch if changed else None)

@@ -18,7 +18,7 @@ from outfold.analysis.drift.importance_weighting import (
     entropy_balancing,
     shifted_features,
 )
-from outfold.analysis.drift.reference import Reference
+from outfold.analysis.drift.reference import Reference, row_weights
 from outfold.analysis.drift.trees import batch_log_odds, fit_trees, tree_matrix
 from outfold.analysis.monitoring.counterfactual import added_loss
 from outfold.analysis.monitoring.loss_spread import LossSpread, loss_spread
@@ -49,12 +49,19 @@ class ScoredBatch:
     # The predictions once misleading drift is undone: see `counterfactual.restore`.
     restored: Floats
     dependence: RowDependence
+    # If the predictions are rates. It is 0 where it is not known.
+    exposure: Floats | None = None
+
+    @property
+    def weights(self) -> Floats:
+        return row_weights(self.exposure, len(self.codes))
 
     def take(self, rows: Ints) -> Self:
         groups = self.dependence.batch_groups
         dependence = replace(self.dependence, batch_groups=None if groups is None else groups[rows])
         arrays = {name: getattr(self, name)[rows] for name in ("codes", "predictions", "restored")}
-        return replace(self, dependence=dependence, **arrays)
+        exposure = None if self.exposure is None else self.exposure[rows]
+        return replace(self, dependence=dependence, exposure=exposure, **arrays)
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,7 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     matrix = tree_matrix(bins, codes, n)
     dependence = batch.dependence.among(reference.scored)
     second_half = dependence.second_half(n, n + m, seed)
-    losses = target.row_losses(reference.y, reference.held_out)
+    losses = reference.losses(target)
 
     odds, _ = batch_log_odds(bins, matrix, n, second_half, seed)
     outputs = _model_outputs(np.vstack([reference.held_out, batch.restored]), target)
@@ -103,28 +110,32 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
 
     spread = loss_spread(reference, target, dependence, m, seed)
     relative = spread.relative
+    both = [reference.weights, reference.weights * weights]
     plain, matched = (
         1 + relative.rise(relative.metric.score(reference.y, reference.held_out, each))
-        for each in (np.ones(n), weights)
+        for each in both
     )
     # The training score allows for the choice of the model, and the held-out rows do not.
     shift = float(
         np.nan_to_num(matched / plain - 1 if min(plain, matched) > 0 else matched - plain)
     )
     usual = max(losses.mean(), 1e-300)
-    added = added_loss(batch.predictions, batch.restored, target) / usual
+    added = added_loss(batch.predictions, batch.restored, target) * batch.weights / usual
     rise = shift + added.mean()
 
     design_effect = float(dependence.design_effect(learnt[:n, None], learnt[n:, None]).factor[0])
-    blocks = np.arange(n) * _BLOCKS // n if spread.cuts else None
-    draws = relative.replicates(reference.y, reference.held_out, [np.ones(n), weights], seed)
+    draws = relative.replicates(reference.y, reference.held_out, both, seed)
     of_labels = np.var(draws[:, 1]) * effective_rows(weights) / m * spread.design_effect
-    if blocks is not None:
-        both = [np.ones(n), weights]
+    blocks = np.arange(n) * _BLOCKS // n
+    if spread.cuts:
         draws = relative.replicates(reference.y, reference.held_out, both, seed, blocks)
     of_reference = np.var(draws[:, 1] - (1 + shift) * draws[:, 0]) * spread.design_effect
-    # A bootstrap sees no error in weights that rest on a row or two.
+    # A bootstrap sees no error in weights that rest on a row or two, or on one period.
     of_reference += ((1 + shift) / effective_rows(weights)) ** 2
+    if spread.cuts:
+        uneven = np.sum((np.bincount(blocks, weights - 1) / n) ** 2)
+        like_blocks = min(spread.cuts, key=lambda cut: abs(len(cut) - _BLOCKS))
+        of_reference += (1 + shift) ** 2 * uneven * spread.of_periods(like_blocks)
     learnt = learnt / max(learnt[:n].mean(), 1e-300)
     of_mix = max(learnt[:n].var(), (learnt[n:] + added).var()) / m * design_effect
     half_width = abs(relative.rise(reference.score.high) - relative.rise(reference.score.low)) / 2

@@ -77,12 +77,12 @@ def loss_spread(
     """`dependence` is between the reference's scored records and a batch of so many rows."""
     y, held_out, ratio = reference.y, reference.held_out, dependence.duration_ratio
     relative = RelativeLoss(reference.metric(target), reference.score)
-    variance = relative.replicates(y, held_out, [np.ones(len(y))], seed).var()
+    variance = relative.replicates(y, held_out, [reference.weights], seed).var()
     in_groups = replace(dependence, duration_ratio=None)
-    design_effect = in_groups.expected_factor(np.sqrt(target.row_losses(y, held_out)), rows)
+    design_effect = in_groups.expected_factor(np.sqrt(reference.losses(target)), rows)
     cuts: tuple[Floats, ...] = ()
     if ratio is not None:
         # Without a stored backtest the records serve: they are in order, and keep slow changes.
-        cuts = reference.backtest or period_scores(relative.metric, y, held_out)
+        cuts = reference.backtest or period_scores(relative.metric, y, held_out, reference.weights)
         cuts = tuple(known for cut in cuts if len(known := cut[np.isfinite(cut)]) > 1)
     return LossSpread(relative, len(y), float(variance), design_effect, cuts, ratio or 1.0)

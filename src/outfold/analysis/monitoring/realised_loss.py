@@ -80,13 +80,13 @@ def judge_loss(
 ) -> RealisedLoss | None:
     """Every row has a label, and `earlier` come oldest first. None if these rows have no score."""
     relative, rows, tolerance = spread.relative, len(y), settings.tolerance
-    rise = relative.rise(relative.metric.score(y, batch.predictions))
+    rise = relative.rise(relative.metric.score(y, batch.predictions, batch.weights))
     if np.isnan(rise):
         return None
     ratio, as_trained = 1 + rise, spread.row_variance(rows)
     error = np.sqrt(as_trained) * max(ratio, 1)
     if rows >= MIN_LABELS:
-        error = relative.replicates(y, batch.predictions, [np.ones(rows)], settings.seed).std()
+        error = relative.replicates(y, batch.predictions, [batch.weights], settings.seed).std()
     # As a share of the batch's own loss, or a higher loss would bring its own excuse.
     least, most = sorted([float(np.nan_to_num(error / max(ratio, 1))) ** 2, as_trained])
     excused = _MAX_EXCUSED**relative.power

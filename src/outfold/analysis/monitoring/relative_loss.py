@@ -1,6 +1,6 @@
 """Any metric as a loss that can rise by a share, so that one tolerance serves them all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class RelativeLoss:
 
     @property
     def power(self) -> int:
-        return 2 if self.metric.name in ("rmse", "mae") else 1
+        return 2 if self.metric.name in ("rmse", "mae", "pinball") else 1
 
     def loss(self, value: float) -> float:
         """What a score falls short of perfection, with errors in the target's units squared."""
@@ -44,6 +44,12 @@ class RelativeLoss:
         loss = np.sqrt(max(loss, 0)) if self.power == 2 else loss
         value = self.metric.highest - loss if self.metric.higher_is_better else loss
         return float(np.clip(value, self.metric.lowest, self.metric.highest))
+
+    def scaled(self, factor: float) -> "RelativeLoss":
+        """Against a training loss that is so many times as high."""
+        if factor == 1:
+            return self
+        return replace(self, training=replace(self.training, value=self.value(factor - 1)))
 
     def score(self, rise: float, error: float) -> Score:
         """With a 95% interval. A loss that cannot be negative is taken to err by a factor."""

@@ -159,6 +159,7 @@ def monitor_batch(
         predictions,
         predictions if restored is None else predictor.predict(restored),
         dependence,
+        np.nan_to_num(target.exposure_in(batch)) if target.exposure else None,
     )
     estimate = estimate_score(reference, target, scored, settings.seed)
     beyond = {

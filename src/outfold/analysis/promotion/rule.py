@@ -18,6 +18,7 @@ from outfold.core.metrics import Metric
 from outfold.core.problem import Target
 from outfold.core.stats import jackknife_error
 from outfold.data.classes import class_positions
+from outfold.data.targets import coded_numbers
 
 _MAX_PARTS = 60  # the jackknife scores both models once for each part
 
@@ -68,8 +69,9 @@ def compare_models(
             target = Target(target.name, "multiclass", (*target.classes, *lost))
         y = class_positions(labels, target.classes)
     else:
-        y = pd.to_numeric(labels.astype(object), errors="coerce").to_numpy(dtype=float)
-    weights = np.ones(len(y)) if weights is None else weights
+        y = coded_numbers(labels, target)
+    y, exposure = target.per_exposure(rows, y)
+    weights = exposure if weights is None else exposure * weights
     usable = (y >= 0 if target.classes else np.isfinite(y)) & (weights > 0)
     metric = target.metric(reference.score.metric)
     if (costs := reference.costs) is not None:
