@@ -143,7 +143,11 @@ def combine(found: SearchResult) -> ModelSelection:
     with one_thread():
         blend = out_of_fold.choose(out_of_fold.weights)
         corrected = bias_corrected_scores(
-            out_of_fold, blend, found.folds.units[found.sample], out_of_fold.context.seed
+            out_of_fold,
+            blend,
+            found.folds.units[found.sample],
+            out_of_fold.context.seed,
+            over_time=found.folds.time_column is not None,
         )
     gain = corrected.over_baseline
     if not gain.significant and out_of_fold.recipe is None:

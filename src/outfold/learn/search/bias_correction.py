@@ -15,6 +15,7 @@ from outfold.core.metrics import Metric, Score
 from outfold.core.stats import wilson_interval
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.search.out_of_fold import ALL, Blend, OutOfFoldPredictions
+from outfold.learn.search.period_spread import next_period_spread
 
 # A mean over the rows that a resample leaves out varies this much more than one over all rows.
 OUT_OF_BAG_SPREAD = np.sqrt(np.expm1(1))
@@ -73,9 +74,12 @@ def score_blend(
 
 
 def bias_corrected_scores(
-    oof: OutOfFoldPredictions, blend: Blend, units: Ints, seed: int
+    oof: OutOfFoldPredictions, blend: Blend, units: Ints, seed: int, over_time: bool = False
 ) -> CorrectedScores:
-    """`units` numbers the groups of dependent rows, which the bootstrap draws whole."""
+    """`units` numbers the groups of dependent rows, which the bootstrap draws whole.
+
+    If the folds follow time, the interval is for the score of one more period of a fold's length.
+    """
     metrics = _reported_metrics(oof)
     simple = [n for n, each in enumerate(oof.results) if FAMILIES[each.candidate.family].simple]
     no_features = Blend(blend.stages, np.zeros(len(oof.results)))
@@ -100,6 +104,10 @@ def bias_corrected_scores(
     out_of_bag = np.ma.masked_invalid(np.reshape(chosen_again, (-1, len(uncorrected))))
     optimism = (out_of_bag - np.reshape(as_chosen, out_of_bag.shape)).mean(axis=0).filled(0)
     values, spreads = uncorrected + optimism, out_of_bag.std(axis=0, ddof=1).filled(np.nan)
+    if over_time and len(splits := oof.context.splits[: len(oof.results[0].folds)]) > 2:
+        folds = [np.searchsorted(oof.scored, test) for _, test in splits]
+        by_fold = np.array([score_blend(oof, blend, metrics, rows) for rows in folds])
+        spreads = np.fmax(spreads, next_period_spread(by_fold, count))
     baselines = score_blend(oof, oof.with_threshold(no_features, oof.weights), metrics)
     scores = {
         metric.name: _with_interval(metric, values[n], spreads[n], baselines[n], count)
