@@ -21,6 +21,8 @@ _MAX_USUAL, _MAX_EXCUSED = 1.3, 1.75  # as usual, and as not harmful
 # A loss that one sound batch in a hundred reaches is not usual, however many batches came before.
 _UNUSUAL = 0.01
 _SIGNALLED = 0.05  # the one-sided level for a rise that another test has signalled
+# Of the chance of a false alarm. It is not spent, or an old model's lasting harm could never show.
+_POOLED_SHARE = 0.02
 _MAX_POOLED = 12  # batches: a year of months
 # The digests by which two batches are seen to share rows, and the share at which they count once.
 _SKETCH_SIZE, _MAX_SHARED = 32, 0.25
@@ -93,7 +95,7 @@ def judge_loss(
 
     # A batch that happens to lack large errors must not look precise, so the larger one counts.
     of_rows = spread.of_rows(rows, most)
-    harmful = spread.limit(of_rows, _SIGNALLED if signalled else level / 2, excused)
+    harmful = spread.limit(of_rows, _SIGNALLED if signalled else level, excused)
     # A gross loss is a measurement. Only a few extreme rows, such as training had too, excuse it.
     by_extremes = np.exp(-special.ndtri(_UNUSUAL) * np.sqrt(spread.of_rows(rows, least)))
     harmful = max(min(harmful, max(excused, by_extremes)), 1 + tolerance)
@@ -102,7 +104,7 @@ def judge_loss(
 
     own, pooled = Measurement(float(rise), rows, _sketch(batch)), None
     if 1 + tolerance <= ratio < harmful:
-        pooled = _pooled_harm(spread, _distinct([*earlier, own]), most * rows, tolerance, level / 2)
+        pooled = _pooled_harm(spread, _distinct([*earlier, own]), most * rows, settings)
     return RealisedLoss(
         relative.score(rise, error * np.sqrt(spread.design_effect)),
         own,
@@ -118,11 +120,11 @@ def _pooled_harm(
     spread: LossSpread,
     latest_first: Sequence[Measurement],
     variance_of_one_row: float,
-    tolerance: float,
-    level: float,
+    settings: VerdictSettings,
 ) -> Pooled | None:
     """The shortest run of batches, up to this one, whose loss together is harmful."""
     now, relative = latest_first[0], spread.relative
+    level = _POOLED_SHARE * settings.false_alarms
     for count in range(2, len(latest_first) + 1):
         sizes = [each.rows for each in latest_first[:count]]
         ratios = 1 + np.array([each.rise for each in latest_first[:count]])
@@ -133,8 +135,8 @@ def _pooled_harm(
         # Chance excuses less of a rise, the more batches it lasts for.
         excused = _MAX_EXCUSED ** (relative.power / np.sqrt(count))
         of_rows = spread.of_rows(rows, variance_of_one_row / rows)
-        limit = spread.limit(of_rows, level / (len(latest_first) - 1), excused, rows / now.rows)
-        if ratio >= (limit := max(limit, 1 + tolerance)):
+        limit = spread.limit(of_rows, level, excused, rows / now.rows)
+        if ratio >= (limit := max(limit, 1 + settings.tolerance)):
             return Pooled(count, rows, relative.value(ratio - 1), relative.value(limit - 1))
     return None
 

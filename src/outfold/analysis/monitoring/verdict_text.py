@@ -59,7 +59,7 @@ def labels_text(verdict: Verdict, tests: LabelTests, claimed: Score, source: str
             f" That is past the {number(loss.usual_limit)} that {basis} as usual, but short of "
             f"the {number(loss.harmful_limit)} that would show harm by itself."
         )
-        settle = " Labels for the next batch or two would settle it, as batches are pooled."
+        settle = " Labels for the next batches would settle it, as they are pooled with these."
         return text + settle * (verdict == "unknown")
     if verdict in ("harmful", "unknown"):
         return (
