@@ -14,7 +14,7 @@ from outfold.core.settings.analysis import VerdictSettings
 from outfold.data.reading import read_table
 from outfold.learn.resampling.period import Period
 from outfold.serving.model import Model
-from outfold.serving.predictors.period_router import PeriodRouter
+from outfold.serving.predictors.router import Route, Router
 from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.self_test import make_self_test
 from outfold.serving.updating import update_model
@@ -36,7 +36,9 @@ def model():
         trained = fit(frame[columns], frame["y"].to_numpy(), NUMBER)
         reference = reference_of(trained)
         parts.append(TargetModel(trained.ensemble, trained.score, reference=reference))
-    return Model(schema, PeriodRouter(parts[0], Period(("day",), 0, 100), parts[1]))
+    return Model(
+        schema, Router(parts[0], (Route(SAME_PERIOD, (Period(("day",), 0, 100),), parts[1]),))
+    )
 
 
 def rmse(model, frame):
@@ -57,8 +59,8 @@ def test_a_mixed_batch_is_judged_updated_and_compared_on_what_predict_gives(mode
     )
     updated, learnt = update_model(model, read_table(batch), None, 0)
     assert learnt.score == expected
-    assert updated.predictor.later.ensemble.rows == 900
-    assert updated.predictor.within.ensemble.rows == 600 + (batch["day"] < 100).sum()
+    assert updated.main.ensemble.rows == 900
+    assert updated.predictor.parts[SAME_PERIOD].ensemble.rows == 600 + (batch["day"] < 100).sum()
 
 
 def test_harm_within_the_period_does_not_hide_behind_the_score_for_later_rows(model):
@@ -71,5 +73,6 @@ def test_harm_within_the_period_does_not_hide_behind_the_score_for_later_rows(mo
 
 def test_the_self_test_watches_the_second_model_too(model):
     self_test = make_self_test(model, days(100, 4))
-    swapped = replace(model, predictor=replace(model.predictor, within=model.predictor.later))
+    route = replace(model.predictor.routes[0], model=model.main)
+    swapped = replace(model, predictor=Router(model.main, (route,)))
     assert self_test.agrees(model) and not self_test.agrees(swapped)

@@ -32,14 +32,15 @@ class SelfTest:
 
 def make_self_test(model: Model, training: pd.DataFrame) -> SelfTest:
     random = np.random.default_rng(0)
-    cells = {
-        name: _made_up(model.schema.columns[name], training[name], random) for name in model.columns
-    }
+    formats, names = model.schema.columns, model.usable_columns
+    cells = {name: _made_up(formats[name], training[name], random) for name in names}
     return SelfTest(cells, _outputs(model, cells))
 
 
 def typed_rows(model: Model, cells: dict[str, tuple]) -> pd.DataFrame:
-    columns = {name: _typed(values, model.schema.types[name]) for name, values in cells.items()}
+    # A column that a table may lack is an ID, which a part takes as a category.
+    types = {name: model.schema.types[name] for name in model.columns}
+    columns = {name: _typed(values, types.get(name, "category")) for name, values in cells.items()}
     return pd.DataFrame(columns, index=range(_ROWS))
 
 

@@ -7,10 +7,13 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-ENTITIES = _words(
+PEOPLE = _words(
     "subject subj patient person participant respondent individual user customer cust client "
     "account household family member employee worker student pupil child player speaker writer "
-    "driver animal firm company device sensor machine engine vehicle store shop site station "
+    "driver"
+)
+ENTITIES = PEOPLE | _words(
+    "animal firm company device sensor machine engine vehicle store shop site station "
     "school hospital clinic session cluster entity"
 )
 KEYS = _words("id ids nr no key uuid guid code number num name")
@@ -54,6 +57,10 @@ def is_entity(name: str) -> bool:
     """Such as `patient` or `store_no`, but neither `customer_age` nor `number_of_child`."""
     words = [word for word in words_of(name) if word not in KEYS]
     return len(words) == 1 and words[0] in ENTITIES and words_of(name)[0] not in KEYS - {"id"}
+
+
+def is_person(name: str) -> bool:
+    return is_entity(name) and not PEOPLE.isdisjoint(words_of(name))
 
 
 def is_key(name: str) -> bool:

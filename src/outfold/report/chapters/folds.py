@@ -36,15 +36,18 @@ def folds_chapter(plan: FoldPlan) -> Chapter:
 
 
 def _description(folds: Folds) -> str:
+    return f"Scores come from {scored_on(folds)}."
+
+
+def scored_on(folds: Folds) -> str:
     first, second = folds.column, folds.second_column
-    scored_on = {
+    return {
         "random": "random rows that the model never saw",
         "group": f"values of {first!r} that the model never saw",
         "time": f"rows later in {first!r} than any that the model saw",
         "group_time": f"new values of {first!r}, later in {second!r} than any that the model saw",
         "spatial": f"areas of {first!r} and {second!r} that the model never saw",
-    }
-    return f"Scores come from {scored_on[folds.kind]}."
+    }[folds.kind]
 
 
 def _comparison_plot(plan: FoldPlan) -> Plot:
