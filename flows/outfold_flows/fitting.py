@@ -1,23 +1,22 @@
 """The sequences of stages in the train flow: fit a target, add further models, and review."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from outfold.analysis.assessment.bounds import assess_bounds
 from outfold.analysis.assessment.choose_folds import FoldPlan
+from outfold.analysis.assessment.naive_baseline import NaiveBaseline, naive_baseline
 from outfold.analysis.assessment.quantile_coverage import quantile_coverage
 from outfold.analysis.predictor import ServedPredictor
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
 from outfold.core.settings.analysis import ExplanationSettings, InferenceSettings
-from outfold.core.settings.learn import FoldSettings
 from outfold.core.settings.runs import TrainSettings
 from outfold.data.table import Table
+from outfold.learn.candidate import Recipe
 from outfold.learn.pool import Pool
 from outfold.learn.resampling.folds import Folds
-from outfold.learn.resampling.period import Period
-from outfold.learn.resampling.plan import make_folds
 from outfold.learn.targets import on_shared_folds
 from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
@@ -31,18 +30,15 @@ from outfold.report.chapters.leakage import leakage_chapter
 from outfold.report.chapters.quantiles import quantiles_chapter
 from outfold.report.chapters.repeat import recipe_chapter
 from outfold.report.chapters.rule_list import rule_list_chapters
-from outfold.report.chapters.same_period import same_period_chapter
 from outfold.report.chapters.score import score_chapters
 from outfold.serving.model import Model
 from outfold.serving.predictors.multi_target import MultiTarget
-from outfold.serving.predictors.period_router import PeriodRouter
 from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.ranges import order_preserving, training_ranges
 from outfold_tasks.diagnostics import run_diagnostics
 from outfold_tasks.explanation import (
     calibrate_intervals,
     explain_model,
-    measure_importance,
     prepare_reasons,
 )
 from outfold_tasks.folds import check_leakage
@@ -58,6 +54,7 @@ class Fitted:
     chapters: list[Chapter]
     # Each candidate's number of stages.
     tried: dict[str, int]
+    naive: NaiveBaseline | None = None
 
 
 @dataclass(frozen=True)
@@ -85,13 +82,21 @@ class Fitter:
         folds: Folds,
         settings: TrainSettings,
         importance: Floats | None = None,
+        *,
+        recipe: Recipe | None = None,
+        without: Collection[str] = (),
+        share: float = 1.0,
     ) -> Fitted:
-        recipe = recipe_of(self.earlier, problem, settings.metric) if self.earlier else None
+        """`without` names candidates to leave out. `share` is this fit's part of `fits_left`."""
+        if self.earlier and not recipe:
+            recipe = recipe_of(self.earlier, problem, settings.metric)
         found = search_models(
-            problem, folds, settings, self.pool, importance, recipe, self.fits_left
+            problem, folds, settings, self.pool, importance, recipe, self.fits_left / share, without
         )
-        self.fits_left -= 1
+        self.fits_left -= share
         combination = combine(found)
+        if naive := naive_baseline(found, combination):
+            combination = naive.applied(combination)
         trained = deliver(found, combination, self.pool)
         if found.levels:
             combination, trained = calibrate_quantiles(found, combination, trained)
@@ -104,31 +109,8 @@ class Fitter:
             calibrate_intervals(trained.single_valued(), settings.seed) if has_intervals else None,
             prepare_reasons(trained.single_valued(), settings.seed),
         )
-        chapters = [*score_chapters(found, combination, recheck), recipe_chapter(trained)]
-        return Fitted(trained, model, chapters, found.replay)
-
-
-def fit_same_period(
-    fitter: Fitter,
-    period: Period | None,
-    whole: Problem,
-    plan: FoldPlan,
-    main: Problem,
-    settings: TrainSettings,
-) -> Addition:
-    """A second model, chosen on random folds, for rows from within the training period."""
-    if period is None:
-        return Addition()
-    # The time stays a feature, but a column that leaks the target does not.
-    leaks = plan.problem.features.columns.difference(main.features.columns)
-    problem = whole.without({name: main.dropped[name] for name in leaks})
-    own = settings.model_copy(update={"replay": None, "recheck": None})
-    fitted = fitter.fit(problem, make_folds(problem, own.part(FoldSettings)), own)
-    importance = measure_importance(fitted.trained.single_valued(), own.part(ExplanationSettings))
-    reference = remember_rows(fitted.trained, importance, fitter.table, own.seed)
-    within = replace(fitted.model, reference=reference)
-    chapter = same_period_chapter(period, within.score)
-    return Addition(lambda later: PeriodRouter(later, period, within), [chapter])
+        chapters = [*score_chapters(found, combination, recheck, naive), recipe_chapter(trained)]
+        return Fitted(trained, model, chapters, found.replay, naive)
 
 
 def fit_further_targets(

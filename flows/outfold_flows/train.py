@@ -10,14 +10,14 @@ from outfold.core.settings.learn import FoldSettings
 from outfold.core.settings.runs import TrainSettings
 from outfold.data.uninformative_columns import drop_and_keep
 from outfold.learn.inherited import inherited_settings
-from outfold.learn.monotone import is_constrained
 from outfold.learn.pool import Pool
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.folds import folds_chapter
 from outfold.report.chapters.leakage import leakage_chapter
 from outfold.report.chapters.learning_curve import learning_curve_chapter
 from outfold.serving.model import Model, stored_schema
-from outfold_flows.fitting import Fitter, fit_further_targets, fit_same_period, review
+from outfold_flows.fitting import Fitter, fit_further_targets, review
+from outfold_flows.routes import ROUTE_SHARE, fit_routes, wanted_routes
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.champions import note_training_rows
 from outfold_tasks.constraints import assess_constraints
@@ -57,7 +57,7 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
         table = replace(table, notes=tuple(note for note in notes if note.column not in again))
         reading = settings.part(ReadSettings)
     problem, *further = define_problems(table, settings)
-    whole, supports, seed = problem, problem.target.type.supports, settings.seed
+    supports, seed = problem.target.type.supports, settings.seed
     dropped = drop_and_keep(table, settings.part(ColumnSettings))[0]
     contract = create_contract.submit(table, problem.target.name, dropped, settings.suite)
     if settings.suite and contract.result().broken:
@@ -70,31 +70,31 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     batch = read_against(settings.against, reading, table, problem) if settings.against else None
     importance = None if batch is None else match_rows(problem, batch, seed)
 
-    period = plan.period if supports("same_period_model") and not earlier else None
-    if period and is_constrained(period.columns, settings):
-        period = None  # the step from one model to the other would not be monotone
+    routes = wanted_routes(plan, earlier, settings)
     has_constraints = bool(settings.increasing or settings.decreasing)
-    fits = 1 + bool(period) + len(further) + _UNCONSTRAINED_SHARE * has_constraints
+    fits = 1 + ROUTE_SHARE * len(routes) + len(further) + _UNCONSTRAINED_SHARE * has_constraints
     fitter = Fitter(table, pool, earlier, fits_left=fits)
     main = fitter.fit(problem, folds, settings, importance)
     make_comparable(main.trained)
-    by_period = fit_same_period(fitter, period, whole, plan, problem, settings)
+    by_case = fit_routes(fitter, plan, main, settings)
     by_target = fit_further_targets(fitter, further, plan, settings)
     if has_constraints:
         main.chapters.append(assess_constraints(main.trained, list(main.tried), settings, pool))
     if supports("model_review"):
-        main = review(main, by_period, table, batch, settings)
-    predictor = by_target.around(by_period.around(main.model))
+        main = review(main, by_case, table, batch, settings)
+    predictor = by_target.around(by_case.around(main.model))
 
     used = {*problem.features, *predictor.columns}
     used |= {each.target.name for each in (problem, *further)}
     suite = without_values(contract.result().suite, set(table.frame) - used)
+    # An entity's ID is read to route a row, but the contract expects nothing of its values.
+    used |= {name for part in predictor.parts.values() for name in part.columns}
     # A later batch is put in order by its time, even if that is no feature.
     used |= {main.model.reference.records.time or ""} if main.model.reference else set()
     model = Model(stored_schema(table.schema, used, dropped), predictor, suite)
     chapters = [
         *main.chapters,
-        *by_period.chapters,
+        *by_case.chapters,
         *by_target.chapters,
         data_chapter(table, problem),
         folds_chapter(plan),

@@ -36,14 +36,18 @@ def match_rows(problem: Problem, batch: Table, seed: int) -> Floats | None:
 
 @stage("Remembering the training rows")
 def remember_rows(
-    trained: TrainingResult, importance: dict[str, float], table: Table, seed: int
+    trained: TrainingResult,
+    importance: dict[str, float],
+    table: Table,
+    seed: int,
+    ids: tuple[str, ...] = (),
 ) -> Reference:
     identifiers = [
         name
         for name, column in trained.problem.features.items()
         if table.schema.columns[name].type == "identifier" or is_row_counter(name, column)
     ]
-    return build_reference(trained, importance, seed, identifiers, table.frame)
+    return build_reference(trained, importance, seed, (*identifiers, *ids), table.frame)
 
 
 @stage("Looking for the worst slice")

@@ -1,6 +1,7 @@
 """The steps of the model search. Their names are those of a run's `seconds/` metrics."""
 
 import time
+from collections.abc import Collection
 
 from prefect import get_run_logger
 
@@ -47,6 +48,7 @@ def search(
     importance: Floats | None,
     recipe: Recipe | None,
     fits_left: float,
+    without: Collection[str] = (),
 ) -> SearchResult:
     finished: list[str] = []
 
@@ -64,6 +66,7 @@ def search(
         importance=importance,
         row_weights=outlier_weights(settings.outliers, settings.seed),
         recipe=recipe,
+        without=without,
         progress=tell,
     )
 

@@ -15,8 +15,14 @@ if TYPE_CHECKING:  # slow to import, and a cluster model needs none of them
     from outfold.learn.candidate import Recipe
     from outfold.learn.incremental import Update
 
-# Names of parts: the main target's model, and its second one for rows in the training period.
+# Names of parts: the main target's model, and its routes for rows of another case.
 MAIN, SAME_PERIOD = "main", "same_period"
+KNOWN_ENTITIES, NEW_ENTITIES = "known_entities", "new_entities"
+PART_ROWS = {
+    SAME_PERIOD: "rows from within the training period",
+    KNOWN_ENTITIES: "rows of known entities",
+    NEW_ENTITIES: "rows of new entities",
+}
 
 
 class Part(Predictor, Protocol):
@@ -24,6 +30,8 @@ class Part(Predictor, Protocol):
 
     @property
     def target(self) -> Target: ...
+    @property
+    def columns(self) -> tuple[str, ...]: ...
     @property
     def recipe(self) -> "Recipe": ...
     @property

@@ -108,6 +108,8 @@ class Problem:
     findings: tuple[Finding, ...] = ()
     # For ranking, the query that each row answers.
     queries: Ints | None = None
+    # The feature that tells the time, if the rows to predict are later ones.
+    time: str | None = None
 
     @classmethod
     def of(cls, features: pd.DataFrame, y: Floats, target: Target) -> Self:

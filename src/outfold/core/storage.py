@@ -20,7 +20,7 @@ T = TypeVar("T", bound=type)
 FORMAT = 2
 
 # The only classes that loading can build. Their names and fields are part of the model format.
-_STORABLE: dict[str, type] = {}
+_STORABLE: dict[str, Callable[..., Any]] = {}
 _NAMES: dict[type, str] = {}
 
 # What scikit-learn estimators may hold beyond the types that skops trusts by itself.
@@ -42,6 +42,11 @@ def storable(name: str) -> Callable[[T], T]:
         return cls
 
     return register
+
+
+def formerly_stored(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Load a class that is written no more, by a function from its fields to today's object."""
+    return lambda build: _STORABLE.setdefault(name, build)
 
 
 def dump(value: object, path: Path) -> None:

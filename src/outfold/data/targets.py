@@ -100,7 +100,7 @@ def _features(
     drop, keep = drop_and_keep(table, settings)
     candidates = frame.drop(columns=list({*drop, *aside}))
     reasons = uninformative_columns(table, candidates, keep)
-    dropped = dict.fromkeys(drop, DROPPED) | reasons | aside
+    dropped = reasons | aside | dict.fromkeys(drop, DROPPED)
     if len(reasons) == candidates.shape[1]:
         why = "; ".join(f"{name!r}: {reason}" for name, reason in list(dropped.items())[:6])
         remedy = ", or use one with --keep" if "identifier" in dropped.values() else ""

@@ -77,6 +77,12 @@ class Model:
         return self.predictor.columns
 
     @property
+    def usable_columns(self) -> tuple[str, ...]:
+        """With those that a table may lack, as it may an entity's ID."""
+        optional = (name for part in self.predictor.parts.values() for name in part.columns)
+        return tuple(dict.fromkeys((*self.columns, *optional)))
+
+    @property
     def target(self) -> Target | None:
         return self.main.target if self.predictor.parts else None
 
@@ -112,7 +118,7 @@ class Model:
     def batches(self, data: str | Path | pd.DataFrame, settings: FormatSettings) -> Iterator[Table]:
         """The table in pieces of bounded size, read as the training table was."""
         rows = max(1000, _BATCH_CELLS // max(len(self.schema.types), 20))
-        schema, reading = self.schema.select(self.columns), settings.part(ReadSettings)
+        schema, reading = self.schema.select(self.usable_columns), settings.part(ReadSettings)
         return read_batches(data, reading, schema, rows, aligned=True, others=False)
 
     def __repr__(self) -> str:

@@ -20,7 +20,7 @@ def update_model(model: Model, batch: Table, metric: str | None, seed: int) -> t
     labelled, y, weights = (each[weights > 0] for each in (labelled, y, weights))
     if not len(labelled):
         raise InputError(f"No row has a known value of {model.target.name!r} to learn from.")
-    problem = Problem.of(batch.frame[list(model.columns)].take(labelled), y, model.target)
+    problem = Problem.of(batch.frame.filter(model.usable_columns).take(labelled), y, model.target)
     problem = replace(problem, weights=weights / weights.mean())
     predictor, learnt = model.predictor.update(problem, seed)
     return replace(model, predictor=predictor), learnt

@@ -38,6 +38,8 @@ class TrainingData:
     # By column: 1 where the fit must never fall, and -1 where it must never rise. For two classes,
     # that is the probability of the second.
     signs: Mapping[int, int] = field(default_factory=dict)
+    # The column of `Problem.time`, in the trees view.
+    time: int | None = None
 
     @property
     def y_matrix(self) -> Floats:
@@ -65,7 +67,11 @@ class TrainingData:
         categorical = np.flatnonzero(np.isin(columns, self.categorical))
         signs = {at: self.signs[old] for at, old in enumerate(columns) if old in self.signs}
         return replace(
-            self, x=self.x[:, columns], categorical=tuple(categorical.tolist()), signs=signs
+            self,
+            x=self.x[:, columns],
+            categorical=tuple(categorical.tolist()),
+            signs=signs,
+            time=None,
         )
 
 

@@ -48,6 +48,7 @@ class TableShape:
     # The share of rows with a missing number.
     incomplete: float
     skewed_target: bool
+    follows_time: bool = False
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
@@ -60,6 +61,7 @@ class TableShape:
             float(numbers.isna().any(axis=1).mean()),
             problem.target.type.supports("target_transform")
             and box_cox_power(problem.y[:: 1 + rows // _ROWS_FOR_SKEW]) != 1,
+            problem.time is not None,
         )
 
     @property

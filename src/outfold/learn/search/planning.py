@@ -93,6 +93,11 @@ def _with_variants(
             for label, (kinds, parameters) in GENERATED_VARIANTS.items():
                 name = f"{candidate.name}+{label}"
                 yield replace(candidate, name=name, parameters=parameters, generated=kinds)
+        if candidate.name == FOR_GENERATED_FEATURES and shape.follows_time:
+            name = f"{candidate.name}+trend{'+transformed' * shape.skewed_target}"
+            yield replace(
+                candidate, name=name, parameters={"trend": True}, transformed=shape.skewed_target
+            )
         if settings.selector and candidate.name != PREPROCESSING_PROBE:
             yield screened
         if candidate.name == PREPROCESSING_PROBE and not shape.large:

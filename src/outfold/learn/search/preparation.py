@@ -103,6 +103,7 @@ class Preparation:
             box_cox_power(centred) if transformed else 1.0,
             family.log_link,
         )
+        time = self.problem.time if self.problem.time in self.encoder.sources else None
         rows = replace(
             rows,
             seed=seed,
@@ -111,6 +112,7 @@ class Preparation:
             threads=threads,
             queries=self.problem.queries_of(sample),
             relevance=y,
+            time=self.encoder.sources.index(time) if time and not view else None,
             signs=column_signs(
                 self.problem.target, self._dense.get(view or "", self.encoder).sources
             ),

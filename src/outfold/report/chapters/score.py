@@ -7,36 +7,44 @@ import pandas as pd
 
 from outfold.analysis.assessment import baselines
 from outfold.analysis.assessment.leaderboard import SelectionPath, leaderboard, selection_of
+from outfold.analysis.assessment.naive_baseline import NaiveBaseline
 from outfold.core.findings import Finding
 from outfold.core.rounding import metric_label, number
 from outfold.learn.search.decision_threshold import threshold_of
 from outfold.learn.training import ModelSelection, SearchResult
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
+from outfold.report.chapters.series import series_chapter
 
 _MAX_BARS = 15  # what one plot can show
 
 
 def score_chapters(
-    found: SearchResult, combination: ModelSelection, recheck: Finding | None = None
+    found: SearchResult,
+    combination: ModelSelection,
+    recheck: Finding | None = None,
+    naive: NaiveBaseline | None = None,
 ) -> list[Chapter]:
     selection = selection_of(found.out_of_fold)
     return [
-        _score_chapter(found, combination, recheck),
+        _score_chapter(
+            found, combination, recheck, naive.name if naive and naive.is_baseline else None
+        ),
+        *([series_chapter(naive)] if naive else []),
         _candidates_chapter(found, combination),
         *([_selection_chapter(selection, found.out_of_fold.metric.name)] if selection else []),
     ]
 
 
 def _score_chapter(
-    found: SearchResult, combination: ModelSelection, recheck: Finding | None
+    found: SearchResult, combination: ModelSelection, recheck: Finding | None, rival: str | None
 ) -> Chapter:
     corrected, target = combination.corrected, found.problem.target
     score = next(iter(corrected.scores.values()))
     direction = "higher" if found.out_of_fold.metric.higher_is_better else "lower"
     verdict = [
         f"Expect {metric_label(score.metric)} {number(score.value)} on new rows (95% interval "
-        f"{number(score.low)} to {number(score.high)}; {direction} is better). Ignoring every "
-        f"feature gives {number(score.baseline)}."
+        f"{number(score.low)} to {number(score.high)}; {direction} is better). "
+        f"{(rival or 'ignoring every feature').capitalize()} gives {number(score.baseline)}."
     ]
     if corrected.simple and baselines.simple_model_suffices(found, corrected):
         verdict.append(f"A simple model, {corrected.simple.name}, does about as well.")
@@ -45,7 +53,13 @@ def _score_chapter(
     scores = corrected.scores.values()
     grid = Grid.of(
         "Scores on held-out rows",
-        ["Metric", "Score", "95% from", "95% to", "With no features"],
+        [
+            "Metric",
+            "Score",
+            "95% from",
+            "95% to",
+            "Naive forecast" if rival else "With no features",
+        ],
         [(metric_label(s.metric), s.value, s.low, s.high, s.baseline) for s in scores],
         "Corrected for every choice made on the folds: candidates, their stopping points and "
         f"weights, and any threshold. Uncorrected, the {metric_label(score.metric)} would read "

@@ -13,6 +13,7 @@ from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.interactions import Interaction, select_interactions, with_interactions
 from outfold.learn.models.linear_model import LinearModel, inverse_link, ridge_path
 from outfold.learn.models.trees import Trees
+from outfold.learn.models.trend import Trend, fit_trend
 
 # The total rounds at each stage. The loss is flat enough near its best for steps of 40%.
 _ROUNDS = tuple(round(10 * 1.4**stage) for stage in range(18))
@@ -33,12 +34,15 @@ class BoostedTrees:
     classes: int
     start: LinearModel | None = None
     terms: tuple[Interaction, ...] = ()
+    trend: Trend | None = None
 
     def predict(self, x: Floats) -> Floats:
         return inverse_link(self.scores(x), self.classes)
 
     def scores(self, x: Floats) -> Floats:
         scores = x @ self.start.slopes + self.start.intercepts if self.start else 0.0
+        if self.trend:
+            scores = scores + self.trend.scores(x)
         x = np.ascontiguousarray(with_interactions(x, self.terms))
         for block in self.blocks:
             scores = scores + block.scores(x)
@@ -148,15 +152,19 @@ def fit_boosting(
     rounds: Sequence[int] = _ROUNDS,
     arithmetic: bool = False,
     ordered_levels: bool = False,
+    trend: bool = False,
     **parameters: Any,
 ) -> Iterator[BoostedTrees]:
     """Other parameters are LightGBM's. `ordered_levels` cuts category codes as numbers."""
     if ordered_levels:
         rows = replace(rows, categorical=())
     terms = _terms_for(rows) if arithmetic else ()
-    model, done = BoostedTrees((), rows.classes, start, terms), 0
+    model, done = (
+        BoostedTrees((), rows.classes, start, terms, fit_trend(rows) if trend else None),
+        0,
+    )
     wider = replace(rows, x=with_interactions(rows.x, terms))
-    booster = _booster(wider, model.scores(rows.x) if start else None, **parameters)
+    booster = _booster(wider, model.scores(rows.x) if start or model.trend else None, **parameters)
     for total in rounds:
         before = booster.current_iteration()
         for _ in range(total - done):
