@@ -14,6 +14,7 @@ from outfold.core.settings.learn import SearchSettings
 from outfold.learn.features.encoder import fit_encoder
 from outfold.learn.features.generated.cells import fit_cells, value_hashes
 from outfold.learn.features.generated.view import KINDS
+from outfold.learn.features.target_encoding import inner_folds
 from outfold.learn.pool import InlinePool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.search.generation import FeatureGeneration
@@ -71,7 +72,7 @@ def test_a_rows_own_target_is_not_in_its_encoding():
     keys = random.integers(30, size=400).astype(np.uint64)
     targets = random.normal(size=(400, 1))
     changed = np.where(np.arange(400)[:, None] == 5, 100, targets)
-    before, after = (fit_cells(keys, each, 0)[1] for each in (targets, changed))
+    before, after = (fit_cells(keys, each, inner_folds(400, 0))[1] for each in (targets, changed))
     np.testing.assert_allclose(after[5], before[5], atol=1e-12)
     assert np.abs(after - before).max() > 1
 
@@ -79,7 +80,7 @@ def test_a_rows_own_target_is_not_in_its_encoding():
 def test_a_cell_of_few_rows_is_not_stored():
     sizes = [1, MIN_TARGETS - 1, MIN_TARGETS, 50]
     keys = value_hashes(pd.Series(np.repeat(list("abcd"), sizes), dtype="category"))
-    cells, _ = fit_cells(keys, np.ones((len(keys), 1)), 0)
+    cells, _ = fit_cells(keys, np.ones((len(keys), 1)), inner_folds(len(keys), 0))
     assert set(cells.keys) == set(keys[sum(sizes[:2]) :])
     assert not cells.look_up(keys[: sum(sizes[:2])]).any()
 

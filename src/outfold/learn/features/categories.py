@@ -1,7 +1,4 @@
-"""Ordinal encoding of categories, with frequency and target encoding for those of many levels.
-
-Target encoding (Micci-Barreca, 2001) is cross-fitted, so no row's value depends on its own target.
-"""
+"""Ordinal encoding of categories, with frequency and target encoding for those of many levels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from outfold.core.arrays import Floats, Ints
+from outfold.core.arrays import Floats
 from outfold.core.disclosure import MIN_TARGETS
 from outfold.core.storage import storable
-from outfold.learn.features.cross_fitting import cross_fitted
+from outfold.learn.features import target_encoding
 
 # Only the commonest levels get a code of their own, which bounds the width of a one-hot matrix.
 MAX_CODES = 64
@@ -51,14 +48,16 @@ def fit_categories(
     count = len(given.categories)
     positions = given.codes.astype(np.intp) % (count + 1)
     frequency = np.bincount(positions, minlength=count + 1)
-    means = None if targets is None else _target_encoding(positions, targets, count + 1)
     # A rare level counts as a new one: its name and its mean target would describe one person.
     common = frequency >= MIN_TARGETS
     read = np.where(common[positions], positions, count)
 
     coded = np.argsort(-frequency[:count], kind="stable")[:MAX_CODES]
     coded = coded[common[coded]]
-    if means is not None:
+    if targets is not None:
+        totals = target_encoding.level_totals(positions, targets, count + 1)
+        prior = target_encoding.estimated_prior_rows(totals, targets)
+        means = target_encoding.shrunk_means(totals, prior)
         # In the order of the target, one cut of a tree separates high levels from low.
         coded = coded[np.argsort(means[coded, 0], kind="stable")]
     table = np.full((count + 1, 1), np.nan)
@@ -66,24 +65,12 @@ def fit_categories(
     if count > MANY_LEVELS:
         table = np.column_stack([table, np.log(np.maximum(frequency, 1) / len(positions))])
     values = table[read]
-    if count > MANY_LEVELS and targets is not None and means is not None:
+    if count > MANY_LEVELS and targets is not None:
         table = np.column_stack([table, means * common[:, None]])
-        out_of_fold = cross_fitted(
-            targets,
-            seed,
-            lambda fit, rest: _target_encoding(positions[fit], targets[fit], count + 1)[read[rest]],
-        )
+        folds = target_encoding.inner_folds(len(positions), seed)
+        others = target_encoding.out_of_fold_totals(positions, targets, folds)
+        out_of_fold = target_encoding.shrunk_means(others, prior)
+        out_of_fold[~common[positions]] = table[count, 2:]
         values = np.column_stack([values, out_of_fold])
     kept = np.flatnonzero(common[:count])
     return CategoryEncoder(tuple(given.categories[kept].tolist()), table[[*kept, count]]), values
-
-
-def _target_encoding(positions: Ints, targets: Floats, count: int) -> Floats:
-    """Each level's mean, shrunk to zero by the variance components of a one-way layout."""
-    sizes = np.bincount(positions, minlength=count)[:, None]
-    sums = np.column_stack([np.bincount(positions, column, count) for column in targets.T])
-    explained = (sums**2 / np.maximum(sizes, 1)).sum(axis=0)
-    seen = np.count_nonzero(sizes)
-    within = ((targets**2).sum(axis=0) - explained) / max(len(targets) - seen, 1)
-    between = np.maximum((explained - seen * within) / len(targets), 1e-3)
-    return sums / (sizes + np.maximum(within / between, 0.5))

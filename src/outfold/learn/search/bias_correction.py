@@ -53,6 +53,8 @@ class CorrectedScores:
     uncorrected: float
     over_baseline: PairedGain
     simple: SimpleRival | None
+    # The headline metric on a batch that repeats training rows as often as the table does.
+    with_duplicates: Score | None = None
 
 
 def score_blend(
@@ -96,7 +98,7 @@ def bias_corrected_scores(
         drawn = np.bincount(random.integers(count, size=count), minlength=count)[units]
         weights, unseen = drawn * oof.weights, np.flatnonzero((drawn == 0) & (oof.weights > 0))
         if len(unseen) and weights.any():
-            chosen_again.append(score_blend(oof, oof.choose(weights), metrics, unseen))
+            chosen_again.append(score_blend(oof, oof.choose(drawn), metrics, unseen))
             as_chosen.append(score_blend(oof, blend, metrics, unseen))
             rivals.append(rival_losses(weights, unseen))
     uncorrected = score_blend(oof, blend, metrics)
@@ -110,7 +112,7 @@ def bias_corrected_scores(
         spreads = np.fmax(spreads, next_period_spread(by_fold, count))
     baselines = score_blend(oof, oof.with_threshold(no_features, oof.weights), metrics)
     scores = {
-        metric.name: _with_interval(metric, values[n], spreads[n], baselines[n], count)
+        metric.name: with_interval(metric, values[n], spreads[n], baselines[n], count)
         for n, metric in enumerate(metrics)
     }
 
@@ -146,7 +148,7 @@ def _resamples(oof: OutOfFoldPredictions) -> int:
     return int(np.clip(400_000 // oof.base.size, 40, 150))
 
 
-def _with_interval(
+def with_interval(
     metric: Metric, value: float, spread: float, baseline: float, units: int
 ) -> Score:
     value = np.clip(value, metric.lowest, metric.highest)

@@ -54,7 +54,7 @@ class TimeBudget:
 
     def reserve_for(self, out_of_fold: OutOfFoldPredictions) -> None:
         started = time.monotonic()
-        blend = out_of_fold.choose(out_of_fold.weights)
+        blend = out_of_fold.choose()
         # The correction chooses again for each of about 100 resamples.
         correcting = 100 * (time.monotonic() - started) / (len(out_of_fold.results) + 3)
         fits = [0.0]

@@ -12,8 +12,8 @@ from outfold.learn.features.cross_fitting import target_matrix
 from outfold.learn.features.encoder import Encoded
 from outfold.learn.features.generated.screening import Screen
 from outfold.learn.features.generated.view import KINDS, GeneratedFeatures, Generator
-from outfold.learn.models.families.boosting import fit_boosting
 from outfold.learn.models.family import TrainingData
+from outfold.learn.models.probe_model import fit_probe_booster
 from outfold.learn.models.target_transform import box_cox, box_cox_power
 
 # Enough to show an effect worth a feature, and few enough to screen hundreds in a second.
@@ -31,9 +31,10 @@ class FeatureGeneration:
         generators = tuple(generator for generator, _ in self._passed(kinds))
         return GeneratedFeatures(generators, self._encoded.categorical)
 
-    def matrix(self, kinds: tuple[str, ...]) -> Floats:
+    def matrix(self, view: GeneratedFeatures) -> Floats:
         """The training rows themselves, whose target encodings are cross-fitted."""
-        return np.hstack([self._encoded.values, *(values for _, values in self._passed(kinds))])
+        values = {id(each): v for passed in self._by_kind.values() for each, v in passed}
+        return np.hstack([self._encoded.values, *(values[id(each)] for each in view.generators)])
 
     def _passed(self, kinds: tuple[str, ...]) -> list[tuple[Generator, Floats]]:
         for kind in set(kinds).difference(self._by_kind):
@@ -59,11 +60,10 @@ class FeatureGeneration:
 
 
 def _probe(x: Floats, y: Floats, seed: int) -> Floats:
-    """Centred predictions of a small booster, fitted on each half of the rows for the other."""
+    """Centred predictions of the probe model, fitted on each half of the rows for the other."""
     predictions = np.empty(len(y))
     half = np.random.default_rng(seed).permutation(len(y)) % 2 == 0
     for fit in (half, ~half):
         rows = TrainingData(x[fit], y[fit], 0, np.ones(fit.sum()), seed)
-        model = next(fit_boosting(rows, rounds=(50,), learning_rate=0.15, max_bin=63))
-        predictions[~fit] = model.predict(x[~fit])[:, 0]
+        predictions[~fit] = fit_probe_booster(rows).predict(x[~fit])[:, 0]
     return predictions - predictions.mean()

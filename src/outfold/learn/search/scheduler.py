@@ -177,7 +177,7 @@ class Scheduler:
         if not self.race or not earlier or FAMILIES[pilot.candidate.family].simple:
             return False
         out_of_fold = OutOfFoldPredictions(self.context, [*earlier, pilot], self.metric)
-        blend = out_of_fold.choose(out_of_fold.weights)
+        blend = out_of_fold.choose()
         together = out_of_fold.row_losses(out_of_fold.blended(blend))
         excess = out_of_fold.losses[-1][blend.stages[-1]] - together
         least = excess.mean() - _RACING_Z * excess.std() / np.sqrt(len(excess))

@@ -6,6 +6,7 @@ from outfold.core.arrays import Ints
 from outfold.core.problem import Problem
 from outfold.core.stats import sample_positions
 from outfold.learn.resampling.folds import Folds, Split, splits_of
+from outfold.learn.search.duplicate_rows import with_copies_held_out
 
 # Held-out rows enough to tell candidates apart and to give a narrow interval.
 _ENOUGH_ROWS = 15_000
@@ -16,14 +17,17 @@ _MAX_TRAINING_CELLS = 8_000_000
 _MAX_HELD_OUT_CELLS = 100_000
 
 
-def search_splits(problem: Problem, folds: Folds, repeats: int, seed: int) -> tuple[Split, ...]:
+def search_splits(
+    problem: Problem, folds: Folds, repeats: int, seed: int, copies_apart: bool = False
+) -> tuple[Split, ...]:
     # The last comes first, as the pilot: forward in time, it has the most training rows.
     splits = folds.splits[::-1]
     random = np.random.default_rng(seed)
     if folds.kind in ("random", "group"):
-        splits = splits[: _splits_needed(problem, splits, folds.units)]
-        for _ in range(repeats - 1):
-            splits += _reshuffled(problem, folds, random)
+        rounds = [splits, *(_reshuffled(problem, folds, random) for _ in range(repeats - 1))]
+        if copies_apart:
+            rounds = [with_copies_held_out(each, folds.units) for each in rounds]
+        splits = sum(rounds[1:], rounds[0][: _splits_needed(problem, rounds[0], folds.units)])
     training = max(_MAX_TRAINING_CELLS // max(problem.features.shape[1], 20), 5_000)
     held_out = max(_MAX_HELD_OUT_CELLS // max(problem.target.outputs // 3, 1), 10_000) // len(
         splits

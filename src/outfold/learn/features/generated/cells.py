@@ -9,9 +9,13 @@ import pandas as pd
 from outfold.core.arrays import Floats, Ints
 from outfold.core.disclosure import MIN_TARGETS
 from outfold.core.storage import storable
+from outfold.learn.features.target_encoding import (
+    FOLDS,
+    level_totals,
+    out_of_fold_totals,
+    shrunk_means,
+)
 
-# More than elsewhere, since cells are small, and here a further fold costs nothing.
-_FOLDS = 10
 # A cell's mean is shrunk as if it had this many more rows at the overall mean.
 _PRIOR_ROWS = 2.0
 # The 64-bit golden ratio: an odd multiplier that spreads the bits of what it combines.
@@ -52,20 +56,28 @@ class CellTable:
         return self.values[self._index.get_indexer(keys)].astype(float)
 
 
-def fit_cells(keys: Ints, targets: Floats, seed: int) -> tuple[CellTable, Floats]:
+def fit_cells(keys: Ints, targets: Floats, folds: Ints) -> tuple[CellTable, Floats]:
     """The table, and these rows' values from it as if fitted without their own fold."""
-    cells, distinct = pd.factorize(keys, sort=True)
-    parts = cells * _FOLDS + np.random.default_rng(seed).permutation(len(keys)) % _FOLDS
-    columns = [*targets.T, None]
-    totals = np.column_stack([np.bincount(cells, each) for each in columns])
-    own = np.column_stack([np.bincount(parts, each)[parts] for each in columns])
-    kept = totals[:, -1] >= MIN_TARGETS
-    table = np.vstack([_encoded(totals[kept]), np.zeros(len(columns))]).astype(np.float32)
-    others = _encoded(totals[cells] - own)
-    others[:, -1] *= _FOLDS / (_FOLDS - 1)
+    cells, distinct = pd.factorize(keys)
+    totals = level_totals(cells, targets)
+    kept = np.flatnonzero(totals[:, -1] >= MIN_TARGETS)
+    # In the order of the keys, which says nothing of the order of the rows.
+    kept = kept[np.argsort(distinct[kept])]
+    table = np.vstack([_encoded(totals[kept]), np.zeros(totals.shape[1])]).astype(np.float32)
+    others = _encoded(out_of_fold_totals(cells, targets, folds))
+    others[:, -1] *= FOLDS / (FOLDS - 1)
     return CellTable(distinct[kept], table), others
+
+
+def cell_means(keys: Ints, targets: Floats, folds: Ints) -> Floats:
+    """Only the cross-fitted mean targets, which is all that a screen needs."""
+    return _means(out_of_fold_totals(pd.factorize(keys)[0], targets, folds))
+
+
+def _means(totals: Floats) -> Floats:
+    return shrunk_means(totals, _PRIOR_ROWS) * (totals[:, -1:] >= MIN_TARGETS)
 
 
 def _encoded(totals: Floats) -> Floats:
     counts = totals[:, -1:]
-    return np.hstack([totals[:, :-1] / (counts + _PRIOR_ROWS), counts]) * (counts >= MIN_TARGETS)
+    return np.hstack([_means(totals), counts * (counts >= MIN_TARGETS)])

@@ -1,19 +1,20 @@
 """Features of a place: its coordinates rotated, and the mean target nearby at several scales."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from string import ascii_letters
 
 import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
+from outfold.data.structure.names import words_of
 from outfold.learn.features.generated.cells import CellTable, cell_keys, fit_cells
 from outfold.learn.features.generated.screening import SIGNIFICANT, Screen
 
-_NORTH = re.compile(r"(?<![a-z])(latitude|lat|northing|y)(?![a-z])")
-_EAST = re.compile(r"(?<![a-z])(longitude|long|lon|lng|easting|x)(?![a-z])")
+_NORTH = frozenset({"latitude", "lat", "northing", "y"})
+_EAST = frozenset({"longitude", "long", "lon", "lng", "easting", "x"})
 # A tree cuts along an axis only, so it is given more of them.
 _ANGLES = np.pi / 8 * np.array([1, 2, 3, 5, 6, 7])
 # Squares along four standard deviations of the map: from a region down to a street.
@@ -63,24 +64,23 @@ def generate_coordinates(screen: Screen) -> Iterator[tuple[Coordinates, Floats]]
         if not (width := 4 * np.hypot(*(scales * [north.std(), east.std()]))) > 0:
             continue
         place = Coordinates(columns, scales / width)
-        tried = (
-            fit_cells(k, screen.sample_targets, screen.seed)[1] for k in place._grids(screen.sample)
-        )
-        if any(screen.evidence(values) >= SIGNIFICANT for values in tried):
-            fits = [fit_cells(k, screen.targets, screen.seed) for k in place._grids(screen.frame)]
+        if any(screen.cell_evidence(keys) >= SIGNIFICANT for keys in place._grids(screen.sample)):
+            fits = [fit_cells(k, screen.targets, screen.folds) for k in place._grids(screen.frame)]
             tables, values = zip(*fits, strict=True)
             yield replace(place, tables=tables), place._joined(screen.frame, list(values))
 
 
 def _coordinate_pairs(frame: pd.DataFrame) -> list[tuple[str, str]]:
     """Numbers whose names differ only in the word for the axis, as pickup_lat and pickup_lng."""
-    words = {
-        name: re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
-        for name, dtype in frame.dtypes.items()
-        if dtype.kind == "f"
-    }
+    numbers = [name for name, dtype in frame.dtypes.items() if dtype.kind == "f"]
     north, east = (
-        {axis.sub("", word): name for name, word in words.items() if axis.search(word)}
+        {_without(axis, name): name for name in numbers if not axis.isdisjoint(words_of(name))}
         for axis in (_NORTH, _EAST)
     )
     return [(name, east[rest]) for rest, name in north.items() if rest in east]
+
+
+def _without(axis: frozenset[str], name: str) -> tuple[str, ...]:
+    """A name's other words, and what `words_of` leaves out, such as the 2 of lat2."""
+    rest = (character for character in name if character not in ascii_letters)
+    return (*(word for word in words_of(name) if word not in axis), *rest)

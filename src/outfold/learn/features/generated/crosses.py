@@ -34,7 +34,7 @@ class Crosses:
 def generate_crosses(screen: Screen) -> Iterator[tuple[Crosses, Floats]]:
     if chosen := _screened(screen):
         fits = [
-            fit_cells(keys, screen.targets, screen.seed) for keys in _keys(screen.frame, chosen)
+            fit_cells(keys, screen.targets, screen.folds) for keys in _keys(screen.frame, chosen)
         ]
         tables, values = zip(*fits, strict=True)
         yield Crosses(chosen, tables), np.hstack(values)
@@ -52,12 +52,10 @@ def _screened(screen: Screen) -> tuple[tuple[str, ...], ...]:
     hashes = {name: value_hashes(sample[name]) for name in names[:_MAX_COLUMNS]}
 
     def best_of(crosses: Iterable[tuple[str, ...]], count: int) -> dict[tuple[str, ...], float]:
-        evidence = {}
-        for cross in crosses:
-            keys = cell_keys(*(hashes[name] for name in cross))
-            evidence[cross] = screen.evidence(
-                fit_cells(keys, screen.sample_targets, screen.seed)[1]
-            )
+        evidence = {
+            cross: screen.cell_evidence(cell_keys(*(hashes[name] for name in cross)))
+            for cross in crosses
+        }
         # Two columns that name the same things give the same evidence, and one of them will do.
         distinct = {round(value, 6): cross for cross, value in evidence.items()}
         return {distinct[value]: value for value in sorted(distinct, reverse=True)[:count]}

@@ -9,7 +9,7 @@ import pandas as pd
 from outfold.core.arrays import Floats
 from outfold.core.storage import storable
 from outfold.learn.features.categories import MANY_LEVELS
-from outfold.learn.features.generated.cells import CellTable, fit_cells, value_hashes
+from outfold.learn.features.generated.cells import CellTable, cell_means, fit_cells, value_hashes
 from outfold.learn.features.generated.screening import SIGNIFICANT, Screen
 
 # These bound the time: the categories and numbers tried, and the pairs of them that are kept.
@@ -35,7 +35,7 @@ def generate_group_means(screen: Screen) -> Iterator[tuple[GroupMeans, Floats]]:
     centred = (numbers - numbers.mean()).fillna(0).to_numpy()
     found = []
     for group in levels[levels > MANY_LEVELS].nlargest(_MAX_GROUPS).index:
-        means = fit_cells(value_hashes(screen.sample[group]), centred, screen.seed)[1]
+        means = cell_means(value_hashes(screen.sample[group]), centred, screen.sample_folds)
         for at, number in enumerate(numbers):
             both = means[:, [at]], centred[:, [at]] - means[:, [at]]
             found.append((max(abs(screen.evidence(each)) for each in both), group, number))
@@ -43,6 +43,6 @@ def generate_group_means(screen: Screen) -> Iterator[tuple[GroupMeans, Floats]]:
         if evidence >= SIGNIFICANT:
             column = screen.frame[number]
             deviations = (column - column.mean()).fillna(0).to_numpy()[:, None]
-            table = fit_cells(value_hashes(screen.frame[group]), deviations, screen.seed)[0]
+            table = fit_cells(value_hashes(screen.frame[group]), deviations, screen.folds)[0]
             generator = GroupMeans(group, number, column.mean(), table)
             yield generator, generator.transform(screen.frame)

@@ -1,11 +1,14 @@
 """The test that a generated feature has to pass: it adds to what a probe model predicts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from outfold.core.arrays import Floats
+from outfold.core.arrays import Floats, Ints
+from outfold.learn.features.generated.cells import cell_means
+from outfold.learn.features.target_encoding import inner_folds
 
 # A z-score that hundreds of useless features pass by chance in about 1% of tables.
 SIGNIFICANT = 4.0
@@ -23,15 +26,31 @@ class Screen:
     predictions: Floats
     seed: int
 
+    @cached_property
+    def folds(self) -> Ints:
+        """For cross-fitting on all training rows."""
+        return inner_folds(len(self.frame), self.seed)
+
+    @cached_property
+    def sample_folds(self) -> Ints:
+        return inner_folds(len(self.sample), self.seed)
+
     def evidence(self, features: Floats) -> float:
         """The z-score of each feature's partial correlation with its target, given the probe.
 
-        There is a feature for each target, or one for all. Further columns are ignored.
+        There is a feature for each target, or one for all.
         """
-        both = features[:, : self.targets.shape[1]], self.sample_targets
-        products = np.multiply(*map(self._unexplained, both)).sum(axis=1)
+        products = (self._unexplained(features) * self._residuals).sum(axis=1)
         # This variance holds however unevenly the residuals are spread.
         return float(products.sum() / (np.linalg.norm(products) or 1))
+
+    def cell_evidence(self, keys: Ints) -> float:
+        """For the target encoding of the sample's cells."""
+        return self.evidence(cell_means(keys, self.sample_targets, self.sample_folds))
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        return self._unexplained(self.sample_targets)
 
     def _unexplained(self, values: Floats) -> Floats:
         values, probe = values - values.mean(axis=0), self.predictions
