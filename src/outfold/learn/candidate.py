@@ -26,6 +26,8 @@ class Candidate:
     max_stages: int | None = None
     # The kinds of generated features to add, for a family that takes the trees view.
     generated: tuple[str, ...] = ()
+    # Whether only a budget adds it to the plan.
+    for_budget: bool = False
 
 
 @storable("ensemble_member")

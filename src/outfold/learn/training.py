@@ -19,11 +19,13 @@ from outfold.learn.pool import InlinePool, Pool
 from outfold.learn.quantiles.targets import for_centre
 from outfold.learn.quantiles.training import with_quantiles
 from outfold.learn.resampling.folds import Folds
-from outfold.learn.search.bias_correction import CorrectedScores, bias_corrected_scores
+from outfold.learn.search.bias_correction import CorrectedScores
 from outfold.learn.search.budget import TimeBudget, seed_count
 from outfold.learn.search.context import RowWeights, SearchContext
 from outfold.learn.search.decision_threshold import cost_matrix
+from outfold.learn.search.duplicate_rows import copy_weights
 from outfold.learn.search.fitting import FittedStages, fit_final
+from outfold.learn.search.model_selection import select_model
 from outfold.learn.search.out_of_fold import Blend, OutOfFoldPredictions
 from outfold.learn.search.planning import plan, repeats
 from outfold.learn.search.scheduler import Progress, Scheduler, SkippedCandidate
@@ -110,9 +112,11 @@ def search(
     )
     metric = metric_of(settings, problem.target)
 
-    splits = search_splits(problem, folds, repeats(shape, settings), settings.seed)
+    copies = copy_weights(problem, folds)
+    rounds = repeats(shape, settings)
+    splits = search_splits(problem, folds, rounds, settings.seed, copies is not None)
     loss = problem.target.type.loss_for(metric.name)
-    context = SearchContext(problem, splits, settings.seed, loss, row_weights, importance)
+    context = SearchContext(problem, splits, settings.seed, loss, row_weights, importance, copies)
     sample = np.arange(len(problem))
     if problem.features.size > _MAX_SHARED_CELLS:
         sample, context = _sampled(context)
@@ -141,14 +145,7 @@ def combine(found: SearchResult) -> ModelSelection:
     """Choose the ensemble on the out-of-fold predictions, and correct its score for that."""
     out_of_fold = found.out_of_fold
     with one_thread():
-        blend = out_of_fold.choose(out_of_fold.weights)
-        corrected = bias_corrected_scores(
-            out_of_fold,
-            blend,
-            found.folds.units[found.sample],
-            out_of_fold.context.seed,
-            over_time=found.folds.time_column is not None,
-        )
+        blend, corrected = select_model(out_of_fold, found.folds, found.sample)
     gain = corrected.over_baseline
     if not gain.significant and out_of_fold.recipe is None:
         # Weak signal often fails a test, so the model is drawn toward the base rate, not dropped.
@@ -184,21 +181,21 @@ def refit(found: SearchResult, combination: ModelSelection, pool: Pool) -> Train
     base = whole.baseline()
     ensemble = _assembled(problem, recipe, fits, [fit.members[0] for fit in fits], weights, base)
 
-    fold_models = []
+    fold_models, new = [], out_of_fold.scored[out_of_fold.is_new]
     for fold, (train, test) in enumerate(out_of_fold.context.splits):
         fits = [fit for m in used if (fit := out_of_fold.results[m].folds[fold].fit)]
         if fits:
             members = [f.members[: p.stage + 1][-1] for f, p in zip(fits, parts, strict=True)]
             base = out_of_fold.context.baseline(train)
             model = _assembled(problem, recipe, fits, members, blend.weights[used], base)
-            fold_models.append((model, found.sample[test]))
+            fold_models.append((model, found.sample[test[np.isin(test, new)]]))
     return TrainingResult(
         problem,
         found.folds,
         replace(out_of_fold.metric, payoff=blend.payoff),
         ensemble,
-        found.sample[out_of_fold.scored],
-        out_of_fold.predict(blend),
+        found.sample[new],
+        out_of_fold.predict(blend)[out_of_fold.is_new],
         tuple(fold_models),
         combination.corrected.scores[out_of_fold.metric.name],
     )
@@ -236,8 +233,10 @@ def _sampled(context: SearchContext) -> tuple[Ints, SearchContext]:
         (np.searchsorted(sample, a), np.searchsorted(sample, b)) for a, b in context.splits
     )
     importance = None if context.importance is None else context.importance[sample]
+    copies = None if context.copy_weights is None else context.copy_weights[sample]
+    problem = context.problem.take(sample)
     return sample, replace(
-        context, problem=context.problem.take(sample), splits=splits, importance=importance
+        context, problem=problem, splits=splits, importance=importance, copy_weights=copies
     )
 
 

@@ -11,7 +11,7 @@ from outfold.core.problem import Problem
 from outfold.core.storage import storable
 from outfold.learn.features.encoder import TableEncoder, fit_encoder
 from outfold.learn.models.families.boosting import fit_boosting
-from outfold.learn.models.family import FittedModel
+from outfold.learn.models.family import FittedModel, TrainingData
 from outfold.learn.models.linear_model import ConstantModel
 from outfold.learn.models.target_transform import Coding, coded_rows
 
@@ -30,16 +30,15 @@ class ProbeModel:
 def fit_probe_model(problem: Problem, seed: int = 0) -> ProbeModel:
     encoder, encoded = fit_encoder(problem.features, seed, problem)
     coding, rows = coded_rows(encoded.values, problem.y, problem.weights, problem.target)
+    rows = replace(rows, seed=seed, categorical=encoded.categorical)
+    return ProbeModel(encoder, coding, fit_probe_booster(rows))
+
+
+def fit_probe_booster(rows: TrainingData) -> FittedModel:
     if rows.classes == 1 or not rows.x.shape[1]:
-        return ProbeModel(encoder, coding, ConstantModel(rows.constant))
-    path = fit_boosting(
-        replace(rows, seed=seed, categorical=encoded.categorical),
-        rounds=(40,),
-        learning_rate=0.15,
-        num_leaves=int(np.clip(len(problem) // 50, 4, 16)),
-        max_bin=63,
-    )
-    return ProbeModel(encoder, coding, next(path))
+        return ConstantModel(rows.constant)
+    leaves = int(np.clip(len(rows.y) // 50, 4, 16))
+    return next(fit_boosting(rows, rounds=(40,), learning_rate=0.15, num_leaves=leaves, max_bin=63))
 
 
 def probe_predictions(

@@ -29,6 +29,8 @@ class SearchContext:
     row_weights: RowWeights | None = None
     # Importance weights, under which the rows resemble the batch given with `against`.
     importance: Floats | None = None
+    # Where duplicates are held out apart from their originals: see `duplicate_rows.py`.
+    copy_weights: Floats | None = None
     _prepared: dict[int | None, Preparation] = field(default_factory=dict, init=False, repr=False)
     _held_out: dict[int, Encoded] = field(default_factory=dict, init=False, repr=False)
 

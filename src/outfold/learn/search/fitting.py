@@ -21,6 +21,7 @@ from outfold.learn.features.encoder import TableEncoder
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.search.context import SearchContext
 from outfold.learn.search.preparation import Preparation
+from outfold.learn.search.staged_prediction import StagedPredictor
 from outfold.learn.threads import one_thread
 
 # A stage that lowers the held-out loss by less than 0.2% does not count as an improvement.
@@ -81,8 +82,9 @@ def fit_fold(context: SearchContext, job: FoldJob) -> FoldResult:
         may_stop = job.stages is None and FAMILIES[candidate.family].early_stopping
         y = problem.centred(problem.y[test], test)
         members, staged, losses, seconds = [], [], [], []
+        predictor = StagedPredictor(matrix)
         for member in islice(path, job.stages or candidate.max_stages):
-            predictions = problem.centred(member.predict(matrix), test)
+            predictions = problem.centred(predictor.predict(member), test)
             if not np.isfinite(predictions).all():
                 raise ArithmeticError("its predictions are not all finite")
             members.append(member)

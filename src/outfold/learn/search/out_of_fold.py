@@ -1,8 +1,10 @@
 """Every candidate's out-of-fold predictions, and the model selection that is made from them."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -50,7 +52,7 @@ class Blend:
 
 
 class OutOfFoldPredictions:
-    """Arrays run over the scored rows. `choose` takes row weights, so a resample can redo it."""
+    """Arrays run over the scored rows. `choose` takes their draws, so a resample can redo it."""
 
     def __init__(
         self,
@@ -68,7 +70,13 @@ class OutOfFoldPredictions:
             np.concatenate([test for _, test in splits]), return_counts=True
         )
         self._places = [np.searchsorted(self.scored, test) for _, test in splits]
-        self.weights = problem.weights[self.scored]
+        # Models are chosen for the mix of new rows and duplicates, and scored on new rows.
+        copies = 0 if context.copy_weights is None else context.copy_weights[self.scored]
+        self.is_new = np.broadcast_to(copies == 0, len(self.scored))
+        self.weights = problem.weights[self.scored] * self.is_new
+        self.mixed_weights = problem.weights[self.scored] * (self.is_new + copies)
+        # The candidates that may be chosen.
+        self._eligible = np.arange(len(results))
         # The target as the loss takes it.
         self.y = problem.centred(problem.y[self.scored], self.scored)
         self.importance = 1.0 if context.importance is None else context.importance[self.scored]
@@ -87,6 +95,18 @@ class OutOfFoldPredictions:
         for places, staged in zip(self._places, by_fold, strict=True):
             total[:, places] += staged[np.minimum(np.arange(stages), len(staged) - 1)]
         return total / self._times_scored[:, None]
+
+    def among(self, eligible: Ints) -> Self:
+        """The same predictions, of which only some candidates' may be chosen."""
+        narrowed = copy(self)
+        narrowed._eligible = self._eligible[eligible]
+        return narrowed
+
+    def as_next_batch(self) -> Self:
+        """The same predictions, with duplicates scored too."""
+        mixed = copy(self)
+        mixed.weights = self.mixed_weights
+        return mixed
 
     @cached_property
     def losses(self) -> list[Floats]:
@@ -114,14 +134,14 @@ class OutOfFoldPredictions:
         best = min(totals, key=lambda candidate: totals[candidate].min())
         return self.alone(best, int(totals[best].argmin()))
 
-    def choose(self, weights: Floats) -> Blend:
+    def choose(self, draws: Floats | float = 1.0) -> Blend:
         """Every choice that is made on the folds."""
         if self.recipe is not None:
             pairs = zip(self.recipe.members, self.results, strict=True)
             stages = np.array([min(member.stage, result.stages - 1) for member, result in pairs])
             shares = np.array([member.weight for member in self.recipe.members])
             return Blend(stages, shares, self.recipe.offset, self.recipe.payoff)
-        weights = weights * self.importance
+        weights = draws * self.mixed_weights * self.importance
         rows = np.flatnonzero(weights)
         blend = self._one_standard_error(weights) if self.fewest_features else self._stack(weights)
         if self.metric.is_custom or not self.loss.smooth:
@@ -144,8 +164,11 @@ class OutOfFoldPredictions:
         """Each candidate at its best stage, weighted by stacking."""
         rows = np.flatnonzero(weights)
         stages = np.array([(losses @ weights).argmin() for losses in self.losses])
-        members = np.array([each[s, rows] for each, s in zip(self.margins, stages, strict=True)])
-        found = stack_weights(members, self.base[rows], self.y[rows], weights[rows], self.loss)
+        members = np.array([self.margins[m][stages[m], rows] for m in self._eligible])
+        found = np.zeros(len(self.results))
+        found[self._eligible] = stack_weights(
+            members, self.base[rows], self.y[rows], weights[rows], self.loss
+        )
         return Blend(stages, found)
 
     def _one_standard_error(self, weights: Floats) -> Blend:

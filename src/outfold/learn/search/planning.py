@@ -150,7 +150,8 @@ def _for_budget(
         search_space = FAMILIES[parent.family].search_space
         drawn = {key: values[random.integers(len(values))] for key, values in search_space.items()}
         draws.setdefault((parent.name, *drawn.values()), _varied(parent, str(number + 1), drawn))
-    return [*extra[:2], *patient, *extra[2:], *draws.values()]
+    added = [*extra[:2], *patient, *extra[2:], *draws.values()]
+    return [replace(candidate, for_budget=True) for candidate in added]
 
 
 def _varied(parent: Candidate, label: str, parameters: Mapping[str, Any]) -> Candidate:

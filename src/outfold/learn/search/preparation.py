@@ -16,6 +16,7 @@ from outfold.learn.candidate import Candidate
 from outfold.learn.ensemble import FittedMember, View
 from outfold.learn.features.dense import DenseTransform, fit_dense
 from outfold.learn.features.encoder import Encoded, fit_encoder
+from outfold.learn.features.generated.view import GeneratedFeatures
 from outfold.learn.models.family import FittedModel, ModelFamily, TrainingData
 from outfold.learn.models.linear_model import ConstantModel
 from outfold.learn.models.registry import FAMILIES
@@ -54,7 +55,6 @@ class Preparation:
             problem.features, seed, problem, problem.target.monotone
         )
         self.views: dict[str, View] = {}
-        self._dense: dict[str, DenseTransform] = {}
         self._generation = FeatureGeneration(problem, self.encoded, seed)
         self._selected: dict[str, tuple[str, ...]] = {}
         self._order = np.random.default_rng(seed).permutation(len(problem))
@@ -62,7 +62,7 @@ class Preparation:
     def view_of(self, candidate: Candidate) -> str | None:
         view = FAMILIES[candidate.family].view
         if view != "trees":
-            return self._view(view == "unskewed" or candidate.transformed, candidate.imputer)
+            return self._dense_view(view == "unskewed" or candidate.transformed, candidate.imputer)
         if key := " ".join(candidate.generated):
             self.views[key] = self._generation.view(candidate.generated)
         return key or None
@@ -73,8 +73,8 @@ class Preparation:
     def selected(self, selector: str) -> tuple[str, ...]:
         """The user's columns that the selector keeps, best first."""
         if selector not in self._selected:
-            view = self._view(False, "simple")
-            sources, sample = self._dense[view].sources, self._sample(view, _SELECTION_ROWS)
+            view = self._dense_view(False, "simple")
+            sources, sample = self._sources(view), self._sample(view, _SELECTION_ROWS)
             x = self._training_matrix(view, sample)
             y = self.problem.centred(self.problem.y)[sample]
             best = SELECTORS[selector](x, y, self.problem.target, self.seed) if sources else ()
@@ -132,28 +132,32 @@ class Preparation:
         if candidate.selector is None:
             yield None, tuple(self.problem.features)
             return
-        sources = self.encoder.sources if view is None else self._dense[view].sources
+        sources = self._sources(view)
         for count in candidate.counts:
             columns = self.selected(candidate.selector)[:count]
             yield np.flatnonzero(np.isin(sources, columns)), columns
 
-    def _view(self, unskewed: bool, imputer: str) -> str:
-        key = f"{'evened' if unskewed else 'dense'} {imputer}"
+    def _dense_view(self, unskewed: bool, imputer: str) -> str:
+        key = f"{'unskewed' if unskewed else 'dense'} {imputer}"
         if key not in self.views:
             most = max(2000, _SCALING_CELLS // max(self.encoded.values.shape[1], 1))
             encoded = self.encoded.take(self._sample(None, most))
-            dense = fit_dense(self.encoder, encoded, unskewed, imputer, self.seed)
-            self.views[key] = self._dense[key] = dense
+            self.views[key] = fit_dense(self.encoder, encoded, unskewed, imputer, self.seed)
         return key
 
+    def _sources(self, view: str | None) -> tuple[str, ...]:
+        """The user's column behind each of the view's, less any generated ones."""
+        found = self.views.get(view or "")
+        return found.sources if isinstance(found, DenseTransform) else self.encoder.sources
+
     def _sample(self, view: str | None, max_rows: int) -> Ints | slice:
-        if view in self._dense:
-            max_rows = min(max_rows, _MAX_DENSE_CELLS // max(len(self._dense[view].sources), 1))
+        if isinstance(self.views.get(view or ""), DenseTransform):
+            max_rows = min(max_rows, _MAX_DENSE_CELLS // max(len(self._sources(view)), 1))
         return slice(None) if len(self.problem) <= max_rows else np.sort(self._order[:max_rows])
 
     def _training_matrix(self, view: str | None, sample: Ints | slice) -> Floats:
-        if view and view not in self._dense:
-            return self._generation.matrix(tuple(view.split()))[sample]
+        if isinstance(found := self.views.get(view or ""), GeneratedFeatures):
+            return self._generation.matrix(found)[sample]
         return self.matrix(view, self.encoded.take(sample))
 
 

@@ -46,6 +46,11 @@ def _score_chapter(
         f"{number(score.low)} to {number(score.high)}; {direction} is better). "
         f"{(rival or 'ignoring every feature').capitalize()} gives {number(score.baseline)}."
     ]
+    if mixed := corrected.with_duplicates:
+        verdict.append(
+            f"If the next batch repeats training rows as often as they repeat each other, expect "
+            f"{number(mixed.value)} ({number(mixed.low)} to {number(mixed.high)})."
+        )
     if corrected.simple and baselines.simple_model_suffices(found, corrected):
         verdict.append(f"A simple model, {corrected.simple.name}, does about as well.")
     findings = [baselines.signal_finding(corrected), baselines.simple_model_finding(corrected)]
@@ -66,6 +71,7 @@ def _score_chapter(
         f"{number(corrected.uncorrected)}. {len(found.out_of_fold.scored):,} rows were scored.",
     )
     summary: dict = {"task": target.task, "score": asdict(score), "scores": {}}
+    summary |= {"score_with_duplicates": asdict(mixed)} if mixed else {}
     for name, each in corrected.scores.items():
         summary["scores"][name] = {key: v for key, v in asdict(each).items() if key != "metric"}
     if (threshold := threshold_of(combination.blend.payoff, target)) is not None:
