@@ -7,13 +7,16 @@ import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
-from outfold.learn.features.categories import CategoryEncoder
+from outfold.learn.features.categories import MAX_CODES, CategoryEncoder
 from outfold.learn.features.encoder import Encoded, TableEncoder
 from outfold.learn.features.skew import compress, long_tails
 from outfold.learn.imputation.registry import IMPUTERS, Imputer
 
 # Standard deviations beyond which an unskewed value stops growing.
 _SOFT_LIMIT = 6.0
+# Where a column has more levels than codes, a rarer level is left to the target encoding. Time
+# grows with the square of a one-hot matrix's width.
+_MIN_LEVEL_SHARE = 0.01
 
 
 @storable("dense_transform")
@@ -110,5 +113,9 @@ def _levels(encoder: TableEncoder, values: Floats, column: int) -> list[tuple[in
         (column, coder.table[position, 0], f"{source} = {coder.levels[position]}")
         for position in np.flatnonzero(~np.isnan(coder.table[:, 0]))
     ]
+    if len(coder.levels) > MAX_CODES:
+        return [
+            each for each in levels if np.mean(values[:, column] == each[1]) >= _MIN_LEVEL_SHARE
+        ]
     # With one or two levels and none missing, the first indicator is redundant.
     return levels[1:] if len(levels) <= 2 and not np.isnan(values[:, column]).any() else levels

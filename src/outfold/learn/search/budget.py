@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class TimeBudget:
     rows: int
     # What the final fit and the corrected score would take if the search ended now.
     reserve: float = 0.0
+    # The candidates that have weight so far, or whose draws of hyperparameters have.
+    _weighted: set[str] = field(default_factory=set)
 
     @property
     def left(self) -> float:
@@ -52,18 +54,24 @@ class TimeBudget:
         # Early stopping can deliver a model from the first few stages.
         return 0.1 + family.cost * cells / 1e6 * (0.15 if family.early_stopping else 1)
 
+    def is_promising(self, candidate: Candidate) -> bool:
+        """The random search is spent on the candidates that the ensemble leans on."""
+        parent, _, label = candidate.name.partition("#")
+        return not (label.isdigit() and self._weighted) or parent in self._weighted
+
     def reserve_for(self, out_of_fold: OutOfFoldPredictions) -> None:
         started = time.monotonic()
         blend = out_of_fold.choose()
         # The correction chooses again for each of about 100 resamples.
         correcting = 100 * (time.monotonic() - started) / (len(out_of_fold.results) + 3)
-        fits = [0.0]
+        fits, self._weighted = [0.0], set()
         for result, stage, weight in zip(
             out_of_fold.results, blend.stages, blend.weights, strict=True
         ):
             seconds = result.folds[0].seconds
             each = seconds[min(stage, len(seconds) - 1)] * self._growth(result.candidate)
             if weight:
+                self._weighted.add(result.candidate.name.partition("#")[0])
                 fits += [each] * seed_count(result.candidate, weight, self.rows)
         self.reserve = correcting + 1.15 * max(max(fits), sum(fits) / self.cores)
 

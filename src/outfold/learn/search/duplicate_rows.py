@@ -16,7 +16,7 @@ from outfold.learn.resampling.folds import Folds, Split
 _MIN_SHARE = 0.05
 # The share of the least expected number of triples that must be seen, which allows for chance.
 _MIN_TRIPLES = 0.5
-# A class whose rows repeat this many times as often as another's was probably oversampled.
+# A class whose rows repeat this many times as often as the majority's was probably oversampled.
 _MAX_CLASS_RATIO = 3.0
 # A smaller class's share of repeats is too noisy to compare.
 _MIN_CLASS_ROWS = 100
@@ -66,6 +66,9 @@ def _oversampled(problem: Problem, repeated: Ints) -> bool:
     strata = problem.y
     if not problem.target.classes:
         strata = np.digitize(problem.y, np.quantile(problem.y, [0.25, 0.5, 0.75]))
-    rows = np.bincount(strata)
-    shares = (np.bincount(strata, repeated) / np.maximum(rows, 1))[rows >= _MIN_CLASS_ROWS]
-    return not len(shares) or shares.max() > _MAX_CLASS_RATIO * shares.min()
+    rows, repeats = np.bincount(strata), np.bincount(strata, repeated)
+    shares = repeats / np.maximum(rows, 1)
+    majority = (rows - repeats).argmax()
+    return bool(
+        shares[rows >= _MIN_CLASS_ROWS].max(initial=0) > _MAX_CLASS_RATIO * shares[majority]
+    )

@@ -52,11 +52,8 @@ class FeatureGeneration:
         sample = self._encoded.take(rows)
         probe = np.column_stack([_probe(sample.values, each, seed) for each in targets[rows].T])
         # Nothing is derived from a column with a monotone constraint.
-        frame, some = (
-            each.drop(columns=list(problem.target.monotone))
-            for each in (problem.features, sample.frame)
-        )
-        return Screen(frame, targets, some, targets[rows], probe, seed)
+        frame = problem.features.drop(columns=list(problem.target.monotone))
+        return Screen(frame, targets, rows, probe, seed)
 
 
 def _probe(x: Floats, y: Floats, seed: int) -> Floats:

@@ -1,6 +1,7 @@
 """Cross-validation of the planned candidates, in order, on all workers.
 
-Each is first fitted on a pilot fold. Racing then drops one that is clearly worse than the others.
+Each is first fitted on a pilot fold. Racing drops one that adds nothing to the earlier ones, after
+that fold or the next.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -18,15 +19,13 @@ from outfold.learn.search.budget import TimeBudget
 from outfold.learn.search.context import SearchContext
 from outfold.learn.search.fitting import FoldJob, FoldResult, NothingGenerated, OutOfTime, fit_fold
 from outfold.learn.search.out_of_fold import CandidateResult, OutOfFoldPredictions
+from outfold.learn.search.racing import RACED_FOLDS, is_hopeless
 
 Progress = Callable[[str], None]
 Reason = Literal["hopeless", "no generated features", "out of time", "failed"]
 
 # The first folds keep their models, for what must be measured on held-out rows.
 _KEPT_MODEL_ROWS = 500
-# Racing drops a candidate whose loss is 3% higher even after allowing 2.5 standard errors, which
-# leaves a useful one about a 1% chance of being dropped by bad luck.
-_RACING_MARGIN, _RACING_Z = 0.03, 2.5
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,8 @@ class _Entry:
     results: dict[int, FoldResult] = field(default_factory=dict)
     started: set[int] = field(default_factory=set)
     retried: bool = False
-    # Whether its pilot has been judged worth the other folds.
-    admitted: bool = False
+    # After how many of the first folds it has been judged worth going on with.
+    passed: int = 0
     skipped: SkippedCandidate | None = None
 
     def skip(self, reason: Reason, detail: str = "") -> None:
@@ -64,7 +63,7 @@ class Scheduler:
         race: bool,
     ) -> None:
         self.context, self.handle, self.metric, self.pool = context, handle, metric, pool
-        self.budget, self.race = budget, race and len(context.splits) > 1
+        self.budget, self.race = budget, race
         self.entries: list[_Entry] = []
         self.running: dict[Future, tuple[_Entry, int]] = {}
         held_out = np.cumsum([len(test) for _, test in context.splits])
@@ -90,7 +89,7 @@ class Scheduler:
                         self.budget.reserve_for(
                             OutOfFoldPredictions(self.context, self._results(), self.metric)
                         )
-            self._judge_pilots()
+            self._judge()
 
     def _is_complete(self, entry: _Entry) -> bool:
         return not entry.skipped and len(entry.results) == len(self.context.splits)
@@ -106,14 +105,20 @@ class Scheduler:
 
     def _start_next(self) -> bool:
         for entry in self.entries:
-            folds = range(len(self.context.splits) if entry.admitted else 1)
+            raced = RACED_FOLDS if self.race else 1
+            count = len(self.context.splits)
+            folds = range(count if entry.passed >= raced else min(entry.passed + 1, count))
             fold = next((fold for fold in folds if fold not in entry.started), None)
             if entry.skipped or fold is None:
+                continue
+            if not fold and self.budget and not self.budget.is_promising(entry.candidate):
+                entry.skip("hopeless")
+                self._judge()
                 continue
             allowance = self._allowance(entry, fold)
             if allowance <= 0:
                 entry.skip("out of time")
-                self._judge_pilots()
+                self._judge()
                 continue
             job = FoldJob(entry.candidate, fold, entry.stages, fold < self.kept_folds, allowance)
             self.running[self.pool.submit(fit_fold, self.handle, job)] = entry, fold
@@ -156,29 +161,25 @@ class Scheduler:
             entry.skip("failed", f"{type(error).__name__}: {error}")
         return entry
 
-    def _judge_pilots(self) -> None:
+    def _judge(self) -> None:
+        for folds in range(1, min(RACED_FOLDS, len(self.context.splits)) + 1):
+            self._judge_after(folds)
+
+    def _judge_after(self, folds: int) -> None:
         earlier: list[CandidateResult] = []
         for entry in self.entries:
-            if entry.skipped:
+            # One that a later fold has dropped still counts here, as it would have a moment before.
+            if entry.skipped and (entry.skipped.reason != "hopeless" or entry.passed < folds):
                 continue
-            if 0 not in entry.results:
+            if entry.passed < folds - 1 or folds - 1 not in entry.results:
                 return
-            pilot = CandidateResult(entry.candidate, (entry.results[0],))
-            if not entry.admitted and self._is_hopeless(pilot, earlier):
-                entry.skip("hopeless")
-                continue
-            if FAMILIES[entry.candidate.family].early_stopping:
-                entry.stages = pilot.stages
-            entry.admitted = True
-            earlier.append(pilot)
-
-    def _is_hopeless(self, pilot: CandidateResult, earlier: list[CandidateResult]) -> bool:
-        """Clearly worse than the earlier ones together, and of no use among them."""
-        if not self.race or not earlier or FAMILIES[pilot.candidate.family].simple:
-            return False
-        out_of_fold = OutOfFoldPredictions(self.context, [*earlier, pilot], self.metric)
-        blend = out_of_fold.choose()
-        together = out_of_fold.row_losses(out_of_fold.blended(blend))
-        excess = out_of_fold.losses[-1][blend.stages[-1]] - together
-        least = excess.mean() - _RACING_Z * excess.std() / np.sqrt(len(excess))
-        return bool(blend.weights[-1] == 0 and least > _RACING_MARGIN * together.mean())
+            so_far = CandidateResult(entry.candidate, tuple(entry.results[f] for f in range(folds)))
+            if entry.passed < folds:
+                races = self.race and folds < len(self.context.splits)
+                if races and is_hopeless(self.context, self.metric, so_far, earlier):
+                    entry.skip("hopeless")
+                    continue
+                if folds == 1 and FAMILIES[entry.candidate.family].early_stopping:
+                    entry.stages = so_far.stages
+                entry.passed = folds
+            earlier.append(so_far)

@@ -45,7 +45,7 @@ class CellTable:
     """Holds only the cells with enough rows that they describe no one person."""
 
     keys: Ints
-    # For each key, and last for any other: its mean of each target, then its count.
+    # For each key, and last for any other: such as its mean of each target, then its count.
     values: Floats
 
     @cached_property
@@ -56,17 +56,20 @@ class CellTable:
         return self.values[self._index.get_indexer(keys)].astype(float)
 
 
+def cell_table(keys: Ints, values: Floats, kept: Ints) -> CellTable:
+    """In the order of the keys, which says nothing of the order of the rows."""
+    order = np.argsort(keys[kept])
+    table = np.vstack([values[kept][order], np.zeros(values.shape[1])])
+    return CellTable(keys[kept][order], table.astype(np.float32))
+
+
 def fit_cells(keys: Ints, targets: Floats, folds: Ints) -> tuple[CellTable, Floats]:
     """The table, and these rows' values from it as if fitted without their own fold."""
     cells, distinct = pd.factorize(keys)
     totals = level_totals(cells, targets)
-    kept = np.flatnonzero(totals[:, -1] >= MIN_TARGETS)
-    # In the order of the keys, which says nothing of the order of the rows.
-    kept = kept[np.argsort(distinct[kept])]
-    table = np.vstack([_encoded(totals[kept]), np.zeros(totals.shape[1])]).astype(np.float32)
     others = _encoded(out_of_fold_totals(cells, targets, folds))
     others[:, -1] *= FOLDS / (FOLDS - 1)
-    return CellTable(distinct[kept], table), others
+    return cell_table(distinct, _encoded(totals), totals[:, -1] >= MIN_TARGETS), others
 
 
 def cell_means(keys: Ints, targets: Floats, folds: Ints) -> Floats:

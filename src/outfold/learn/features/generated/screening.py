@@ -21,10 +21,18 @@ class Screen:
     frame: pd.DataFrame
     # Centred columns that stand for the target.
     targets: Floats
-    sample: pd.DataFrame
-    sample_targets: Floats
+    # The positions of the sample.
+    rows: Ints
     predictions: Floats
     seed: int
+
+    @cached_property
+    def sample(self) -> pd.DataFrame:
+        return self.frame.iloc[self.rows]
+
+    @cached_property
+    def sample_targets(self) -> Floats:
+        return self.targets[self.rows]
 
     @cached_property
     def folds(self) -> Ints:

@@ -14,6 +14,7 @@ from outfold.learn.features.generated.coordinates import generate_coordinates
 from outfold.learn.features.generated.crosses import generate_crosses
 from outfold.learn.features.generated.group_by import generate_group_means
 from outfold.learn.features.generated.labels import generate_label_ngrams
+from outfold.learn.features.generated.random_effects import generate_random_effects
 from outfold.learn.features.generated.screening import Screen
 
 
@@ -27,6 +28,7 @@ KINDS: dict[str, Callable[[Screen], Iterator[tuple[Generator, Floats]]]] = {
     "labels": generate_label_ngrams,
     "coordinates": generate_coordinates,
     "group_means": generate_group_means,
+    "random_effects": generate_random_effects,
     "crosses": generate_crosses,
 }
 
