@@ -29,7 +29,7 @@ ON_TRANSFORMED_TARGET = (
 # This is also tried with generated features, if any pass the screen: their kinds, and the
 # hyperparameters that suit them. Crosses are many and alike, which randomised splits bear better.
 FOR_GENERATED_FEATURES = "boosting"
-_FEW = ("labels", "coordinates", "group_means")
+_FEW = ("labels", "coordinates", "group_means", "random_effects")
 _DEEP = {"num_leaves": 40, "min_data_in_leaf": 5, "max_bin": 127, "pace": 1.2}
 _RANDOM = {"num_leaves": 40, "lambda_l2": 10.0, "max_bin": 63, "extra_trees": True}
 GENERATED_VARIANTS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {

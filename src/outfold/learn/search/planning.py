@@ -88,11 +88,12 @@ def _with_variants(
         if shape.wide and not FAMILIES[candidate.family].simple:
             yield screened
             continue
-        yield candidate
+        # These come first, as racing can drop only a candidate that adds nothing to earlier ones.
         if candidate.name == FOR_GENERATED_FEATURES and shape.suits_generation:
             for label, (kinds, parameters) in GENERATED_VARIANTS.items():
                 name = f"{candidate.name}+{label}"
                 yield replace(candidate, name=name, parameters=parameters, generated=kinds)
+        yield candidate
         if candidate.name == FOR_GENERATED_FEATURES and shape.follows_time:
             name = f"{candidate.name}+trend{'+transformed' * shape.skewed_target}"
             yield replace(

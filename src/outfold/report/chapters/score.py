@@ -104,7 +104,7 @@ def _candidates_chapter(found: SearchResult, combination: ModelSelection) -> Cha
     caption = "The delivered model adds up the candidates with weight, refitted on all rows."
     blocks.append(Grid("Leaderboard", frame, caption))
     if left_out := [asdict(each) for each in found.skipped]:
-        caption = "A hopeless candidate was clearly worse than the others on the first fold."
+        caption = "A hopeless candidate added nothing to the others on the first folds."
         blocks.append(Grid.of("Not compared", ["candidate", "reason"], left_out, caption))
     findings = baselines.search_findings(found) + baselines.stored_rows_findings(found, combination)
     summary = {"leaderboard": rows, "left_out": left_out, "replay": found.replay}
