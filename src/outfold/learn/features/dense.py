@@ -58,6 +58,22 @@ class DenseTransform:
         return numbers
 
 
+@dataclass(frozen=True)
+class LazyMatrix:
+    """Stands in for a dense matrix that is too large to hold. Rows are made when indexed."""
+
+    dense: DenseTransform
+    encoded: Encoded
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.encoded.values), len(self.dense.sources)
+
+    def __getitem__(self, rows: Ints | slice) -> Floats:
+        # The transform reads only the values.
+        return self.dense.transform(replace(self.encoded, values=self.encoded.values[rows]))
+
+
 def fit_dense(
     encoder: TableEncoder,
     encoded: Encoded,

@@ -1,15 +1,18 @@
 """Feature generation for one set of training rows: each kind is screened, and then fitted."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from outfold.core.arrays import Floats
 from outfold.core.problem import Problem
 from outfold.core.stats import sample_positions
+from outfold.learn.ensemble import FittedMember, View
 from outfold.learn.features.cross_fitting import target_matrix
-from outfold.learn.features.encoder import Encoded
+from outfold.learn.features.encoder import Encoded, TableEncoder
 from outfold.learn.features.generated.screening import Screen
 from outfold.learn.features.generated.view import KINDS, GeneratedFeatures, Generator
 from outfold.learn.models.family import TrainingData
@@ -54,6 +57,27 @@ class FeatureGeneration:
         # Nothing is derived from a column with a monotone constraint.
         frame = problem.features.drop(columns=list(problem.target.monotone))
         return Screen(frame, targets, rows, probe, seed)
+
+
+def shared_views(
+    views: dict[str, View],
+    members: Sequence[FittedMember],
+    encoder: TableEncoder,
+    row: pd.DataFrame,
+) -> tuple[dict[str, View], list[FittedMember]]:
+    """A view whose kinds begin another's is that one's first columns, so need not be kept."""
+    views, shared = dict(views), list(members)
+    for key in sorted(views, key=len):
+        wider = next((other for other in views if other.startswith(f"{key} ")), None)
+        if wider:
+            first = np.arange(views.pop(key).transform(encoder.encode(row)).shape[1])
+            shared = [
+                replace(m, view=wider, selected=first if m.selected is None else m.selected)
+                if m.view == key
+                else m
+                for m in shared
+            ]
+    return views, shared
 
 
 def _probe(x: Floats, y: Floats, seed: int) -> Floats:

@@ -28,7 +28,7 @@ def search_splits(
         if copies_apart:
             rounds = [with_copies_held_out(each, folds.units) for each in rounds]
         splits = sum(rounds[1:], rounds[0][: _splits_needed(problem, rounds[0], folds.units)])
-    training = max(_MAX_TRAINING_CELLS // max(problem.features.shape[1], 20), 5_000)
+    training = max_search_rows(problem.features.shape[1])
     held_out = max(_MAX_HELD_OUT_CELLS // max(problem.target.outputs // 3, 1), 10_000) // len(
         splits
     )
@@ -39,6 +39,11 @@ def search_splits(
         )
         for train, test in splits
     )
+
+
+def max_search_rows(columns: int) -> int:
+    """The most training rows in a fold."""
+    return max(_MAX_TRAINING_CELLS // max(columns, 20), 5_000)
 
 
 def restricted(folds: Folds, rows: Ints) -> Folds:
