@@ -25,6 +25,7 @@ from outfold.learn.search.context import RowWeights, SearchContext
 from outfold.learn.search.decision_threshold import cost_matrix
 from outfold.learn.search.duplicate_rows import copy_weights
 from outfold.learn.search.fitting import FittedStages, fit_final
+from outfold.learn.search.generation import shared_views
 from outfold.learn.search.model_selection import select_model
 from outfold.learn.search.out_of_fold import Blend, OutOfFoldPredictions
 from outfold.learn.search.planning import plan, repeats
@@ -251,6 +252,7 @@ def _assembled(
     read = {column for member in members for column in member.columns}
     columns = tuple(column for column in problem.features if column in read)
     views = {key: view for fit in fits for key, view in fit.views.items()}
+    views, members = shared_views(views, members, fits[0].encoder, problem.features[:1])
     return Ensemble(
         problem.target,
         recipe,

@@ -107,6 +107,11 @@ class ModelFamily:
     monotone: bool = False
     # A longer table is sampled down to this.
     max_rows: int = 200_000
+    # Whether it only indexes rows of `x`, so that a long table's matrix need never be whole.
+    reads_blocks: bool = False
+    # Hyperparameters for a final fit on many more rows than the search used. Called with the chosen
+    # stage, the ratio of the rows, the rows, columns and classes, and the candidate's parameters.
+    scale_up: Callable[..., Mapping[str, Any]] | None = None
     # Whether a person can read the fitted model.
     simple: bool = False
     # Whether the fitted model is the training rows. Such a family is tried only when it is named.

@@ -20,6 +20,7 @@ from outfold.learn.ensemble import FittedMember, View
 from outfold.learn.features.encoder import TableEncoder
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.search.context import SearchContext
+from outfold.learn.search.long_tables import scaled_up
 from outfold.learn.search.preparation import Preparation
 from outfold.learn.search.staged_prediction import StagedPredictor
 from outfold.learn.threads import one_thread
@@ -111,6 +112,7 @@ def fit_final(
     with contained():
         preparation = context.prepared(None)
         seed = _seed(context, candidate, len(context.splits) + repeat)
+        candidate = scaled_up(context, candidate, stage)
         *_, member = islice(preparation.stages(candidate, seed, threads), stage + 1)
         return _with_preprocessing(preparation, [member])
 

@@ -21,6 +21,7 @@ from outfold.learn.models.portfolio import (
     default_portfolio,
 )
 from outfold.learn.models.registry import FAMILIES, get_family
+from outfold.learn.search.splits import max_search_rows
 
 # The numbers of features that selection tries: about evenly spaced on a log scale.
 _COUNTS = (1, 2, 3, 5, 8, 12, 20, 35, 60, 100)
@@ -68,7 +69,8 @@ def _candidate(name: str, shape: TableShape) -> Candidate:
     family_name, _, suffix = name.partition(":")
     family = FAMILIES[family_name]
     columns = SCREENED_COLUMNS if shape.wide else shape.columns
-    most = family.max_stages and family.max_stages(shape.rows, columns, shape.classes)
+    rows = min(shape.rows, max_search_rows(shape.columns))
+    most = family.max_stages and family.max_stages(rows, columns, shape.classes)
     return Candidate(name, family_name, dict(family.candidates[suffix]), max_stages=most)
 
 

@@ -5,6 +5,7 @@ Each is fitted once on a set of training rows, for every candidate that is fitte
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from outfold.core.problem_types.base import Loss
 from outfold.core.problem_types.ranking import centre_by_query
 from outfold.learn.candidate import Candidate
 from outfold.learn.ensemble import FittedMember, View
-from outfold.learn.features.dense import DenseTransform, fit_dense
+from outfold.learn.features.dense import DenseTransform, LazyMatrix, fit_dense
 from outfold.learn.features.encoder import Encoded, fit_encoder
 from outfold.learn.features.generated.view import GeneratedFeatures
 from outfold.learn.models.family import FittedModel, ModelFamily, TrainingData
@@ -84,7 +85,7 @@ class Preparation:
     def stages(self, candidate: Candidate, seed: int, threads: int = 1) -> Iterator[FittedMember]:
         """The candidate's models, from the simplest on. Each is fitted only when asked for."""
         family, view = FAMILIES[candidate.family], self.view_of(candidate)
-        sample = self._sample(view, family.max_rows)
+        x, sample = self._training_rows(candidate, view)
         y, weights = self.problem.y[sample], self.problem.weights[sample]
         centred = self.problem.centred(y, sample)
         true_weights = weights if self._true_weights is None else self._true_weights[sample]
@@ -96,7 +97,7 @@ class Preparation:
             "target_transform"
         )
         coding, rows = coded_rows(
-            self._training_matrix(view, sample),
+            x,
             centred,
             weights,
             self.problem.target,
@@ -154,6 +155,14 @@ class Preparation:
         if isinstance(self.views.get(view or ""), DenseTransform):
             max_rows = min(max_rows, _MAX_DENSE_CELLS // max(len(self._sources(view)), 1))
         return slice(None) if len(self.problem) <= max_rows else np.sort(self._order[:max_rows])
+
+    def _training_rows(self, candidate: Candidate, view: str | None) -> tuple[Floats, Ints | slice]:
+        family, found = FAMILIES[candidate.family], self.views.get(view or "")
+        sample = self._sample(view, family.max_rows)
+        by_blocks = family.reads_blocks and not candidate.selector
+        if by_blocks and isinstance(found, DenseTransform) and not isinstance(sample, slice):
+            return cast(Floats, LazyMatrix(found, self.encoded)), slice(None)
+        return self._training_matrix(view, sample), sample
 
     def _training_matrix(self, view: str | None, sample: Ints | slice) -> Floats:
         if isinstance(found := self.views.get(view or ""), GeneratedFeatures):

@@ -17,6 +17,10 @@ from outfold.learn.models.trend import Trend, fit_trend
 
 # The total rounds at each stage. The loss is flat enough near its best for steps of 40%.
 _ROUNDS = tuple(round(10 * 1.4**stage) for stage in range(18))
+# These bound the time to predict, and the time to fit a long table (trees x rows x columns).
+_MAX_TREES, _MAX_TREE_CELLS, _MIN_ROUNDS = 1600, 1e11, 80
+# Beyond this multiple of the usual learning rate, steps overshoot.
+_MAX_PACE = 3.0
 # Enough rows to tell which interaction features help.
 _SCREENING_ROWS = 8000
 # An update adds this many trees, however long the batch, so that the model grows slowly.
@@ -73,7 +77,7 @@ def _booster(
         "num_class": rows.classes if rows.classes > 2 else 1,
         # A long or wide table takes larger steps, which bounds its time.
         "learning_rate": pace * np.clip(0.05 * (cells / 2e5) ** 0.25, 0.05, 0.1),
-        "num_leaves": 16 if count < 10_000 else 48 if count < 1_000_000 else 96,
+        "num_leaves": 16 if count < 10_000 else int(np.clip(48 * (count / 4e5) ** 0.4, 48, 255)),
         "min_data_in_leaf": int(np.clip(count // 100, 2, 10)),
         "min_data_in_bin": 1,
         "max_bin": 255 if count > 5000 else 127,
@@ -195,9 +199,20 @@ def update_boosted(model: BoostedTrees, rows: TrainingData, share: float, **_: A
 
 
 def _max_stages(rows: int, columns: int, classes: int) -> int:
-    """Bounds the time to fit on a long table, and the time to predict on any."""
-    trees = min(1600, 1.3e11 / rows / (columns + 5)) * (2 / classes if classes > 2 else 1)
-    return int(np.searchsorted(_ROUNDS, max(trees, 80), side="right"))
+    """Bounds the time to predict."""
+    rounds = _MAX_TREES * (2 / classes if classes > 2 else 1)
+    return int(np.searchsorted(_ROUNDS, max(rounds, _MIN_ROUNDS), side="right"))
+
+
+def _scale_up(
+    stage: int, growth: float, shape: tuple[int, int, int], pace: float = 1.0, **_: Any
+) -> dict[str, Any]:
+    """More rows bear more rounds. Where those would take too long, fewer take longer steps."""
+    rows, columns, classes = shape
+    wanted = _ROUNDS[stage] * growth**0.2
+    trees = min(_MAX_TREES, _MAX_TREE_CELLS / rows / (columns + 5))
+    rounds = min(wanted, max(trees * (2 / classes if classes > 2 else 1), _MIN_ROUNDS))
+    return {"rounds": (round(rounds),), "pace": min(pace * wanted / rounds, _MAX_PACE)}
 
 
 _SEARCH_SPACE = {
@@ -235,6 +250,7 @@ BOOSTING = ModelFamily(
     max_rows=50_000_000,
     early_stopping=True,
     max_stages=_max_stages,
+    scale_up=_scale_up,
     update=update_boosted,
 )
 LINEAR_BOOSTING = ModelFamily(

@@ -1,7 +1,8 @@
 """Training the neural network by AdamW or Muon. Each stage is a running average of the weights."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from dataclasses import replace
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -15,6 +16,12 @@ from outfold.learn.models.network import FIRST_LAYER, Network, backward, forward
 _EPOCHS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200)
 _FREQUENCIES, _EMBEDDING = 8, 4  # of each periodic embedding: its cosines, and its outputs
 _MAX_LOG = 12.0  # keeps the square of a gradient within single precision
+# Beyond this many rows the decay of the input scales weakens in proportion, as a prior does.
+_FULL_DECAY_ROWS = 20_000
+# An epoch ends after this many rows. On a longer table, the next goes on to fresh ones.
+_EPOCH_ROWS = 2_000_000
+# A long table is read this many batches at a time.
+_BLOCK_BATCHES = 100
 
 # A parameter's first value, its multiple of the rate, and its decay.
 Start = tuple[Floats, float, float]
@@ -85,8 +92,8 @@ def fit_neural(
     random = np.random.default_rng(rows.seed)
     count, columns = rows.x.shape
     first = int(rows.classes == 2)
-    x, truth = rows.x.astype(np.float32), rows.y_matrix[:, first:].astype(np.float32)
-    periodic = np.flatnonzero([len(np.unique(column)) > 2 for column in x[:: 1 + count // 2000].T])
+    some = rows.x[:: 1 + count // 2000].astype(np.float32)
+    periodic = np.flatnonzero([len(np.unique(column)) > 2 for column in some.T])
     sizes = [columns + _EMBEDDING * len(periodic), *[width] * depth]
     base = (
         np.log(rows.mean[first:]) - first * np.log(rows.mean[0]) if rows.classes else rows.constant
@@ -101,7 +108,11 @@ def fit_neural(
             1,
             decay,
         ),
-        (np.ones((sizes[0], 1)), fast, 5.0 if orthogonal else 10.0),
+        (
+            np.ones((sizes[0], 1)),
+            fast,
+            (5 if orthogonal else 10) * min(1, _FULL_DECAY_ROWS / count),
+        ),
     ]
     for inputs, outputs in pairwise(sizes):
         weights = random.normal(0, 0.5 * inputs**-0.5, (outputs, inputs))
@@ -110,7 +121,7 @@ def fit_neural(
     optimiser = _Optimiser([*starts, (last, 1, decay), (base[:, None], 1, 0)], rate, orthogonal)
 
     batch = min(count, int(np.clip(16 * round(count / 320), 32, 512)))
-    shares = (rows.weights / batch).astype(np.float32)
+    batches = _batches(rows, batch, random)
     # Slices of one long mask cost far less than fresh random numbers.
     masks = (random.random(2 * width * batch) >= dropout).astype(np.float32) / (1 - dropout)
 
@@ -118,14 +129,29 @@ def fit_neural(
         return masks[random.integers(width * batch) :][: width * batch].reshape(width, batch)
 
     for done, epochs in pairwise((0, *_EPOCHS)):
-        for _ in range(epochs - done):
-            for chosen in random.permutation(count)[: count - count % batch].reshape(-1, batch):
-                inputs = np.ascontiguousarray(x[chosen].T)
-                scores, kept = forward(optimiser.parameters, periodic, inputs, mask)
-                error = _loss_gradient(scores.T, truth[chosen], rows)
-                backward(optimiser.parameters, kept, error.T * shares[chosen], optimiser.gradients)
-                optimiser.step()
+        steps = (epochs - done) * (min(count, _EPOCH_ROWS) // batch)
+        for inputs, truth, shares in islice(batches, steps):
+            scores, kept = forward(optimiser.parameters, periodic, inputs, mask)
+            error = _loss_gradient(scores.T, truth, rows)
+            backward(optimiser.parameters, kept, error.T * shares, optimiser.gradients)
+            optimiser.step()
         yield Network(periodic, optimiser.averaged(), rows.classes)
+
+
+def _batches(
+    rows: TrainingData, size: int, random: np.random.Generator
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Inputs, targets and weights without end, with the rows shuffled for each pass."""
+    count, first = len(rows.y), int(rows.classes == 2)
+    while True:
+        order = random.permutation(count)[: count - count % size]
+        for start in range(0, len(order), _BLOCK_BATCHES * size):
+            at = order[start : start + _BLOCK_BATCHES * size]
+            block = replace(rows, x=rows.x[at], y=rows.y[at], weights=rows.weights[at])
+            parts = block.x, block.y_matrix[:, first:], block.weights / size
+            split = (np.split(part.astype(np.float32), len(at) // size) for part in parts)
+            for x, truth, shares in zip(*split, strict=True):
+                yield np.ascontiguousarray(x.T), truth, shares
 
 
 def _loss_gradient(scores: Floats, truth: Floats, rows: TrainingData) -> Floats:
@@ -137,7 +163,6 @@ def _loss_gradient(scores: Floats, truth: Floats, rows: TrainingData) -> Floats:
 
 def _max_stages(rows: int, columns: int, classes: int) -> int:
     """Bounds the time to fit, which grows with the square root of the rows."""
-    rows = min(rows, NEURAL.max_rows)
     epochs = min(60, 250_000 / rows**0.5 / (columns + classes + 20))
     return int(np.searchsorted(_EPOCHS, max(epochs, 3), side="right"))
 
@@ -163,5 +188,6 @@ NEURAL = ModelFamily(
     seeds=2,
     log_link=True,
     biased=True,
-    max_rows=300_000,
+    max_rows=50_000_000,
+    reads_blocks=True,
 )
