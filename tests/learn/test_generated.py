@@ -18,7 +18,7 @@ from outfold.learn.features.target_encoding import inner_folds
 from outfold.learn.pool import InlinePool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.search.generation import FeatureGeneration
-from outfold.learn.training import search, train_model
+from outfold.learn.training import combine, refit, search, train_model
 
 
 def generation(problem):
@@ -85,6 +85,33 @@ def test_a_cell_of_few_rows_is_not_stored():
     assert not cells.look_up(keys[: sum(sizes[:2])]).any()
 
 
+def test_random_effects_keep_no_rare_level_and_no_rows_own_target():
+    problem = problem_needing("random_effects", 0)
+    changed = replace(problem, y=np.where(np.arange(len(problem)) == 5, 6, problem.y))
+    generations = [generation(each)[1] for each in (problem, changed)]
+    before, after = (each.matrix(each.view(("random_effects",)))[:, -4:] for each in generations)
+    assert np.abs(after - before)[5].max() < np.abs(after - before).max() / 10
+    (fitted,) = generations[0].view(("random_effects",)).generators
+    for tables, least in ((fitted.effects, MIN_TARGETS), (fitted.factors, 12)):
+        assert tables
+        for name, table in zip(fitted.columns, tables, strict=False):
+            sizes = pd.Series(value_hashes(problem.features[name])).value_counts()
+            assert sizes[table.keys].min() >= least
+
+
+def test_members_share_the_generators_that_both_use():
+    problem = problem_needing("crosses", 0, 1500)
+    problem = replace(problem, y=problem.y + problem_needing("labels", 0, 1500).y)
+    stages = {"boosting+generated": 5, "boosting+crosses": 5}
+    found = search(problem, make_folds(problem), SearchSettings(replay=stages), InlinePool())
+    chosen = combine(found)
+    both = replace(chosen, blend=replace(chosen.blend, weights=np.array([0.5, 0.5])))
+    trained = refit(found, both, InlinePool())
+    model, test = trained.fold_models[0]
+    assert len(trained.ensemble.views) == len(model.views) == 1
+    np.testing.assert_allclose(model.predict(problem.features.take(test)), trained.held_out[test])
+
+
 def test_the_screen_serves_classes_too():
     problem = problem_needing("crosses", 0)
     classes = replace(problem, y=np.digitize(problem.y, [-0.5, 0.5]), target=TARGETS["multiclass"])
@@ -93,7 +120,8 @@ def test_the_screen_serves_classes_too():
 
 
 def test_stored_generators_give_the_same_values():
-    stored = storage.load(Path(__file__).parents[1] / "fixtures" / "format-2" / "generated.zip")
+    files = (Path(__file__).parents[1] / "fixtures" / "format-2").glob("generated*.zip")
+    stored = {kind: each for file in files for kind, each in storage.load(file).items()}
     assert set(stored) == set(KINDS)
     for encoder, view, cells, expected in stored.values():
         rows = pd.DataFrame(cells).astype(dict.fromkeys(encoder.coders, "category"))

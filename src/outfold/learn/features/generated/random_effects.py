@@ -2,7 +2,7 @@
 
 A level's plain mean target also holds the effects of the partners that it happened to meet.
 Backfitting (Ghosh, Hastie and Owen, 2022) takes those out. What is left is factorised by
-alternating least squares, for the two columns with the most levels.
+alternating least squares, for one pair of crossed columns.
 """
 
 from collections.abc import Iterator
@@ -24,6 +24,8 @@ from outfold.learn.features.target_encoding import estimated_prior_rows, level_t
 _MAX_COLUMNS, _SWEEPS = 10, 6
 # Few factors, with a ridge penalty that suits an interaction of about a tenth of the variance.
 _RANK, _PENALTY = 4, 9.0
+# As many rows for each factor as a mean target needs, or the factors would give them away.
+_FACTOR_ROWS = MIN_TARGETS * _RANK
 # Each fold is a whole fit here, so there are half as many as for a target encoding.
 _FOLDS = 5
 
@@ -31,7 +33,6 @@ _FOLDS = 5
 @storable("random_effects")
 @dataclass(frozen=True)
 class RandomEffects:
-    # Those with the most levels come first.
     columns: tuple[str, ...]
     effects: tuple[CellTable, ...]
     # For the first two columns, or none.
@@ -50,44 +51,53 @@ def generate_random_effects(screen: Screen) -> Iterator[tuple[RandomEffects, Flo
     counts = screen.sample.select_dtypes("category").nunique().nlargest(_MAX_COLUMNS)
     if (counts > MANY_LEVELS).sum() < 2:
         return
-    columns, width = tuple(counts.index), screen.targets.shape[1]
-    levels, keys = zip(
-        *(pd.factorize(value_hashes(screen.frame[name])) for name in columns), strict=True
-    )
-    # A sample would leave each level too few rows, so the screen is fitted on all of them.
-    for factorised in (True, False):
-        values = _cross_fitted(levels, screen.targets, screen.folds % _FOLDS, factorised)
-        tested = values[screen.rows, -width:] if factorised else values[screen.rows, :width]
-        if screen.evidence(tested) >= SIGNIFICANT:
-            effects, factors = _fit(levels, screen.targets, slice(None), factorised)
-            effects_tables, factor_tables = (
-                tuple(cell_table(k, v, v.any(axis=1)) for k, v in zip(keys, part, strict=False))
-                for part in (effects, factors)
-            )
-            yield RandomEffects(columns, effects_tables, factor_tables), values
-            return
+    coded = {name: pd.factorize(value_hashes(screen.frame[name])) for name in counts.index}
+    pair = _crossed_pair({name: levels for name, (levels, _) in coded.items()})
+    columns = (*pair, *(name for name in coded if name not in pair))
+    levels, keys = zip(*(coded[name] for name in columns), strict=True)
+    # A sample would leave each level too few rows, so even the screen is fitted on all of them.
+    effects, factors = _cross_fitted(levels, screen.targets, screen.folds % _FOLDS, bool(pair))
+    if factors and screen.evidence(_interaction(factors)[screen.rows]) < SIGNIFICANT:
+        factors = []
+    if factors or screen.evidence(np.sum(effects, axis=0)[screen.rows]) >= SIGNIFICANT:
+        effect_tables, factor_tables = (
+            tuple(cell_table(k, v, v.any(axis=1)) for k, v in zip(keys, part, strict=False))
+            for part in _fit(levels, screen.targets, slice(None), bool(factors))
+        )
+        yield RandomEffects(columns, effect_tables, factor_tables), _features(effects, factors)
+
+
+def _crossed_pair(levels: dict[str, Ints]) -> tuple[str, ...]:
+    """The column with the most levels to factorise, and the one that is least nested with it."""
+    sizes = {name: np.sum(np.bincount(each) >= _FACTOR_ROWS) for name, each in levels.items()}
+    able = sorted((name for name in sizes if sizes[name] > MANY_LEVELS), key=lambda n: -sizes[n])
+    cells = {n: len(pd.unique(levels[able[0]] << 32 | levels[n])) for n in able[1:]}
+    return (able[0], max(cells, key=cells.__getitem__)) if cells else ()
+
+
+def _interaction(factors: list[Floats]) -> Floats:
+    return np.multiply(*factors).reshape(len(factors[0]), -1, _RANK).sum(axis=2)
 
 
 def _features(effects: list[Floats], factors: list[Floats]) -> Floats:
-    """The whole prediction, the first two columns' effects, and last any interaction."""
-    if not factors:
-        return np.hstack([np.sum(effects, axis=0), *effects[:2]])
-    product = np.multiply(*factors).reshape(len(factors[0]), -1, _RANK).sum(axis=2)
-    return np.hstack([np.sum(effects, axis=0) + product, *effects[:2], product])
+    """The whole prediction, the first two columns' effects, and any interaction of those."""
+    interaction = [_interaction(factors)] if factors else []
+    return np.hstack([np.sum(effects + interaction, axis=0), *effects[:2], *interaction])
 
 
 def _cross_fitted(
     levels: tuple[Ints, ...], targets: Floats, folds: Ints, factorised: bool
-) -> Floats:
-    values = np.empty((len(targets), targets.shape[1] * (3 + factorised)))
-    for fold in range(_FOLDS):
-        rest = folds == fold
-        effects, factors = (
-            [each[level[rest]] for each, level in zip(part, levels, strict=False)]
-            for part in _fit(levels, targets, ~rest, factorised)
-        )
-        values[rest] = _features(effects, factors)
-    return values
+) -> tuple[list[Floats], list[Floats]]:
+    """Each row's effects and factors, from a fit without its own fold."""
+    fits = [_fit(levels, targets, folds != fold, factorised) for fold in range(_FOLDS)]
+    effects, factors = (
+        [
+            np.array(by_fold)[folds, level]
+            for by_fold, level in zip(zip(*part, strict=True), levels, strict=False)
+        ]
+        for part in zip(*fits, strict=True)
+    )
+    return effects, factors
 
 
 def _fit(
@@ -97,7 +107,7 @@ def _fit(
     levels, residuals = [level[rows] for level in every], targets[rows].copy()
     effects = [np.zeros((level.max() + 1, targets.shape[1])) for level in every]
     for _ in range(_SWEEPS):
-        # Coarse columns go first, so that a level nested in one gets only what is its own.
+        # Coarse columns go first, so that a level nested in one keeps only what is its own.
         for level, effect in zip(levels[::-1], effects[::-1], strict=True):
             residuals += effect[level]
             totals = level_totals(level, residuals, len(effect))
@@ -117,7 +127,6 @@ def _factorise(
     sums, counts = (
         csr_array((each, (first, second)), shape) for each in (residuals, np.ones(len(first)))
     )
-    # Every fold starts alike, though only the product of the factors is used.
     right = np.random.default_rng(0).normal(0, 0.5, (shape[1], _RANK))
     for _ in range(_SWEEPS):
         left = _ridge_by_level(sums, counts, right)
@@ -126,8 +135,7 @@ def _factorise(
 
 
 def _ridge_by_level(sums: csr_array, counts: csr_array, partners: Floats) -> Floats:
-    # As many rows for each factor as a mean target needs, or the factors would give them away.
-    enough = counts.sum(axis=1) >= MIN_TARGETS * _RANK
+    enough = counts.sum(axis=1) >= _FACTOR_ROWS
     squares = (partners[:, :, None] * partners[:, None, :]).reshape(len(partners), -1)
     grams = (counts @ squares)[enough].reshape(-1, _RANK, _RANK) + _PENALTY * np.eye(_RANK)
     factors = np.zeros((len(enough), _RANK))
