@@ -46,6 +46,8 @@ def problem_needing(kind, seed, rows=3000):
     shop, item, rank = (random.integers(levels, size=rows) for levels in (20, 20, len(RANKS)))
     branch, (north, east) = random.integers(150, size=rows), random.uniform(size=(2, rows))
     deviation = random.normal(size=rows)
+    # Then the shops alone have enough levels to be crossed with the branches.
+    item = item % 10 if kind == "random_effects" else item
     frame = pd.DataFrame(
         {
             "shop": pd.Categorical(shop.astype(str)),
@@ -62,6 +64,7 @@ def problem_needing(kind, seed, rows=3000):
         "labels": np.array([-1, 1, 0.5, 2, -2])[rank],
         "coordinates": 2 * np.sin(20 * north) * np.sin(20 * east),
         "group_means": deviation,
+        "random_effects": 2 * np.sin(branch) * np.cos(2 * shop),
         "none": np.zeros(rows),
     }[kind]
     return Problem.of(frame, signal + random.normal(0, 0.5, rows), TARGETS["regression"])

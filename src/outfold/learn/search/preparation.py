@@ -114,9 +114,7 @@ class Preparation:
             queries=self.problem.queries_of(sample),
             relevance=y,
             time=self.encoder.sources.index(time) if time and not view else None,
-            signs=column_signs(
-                self.problem.target, self._dense.get(view or "", self.encoder).sources
-            ),
+            signs=column_signs(self.problem.target, self._sources(view)),
         )
         for selected, columns in self._selections(candidate, view):
             kept = rows if selected is None else rows.narrowed(selected)
