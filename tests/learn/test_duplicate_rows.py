@@ -8,6 +8,7 @@ from outfold.core.settings.learn import SearchSettings
 from outfold.learn.pool import InlinePool
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.search.duplicate_rows import copy_weights, with_copies_held_out
+from outfold.learn.search.planning import TableShape, plan
 from outfold.learn.training import combine, refit, search
 from outfold.report.chapters.score import score_chapters
 
@@ -79,3 +80,16 @@ def test_both_scores_hold_and_the_next_batch_gains():
     assert on_batch < 0.96
     assert len(trained.scored) == len(np.unique(drawn(0)))
     assert score_chapters(found, chosen)[0].summary["score_with_duplicates"]["value"] == mixed.value
+
+
+def test_single_rows_are_looked_up_only_when_asked_and_the_report_warns():
+    source = population("regression")
+    problem, repeats = source.take(drawn(0)), source.take(np.unique(drawn(0)))
+    assert not any(c.holds_rows for c in plan(TableShape.of(problem), SearchSettings(budget=999)))
+    settings = SearchSettings(store_rows=True, replay={"boosting+rare_crosses": 8})
+    found = search(problem, make_folds(problem), settings, InlinePool())
+    chosen = combine(found)
+    predictions = refit(found, chosen, InlinePool()).ensemble.predict(repeats.features)
+    assert np.std(repeats.y - predictions[:, 0]) < 0.5
+    findings = [f for chapter in score_chapters(found, chosen) for f in chapter.findings]
+    assert any(each.code == "holds_rows" and each.raised for each in findings)

@@ -17,7 +17,7 @@ _STEADY_ROWS = 20_000
 
 def seed_count(candidate: Candidate, weight: float, rows: int) -> int:
     """How many seeds of a member the delivered model averages: more for one that matters."""
-    most = FAMILIES[candidate.family].seeds if rows <= _STEADY_ROWS else 1
+    most = FAMILIES[candidate.family].seeds * candidate.bags if rows <= _STEADY_ROWS else 1
     return int(np.clip(np.ceil(3 * weight * most), 1, most))
 
 

@@ -14,7 +14,7 @@ from outfold.learn.ensemble import FittedMember, View
 from outfold.learn.features.cross_fitting import target_matrix
 from outfold.learn.features.encoder import Encoded, TableEncoder
 from outfold.learn.features.generated.screening import Screen
-from outfold.learn.features.generated.view import KINDS, GeneratedFeatures, Generator
+from outfold.learn.features.generated.view import KINDS, ROW_KINDS, GeneratedFeatures, Generator
 from outfold.learn.models.family import TrainingData
 from outfold.learn.models.probe_model import fit_probe_booster
 from outfold.learn.models.target_transform import box_cox, box_cox_power
@@ -41,7 +41,7 @@ class FeatureGeneration:
 
     def _passed(self, kinds: tuple[str, ...]) -> list[tuple[Generator, Floats]]:
         for kind in set(kinds).difference(self._by_kind):
-            self._by_kind[kind] = list(KINDS[kind](self._screen))
+            self._by_kind[kind] = list((KINDS | ROW_KINDS)[kind](self._screen))
         return [each for kind in kinds for each in self._by_kind[kind]]
 
     @cached_property

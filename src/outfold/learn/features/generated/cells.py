@@ -42,7 +42,7 @@ def value_hashes(column: pd.Series) -> Ints:
 @storable("cell_table")
 @dataclass(frozen=True)
 class CellTable:
-    """Holds only the cells with enough rows that they describe no one person."""
+    """Unless asked, it holds only cells with enough rows that they describe no one person."""
 
     keys: Ints
     # For each key, and last for any other: such as its mean of each target, then its count.
@@ -63,24 +63,26 @@ def cell_table(keys: Ints, values: Floats, kept: Ints) -> CellTable:
     return CellTable(keys[kept][order], table.astype(np.float32))
 
 
-def fit_cells(keys: Ints, targets: Floats, folds: Ints) -> tuple[CellTable, Floats]:
+def fit_cells(
+    keys: Ints, targets: Floats, folds: Ints, min_rows: int = MIN_TARGETS
+) -> tuple[CellTable, Floats]:
     """The table, and these rows' values from it as if fitted without their own fold."""
     cells, distinct = pd.factorize(keys)
     totals = level_totals(cells, targets)
-    others = _encoded(out_of_fold_totals(cells, targets, folds))
+    others = _encoded(out_of_fold_totals(cells, targets, folds), min_rows)
     others[:, -1] *= FOLDS / (FOLDS - 1)
-    return cell_table(distinct, _encoded(totals), totals[:, -1] >= MIN_TARGETS), others
+    return cell_table(distinct, _encoded(totals, min_rows), totals[:, -1] >= min_rows), others
 
 
-def cell_means(keys: Ints, targets: Floats, folds: Ints) -> Floats:
+def cell_means(keys: Ints, targets: Floats, folds: Ints, min_rows: int = MIN_TARGETS) -> Floats:
     """Only the cross-fitted mean targets, which is all that a screen needs."""
-    return _means(out_of_fold_totals(pd.factorize(keys)[0], targets, folds))
+    return _means(out_of_fold_totals(pd.factorize(keys)[0], targets, folds), min_rows)
 
 
-def _means(totals: Floats) -> Floats:
-    return shrunk_means(totals, _PRIOR_ROWS) * (totals[:, -1:] >= MIN_TARGETS)
+def _means(totals: Floats, min_rows: int) -> Floats:
+    return shrunk_means(totals, _PRIOR_ROWS) * (totals[:, -1:] >= min_rows)
 
 
-def _encoded(totals: Floats) -> Floats:
+def _encoded(totals: Floats, min_rows: int) -> Floats:
     counts = totals[:, -1:]
-    return np.hstack([_means(totals), counts * (counts >= MIN_TARGETS)])
+    return np.hstack([_means(totals, min_rows), counts * (counts >= min_rows)])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats, Ints
+from outfold.core.disclosure import MIN_TARGETS
 from outfold.core.storage import storable
 from outfold.learn.features.generated.cells import CellTable, cell_keys, fit_cells, value_hashes
 from outfold.learn.features.generated.screening import SIGNIFICANT, Screen
@@ -31,16 +32,19 @@ class Crosses:
         return np.hstack([table.look_up(next(keys)) for table in self.tables])
 
 
-def generate_crosses(screen: Screen) -> Iterator[tuple[Crosses, Floats]]:
-    if chosen := _screened(screen):
+def generate_crosses(
+    screen: Screen, min_rows: int = MIN_TARGETS
+) -> Iterator[tuple[Crosses, Floats]]:
+    if chosen := _screened(screen, min_rows):
         fits = [
-            fit_cells(keys, screen.targets, screen.folds) for keys in _keys(screen.frame, chosen)
+            fit_cells(keys, screen.targets, screen.folds, min_rows)
+            for keys in _keys(screen.frame, chosen)
         ]
         tables, values = zip(*fits, strict=True)
         yield Crosses(chosen, tables), np.hstack(values)
 
 
-def _screened(screen: Screen) -> tuple[tuple[str, ...], ...]:
+def _screened(screen: Screen, min_rows: int) -> tuple[tuple[str, ...], ...]:
     sample = screen.sample
     levels = {
         name: column.nunique()
@@ -53,7 +57,7 @@ def _screened(screen: Screen) -> tuple[tuple[str, ...], ...]:
 
     def best_of(crosses: Iterable[tuple[str, ...]], count: int) -> dict[tuple[str, ...], float]:
         evidence = {
-            cross: screen.cell_evidence(cell_keys(*(hashes[name] for name in cross)))
+            cross: screen.cell_evidence(cell_keys(*(hashes[name] for name in cross)), min_rows)
             for cross in crosses
         }
         # Two columns that name the same things give the same evidence, and one of them will do.
@@ -66,6 +70,10 @@ def _screened(screen: Screen) -> tuple[tuple[str, ...], ...]:
         tuple(sorted({*pair, name})) for pair in pairs for name in hashes if name not in pair
     }
     best |= best_of(sorted(triples), _MAX_TRIPLES)
+    whole = tuple(sample.select_dtypes(["category", float]))
+    if min_rows == 1 and whole and whole not in best:
+        # The cross of all columns looks a repeated row up.
+        best[whole] = screen.cell_evidence(next(_keys(sample, (whole,))), min_rows)
     if max(best.values(), default=0) < SIGNIFICANT:
         return ()
     return tuple(cross for cross, evidence in best.items() if evidence >= _SUGGESTIVE)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats, Ints
+from outfold.core.disclosure import MIN_TARGETS
 from outfold.learn.features.generated.cells import cell_means
 from outfold.learn.features.target_encoding import inner_folds
 
@@ -52,9 +53,9 @@ class Screen:
         # This variance holds however unevenly the residuals are spread.
         return float(products.sum() / (np.linalg.norm(products) or 1))
 
-    def cell_evidence(self, keys: Ints) -> float:
+    def cell_evidence(self, keys: Ints, min_rows: int = MIN_TARGETS) -> float:
         """For the target encoding of the sample's cells."""
-        return self.evidence(cell_means(keys, self.sample_targets, self.sample_folds))
+        return self.evidence(cell_means(keys, self.sample_targets, self.sample_folds, min_rows))
 
     @cached_property
     def _residuals(self) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -31,6 +32,8 @@ KINDS: dict[str, Callable[[Screen], Iterator[tuple[Generator, Floats]]]] = {
     "random_effects": generate_random_effects,
     "crosses": generate_crosses,
 }
+# These keep single rows' targets, so only `store_rows` plans them.
+ROW_KINDS = {"rare_crosses": partial(generate_crosses, min_rows=1)}
 
 
 @storable("generated_features")
