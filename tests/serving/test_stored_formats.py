@@ -96,6 +96,7 @@ def test_the_fixtures_hold_every_stored_class(stored, number):
     # These are newer than format 1, and exact kriging is fitted no more.
     newer = {"distortion", "spelling", "training_range", "generated_features", "cell_table"}
     newer |= {"coordinate_features", "feature_crosses", "group_means", "label_ngrams"}
+    newer |= {"random_effects"}
     absent = {1: newer, 2: {"gaussian_process"}}
     assert STORED_NAMES - found == absent[number]
 

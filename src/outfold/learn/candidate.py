@@ -28,6 +28,10 @@ class Candidate:
     generated: tuple[str, ...] = ()
     # Whether only a budget adds it to the plan.
     for_budget: bool = False
+    # A budget multiplies the seeds that the delivered model averages by this.
+    bags: int = 1
+    # Whether its features keep the targets of single rows.
+    holds_rows: bool = False
 
 
 @storable("ensemble_member")

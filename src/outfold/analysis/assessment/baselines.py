@@ -46,10 +46,11 @@ def stored_rows_findings(found: SearchResult, combination: ModelSelection) -> li
     members = zip(found.out_of_fold.results, combination.blend.weights, strict=True)
     used = [result.candidate for result, weight in members if weight]
     names = list(dict.fromkeys(each.family for each in used if FAMILIES[each.family].holds_rows))
+    names += [each.name for each in used if each.holds_rows]
     message = (
         f"The model folder holds training rows and their targets, because {listing(names)} cannot "
         "predict without them. Share it only with those who may see the data, or leave that "
-        "family out of --models."
+        "family out of --models and do not pass --store-rows."
     )
     return [Finding("holds_rows", "warned", message)] if names else []
 

@@ -100,6 +100,11 @@ class SearchSettings(SeedSettings):
         default=(),
         description="the families to try, such as linear,boosting,forest (default: a portfolio)",
     )
+    store_rows: bool = Field(
+        default=False,
+        description="let the model keep single rows' targets, which helps where rows or rare "
+        "combinations of levels recur",
+    )
     budget: float | None = Field(
         default=None, gt=0, description="seconds for the whole run; more buys a better model"
     )

@@ -139,7 +139,7 @@ class TrainSettings(
                 f"A budget of {self.budget:g} s is less than the {START_UP_SECONDS} s that the "
                 "start-up alone takes. Give more, or use outfold.Classifier, which has none."
             )
-        searching = ("models", "budget", "selector", "fewest_features", "replay")
+        searching = ("models", "budget", "selector", "fewest_features", "replay", "store_rows")
         if self.refit and (idle := [name for name in searching if getattr(self, name)]):
             raise ValueError(f"{idle[0]} has no effect with refit, which searches nothing.")
         if self.dask and self.cores:

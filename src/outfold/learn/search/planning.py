@@ -15,6 +15,7 @@ from outfold.learn.models.portfolio import (
     ON_TRANSFORMED_TARGET,
     PREPROCESSING_PROBE,
     REPRESENTATIVES,
+    ROW_VARIANT,
     SCREENED_COLUMNS,
     TableShape,
     budget_portfolio,
@@ -28,6 +29,8 @@ _COUNTS = (1, 2, 3, 5, 8, 12, 20, 35, 60, 100)
 # Draws of hyperparameters: more than any budget has time for.
 _RANDOM_SEARCH_DRAWS = 200
 _DEFAULT_SELECTOR = "l1"
+# Each of these budgets adds a bag: beyond them the default search has time to spare.
+_BAG_SECONDS = (50, 100)
 
 
 def plan(shape: TableShape, settings: SearchSettings, reweighted: bool = False) -> list[Candidate]:
@@ -41,6 +44,9 @@ def plan(shape: TableShape, settings: SearchSettings, reweighted: bool = False) 
         candidates += [replace(c, name=f"{c.name}+reweighted", reweighted=True) for c in firsts]
     if settings.budget is not None:
         candidates += _for_budget(candidates, named, shape, settings.seed)
+        bags = 1 + sum(settings.budget >= seconds for seconds in _BAG_SECONDS)
+        # The families that are tuned are also those whose fits vary with the seed.
+        return [replace(c, bags=bags) if FAMILIES[c.family].search_space else c for c in candidates]
     return candidates
 
 
@@ -90,6 +96,12 @@ def _with_variants(
         if shape.wide and not FAMILIES[candidate.family].simple:
             yield screened
             continue
+        if candidate.name == FOR_GENERATED_FEATURES and settings.store_rows and not shape.large:
+            kinds, parameters = ROW_VARIANT
+            name = f"{candidate.name}+rare_crosses"
+            yield replace(
+                candidate, name=name, parameters=parameters, generated=kinds, holds_rows=True
+            )
         # These come first, as racing can drop only a candidate that adds nothing to earlier ones.
         if candidate.name == FOR_GENERATED_FEATURES and shape.suits_generation:
             for label, (kinds, parameters) in GENERATED_VARIANTS.items():
