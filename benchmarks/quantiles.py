@@ -1,4 +1,4 @@
-"""Coverage and pinball loss on test rows, beside LightGBM: python benchmarks/quantiles.py [TABLE]...
+"""Coverage and pinball loss, beside LightGBM: python benchmarks/quantiles.py [TABLE]...
 
 Each table is shuffled. Up to 6,000 rows train, and all the others test. With ties, a quantile is
 right if its level lies between the shares strictly below it and at or below it.
@@ -43,7 +43,7 @@ def split(benchmark: Benchmark) -> tuple[Problem, Problem]:
 
 
 def peer(train: Problem, test: Problem) -> np.ndarray:
-    """For each level, the leaves and rounds are chosen on a fifth of the rows; then all are fitted."""
+    """Each level's leaves and rounds are chosen on a fifth of the rows. Then all are fitted."""
     dates = dict.fromkeys(train.features.select_dtypes("datetime"), "int64")
     x, later = (each.features.astype(dates).rename(columns=hash) for each in (train, test))
     cut, columns = len(x) * 4 // 5, []
@@ -70,10 +70,11 @@ def judged(y: np.ndarray, quantiles: np.ndarray) -> tuple[float, str]:
     shares = (
         dict.fromkeys(f"{100 * s:.1f}" for s in pair) for pair in zip(below, covered, strict=True)
     )
+    covers = " ".join(map("-".join, shares))
     loss = np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean()
     return (
         loss,
-        f"pinball {loss:8.4g}  covers {' '.join(map('-'.join, shares))}  worst miss {100 * miss:.1f}",
+        f"pinball {loss:8.4g}  covers {covers}  worst miss {100 * miss:.1f}",
     )
 
 

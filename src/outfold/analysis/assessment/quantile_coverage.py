@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from outfold.analysis.assessment.totals import segment_of
+from outfold.analysis.explanation.sampling import is_text
 from outfold.core.arrays import Ints
 from outfold.core.findings import Finding
 from outfold.core.problem_types.quantile import pinball_losses
-from outfold.core.rounding import figure
 from outfold.core.stats import Z_95, clustered_share
 from outfold.learn.trained import TrainingResult
 
-# Enough rows to tell a coverage within about ten points. The other two bound the time.
-_MIN_ROWS, _MAX_COLUMNS, _MAX_LEVELS = 50, 30, 6
+# Enough rows to tell a coverage within about ten points. The columns bound the time.
+_MIN_ROWS, _MAX_COLUMNS = 50, 30
 # A miss is worth a warning from this many points on, at this chance of a false one in a run.
 _NOTABLE_MISS, _FALSE_ALARMS = 0.05, 0.01
 
@@ -66,40 +67,29 @@ def quantile_coverage(trained: TrainingResult, importance: dict[str, float]) -> 
     """Segments are ranges and levels of the most important features, and of the time."""
     problem, scored = trained.problem, trained.scored
     overall = _segment(trained, "all rows", None, np.arange(len(scored)))
-    medians = pd.Series(trained.held_out[:, 0], name="median")
-    by_prediction = [_segment(trained, name, None, rows) for name, rows in _parts(medians, 5)]
+    medians = pd.Series(trained.held_out[:, 0], name="the predicted median")
+    by_prediction = [_segment(trained, name, None, rows) for name, rows in _parts(medians)]
     names = sorted(problem.features, key=lambda name: -importance.get(name, 0))[:_MAX_COLUMNS]
-    columns = {name: problem.features[name] for name in names}
+    columns = {
+        name: problem.features[name] for name in names if not is_text(problem.features[name].dtype)
+    }
     if (time := trained.folds.time_column) in problem.context:
         columns[time] = problem.context[time]
     by_feature = [
         _segment(trained, label, name, rows)
         for name, column in columns.items()
-        for label, rows in _parts(column.take(scored).reset_index(drop=True), 4)
+        for label, rows in _parts(column.take(scored).reset_index(drop=True))
     ]
     by_feature.sort(key=lambda segment: -segment.worst.surprise)
     finding = _finding([overall, *by_prediction, *by_feature])
     return QuantileCoverage(overall, by_prediction, by_feature, finding)
 
 
-def _parts(column: pd.Series, count: int) -> Iterator[tuple[str, Ints]]:
-    def text(value: object) -> str:
-        return figure(value) if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
-
-    parts = {"is missing": column.isna()}
-    if column.dtype == "category":
-        commonest = column.value_counts().index[:_MAX_LEVELS]
-        parts |= {f"= {level}": column == level for level in commonest}
-    elif column.dtype.kind in "fM":
-        count = int(np.clip(column.count() // (2 * _MIN_ROWS), 2, count))
-        places = np.ceil(column.rank(pct=True) * count)
-        for place in np.unique(places.dropna()):
-            low, high = (text(end) for end in column[places == place].agg(["min", "max"]))
-            label = f"= {low}" if low == high else f"from {low} to {high}"
-            parts[label] = (places == place) | parts.get(label, False)
-    for label, chosen in parts.items():
-        if _MIN_ROWS <= chosen.sum() < len(column):
-            yield f"{column.name} {label}", np.flatnonzero(chosen)
+def _parts(column: pd.Series) -> Iterator[tuple[str, Ints]]:
+    segments = segment_of(column)
+    for code, label in enumerate(segments.categories):
+        if _MIN_ROWS <= len(rows := np.flatnonzero(segments.codes == code)) < len(column):
+            yield f"{column.name} is {label}", rows
 
 
 def _segment(trained: TrainingResult, name: str, column: str | None, rows: Ints) -> Segment:

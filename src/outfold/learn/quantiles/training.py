@@ -27,6 +27,7 @@ from outfold.learn.search.bias_correction import (
 )
 from outfold.learn.search.fitting import contained
 from outfold.learn.search.out_of_fold import OutOfFoldPredictions
+from outfold.learn.search.period_spread import next_period_spread
 from outfold.learn.trained import TrainingResult
 
 # These bound the cost of cross-fitting.
@@ -157,6 +158,16 @@ def _baseline(trained: TrainingResult, levels: tuple[float, ...]) -> Floats:
     return found[trained.scored]
 
 
+def _between_periods(trained: TrainingResult, losses: Floats) -> float:
+    """Under forward folds, the reach of a 95% interval for the mean loss of one more fold."""
+    weights = trained.problem.weights[trained.scored] + 1e-12
+    folds = [np.isin(trained.scored, test) for _, test in trained.folds.splits]
+    means = [np.average(losses[rows], weights=weights[rows]) for rows in folds if rows.any()]
+    if trained.folds.time_column is None or len(means) < _MIN_BLOCKS:
+        return 0.0
+    return float(stdtrit(len(means) - 1, 0.975) * next_period_spread(np.array(means), len(means)))
+
+
 def _scores(
     trained: TrainingResult,
     target: Target,
@@ -183,7 +194,8 @@ def _scores(
 
     over_baseline = gain(pinball_losses(y, plain, levels))
     # As wide as the bootstrap makes every other score's, and as skewed to the right.
-    reach = min(OUT_OF_BAG_SPREAD * margin(losses) / value, 5) if value else 0
+    reach = max(OUT_OF_BAG_SPREAD * margin(losses), _between_periods(trained, losses))
+    reach = min(reach / value, 5) if value else 0
     low, high = (value * np.exp([-reach, reach])).tolist()
     covered = clustered_share(inside(quantiles), shares, units)
     scores = (

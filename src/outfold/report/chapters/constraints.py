@@ -24,7 +24,7 @@ def constraints_chapter(
         for sign, word in DIRECTIONS.items()
     }
     promises = (
-        f"never {'falls' if word == 'increasing' else 'rises'} with {listing(names)}"
+        f"never {'falls' if word == 'increasing' else 'rises'} with a rise in {listing(names)}"
         for word, names in named.items()
         if names
     )
