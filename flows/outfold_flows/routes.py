@@ -36,6 +36,7 @@ def wanted_routes(
         if (not earlier or each.name in earlier.predictor.parts)
         # The step from one model to the other would not be monotone.
         and not is_constrained(each.columns, settings)
+        and not (each.problem and is_constrained(each.problem.dropped, settings))
     ]
 
 
@@ -48,7 +49,7 @@ def fit_routes(fitter: Fitter, plan: FoldPlan, main: Fitted, settings: TrainSett
         problem = plan.problem if each.problem is None else each.problem
         problem = problem.without({n: checked.dropped[n] for n in leaks if n in problem.features})
         # Quantiles are calibrated inside the model, so they need a model for each case.
-        if each.problem is None and not settings.quantiles:
+        if each.problem is None and not main.model.target.quantiles:
             model: TargetModel | Calibration = _scored_again(fitter, each, main, own)
             naive = None
         else:

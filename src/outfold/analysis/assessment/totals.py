@@ -81,13 +81,13 @@ class HeldOutTotals:
         some = slice(None, None, 1 + len(features) // _ROWS_TO_CHOOSE)
         predictions = pd.Series(self.predictions[some])
         spreads = {
-            str(name): predictions.groupby(_segment_of(column).codes).transform("mean").var()
+            str(name): predictions.groupby(segment_of(column).codes).transform("mean").var()
             for name, column in features.iloc[some, :_MAX_COLUMNS].items()
             if not isinstance(column.dtype, pd.StringDtype)
         }
         found = {}
         for name in sorted(spreads, key=lambda name: -spreads[name])[:_SEGMENTED_COLUMNS]:
-            segments = _segment_of(features[name])
+            segments = segment_of(features[name])
             for code, label in enumerate(segments.categories):
                 if (rows := segments.codes == code).sum() >= _MIN_SEGMENT_ROWS:
                     found[name, label] = self.compare(rows)
@@ -135,7 +135,7 @@ def _equal_parts(values: Floats, weights: Floats, count: int) -> Ints:
     return ((np.cumsum(totals) - totals / 2) / totals.sum() * count).astype(int)[which]
 
 
-def _segment_of(column: pd.Series) -> pd.Categorical:
+def segment_of(column: pd.Series) -> pd.Categorical:
     """A category's commonest levels, or bands of a number or a date."""
     known = column.notna().to_numpy()
     labels = np.full(len(column), "(missing)", object)

@@ -39,6 +39,8 @@ class LabelTests:
     findings: list[Finding]
     # For classes, three rows of shares: in training, predicted and realised.
     shares: Floats | None
+    # For each level of a quantile model, the share of labels at or below its quantile.
+    coverage: tuple[float, ...] = ()
 
     @property
     def rows(self) -> int:
@@ -93,7 +95,8 @@ def run_label_tests(
         shares = np.array([s.mean(axis=0, dtype=float) for s in (ours, batch.predictions, theirs)])
         effect = batch.dependence.among(reference.scored).design_effect(ours, theirs)
         findings.append(_label_shift(target, shares, n, m, effect, settings.min_shift, level))
-    return LabelTests(loss, estimate.shown, findings, shares)
+    covered = (y[:, None] <= batch.predictions[:, 1 : 1 + len(target.quantiles)]).mean(axis=0)
+    return LabelTests(loss, estimate.shown, findings, shares, tuple(covered.tolist()))
 
 
 def _exposure_factor(

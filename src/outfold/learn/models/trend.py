@@ -51,7 +51,7 @@ def fit_trend(rows: TrainingData) -> Trend | None:
     x = np.where(missing, 0, x - x.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1))
     x /= np.maximum(x.std(axis=0), 1e-12)
     others = np.abs(x.T @ x[:, rows.time]) < _SAME_AS_TIME * len(x)
-    sample = replace(rows, y=rows.y[some], weights=rows.weights[some], queries=None)
+    sample = replace(rows, y=rows.y[some], weights=rows.weights[some], queries=None, signs={})
     linear = next(ridge_path(np.column_stack([x[:, rows.time], x[:, others]]), sample, [1.0]))
     slopes = linear.slopes[0] / max(times[some].std(), 1e-12)
     levels = linear.intercepts + slopes * (last - times[some].mean())

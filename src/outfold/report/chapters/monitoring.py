@@ -99,6 +99,10 @@ def labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
         f"{text} A batch like this is usual as far as {number(loss.usual_limit)}, and harmful by "
         f"itself from {number(loss.harmful_limit)}."
     ]
+    coverage = dict(zip(target.quantiles, tests.coverage, strict=True))
+    if coverage:
+        said = (f"{share:.1%} for the {level} quantile" for level, share in coverage.items())
+        blocks.append(f"The share of labels at or below their quantile is {', '.join(said)}.")
     if (periods := loss.periods) is not None:
         x = np.arange(1.0, len(periods) + 2)
         lines = [
@@ -115,7 +119,8 @@ def labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
         bars = [Bars(names, 100 * values[shown], side) for side, values in sides]
         blocks.append(Plot("Class shares", "% of rows", "", bars))
     title = f"What the labels show{of}"
-    return Chapter("drift", title, blocks, tests.findings, metrics=label_metrics(tests))
+    metrics = label_metrics(tests) | {f"realised_coverage_{k}": v for k, v in coverage.items()}
+    return Chapter("drift", title, blocks, tests.findings, metrics=metrics)
 
 
 def _score_metrics(name: str, score: Score) -> dict[str, float]:

@@ -69,7 +69,9 @@ class TargetModel:
         if settings.interval:
             if self.conformal is None:
                 raise InputError(f"A {target.task} model has no intervals. Leave out interval.")
-            columns |= self.conformal.columns(features, predictions, settings.interval)
+            # A quantile model's interval lies around its median.
+            centre = predictions[:, : self.conformal.target.outputs]
+            columns |= self.conformal.columns(features, centre, settings.interval)
         if settings.reasons:
             from outfold.analysis.explanation.shapley_values import reason_columns
 
