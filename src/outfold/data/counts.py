@@ -1,5 +1,7 @@
 """Counts, amounts and events as a target: their exposure, their deviance and their coding."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -13,7 +15,7 @@ from outfold.core.problem_types.counts import GAMMA, POISSON, TWEEDIE
 from outfold.core.rounding import figure, percent
 from outfold.core.stats import skewness
 from outfold.data.classes import class_positions, find_classes
-from outfold.data.notes import MAX_ROWS, counted
+from outfold.data.notes import MAX_ROWS, Note, counted
 from outfold.data.schema import ColumnFormat
 from outfold.data.table import Table
 
@@ -63,6 +65,18 @@ def no_exposure_findings(target: Target, left_out: Floats, column: pd.Series) ->
         )
     numbers = tuple((rows[:MAX_ROWS] + 1).tolist())
     return [Finding("no_exposure", "warned", message, (target.exposure,), numbers, len(rows))]
+
+
+def with_exposure_note(table: Table, target: Target, rows_before: int) -> Table:
+    """A batch to predict, with a note of the rows that can get a rate but no total."""
+    if target.exposure is None:
+        return table
+    table.require([target.exposure])
+    if not (rows := np.flatnonzero(np.isnan(target.exposure_in(table.frame)))).size:
+        return table
+    numbers = tuple((rows[:MAX_ROWS] + rows_before + 1).tolist())
+    note = Note("no_exposure", len(rows), target.exposure, rows=numbers)
+    return replace(table, notes=(*table.notes, note))
 
 
 def find_events(

@@ -97,7 +97,7 @@ def find_outliers(
     if len(judged) < max(MIN_ROWS, design.X.shape[1] + 5):
         return Outliers(in_features.flags, distances=in_features.distances)
     if loss := problem.target.deviance:
-        y, method = y * problem.exposure, "quantile residual"
+        y, method = problem.totals, "quantile residual"
         linear, fitted = _quantile_residuals(problem, design.X, loss)
     else:
         X, method = design.X if len(judged) == len(y) else design.X[judged], "robust regression"
@@ -140,7 +140,7 @@ def _quantile_residuals(
 ) -> tuple[OutlierScores, Floats]:
     """Each total's tail probability around the GLM, as a normal score, and the expected totals."""
     fit = fit_glm(X, problem.y, problem.weights, False, log_link=loss)
-    exposure, totals = problem.exposure, problem.y * problem.exposure
+    exposure, totals = problem.exposure, problem.totals
     # A level without an event has a fitted rate of 0, which has no logarithm.
     rates = np.exp(fit.linear).clip(1e-9 * problem.y.mean(), problem.y.max())
     below, upto = fit_distribution(totals, rates, exposure, loss.power).cdf(totals, rates, exposure)

@@ -40,9 +40,9 @@ class CountDistribution:
         size, chance = self._shape(rates * exposure)
         below, upto = (
             np.where(k < 0, 0.0, scipy.special.betainc(size, np.maximum(k, 0) + 1, chance))
-            for k in (np.round(totals) - 1, np.round(totals))
+            for k in (totals - 1, totals)
         )
-        return below, np.where(np.round(totals) >= self.most, 1.0, upto)
+        return below, np.where(totals >= self.most, 1.0, upto)
 
     def quantile(self, levels: Floats, rates: Floats, exposure: Floats) -> Floats:
         levels = np.clip(levels, _EDGE, 1 - _EDGE)
@@ -100,14 +100,14 @@ Distribution = CountDistribution | AmountDistribution
 
 def fit_distribution(totals: Floats, rates: Floats, exposure: Floats, power: float) -> Distribution:
     """By maximum likelihood, with a weak prior that settles what these rows cannot tell."""
-    whole, positive, means = np.round(totals), totals > 0, rates * exposure
+    positive, means = totals > 0, rates * exposure
     small = not positive.any() or np.median(totals[positive]) <= _MAX_TYPICAL_COUNT
-    if np.allclose(totals, whole, rtol=1e-9) and (small or power == 1):
+    if (totals == totals.round()).all() and (small or power == 1):
         counts = CountDistribution(float(np.log(means).mean()), np.array([-_MAX_LOG, 0.0]))
-        if whole.max() == 1 and means @ means / 2 > _EXPECTED_REPEATS:
+        if totals.max() == 1 and means @ means / 2 > _EXPECTED_REPEATS:
             return replace(counts, most=1.0)
         found = _most_likely(
-            lambda at: replace(counts, overdispersion=at).log_likelihoods(whole, means), [-1, 0]
+            lambda at: replace(counts, overdispersion=at).log_likelihoods(totals, means), [-1, 0]
         )
         return replace(counts, overdispersion=found)
 
