@@ -131,6 +131,14 @@ class Problem:
     def exposure(self) -> Floats:
         return self.target.exposure_in(self.context)
 
+    @property
+    def totals(self) -> Floats:
+        """The target as it was given. Whole numbers come back whole."""
+        totals = self.y * self.exposure
+        return np.where(
+            np.isclose(totals, totals.round(), rtol=1e-12, atol=0), totals.round(), totals
+        )
+
     def queries_of(self, rows: Ints | slice) -> Ints | None:
         return None if self.queries is None else self.queries[rows]
 

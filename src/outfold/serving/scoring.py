@@ -9,6 +9,7 @@ from outfold.analysis.predictor import MAIN, ServedPredictor
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
 from outfold.core.settings.serving import OutputSettings
+from outfold.data.counts import with_exposure_note
 from outfold.data.notes import MAX_ROWS, Note, add_up, counted, findings_of
 from outfold.data.table import Table
 from outfold.serving.ranges import Ranges, far_rows
@@ -79,6 +80,8 @@ class Scorer(InputCheck):
 
     def score(self, table: Table) -> pd.DataFrame:
         passed = table.find(self._settings.id, "--id") if self._settings.id else None
+        if main := self._predictor.parts.get(MAIN):
+            table = with_exposure_note(table, main.target, self.rows)
         self.add(table)
         columns = self._predictor.output_columns(table.frame, self._settings)
         if passed in columns:

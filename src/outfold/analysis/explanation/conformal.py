@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from outfold.analysis.explanation.count_distribution import Distribution, calibrated_bounds
 from outfold.analysis.explanation.error_scale import ErrorScale
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
@@ -43,6 +44,8 @@ class ConformalPredictor:
     coverage: tuple[Coverage, ...] = ()
     # What 90% intervals of one width for every row would need.
     constant_width: float | None = None
+    # Of a count or an amount. The scores are then probability integral transforms.
+    distribution: Distribution | None = None
     # The class of each score. Older models have none, and one limit for all classes.
     labels: Ints | None = None
     # Under time, the factor by which intervals are widened for change from period to period.
@@ -52,6 +55,12 @@ class ConformalPredictor:
         self, features: pd.DataFrame, predictions: Floats, level: float
     ) -> dict[str, np.ndarray]:
         """`low` and `high`, or a `prediction_set` of classes with the likeliest first."""
+        if self.distribution:
+            self.limit(level)  # refuses a level that the scores cannot support
+            rows = predictions[:, 0], self.target.exposure_in(features)
+            rank = _rank(len(self.scores), level)
+            low, high = calibrated_bounds(self.distribution, self.scores, rank, *rows)
+            return {"low": low, "high": high}
         if self.spread:
             scales = self.spread.at(features, predictions)
             low, high = self.bounds(predictions[:, 0], scales, level)

@@ -6,6 +6,11 @@ import numpy as np
 import pandas as pd
 
 from outfold.analysis.explanation.conformal import ConformalPredictor, Coverage
+from outfold.analysis.explanation.count_distribution import (
+    fit_distribution,
+    integral_transforms,
+    with_longer_tails,
+)
 from outfold.analysis.explanation.error_scale import fit_error_scale
 from outfold.analysis.explanation.sampling import among, is_text, scored_splits
 from outfold.analysis.explanation.screening import screen_features
@@ -27,7 +32,8 @@ def calibrate_conformal(trained: TrainingResult, seed: int = 0) -> ConformalPred
     if trained.problem.target.classes:
         return _for_classes(trained, random)
     kept = sample_positions(len(trained.scored), _MAX_ROWS, random)
-    return _for_numbers(trained, trained.scored[kept], trained.held_out[kept, 0], seed)
+    calibrate = _for_counts if trained.problem.target.deviance else _for_numbers
+    return calibrate(trained, trained.scored[kept], trained.held_out[kept, 0], seed)
 
 
 def _for_classes(trained: TrainingResult, random: np.random.Generator) -> ConformalPredictor:
@@ -67,14 +73,41 @@ def _for_numbers(
     low, high = conformal.bounds(predictions, unseen, REPORTED_LEVEL)
     constant = replace(conformal, scores=np.sort(errors))
     plain_low, plain_high = constant.bounds(predictions, np.ones(len(y)), REPORTED_LEVEL)
+    return replace(
+        conformal,
+        coverage=_by_prediction(y, predictions, low, high),
+        constant_width=float(np.mean(plain_high - plain_low)),
+    )
+
+
+def _for_counts(
+    trained: TrainingResult, rows: Ints, rates: Floats, seed: int
+) -> ConformalPredictor:
+    problem, target = trained.problem, trained.problem.target
+    assert target.deviance
+    exposure, totals = problem.exposure[rows], problem.totals[rows]
+    distribution = fit_distribution(totals, rates, exposure, target.deviance.power)
+    transforms = integral_transforms(distribution, totals, rates, exposure, seed)
+    scores = np.sort(transforms)
+    if trained.folds.time_column is not None:
+        # Each row's depth in either tail, as the level of the narrowest interval that holds it.
+        depths = np.abs(2 * np.searchsorted(scores, transforms) + 1 - len(rows)) / len(rows)
+        wanted = np.quantile(depths, REPORTED_LEVEL) * _widening(trained, rows, depths)
+        scores = with_longer_tails(scores, REPORTED_LEVEL, wanted)
+    conformal = ConformalPredictor(target, scores, floor=0.0, distribution=distribution)
+    if not conformal.supports(REPORTED_LEVEL):
+        return conformal
+    bounds = conformal.columns(problem.context.take(rows), rates[:, None], REPORTED_LEVEL)
+    return replace(conformal, coverage=_by_prediction(totals, rates * exposure, **bounds))
+
+
+def _by_prediction(
+    y: Floats, predictions: Floats, low: Floats, high: Floats
+) -> tuple[Coverage, ...]:
     thirds = np.array_split(np.argsort(predictions, kind="stable"), 3)
     names = (f"{third} third of predictions" for third in ("lowest", "middle", "highest"))
     parts = dict(zip(names, thirds, strict=True))
-    return replace(
-        conformal,
-        coverage=_coverage((low <= y) & (y <= high), high - low, parts, np.ones(len(y))),
-        constant_width=float(np.mean(plain_high - plain_low)),
-    )
+    return _coverage((low <= y) & (y <= high), high - low, parts, np.ones(len(y)))
 
 
 def _widening(trained: TrainingResult, rows: Ints, scores: Floats) -> float:

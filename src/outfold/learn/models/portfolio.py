@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from outfold.core.problem import Problem
 from outfold.learn.models.target_transform import box_cox_power
 
@@ -51,6 +53,8 @@ class TableShape:
     incomplete: float
     skewed_target: bool
     follows_time: bool = False
+    # A count or an amount that is 0 in most rows.
+    sparse_target: bool = False
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
@@ -64,6 +68,7 @@ class TableShape:
             problem.target.type.supports("target_transform")
             and box_cox_power(problem.y[:: 1 + rows // _ROWS_FOR_SKEW]) != 1,
             problem.time is not None,
+            bool(problem.target.deviance and 2 * np.count_nonzero(problem.y) < rows),
         )
 
     @property
@@ -88,6 +93,9 @@ def default_portfolio(shape: TableShape) -> list[str]:
     network = "neural" if shape.rows <= 5000 else "neural:gentle"
     if shape.large:
         return ["linear", "boosting", network]
+    if shape.sparse_target:
+        # Families without a log link, and searches for interactions, would fit its noise.
+        return ["linear", "boosting", "additive", network, "boosting:shallow"]
     names = ["linear", "boosting", "boosting:arithmetic", network, "additive"]
     if shape.rows <= 100_000:
         names += ["gaussian_process"]

@@ -27,6 +27,8 @@ from outfold.learn.threads import one_thread
 
 # A stage that lowers the held-out loss by less than 0.2% does not count as an improvement.
 _IMPROVED = 0.998
+# A good model of rare events explains under 1% of their deviance, in small and noisy steps.
+_IMPROVED_DEVIANCE = 0.9997
 # Each stage brings a fit's total time to about this multiple of what it was.
 _STAGE_GROWTH = 1.5
 
@@ -82,6 +84,7 @@ def fit_fold(context: SearchContext, job: FoldJob) -> FoldResult:
         path = preparation.stages(candidate, _seed(context, candidate, job.fold))
         may_stop = job.stages is None and FAMILIES[candidate.family].early_stopping
         y = problem.centred(problem.y[test], test)
+        weak = problem.target.deviance is not None
         members, staged, losses, seconds = [], [], [], []
         predictor = StagedPredictor(matrix)
         for member in islice(path, job.stages or candidate.max_stages):
@@ -93,7 +96,7 @@ def fit_fold(context: SearchContext, job: FoldJob) -> FoldResult:
             seconds.append(time.perf_counter() - started)
             losses.append(problem.weights[test] @ context.loss.per_row(y, predictions))
             next_is_late = _STAGE_GROWTH * seconds[-1] > job.allowance
-            if may_stop and (_stop_early(losses, len(test)) or next_is_late):
+            if may_stop and (_stop_early(losses, len(test), weak) or next_is_late):
                 break
             if seconds[-1] > job.allowance and len(staged) != job.stages:
                 raise OutOfTime
@@ -117,12 +120,13 @@ def fit_final(
         return _with_preprocessing(preparation, [member])
 
 
-def _stop_early(losses: list[Any], held_out: int) -> bool:
+def _stop_early(losses: list[Any], held_out: int, weak: bool) -> bool:
     """Early stopping. A few held-out rows mislead, so they are given more patience."""
     patience = 1 if held_out >= 1200 else 2 if held_out >= 100 else 3
+    patience, improved = (3, _IMPROVED_DEVIANCE) if weak else (patience, _IMPROVED)
     if len(losses) <= patience + 2:
         return False
-    return min(losses[-patience:]) > _IMPROVED * min(losses[:-patience])
+    return min(losses[-patience:]) > improved * min(losses[:-patience])
 
 
 def _with_preprocessing(preparation: Preparation, members: list[FittedMember]) -> FittedStages:

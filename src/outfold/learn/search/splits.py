@@ -12,6 +12,8 @@ from outfold.learn.search.duplicate_rows import with_copies_held_out
 _ENOUGH_ROWS = 15_000
 _ENOUGH_UNITS = 1_000
 _ENOUGH_OF_A_CLASS = 300
+# Zeros tell little, and what the other rows tell is weak.
+_ENOUGH_ABOVE_ZERO = 10_000
 # A longer table is sampled for the search, which bounds its time. The final fit takes all rows.
 _MAX_TRAINING_CELLS = 8_000_000
 _MAX_HELD_OUT_CELLS = 100_000
@@ -61,6 +63,8 @@ def _splits_needed(problem: Problem, splits: tuple[Split, ...], units: Ints) -> 
     for count in range(1, len(splits)):
         rows = np.concatenate([test for _, test in splits[:count]])
         if len(rows) < _ENOUGH_ROWS or len(np.unique(units[rows])) < _ENOUGH_UNITS:
+            continue
+        if problem.target.deviance and np.count_nonzero(problem.y[rows]) < _ENOUGH_ABOVE_ZERO:
             continue
         if (
             problem.target.positive is None

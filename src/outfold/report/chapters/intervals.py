@@ -9,7 +9,14 @@ def interval_chapters(conformal: ConformalPredictor) -> list[Chapter]:
     if not conformal.coverage:
         return []
     whole, *parts = conformal.coverage
-    if conformal.constant_width is None:
+    if conformal.distribution:
+        size = "mean width"
+        text = (
+            "With --interval 0.9, predict gives each row a range that holds its total at least "
+            f"nine times in ten. It is {number(whole.size)} wide on average. Small counts and "
+            "zeros cannot be split, so among those it holds more."
+        )
+    elif conformal.constant_width is None:
         size = "classes in a set"
         parts.sort(key=lambda part: part.covered)
         text = (

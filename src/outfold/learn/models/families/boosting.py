@@ -9,6 +9,7 @@ import numpy as np
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem_types.counts import Deviance
 from outfold.core.storage import storable
+from outfold.learn.models.count_boosting import deviance_settings
 from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.interactions import Interaction, select_interactions, with_interactions
 from outfold.learn.models.linear_model import LinearModel, inverse_link, ridge_path
@@ -54,7 +55,11 @@ class BoostedTrees:
 
 
 def _booster(
-    rows: TrainingData, start: Floats | None = None, pace: float = 1.0, **parameters: Any
+    rows: TrainingData,
+    start: Floats | None = None,
+    pace: float = 1.0,
+    shrinkage: float = 20.0,
+    **parameters: Any,
 ) -> Any:
     import lightgbm
 
@@ -62,8 +67,7 @@ def _booster(
         objective = "binary" if rows.classes == 2 else "multiclass"
     elif isinstance(rows.loss, Deviance):
         objective = rows.loss.name
-        if objective == "tweedie":
-            parameters = parameters | {"tweedie_variance_power": rows.loss.power}
+        parameters = deviance_settings(rows, rows.loss, shrinkage) | parameters
     else:
         objective = _OBJECTIVES[rows.loss.name]
     if rows.signs:
@@ -234,7 +238,7 @@ BOOSTING = ModelFamily(
     candidates={
         "": {},
         "arithmetic": {"arithmetic": True, "ordered_levels": True, "pace": 1.2},
-        "shallow": {"num_leaves": 5, "ordered_levels": True, "pace": 1.6},
+        "shallow": {"num_leaves": 5, "ordered_levels": True, "pace": 1.6, "shrinkage": 3.0},
         "random": {
             "extra_trees": True,
             "ordered_levels": True,
