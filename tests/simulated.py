@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 
 from outfold.core.problem import Problem, Target
+from outfold.core.settings.data import ReadSettings, TargetSettings
+from outfold.data.reading import read_table
+from outfold.data.targets import build_problem
 
 TARGETS = {
     "regression": Target("y", "regression"),
@@ -68,3 +71,22 @@ def problem_needing(kind, seed, rows=3000):
         "none": np.zeros(rows),
     }[kind]
     return Problem.of(frame, signal + random.normal(0, 0.5, rows), TARGETS["regression"])
+
+
+def policies(rows=3000, seed=0):
+    """Overdispersed claims and their cost, at a known `rate` for each year of `exposure`."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame({"age": random.normal(size=rows), "noise": random.normal(size=rows)})
+    frame["area"] = random.choice(["town", "country", "city"], rows, p=[0.5, 0.3, 0.2])
+    frame["exposure"] = random.uniform(0.1, 2, rows)
+    rate = np.exp(-1 + 0.6 * frame["age"] + 0.5 * (frame["area"] == "city"))
+    frame["claims"] = random.poisson(rate * frame["exposure"] * random.gamma(2, 0.5, rows))
+    frame["cost"] = random.gamma(frame["claims"], 500)
+    frame["spending"] = random.gamma(2, 50 * rate * frame["exposure"])
+    return frame, rate.to_numpy()
+
+
+def policy_problem(target, rows=3000, seed=0, **settings):
+    frame = policies(rows, seed)[0][["age", "noise", "area", "exposure", target]]
+    settings = TargetSettings(target=target, **{"exposure": "exposure"} | settings)
+    return build_problem(read_table(frame, ReadSettings()), settings)

@@ -1,0 +1,46 @@
+"""A rate with an exposure, from training to prediction, monitoring and updating."""
+
+import numpy as np
+import pytest
+from simulated import policies
+
+import outfold
+from outfold.serving.model import DataWarning
+
+COLUMNS = ["age", "noise", "area", "exposure", "claims"]
+
+
+@pytest.fixture(scope="module")
+def result():
+    return outfold.train(policies(1500)[0][COLUMNS], "claims", exposure="exposure", models="linear")
+
+
+def test_the_summary_and_report_speak_of_the_deviance(result):
+    assert result["score"]["metric"] == "poisson" and result["scores"]["gini"]["low"] > 0.2
+    assert result["features"]["dropped"]["exposure"] == "exposure"
+    page = (result.out / "report.html").read_text(encoding="utf-8")
+    for title in ("Lift", "Lorenz curve", "by segment", "Rate ratios", "Overdispersion"):
+        assert title in page
+
+
+def test_a_prediction_is_the_rate_times_the_exposure(result):
+    rows = policies(50, seed=1)[0][COLUMNS]
+    rows.loc[:3, "exposure"] = [0, np.nan, -1, 50]
+    with pytest.warns(DataWarning, match="2 rows given a rate but no total"):
+        found = result.predict(rows, interval=0.9, reasons=1)
+    assert (found["rate"] > 0).all()
+    np.testing.assert_allclose(found["prediction"][3:], (found["rate"] * rows["exposure"])[3:])
+    totals = found[["low", "prediction", "high"]]
+    assert (totals.loc[0] == 0).all() and totals.loc[1:2].isna().all(axis=None)
+    assert (totals[3:].diff(axis=1).iloc[:, 1:] >= 0).all(axis=None)
+    parts = found[["baseline", "contribution_1", "other_contributions"]]
+    np.testing.assert_allclose(parts.sum(axis=1, skipna=False), found["prediction"])
+    with pytest.raises(outfold.InputError, match="'exposure'"):
+        result.predict(rows.drop(columns="exposure"))
+
+
+def test_an_update_weighs_the_batch_by_its_exposure(result):
+    rows = policies(1500, seed=2)[0][COLUMNS]
+    rows.loc[:9, "exposure"] = 0
+    updated = outfold.update(result, rows.assign(claims=2 * rows["claims"]))
+    assert 1.3 < updated.predict(rows)["rate"].mean() / result.predict(rows)["rate"].mean() < 1.7
