@@ -18,7 +18,7 @@ def result():
 def test_the_summary_and_report_speak_of_the_deviance(result):
     assert result["score"]["metric"] == "poisson" and result["scores"]["gini"]["low"] > 0.2
     assert result["features"]["dropped"]["exposure"] == "exposure"
-    page = (result.out / "report.html").read_text(encoding="utf-8")
+    page = (result.model_path.parent / "report.html").read_text(encoding="utf-8")
     for title in ("Lift", "Lorenz curve", "by segment", "Rate ratios", "Overdispersion"):
         assert title in page
 

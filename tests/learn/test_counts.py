@@ -41,7 +41,7 @@ def test_metrics_agree_with_scikit_learn_and_the_glm_with_statsmodels(task, powe
     problem = policy_problem("spending" if power == 2 else "cost", 800)
     target = Target("y", task, power=power if power == 1.2 else None)
     x, y, weights = problem.features[["age", "noise"]].to_numpy(), problem.y, problem.weights
-    family = sm.families.Tweedie(var_power=power)
+    family = sm.families.Tweedie(var_power=power) if power > 1 else sm.families.Poisson()
     theirs = sm.GLM(y, sm.add_constant(x), family, var_weights=weights).fit()
     rows = TrainingData(x, y, 0, weights, loss=target.deviance)
     (ours,) = ridge_path(x, rows, [1e-9])
@@ -97,7 +97,7 @@ def test_an_update_moves_the_rate_toward_the_batch():
     for model in ("linear", "boosting:shallow"):
         settings = SearchSettings(models=(model,))
         old = train_model(problem, make_folds(problem, FoldSettings(folds=2)), settings).ensemble
-        for factor, least, most in ((3, 1.3, 2.5), (0, 0.3, 0.8)):
+        for factor, least, most in ((3, 1.3, 2.5), (20, 2, 12), (0, 0.3, 0.8)):
             new = update(old, replace(batch, y=factor * batch.y), 0).ensemble
             assert (
                 least < new.predict(batch.features).sum() / old.predict(batch.features).sum() < most

@@ -29,7 +29,8 @@ def test_rate_ratios_and_their_intervals_agree_with_statsmodels(target, power):
     x = frame[["age", "noise"]].assign(
         **{f"area = {level}": 1.0 * (frame["area"] == level) for level in ("country", "city")}
     )
-    family, exposure = sm.families.Tweedie(var_power=power), frame["exposure"]
+    family = sm.families.Tweedie(var_power=power) if power > 1 else sm.families.Poisson()
+    exposure = frame["exposure"]
     model = sm.GLM(frame[target] / exposure, sm.add_constant(x), family, var_weights=exposure)
     for kind, theirs, tolerance in (
         ("likelihood", model.fit(scale="X2", use_t=True, tol=1e-12), 1e-5),

@@ -138,14 +138,14 @@ def find_outliers(
 def _quantile_residuals(
     problem: Problem, X: Floats, loss: Deviance
 ) -> tuple[OutlierScores, Floats]:
-    """Each total's tail probability around the GLM, as a normal score, and the expected totals."""
+    """Each total's upper tail probability around the GLM, as a normal score, and the expected totals."""
     fit = fit_glm(X, problem.y, problem.weights, False, log_link=loss)
     exposure, totals = problem.exposure, problem.totals
     # A level without an event has a fitted rate of 0, which has no logarithm.
     rates = np.exp(fit.linear).clip(1e-9 * problem.y.mean(), problem.y.max())
-    below, upto = fit_distribution(totals, rates, exposure, loss.power).cdf(totals, rates, exposure)
-    tails = np.minimum(1 - below, upto).clip(1e-16, 0.5)
-    return OutlierScores(-ndtri(tails), tails < _TAIL_LEVEL / 2 / len(tails)), rates * exposure
+    below, _ = fit_distribution(totals, rates, exposure, loss.power).cdf(totals, rates, exposure)
+    tails = (1 - below).clip(1e-16, 0.5)
+    return OutlierScores(-ndtri(tails), tails < _TAIL_LEVEL / len(tails)), rates * exposure
 
 
 def _outside_point_mass(y: Floats) -> Ints:

@@ -19,6 +19,8 @@ from outfold.learn.models.sign_constraints import sign_constrained_path, slope_b
 PENALTIES = (1e4, 2e3, 400.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.2, 0.02)
 # A line search may try a wild step, whose gradient must stay within single precision.
 _MAX_LOG = 30.0
+# Each changes no rate by more than a factor of e, and the last few settle the fit.
+_UPDATE_STEPS = 12
 
 
 def inverse_link(scores: Floats, classes: int) -> Floats:
@@ -59,16 +61,13 @@ def update_linear(fitted: LinearModel, rows: TrainingData, share: float, **_: An
     """
     x = np.column_stack([rows.x, np.ones(len(rows.x))])
     first, predictions = int(rows.classes == 2), fitted.predict(rows.x)
+    if isinstance(rows.loss, Deviance):
+        step = _log_link_step(x, predictions[:, 0], rows, share)[:, None]
+        return LinearModel(fitted.slopes + step[:-1], fitted.intercepts + step[-1], 0)
     residuals = (rows.y_matrix - predictions)[:, first:]
     variances = (
         (predictions * (1 - predictions))[:, first:] if rows.classes else np.ones_like(residuals)
     )
-    if isinstance(rows.loss, Deviance):
-        means = rows.loss.inverse_link(predictions)
-        slopes, curvatures = rows.loss.slopes(rows.y_matrix, means)
-        # The larger of the observed and the expected curvature, so that no step overshoots.
-        curvatures = np.maximum(curvatures, means ** (2 - rows.loss.power))
-        residuals, variances = (rows.weights[:, None] * each for each in (-slopes, curvatures))
     # Where the batch is too short to show a direction, the old rows are taken to have unit spread.
     floor = x.shape[1] * np.eye(x.shape[1]) * max(variances.mean(), 0.05)
     steps = [
@@ -79,6 +78,20 @@ def update_linear(fitted: LinearModel, rows: TrainingData, share: float, **_: An
     low, high = slope_bounds(rows.signs, len(fitted.slopes))
     moved = np.clip(fitted.slopes + step[:-1], low[:, None], high[:, None])
     return LinearModel(moved, fitted.intercepts + step[-1], rows.classes)
+
+
+def _log_link_step(x: Floats, margins: Floats, rows: TrainingData, share: float) -> Floats:
+    """One Newton step would overshoot. This fits a mix of the batch and the old predictions."""
+    loss = rows.loss
+    assert isinstance(loss, Deviance)
+    y = share * rows.y + (1 - share) * loss.inverse_link(margins)
+    step, floor = np.zeros(x.shape[1]), x.shape[1] * np.eye(x.shape[1])
+    for _ in range(_UPDATE_STEPS):
+        slopes, curvatures = loss.slopes(y, loss.inverse_link(margins + x @ step))
+        hessian = (x.T * (rows.weights * curvatures)) @ x + floor
+        move = np.linalg.solve(hessian, (rows.weights * slopes) @ x + floor @ step)
+        step -= move / max(1, np.abs(x @ move).max())
+    return step
 
 
 def ridge_path(

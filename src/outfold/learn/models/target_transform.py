@@ -19,6 +19,8 @@ _MIN_SKEWNESS = 0.5  # below it, a distribution is commonly taken as symmetric
 # A deviance punishes a mean near 0 without limit. These shares of the mean are the least that a fit
 # by squared error, and one with a log link, may predict.
 _FLOOR_WITHOUT_LINK, _FLOOR_WITH_LINK = 0.02, 1e-9
+# A robust fit of mostly zeros is nearly 0 everywhere, and stretching it would only magnify noise.
+_MAX_STRETCH = 3.0
 
 
 @storable("class_coding")
@@ -73,11 +75,17 @@ class NumberCoding:
         parts = np.array_split(np.sort(residuals), min(_SMEAR_POINTS, len(residuals)))
         return replace(self, smear=tuple(float(part.mean()) for part in parts))
 
-    def balanced(self, actual: float, predicted: float) -> Self:
-        """Such that predictions whose mean was `predicted` have the `actual` one."""
-        if self.power == 1:
-            return replace(self, centre=self.centre + actual - predicted)
-        return replace(self, factor=self.factor * actual / predicted) if predicted else self
+    def balanced(self, actual: float, predicted: float, non_negative: bool) -> Self:
+        """Such that predictions whose mean was `predicted` have the `actual` one.
+
+        What a fit misses of a non-negative target is its right tail, which grows with the mean.
+        """
+        ratio = actual / predicted if non_negative and predicted > 0 else 1.0
+        if self.power != 1:
+            return replace(self, factor=self.factor * ratio)
+        ratio = min(ratio, _MAX_STRETCH)
+        centre = ratio * (self.centre - predicted) + actual
+        return replace(self, centre=centre, spread=ratio * self.spread)
 
 
 @storable("log_link_coding")
@@ -96,7 +104,7 @@ class LogLinkCoding:
     def decode(self, predictions: Floats) -> Floats:
         return self.scale * np.exp(np.clip(predictions, np.log(_FLOOR_WITH_LINK), self.ceiling))
 
-    def balanced(self, actual: float, predicted: float) -> Self:
+    def balanced(self, actual: float, predicted: float, non_negative: bool) -> Self:
         return replace(self, scale=self.scale * actual / predicted) if actual else self
 
 
