@@ -97,6 +97,7 @@ def test_the_fixtures_hold_every_stored_class(stored, number):
     newer = {"distortion", "spelling", "training_range", "generated_features", "cell_table"}
     newer |= {"coordinate_features", "feature_crosses", "group_means", "label_ngrams"}
     newer |= {"random_effects"}
+    newer |= {"log_link_coding", "count_distribution", "amount_distribution"}
     absent = {1: newer, 2: {"gaussian_process"}}
     assert STORED_NAMES - found == absent[number]
 

@@ -4,6 +4,7 @@ Least squares has it. A transformed target, a robust loss, lowered weights and a
 so such a model's level is corrected, on the same training rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,19 +39,22 @@ class TotalBalance:
         if plain and not self.biased and not isinstance(self.loss, Deviance):
             return coding
         actual = float(np.average(self.y, weights=self.weights + 1e-12))
+        predicted = self._mean_of(lambda rows: coding.decode(fitted.predict(x[rows]))[:, 0])
+        return coding.balanced(actual, predicted, bool(self.y.min() >= 0))
+
+    def _mean_of(self, predict: Callable[[Ints | slice], Floats]) -> float:
         count = _MIN_ROWS
         if len(self.y) > 2 * count:
-            predicted = coding.decode(fitted.predict(x[self._stratified(count)]))[:, 0]
+            predicted = predict(self._stratified(count))
             # Neighbours have about the same target, so they differ by what the sample leaves open.
             variance = np.mean(np.diff(predicted) ** 2) / 2
             size = min(np.abs(self.y).mean(), 2 * self.y.std()) or 1.0
             count = int(np.fmin(variance / (_PRECISION * size) ** 2, _MAX_ROWS))
             if count <= _MIN_ROWS:
-                return coding.balanced(actual, float(predicted.mean()))
-        whole = len(self.y) <= 2 * count
-        predicted = coding.decode(fitted.predict(x if whole else x[self._stratified(count)]))[:, 0]
-        mean = np.average(predicted, weights=self.weights + 1e-12 if whole else None)
-        return coding.balanced(actual, float(mean))
+                return float(predicted.mean())
+        if len(self.y) > 2 * count:
+            return float(predict(self._stratified(count)).mean())
+        return float(np.average(predict(slice(None)), weights=self.weights + 1e-12))
 
     @cached_property
     def _order(self) -> Ints:
