@@ -138,7 +138,7 @@ def find_outliers(
 def _quantile_residuals(
     problem: Problem, X: Floats, loss: Deviance
 ) -> tuple[OutlierScores, Floats]:
-    """Each total's upper tail probability around the GLM, as a normal score, and the expected totals."""
+    """Each total's upper tail probability as a normal score, and the totals that the GLM expects."""
     fit = fit_glm(X, problem.y, problem.weights, False, log_link=loss)
     exposure, totals = problem.exposure, problem.totals
     # A level without an event has a fitted rate of 0, which has no logarithm.

@@ -11,6 +11,9 @@ from outfold.core.problem_types.base import Loss, ProblemType
 
 # The total is piecewise linear in the offset, so a few steps find it.
 _BALANCING_STEPS = 4
+# The variance of a noisy amount goes as this power of its mean, as under Tweedie's distribution.
+# A mean counts as at least this share of the overall one, which bounds a row's weight.
+_VARIANCE_POWER, _LEAST_SHARE_OF_MEAN = 1.5, 0.1
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,15 @@ class SquaredError(Loss):
         self, members: Floats, y: Floats, predictions: Floats, weights: Floats
     ) -> tuple[Floats, Floats]:
         flat, errors = members.reshape(len(members), -1), predictions[:, 0] - y
+        squares, mean = errors**2, np.average(y, weights=weights)
+        shape = np.ones(len(y))
+        if self.floor == 0 and 0 < mean**2 < np.average(squares, weights=weights):
+            # Errors that exceed the mean of an amount grow with it. Plain least squares would fit
+            # the few largest rows, and stretch the predictions until the lowest are 0.
+            shape = np.maximum(predictions[:, 0] / mean, _LEAST_SHARE_OF_MEAN) ** _VARIANCE_POWER
         # The small terms keep a perfect fit from dividing by zero.
-        precision = weights / (np.average(errors**2, weights=weights) + 1e-10 * np.var(y) + 1e-200)
+        variance = np.average(squares / shape, weights=weights) + 1e-10 * np.var(y) + 1e-200
+        precision = weights / (variance * shape)
         return flat @ (precision * errors), (flat * precision) @ flat.T
 
     def margin_scale(self, y: Floats, predictions: Floats) -> float:

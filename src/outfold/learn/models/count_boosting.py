@@ -19,7 +19,7 @@ def deviance_settings(rows: TrainingData, loss: Deviance, shrinkage: float) -> d
     """
     settings: dict[str, Any] = {"tweedie_variance_power": loss.power} if 1 < loss.power < 2 else {}
     noise = loss.dispersion(rows.y, np.full(len(rows.y), rows.mean), rows.weights) - 1
-    if noise > 1:
+    if noise > 1 and shrinkage:
         penalty = shrinkage * noise
         least = int(np.clip(penalty / 4, 2, max(_MAX_LEAST_LEAF * len(rows.y), 2)))
         settings |= {"lambda_l2": penalty, "cat_l2": penalty, "bagging_fraction": 0.5}
