@@ -4,7 +4,6 @@ Least squares has it. A transformed target, a robust loss, lowered weights and a
 so such a model's level is corrected, on the same training rows.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +19,7 @@ from outfold.learn.models.target_transform import ClassCoding, Coding, NumberCod
 # The mean prediction is taken from a sample that is large enough for a standard error of this
 # share of the target's size, within limits that bound the time.
 _PRECISION, _MIN_ROWS, _MAX_ROWS = 0.004, 500, 20_000
+_FLOORED_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,15 @@ class TotalBalance:
         if plain and not self.biased and not isinstance(self.loss, Deviance):
             return coding
         actual = float(np.average(self.y, weights=self.weights + 1e-12))
-        predicted = self._mean_of(lambda rows: coding.decode(fitted.predict(x[rows]))[:, 0])
-        return coding.balanced(actual, predicted, bool(self.y.min() >= 0))
+        # A floor under the predictions makes their mean nonlinear in the correction.
+        for _ in range(_FLOORED_STEPS if plain and isinstance(self.loss, Deviance) else 1):
+            coding = coding.balanced(actual, self._mean(coding, fitted, x), bool(self.y.min() >= 0))
+        return coding
 
-    def _mean_of(self, predict: Callable[[Ints | slice], Floats]) -> float:
+    def _mean(self, coding: Coding, fitted: FittedModel, x: Floats) -> float:
+        def predict(rows: Ints | slice) -> Floats:
+            return coding.decode(fitted.predict(x[rows]))[:, 0]
+
         count = _MIN_ROWS
         if len(self.y) > 2 * count:
             predicted = predict(self._stratified(count))

@@ -196,7 +196,7 @@ def update_boosted(model: BoostedTrees, rows: TrainingData, share: float, **_: A
     """Small trees on what the model gets wrong, in steps that add up to the batch's share."""
     wider = replace(rows, x=with_interactions(rows.x, model.terms))
     rate = 1 - (1 - min(share, 0.9)) ** (1 / _UPDATE_ROUNDS)
-    booster = _booster(wider, model.scores(rows.x), learning_rate=rate, num_leaves=8)
+    booster = _booster(wider, model.scores(rows.x), learning_rate=rate, num_leaves=8, shrinkage=0)
     for _round in range(_UPDATE_ROUNDS):
         booster.update()
     return replace(model, blocks=(*model.blocks, Trees(booster.model_to_string().encode())))
