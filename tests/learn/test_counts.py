@@ -97,7 +97,7 @@ def test_an_update_moves_the_rate_toward_the_batch():
     for model in ("linear", "boosting:shallow"):
         settings = SearchSettings(models=(model,))
         old = train_model(problem, make_folds(problem, FoldSettings(folds=2)), settings).ensemble
-        for factor, least, most in ((3, 1.3, 2.5), (20, 2, 12), (0, 0.3, 0.8)):
+        for factor, least, most in ((3, 1.7, 2.3), (20, 8, 12), (0, 0.4, 0.6)):
             new = update(old, replace(batch, y=factor * batch.y), 0).ensemble
             assert (
                 least < new.predict(batch.features).sum() / old.predict(batch.features).sum() < most

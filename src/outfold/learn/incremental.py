@@ -15,6 +15,7 @@ from outfold.learn.models.family import TrainingData
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.models.target_transform import ClassCoding, NumberCoding, family_loss
 from outfold.learn.monotone import column_signs
+from outfold.learn.search.balance import updated_level
 from outfold.learn.search.fitting import contained
 
 
@@ -62,9 +63,9 @@ def update(ensemble: Ensemble, batch: Problem, seed: int) -> Update:
             rows = replace(rows, seed=seed + number, loss=loss)
             with contained():
                 share = len(rows.y) / (len(rows.y) + ensemble.rows)
-                member = replace(
-                    member, fitted=learn(member.fitted, rows, share, **part.candidate.parameters)
-                )
+                fitted = learn(member.fitted, rows, share, **part.candidate.parameters)
+                coding = updated_level(member.coding, member.fitted, fitted, rows, share)
+                member = replace(member, fitted=fitted, coding=coding)
         members.append(member)
     names = {part.candidate.name: bool(learn) for part, learn in zip(parts, learners, strict=True)}
     target = replace(target, non_negative=target.non_negative and bool(batch.y.min() >= 0))
