@@ -13,8 +13,8 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Target
 from outfold.core.problem_types.base import Loss
 from outfold.core.problem_types.counts import Deviance
-from outfold.learn.models.family import FittedModel
-from outfold.learn.models.target_transform import ClassCoding, Coding, NumberCoding
+from outfold.learn.models.family import FittedModel, TrainingData
+from outfold.learn.models.target_transform import ClassCoding, Coding, LogLinkCoding, NumberCoding
 
 # The mean prediction is taken from a sample that is large enough for a standard error of this
 # share of the target's size, within limits that bound the time.
@@ -69,3 +69,14 @@ class TotalBalance:
         """Rows evenly spaced along the sorted target, each in proportion to its weight."""
         reach = np.cumsum(self.weights[self._order])
         return self._order[np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])]
+
+
+def updated_level(
+    coding: Coding, old: FittedModel, new: FittedModel, batch: TrainingData, share: float
+) -> Coding:
+    """Under a log link, the total on a batch moves toward the actual one by the batch's share."""
+    if not isinstance(coding, LogLinkCoding):
+        return coding
+    before, after = (batch.weights @ coding.decode(m.predict(batch.x))[:, 0] for m in (old, new))
+    actual = coding.scale * (batch.weights @ batch.y)
+    return coding.balanced(share * actual + (1 - share) * before, after, True)
