@@ -15,9 +15,9 @@ from outfold.core.settings.learn import SearchSettings
 from outfold.core.settings.parsing import parse_settings
 from outfold.core.settings.runs import TrainSettings
 from outfold.data.targets import numeric_target
-from outfold.learn.inherited import check_comparable, inherited_settings
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import check_settings, train_model
+from outfold_tasks.inherited import check_comparable, inherited_settings
 
 LEVELS = (0.1, 0.5, 0.9)
 TRUTHS = {

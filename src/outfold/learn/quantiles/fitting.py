@@ -18,7 +18,7 @@ from scipy.optimize import isotonic_regression
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem_types.quantile import pinball_losses
 from outfold.learn.features.encoder import TableEncoder
-from outfold.learn.quantiles.model import QuantileCurve, QuantileModel, ScaleModel, Support
+from outfold.learn.models.quantile_model import QuantileCurve, QuantileModel, ScaleModel, Support
 from outfold.learn.quantiles.residual_trees import ResidualTrees, improves
 from outfold.learn.quantiles.ties import is_coarse, jittered
 from outfold.learn.resampling.folds import Split

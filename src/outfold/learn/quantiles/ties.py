@@ -8,7 +8,7 @@ import numpy as np
 
 from outfold.core.arrays import Floats
 from outfold.core.disclosure import MIN_ROWS
-from outfold.learn.quantiles.model import Support
+from outfold.learn.models.quantile_model import Support
 
 # An end of the range is a floor or a cap if this share of the rows lie exactly on it.
 _SHARE_AT_A_BOUND = 0.01

@@ -13,10 +13,10 @@ from outfold.core.problem_types.quantile import pinball_losses
 from outfold.core.stats import clustered_margin, clustered_share, correlation
 from outfold.learn.ensemble import Ensemble
 from outfold.learn.features.encoder import fit_encoder
+from outfold.learn.models.quantile_model import QuantileModel
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.monotone import column_signs
 from outfold.learn.quantiles.fitting import HeldOutRows, fit_quantiles
-from outfold.learn.quantiles.model import QuantileModel
 from outfold.learn.quantiles.ties import support_of
 from outfold.learn.resampling.folds import splits_of
 from outfold.learn.search.bias_correction import (

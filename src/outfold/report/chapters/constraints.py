@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from outfold.analysis.assessment.constraints import DIRECTIONS, ConstrainedEffect, ConstraintCost
-from outfold.core.errors import listing
 from outfold.core.problem import Target
 from outfold.core.rounding import metric_label
 from outfold.report.blocks import Bars, Chapter, Grid, Line, Mark, Plot
@@ -24,8 +23,8 @@ def constraints_chapter(
         for sign, word in DIRECTIONS.items()
     }
     promises = (
-        f"never {'falls' if word == 'increasing' else 'rises'} with a rise in {listing(names)}"
-        for word, names in named.items()
+        f"never {verb} as {' or '.join(map(repr, names))} rises"
+        for verb, names in zip(("falls", "rises"), named.values(), strict=True)
         if names
     )
     promise = f"For every row, the {subject} {', and '.join(promises)}."

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from outfold.analysis.assessment.quantile_coverage import QuantileCoverage, Segment
-from outfold.core.rounding import number
 from outfold.report.blocks import Block, Chapter, Grid, Line, Plot
 
 _MAX_SEGMENTS, _MAX_LEVELS = 8, 5  # what a table can show
@@ -77,7 +76,7 @@ def _grid(title: str, segments: Sequence[Segment], caption: str = "") -> Grid:
         tied = each.covered - each.below > _NOTABLE_TIES
         return f"{each.below:.0%} to {each.covered:.0%}" if tied else f"{each.covered:.1%}"
 
-    rows = [(s.name, s.rows, *(cell(s, at) for at in shown), number(s.width)) for s in segments]
+    rows = [(s.name, s.rows, *(cell(s, at) for at in shown), s.width) for s in segments]
     return Grid.of(title, [*header, "mean width"], rows, caption)
 
 
