@@ -9,7 +9,6 @@ from outfold.core.settings.data import ColumnSettings, ReadSettings
 from outfold.core.settings.learn import FoldSettings
 from outfold.core.settings.runs import TrainSettings
 from outfold.data.uninformative_columns import drop_and_keep
-from outfold.learn.inherited import inherited_settings
 from outfold.learn.pool import Pool
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.folds import folds_chapter
@@ -22,6 +21,7 @@ from outfold_flows.tracked import tracked_flow
 from outfold_tasks.champions import note_training_rows
 from outfold_tasks.constraints import assess_constraints
 from outfold_tasks.folds import check_leakage, choose_folds, measure_learning_curve
+from outfold_tasks.inherited import inherited_settings
 from outfold_tasks.models import load_model
 from outfold_tasks.publishing import publish
 from outfold_tasks.reading import read

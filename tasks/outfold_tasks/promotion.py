@@ -21,8 +21,8 @@ from outfold.core.settings.analysis import (
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.runs import LifecycleSettings, TrainSettings
 from outfold.data.table import Table
-from outfold.learn.inherited import check_comparable, inherited_settings
 from outfold.serving.model import Model
+from outfold_tasks.inherited import check_comparable, inherited_settings
 from outfold_tasks.stage import stage
 
 

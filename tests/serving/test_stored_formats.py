@@ -98,6 +98,8 @@ def test_the_fixtures_hold_every_stored_class(stored, number):
     newer |= {"coordinate_features", "feature_crosses", "group_means", "label_ngrams"}
     newer |= {"random_effects"}
     newer |= {"log_link_coding", "count_distribution", "amount_distribution"}
+    newer |= {"quantile_model", "quantile_curve", "scale_model", "target_support"}
+    newer |= {"ordered_encoder"}
     absent = {1: newer, 2: {"gaussian_process"}}
     assert STORED_NAMES - found == absent[number]
 
