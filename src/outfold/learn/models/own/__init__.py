@@ -1,0 +1,1 @@
+"""The user's own scikit-learn estimators, as a model family."""
