@@ -175,3 +175,7 @@ def _calibrator(
     # The penalty is slight on scores of any scale.
     calibrator = LogisticRegression(C=10 / max(scores.var(), 1e-12))
     return calibrator.fit(scores, pd.Index(labels).get_indexer(y), weights)
+
+
+# The one family of all the user's estimators. Its cost is unknown, so a budget always begins it.
+OWN = ModelFamily("own", "frame", fit_own, cost=0.0, fault=OwnFit.storage_fault)

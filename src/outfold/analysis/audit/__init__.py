@@ -1,0 +1,1 @@
+"""The audit: error, calibration and decision rates for each group of rows."""
