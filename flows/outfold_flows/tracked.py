@@ -27,6 +27,7 @@ from outfold.adapters.run.current import asked_at, running
 from outfold.adapters.run.progress import watched_by
 from outfold.adapters.run.record import RunRecord
 from outfold.adapters.tracking.model_uris import open_model
+from outfold.core import user_code
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import OutfoldError, with_notes
 from outfold.core.process import quiet
@@ -48,6 +49,7 @@ def tracked_flow(function: Callable[[S], Result]) -> Flow[[S], Result]:
 
     @wraps(function)
     def body(settings: S) -> Any:
+        user_code.trust(getattr(settings, "trust", ()))
         with quiet(), running(name, settings, _new_record(name, settings)) as run:
             try:
                 with plain_errors():

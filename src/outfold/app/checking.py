@@ -9,6 +9,7 @@ from outfold.adapters.validation.contract import read_suite, validate_table
 from outfold.analysis.validation.profile import SAMPLE_ROWS, profile_batches
 from outfold.analysis.validation.results import TableCheck
 from outfold.analysis.validation.suites import Suite, needs_every_row
+from outfold.core import user_code
 from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
 from outfold.core.gates import GateError, failed_gates
@@ -27,6 +28,7 @@ from outfold.report.page import render_page
 
 @quiet()
 def run_check(data: Source, settings: CheckSettings) -> Result:
+    user_code.trust(settings.trust)
     with importing():
         model = open_model(settings.model) if settings.model else None
     if model and model.contract is None:

@@ -1,7 +1,7 @@
 """The engine as plain scikit-learn estimators, without Prefect or MLflow."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Self
@@ -13,6 +13,10 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from outfold.analysis.assessment.baselines import search_findings
+from outfold.analysis.assessment.leaderboard import leaderboard
+from outfold.analysis.assessment.own_models import compare_own, own_findings
+from outfold.core import user_code
 from outfold.core.arrays import Floats
 from outfold.core.errors import InputError
 from outfold.core.problem import Problem, Target
@@ -27,18 +31,21 @@ from outfold.data.table import Table
 from outfold.data.targets import informative_features, numeric_target
 from outfold.learn.pool import InlinePool, LocalPool
 from outfold.learn.resampling.plan import make_folds
-from outfold.learn.training import train_model
+from outfold.learn.training import combine, refit, search
 from outfold.serving.model import warn_of
 from outfold.serving.ranges import limited, order_preserving, training_ranges
 from outfold.serving.scoring import InputCheck
+
+# An estimator writes no model folder, so findings about one do not apply.
+_WARNED_OF = ("candidate_failed", "own_model_fit", "leak")
 
 
 class _Engine(BaseEstimator):
     def __init__(
         self,
         *,
-        metric: str | None = None,
-        models: tuple[str, ...] = (),
+        metric: str | Callable[..., float] | None = None,
+        models: Any = (),
         budget: float | None = None,
         folds: int | None = None,
         cores: int | None = None,
@@ -67,9 +74,9 @@ class _Engine(BaseEstimator):
     @preserved()
     def _fit(self, X: Any, y: Floats, target: Target, sample_weight: Any) -> Self:
         deadline = None if self.budget is None else time.monotonic() + self.budget
-        features = self._training_features(X)
+        features, left_out, reasons = self._training_features(X)
         check_consistent_length(features, y, sample_weight)
-        problem = Problem.of(features, y, target)
+        problem = replace(Problem.of(features, y, target), context=left_out, dropped=reasons)
         if sample_weight is not None:
             weights = check_array(
                 sample_weight, ensure_2d=False, dtype=float, ensure_non_negative=True
@@ -82,12 +89,18 @@ class _Engine(BaseEstimator):
             raise InputError("Cross-validation needs more than 1 sample. Give more rows.")
         seed = self.random_state or 0
         names = ("metric", "models", "budget", "increasing", "decreasing", "quantiles")
-        settings = parse_settings(
-            SearchSettings, {"seed": seed} | {n: getattr(self, n) for n in names}
-        )
+        given, objects = user_code.set_apart({n: getattr(self, n) for n in names} | {"data": X})
+        settings = parse_settings(SearchSettings, {"seed": seed} | {n: given[n] for n in names})
         folds = make_folds(problem, FoldSettings(folds=self.folds, seed=seed))
-        with nullcontext(InlinePool()) if self.cores == 1 else LocalPool(self.cores) as pool:
-            trained = train_model(problem, folds, settings, pool, deadline=deadline)
+        workers = nullcontext(InlinePool()) if self.cores == 1 else LocalPool(self.cores)
+        with workers as pool, user_code.holding(objects):
+            found = search(problem, folds, settings, pool, deadline=deadline)
+            selection = combine(found)
+            trained = refit(found, selection, pool)
+            self.comparisons_ = compare_own(found)
+        self.leaderboard_ = pd.DataFrame(leaderboard(found.out_of_fold, selection.blend))
+        findings = search_findings(found) + own_findings(found, selection.blend)
+        warn_of((f for f in findings if f.raised and f.code in _WARNED_OF), stacklevel=4)
         self.ensemble_, self.score_ = trained.ensemble, trained.score
         self._ranges = order_preserving(
             training_ranges(problem.features), self.ensemble_.target.monotone
@@ -112,24 +125,28 @@ class _Engine(BaseEstimator):
         warn_of(check.findings, stacklevel=4)
         return self.ensemble_.predict(limited(self._ranges, table.frame[list(columns)]))
 
-    def _training_features(self, X: Any) -> pd.DataFrame:
-        """Plain numbers are all features. Any other frame is treated as `train` treats it."""
+    def _training_features(self, X: Any) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
+        """The features, the other columns, and why each was left out.
+
+        Plain numbers are all features. Any other frame is treated as `train` treats it.
+        """
         self.schema_: Schema | None = None
         if not isinstance(X, pd.DataFrame):
-            return self._read_numbers(X, reset=True).frame
+            features = self._read_numbers(X, reset=True).frame
+            return features, features[[]], {}
         validate_data(self, X, skip_check_array=True)
         if all(dtype.kind in "fiub" for dtype in X.dtypes):
             numbers = [str(name) for name, dtype in X.dtypes.items() if dtype.kind != "b"]
             table = self._read(X.reset_index(drop=True), numbers=numbers)
-            features = table.frame
+            features, reasons = table.frame, {}
         else:
             table = self._read(X)
-            features = informative_features(table, ColumnSettings())[0]
+            features, reasons = informative_features(table, ColumnSettings())
         self.schema_ = table.schema
         check = InputCheck(list(features), {})
         check.add(table)
         warn_of(check.findings, stacklevel=5)
-        return features
+        return features, table.frame[list(reasons)], reasons
 
     def _read_numbers(self, X: Any, reset: bool) -> Table:
         """An array is held to scikit-learn's rules first."""

@@ -27,12 +27,15 @@ def metric_function(name: str) -> Function:
     return partial(_as_in_scikit_learn, function, _accepts(function, 2, sample_weight=None))
 
 
-def check_metric(metric: Any, y: Floats, weights: Floats, classes: int, outputs: int) -> None:
+def check_metric(metric: Any, problem: Any) -> None:
     """Refuse a user's function that fails, cannot weight rows or is no loss, before any fit."""
     if not metric.is_custom:
         return
     function = user_code.resolve(metric.name, "metric")
-    if np.ptp(weights) and not (_accepts(function, 3) or _accepts(function, 2, sample_weight=None)):
+    y, classes = problem.y, len(problem.target.classes)
+    if np.ptp(problem.weights) and not (
+        _accepts(function, 3) or _accepts(function, 2, sample_weight=None)
+    ):
         raise InputError(
             f"The rows have weights, which the metric {metric.name!r} cannot take. Give it a "
             "keyword sample_weight."
@@ -41,7 +44,7 @@ def check_metric(metric: Any, y: Floats, weights: Floats, classes: int, outputs:
     y = np.sort(y)[np.linspace(0, len(y) - 1, min(len(y), _CHECKED_ROWS)).astype(int)]
     if classes:
         y = np.append(y, np.arange(classes))
-    right = np.eye(classes)[y] if classes else np.tile(y[:, None], outputs)
+    right = np.eye(classes)[y] if classes else y[:, None]
     constant = np.tile(right.mean(axis=0), (len(y), 1))
     try:
         good = metric.score(y, _NEARLY_RIGHT * right + (1 - _NEARLY_RIGHT) * constant)

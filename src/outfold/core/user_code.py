@@ -79,7 +79,7 @@ def current_folder_importable() -> Iterator[None]:
         del sys.path[max(at for at, entry in enumerate(sys.path) if entry == folder)]
 
 
-def set_apart(settings: Mapping[str, Any], data: Any) -> tuple[dict[str, Any], GivenObjects]:
+def set_apart(settings: Mapping[str, Any]) -> tuple[dict[str, Any], GivenObjects]:
     """The settings with a name in place of each object in `metric` and `models`."""
     settings, objects = dict(settings), {}
     if callable(metric := settings.get("metric")):
@@ -92,6 +92,7 @@ def set_apart(settings: Mapping[str, Any], data: Any) -> tuple[dict[str, Any], G
                 name = _unused(name, objects)
                 objects[name] = model
             settings["models"].append(name)
+    data: Any = settings.get("data")
     dtypes = data.dtypes.items() if objects and hasattr(data, "columns") else ()
     return settings, GivenObjects(objects, {str(name).strip(): kind for name, kind in dtypes})
 

@@ -1,6 +1,7 @@
 """The entries of `--models` that name no family, as candidates."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +9,12 @@ from outfold.core import user_code
 from outfold.core.errors import InputError
 from outfold.core.problem import Problem
 from outfold.core.process import quiet
+from outfold.core.settings.learn import SearchSettings
 from outfold.learn.candidate import Candidate
 from outfold.learn.models.own.columns import dtype_record
 from outfold.learn.models.own.estimator import OwnEstimator
-from outfold.learn.models.own.family import OWN
 from outfold.learn.models.own.fitted import described
+from outfold.learn.models.own.fitting import OWN
 from outfold.learn.models.own.stored import StoredEstimator
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.search.scheduler import SkippedCandidate
@@ -21,6 +23,12 @@ from outfold.learn.search.scheduler import SkippedCandidate
 def is_own(name: str) -> bool:
     family, colon, _ = name.partition(":")
     return name in user_code.given().by_name or (bool(colon) and family not in FAMILIES)
+
+
+def without_own(settings: SearchSettings) -> SearchSettings:
+    """If only the user's models are named, they are compared with the default portfolio."""
+    families = tuple(name for name in settings.models if not is_own(name))
+    return settings.model_copy(update={"models": families})
 
 
 def own_candidates(
@@ -46,7 +54,9 @@ def for_refit(candidate: Candidate) -> Candidate:
     """A stored recipe's candidate, able to reach the workers."""
     if candidate.family != OWN.name:
         return candidate
-    return replace(candidate, parameters={"estimator": candidate.parameters["estimator"].sendable()})
+    return replace(
+        candidate, parameters={"estimator": candidate.parameters["estimator"].sendable()}
+    )
 
 
 def trust_own(models: Sequence[str]) -> None:
@@ -54,10 +64,8 @@ def trust_own(models: Sequence[str]) -> None:
     for name in filter(is_own, models):
         user_code.trust([] if name in user_code.given().by_name else [name])
         estimator = _estimator(name)
-        try:
+        with suppress(Exception):  # the search will report it
             _stored(estimator)
-        except Exception:  # the search will report it
-            continue
 
 
 def _stored(estimator: Any) -> StoredEstimator:

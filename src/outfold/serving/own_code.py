@@ -1,8 +1,11 @@
 """What a model that holds the user's own estimator needs, beyond Outfold and its libraries."""
 
+from pathlib import Path
 from typing import Any
 
+from outfold.core.errors import InputError, listing
 from outfold.serving.model import Model
+from outfold.serving.self_test import SelfTest
 
 
 def own_needs(model: Model) -> dict[str, Any]:
@@ -15,3 +18,13 @@ def own_needs(model: Model) -> dict[str, Any]:
     code = sorted({name for each in stored for name in each.code})
     versions = {name: v for each in stored for name, v in each.requirements.items()}
     return {"own": {"trust": code, "versions": versions}} if stored else {}
+
+
+def check_own(model: Model, self_test: SelfTest, needs: dict[str, Any], folder: Path) -> None:
+    """Predicting loads each estimator, which refuses any code that has not been named."""
+    if not self_test.agrees(model):
+        parts = listing([*needs["trust"], *map("==".join, needs["versions"].items())])
+        raise InputError(
+            f"The model at {folder} no longer predicts as it did when it was trained. Restore "
+            f"{parts or 'the versions in its requirements.txt'} as of then, or train it again."
+        )

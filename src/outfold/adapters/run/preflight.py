@@ -93,6 +93,8 @@ def _check_target(table: Table, settings: TargetSettings) -> None:
     table.find(settings.target, "--target")
     for name in getattr(settings, "structure", ()):
         table.find(name, "--group, --time or --coordinates")
+    for name in getattr(settings, "audit", ()):
+        table.find(name, "--audit")
     if table.frame.size > _SMALL_CELLS:
         return
     target = settings.part(TargetSettings)

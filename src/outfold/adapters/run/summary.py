@@ -49,6 +49,8 @@ def plain(value: Any) -> Any:
             return [plain(item) for item in value]
         case float():
             return value if math.isfinite(value) else None
+        case bytes():
+            return f"{len(value):,} bytes"
         case None | str() | int():
             return value
     return str(value)

@@ -42,7 +42,8 @@ def write_flavor(folder: Path, run_id: str | None, experiment: str, model_id: st
     )
     pyfunc.add_to_model(flavor, loader_module=LOADER, python_env="python_env.yaml")
     flavor.save(str(folder / "MLmodel"))
-    pins = "".join(f"{name}=={version}\n" for name, version in manifest["versions"].items())
+    versions = manifest["versions"] | manifest.get("own", {}).get("versions", {})
+    pins = "".join(f"{name}=={version}\n" for name, version in versions.items())
     (folder / "requirements.txt").write_text(pins)
     environment = {
         "python": platform.python_version(),

@@ -38,7 +38,7 @@ def recheck(
             drawn = replace(problem, weights=problem.weights * draws).take(train)
             again = train_model(drawn, inner, unbudgeted, pool, row_weights=row_weights)
             outer = problem.take(test)
-            predictions = again.ensemble.predict(outer.features)
+            predictions = again.ensemble.predict(outer.all_columns)
             metric = replace(again.metric, queries=outer.queries)
             scores.append(metric.score(outer.y, predictions, outer.weights))
     if not np.isfinite(scores).any():

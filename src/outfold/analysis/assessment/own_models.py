@@ -5,6 +5,7 @@ out, so that the search earns no advantage from having seen the folds.
 """
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -67,7 +68,8 @@ def compare_own(found: SearchResult) -> list[OwnComparison]:
     is_own = np.array([result.candidate.family == OWN.name for result in oof.results])
     if oof.recipe is not None or is_own.all() or not is_own.any():
         return []
-    ours, own = oof.among(np.flatnonzero(~is_own)), np.flatnonzero(is_own)
+    own, others = np.flatnonzero(is_own), list(compress(oof.results, ~is_own))
+    ours = OutOfFoldPredictions(oof.context, others, oof.metric, oof.fewest_features)
     units = np.unique(found.folds.units[found.sample][oof.scored], return_inverse=True)[1]
     count, random = units.max() + 1, np.random.default_rng(oof.context.seed)
 
@@ -75,18 +77,26 @@ def compare_own(found: SearchResult) -> list[OwnComparison]:
         alone = (oof.with_threshold(oof.alone(at, 0), draws * oof.weights) for at in own)
         return [ours.choose(draws), *alone]
 
+    def scores_of(blends: list[Blend], rows: Ints | slice) -> Floats:
+        pairs = zip([ours, *[oof] * len(own)], blends, strict=True)
+        return np.array([score_blend(*pair, [oof.metric], rows)[0] for pair in pairs])
+
     chosen, again, optimism = blends(np.ones(len(units))), [], []
     for _ in range(resample_count(oof)):
         draws = np.bincount(random.integers(count, size=count), minlength=count)[units]
         unseen = np.flatnonzero((draws == 0) & (oof.weights > 0))
         if len(unseen) and (draws * oof.weights).any():
-            again.append(_scores(oof, blends(draws), unseen))
-            optimism.append(again[-1] - _scores(oof, chosen, unseen))
-    scores, bias = (np.ma.masked_invalid(np.reshape(a, (-1, len(chosen)))) for a in (again, optimism))
-    outfold, *values = _scores(oof, chosen, ALL) + bias.mean(axis=0).filled(0)
+            again.append(scores_of(blends(draws), unseen))
+            optimism.append(again[-1] - scores_of(chosen, unseen))
+    scores, bias = (
+        np.ma.masked_invalid(np.reshape(a, (-1, len(chosen)))) for a in (again, optimism)
+    )
+    outfold, *values = scores_of(chosen, ALL) + bias.mean(axis=0).filled(0)
     errors = (scores[:, :1] - scores[:, 1:]).std(axis=0, ddof=1).filled(np.inf) / OUT_OF_BAG_SPREAD
     comparisons = []
-    for at, value, reach in zip(own, values, stdtrit(max(count - 1, 1), 0.975) * errors, strict=True):
+    for at, value, reach in zip(
+        own, values, stdtrit(max(count - 1, 1), 0.975) * errors, strict=True
+    ):
         gap = float(outfold - value)
         leader = "outfold" if (gap > 0) == oof.metric.higher_is_better else "own"
         comparisons.append(
@@ -122,15 +132,13 @@ def own_findings(found: SearchResult, blend: Blend) -> list[Finding]:
             findings.append(Finding("holds_rows", "warned", message))
         if weight and (code := fit.stored.code):
             flags = " ".join(f"--trust {each}" for each in code)
-            message = f"{name} runs your own code. To load the model in another process, add {flags}."
+            message = (
+                f"{name} runs your own code. To load the model in another process, add {flags}."
+            )
             if "__main__" in code:
                 message += " That process must define the same code. Better, put it in a module."
             findings.append(Finding("own_code", "warned", message))
     return findings
-
-
-def _scores(oof: OutOfFoldPredictions, blends: list[Blend], rows: Ints | slice) -> Floats:
-    return np.array([score_blend(oof, blend, [oof.metric], rows)[0] for blend in blends])
 
 
 def _pilot_fit(result: CandidateResult) -> OwnFit:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from outfold.analysis.leakage.follow_up import follow_up_findings
 from outfold.analysis.leakage.target_leakage import ROUNDING, find_recodings
 from outfold.analysis.probe import (
     MAX_COLUMNS,
@@ -68,6 +69,19 @@ class LeakageResult:
 
 def detect_leakage(
     problem: Problem, folds: Folds, keep: Collection[str] = (), seed: int = 0
+) -> LeakageResult:
+    found = _detect_by_strength(problem, folds, keep, seed)
+    if not (follow_up := follow_up_findings(found.problem, keep)):
+        return found
+    times = follow_up[0].columns
+    # The other finding stays if it names further suspects.
+    others = (f for f in found.findings if f.code != "leak" or set(f.columns) - set(times))
+    suspects = tuple(dict.fromkeys(times + found.suspects))
+    return replace(found, findings=(*follow_up, *others), suspects=suspects)
+
+
+def _detect_by_strength(
+    problem: Problem, folds: Folds, keep: Collection[str], seed: int
 ) -> LeakageResult:
     spared = {*keep, *filter(None, (folds.column, folds.second_column))}
     trending = (

@@ -50,7 +50,7 @@ class UserColumn:
         return self._numbers(column).to_numpy() % 1 != 0
 
     def novelty(self, column: pd.Series) -> Ints:
-        """0 for a value like those in training, 1 if missing, 2 if new, 3 below and 4 above them."""
+        """0 for a value like the training ones, 1 if missing, 2 if new, 3 below and 4 above."""
         low, high = self.extremes or (np.nan, np.nan)
         numbers = column.to_numpy() if self.extremes else np.zeros(len(column))
         new = ~column.isin(self.values).to_numpy() & bool(self.values)
@@ -80,7 +80,9 @@ class UserColumn:
         numbers = self._numbers(column)
         exact = not self.has_missing and (numbers % 1 == 0).all()
         if self.holds == "booleans":
-            return numbers.astype(bool) if exact else numbers.map({0: False, 1: True}).astype(object)
+            return (
+                numbers.astype(bool) if exact else numbers.map({0: False, 1: True}).astype(object)
+            )
         return numbers.astype(np.int64) if self.holds == "integers" and exact else numbers
 
 

@@ -1,4 +1,4 @@
-"""The user's unfitted estimator: how it reaches the workers, and how a copy is made ready to fit."""
+"""The user's unfitted estimator: how it reaches the workers, and how a copy is set up."""
 
 import hashlib
 import os
@@ -29,7 +29,7 @@ class OwnEstimator:
     dtypes: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def sendable(self) -> Self:
-        """With the user's classes by value: a worker may lack their module, or hold an older one."""
+        """With the user's classes by value: a worker may lack their module, or have it stale."""
         import cloudpickle
 
         estimator = self.stored.estimator

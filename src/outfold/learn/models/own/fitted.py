@@ -1,6 +1,6 @@
 """The user's fitted estimator as a member of the ensemble."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -9,12 +9,14 @@ import pandas as pd
 
 from outfold.core.arrays import Floats
 from outfold.core.errors import InputError
+from outfold.core.problem import Target
 from outfold.core.process import quiet
 from outfold.core.storage import storable
 from outfold.learn.features.dense import DenseTransform
 from outfold.learn.features.encoder import Encoded, TableEncoder
 from outfold.learn.models.own.columns import UserColumns
 from outfold.learn.models.own.stored import StoredEstimator
+from outfold.learn.models.target_transform import Coding, NumberCoding, coded_rows
 
 # Room for a booster's single precision, and for no more.
 _TOLERANCE = 1e-5
@@ -98,6 +100,12 @@ class OwnFit:
         if not np.isfinite(found).all():
             raise ArithmeticError("its predictions are not all finite")
         return found
+
+
+def plain_coding(y: Floats, weights: Floats, target: Target) -> Coding:
+    """It keeps the target's scale, but adds absent classes and keeps a deviance finite."""
+    coding, _ = coded_rows(y[:, None], y, weights, target, log_link=False)
+    return replace(coding, centre=0.0, spread=1.0) if isinstance(coding, NumberCoding) else coding
 
 
 def class_scores(estimator: Any, x: Any, labels: tuple[Any, ...]) -> Floats:

@@ -12,6 +12,7 @@ from outfold.core.errors import listing
 from outfold.core.problem import Problem
 from outfold.learn.features.dense import fit_dense
 from outfold.learn.features.encoder import fit_encoder
+from outfold.learn.models.family import ModelFamily
 from outfold.learn.models.own import inspection
 from outfold.learn.models.own.columns import UserColumns
 from outfold.learn.models.own.estimator import OwnEstimator
@@ -30,7 +31,9 @@ _CALIBRATION_FOLDS = 3  # each costs a fit
 _CHECKED_ROWS = 50  # are predicted again from the stored form
 
 
-def fit_own(problem: Problem, seed: int, threads: int, estimator: OwnEstimator) -> OwnFit:
+def _fit_own(
+    problem: Problem, seed: int, threads: int, estimator: OwnEstimator
+) -> Iterator[OwnFit]:
     with estimator.fresh(seed, threads) as unfitted:
         if inspection.selects_by_position(unfitted) and problem.dropped:
             raise OwnModelError(
@@ -39,11 +42,13 @@ def fit_own(problem: Problem, seed: int, threads: int, estimator: OwnEstimator) 
             )
         while True:
             try:
-                return _first_that_fits(unfitted, problem, estimator.dtypes, seed)
+                fit = _first_that_fits(unfitted, problem, estimator.dtypes, seed)
+                break
             except OwnModelError:
                 raise
             except Exception as error:
                 problem = problem.with_features(_asked_for(error, problem))
+    yield fit
 
 
 def _asked_for(error: BaseException, problem: Problem) -> list[str]:
@@ -98,7 +103,11 @@ def _inputs(
 
 
 def _fit(
-    unfitted: Any, inputs: UserColumns | EncodedColumns, x: Any, problem: Problem, caveats: list[str]
+    unfitted: Any,
+    inputs: UserColumns | EncodedColumns,
+    x: Any,
+    problem: Problem,
+    caveats: list[str],
 ) -> OwnFit:
     y, labels = problem.centred(problem.y), ()
     if classes := problem.target.classes:
@@ -116,6 +125,9 @@ def _fit(
     fitted, calibrator = _fitted_copy(unfitted, x, target, weights), None
     if labels and not hasattr(fitted, "predict_proba"):
         calibrator = _calibrator(unfitted, fitted, x, target, weights, labels)
+    if inspection.has_frozen_part(unfitted):
+        caveat = "It has a frozen part. If that learnt from these rows, its score is too good."
+        caveats = [*caveats, caveat]
     try:
         stored = StoredEstimator.of(fitted)
     except Exception as error:
@@ -178,4 +190,4 @@ def _calibrator(
 
 
 # The one family of all the user's estimators. Its cost is unknown, so a budget always begins it.
-OWN = ModelFamily("own", "frame", fit_own, cost=0.0, fault=OwnFit.storage_fault)
+OWN = ModelFamily("own", "frame", _fit_own, cost=0.0, races=False, fault=OwnFit.storage_fault)

@@ -47,7 +47,7 @@ def selects_by_position(estimator: Any) -> bool:
 
 
 def holds_rows(fitted: Any, rows: int) -> bool:
-    """Whether it keeps something for each training row, some rows whole, or leaves of a row or two."""
+    """Whether it keeps something for each training row, whole rows, or leaves of a row or two."""
     for each in objects_in(fitted):
         if isinstance(each, type):
             continue
