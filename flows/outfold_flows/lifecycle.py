@@ -18,6 +18,7 @@ from outfold.core.gates import GateError, failed_gates
 from outfold.core.settings.analysis import BatchCheckSettings, VerdictSettings
 from outfold.core.settings.runs import LifecycleSettings, TrainSettings
 from outfold.data.table import Table
+from outfold.learn.own_candidates import trust_own
 from outfold.report.chapters.data import contract_chapter
 from outfold.report.chapters.lifecycle import decision_chapter
 from outfold.serving.model import Model
@@ -33,6 +34,7 @@ from outfold_tasks.publishing import publish
 @tracked_flow
 def lifecycle(settings: LifecycleSettings) -> Result:
     """Monitor the champion, retrain if it drifts or is due, and promote a better challenger."""
+    trust_own(settings.models)
     with champions.one_at_a_time(settings.register_as), reporting_changes():
         registered = champions.read_registry(settings.register_as)
         version = registered.champion

@@ -18,6 +18,7 @@ from outfold.serving.model import Model, stored_schema
 from outfold_flows.fitting import Fitter, fit_further_targets, review
 from outfold_flows.routes import ROUTE_SHARE, fit_routes, wanted_routes
 from outfold_flows.tracked import tracked_flow
+from outfold_tasks.audit import audit_trained
 from outfold_tasks.champions import note_training_rows
 from outfold_tasks.constraints import assess_constraints
 from outfold_tasks.folds import check_leakage, choose_folds, measure_learning_curve
@@ -91,9 +92,11 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     used |= {name for part in predictor.parts.values() for name in part.columns}
     # A later batch is put in order by its time, even if that is no feature.
     used |= {main.model.reference.records.time or ""} if main.model.reference else set()
-    model = Model(stored_schema(table.schema, used, dropped), predictor, suite)
+    audit, audited = audit_trained(main.trained, table, settings, earlier)
+    model = Model(stored_schema(table.schema, used, dropped), predictor, suite, audit=audit)
     chapters = [
         *main.chapters,
+        *audited,
         *by_case.chapters,
         *by_target.chapters,
         data_chapter(table, problem),

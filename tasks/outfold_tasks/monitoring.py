@@ -12,6 +12,7 @@ import numpy as np
 
 from outfold.adapters.run.current import current_run
 from outfold.adapters.run.inputs import read_source, resolve
+from outfold.adapters.run.summary import findings_of
 from outfold.adapters.tracking import history as past
 from outfold.adapters.tracking.history import History
 from outfold.adapters.tracking.store import TrackingError
@@ -48,6 +49,7 @@ from outfold.report.chapters.monitoring import (
     unscorable_chapter,
 )
 from outfold.serving.model import Model
+from outfold_tasks.audit import audit_monitored
 from outfold_tasks.stage import stage
 
 
@@ -161,7 +163,9 @@ def judge_batch(
         chapters.append(Chapter("data", "Identifiers", findings=of_keys))
     metrics = {name: value for chapter in chapters for name, value in chapter.metrics.items()}
     entry = Entry(number, batch.name, seen.started if seen else time.time(), found.verdict, metrics)
-    return Checks(found.findings + of_keys, chapters, found.verdict, entry)
+    audited = audit_monitored(model, table, y, settings)
+    findings = [*found.findings, *of_keys, *findings_of(audited)]
+    return Checks(findings, chapters + audited, found.verdict, entry)
 
 
 def model_name(model: Model) -> str:

@@ -8,6 +8,7 @@ from prefect import get_run_logger
 from outfold.adapters.run import progress
 from outfold.adapters.run.current import current_run
 from outfold.analysis.assessment.nested_validation import recheck
+from outfold.analysis.audit.run import audited_columns
 from outfold.analysis.diagnostics.outlier_weights import outlier_weights
 from outfold.analysis.validation.suites import meta_of
 from outfold.core.arrays import Floats
@@ -36,7 +37,9 @@ _SEARCHING = "Fitting the candidates"
 @stage("Finding the target and the features")
 def define_problems(table: Table, settings: TrainSettings) -> list[Problem]:
     target, folds = settings.part(TargetSettings), settings.part(FoldSettings)
-    return build_problems(table, target, settings.also, folds)
+    problems = build_problems(table, target, settings.also, folds)
+    audited_columns(table, settings.audit, problems[0].target)
+    return problems
 
 
 @stage(_SEARCHING)

@@ -11,6 +11,7 @@ from outfold.adapters.terminal import progress_for_python
 from outfold.adapters.tracking.model_uris import open_model
 from outfold.app.launch import launch
 from outfold.app.settings_help import taking
+from outfold.core import user_code
 from outfold.core.errors import InputError
 from outfold.core.libraries import load_mlflow
 from outfold.core.process import preserved, quiet
@@ -104,27 +105,32 @@ def lifecycle(data: Data, target: str, **settings: Any) -> Result:
 def run(config: str | Path, **overrides: Any) -> Result:
     """Run the flow that a YAML config describes. A keyword overrides the setting of its name."""
     tables = ["data", *(key for entry in FLOWS.values() for key in entry.tables)]
+    overrides, objects = user_code.set_apart(overrides)
     overrides, frames = _as_text(overrides, tables)
     described = read_config(Path(config), overrides)
-    return launch(described.flow, described.settings, frames, progress_for_python())
+    with user_code.holding(objects):
+        return launch(described.flow, described.settings, frames, progress_for_python())
 
 
 @preserved()
 def _run_flow(name: str, /, **settings: Any) -> Result:
     """Run a flow by its name. Raises `GateError`, which holds the result, if a gate fails."""
     entry = FLOWS[name]
+    settings, objects = user_code.set_apart(settings)
     settings, frames = _as_text(settings, entry.tables)
-    return launch(
-        name, parse_settings(entry.settings_class, settings), frames, progress_for_python()
-    )
+    parsed = parse_settings(entry.settings_class, settings)
+    with user_code.holding(objects):
+        return launch(name, parsed, frames, progress_for_python())
 
 
 @preserved()
-def load(model: Stored) -> Model:
+def load(model: Stored, trust: str | Sequence[str] = ()) -> Model:
     """The model in a folder, or at an MLflow URI such as "models:/NAME@champion".
 
-    Its `predict` takes what `outfold.predict` does. Loading runs no pickled code.
+    Its `predict` takes what `outfold.predict` does. Loading runs no pickled code, and no code of
+    yours but that of the modules named in `trust`.
     """
+    user_code.trust([trust] if isinstance(trust, str) else trust)
     return open_model(_location(model))
 
 
@@ -135,7 +141,8 @@ def predict(model: Stored | Model, data: Data, **settings: Any) -> pd.DataFrame:
     `model` is the result of `train`, a model's folder or an MLflow URI.
     """
     with preserved():
-        return (model if isinstance(model, Model) else load(model)).predict(data, **settings)
+        trust = settings.get("trust") or ()
+        return (model if isinstance(model, Model) else load(model, trust)).predict(data, **settings)
 
 
 @taking(CheckSettings)

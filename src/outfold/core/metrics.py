@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pkgutil import resolve_name
 
 import numpy as np
 
 from outfold.core.arrays import Floats, Ints
-from outfold.core.errors import InputError
+from outfold.core.own_metric import metric_function
 from outfold.core.storage import storable
 
 
@@ -66,15 +65,5 @@ def decide(probabilities: Floats, payoff: Floats | None) -> Ints:
 
 
 def custom_metric(name: str) -> Metric:
-    """The user's loss, named as `module:function(y, predictions, weights)`."""
-    try:
-        resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"The metric {name!r} cannot be imported ({error}). Put its module on PYTHONPATH."
-        ) from error
-    return Metric(name, _call_custom, lowest=-np.inf)
-
-
-def _call_custom(metric: Metric, y: Floats, predictions: Floats, shares: Floats) -> float:
-    return resolve_name(metric.name)(y, predictions, shares * len(y))
+    """The user's loss, named as `module:function`."""
+    return Metric(name, metric_function(name), lowest=-np.inf)

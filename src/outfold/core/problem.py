@@ -1,5 +1,6 @@
 """What there is to learn: typed features, a coded target and the rows they came from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
 
@@ -155,6 +156,22 @@ class Problem:
             rows=self.rows[positions],
             queries=self.queries_of(positions),
             context=self.context.take(positions).reset_index(drop=True),
+        )
+
+    @property
+    def all_columns(self) -> pd.DataFrame:
+        return self.with_features(self.context).features
+
+    def with_features(self, names: Iterable[str]) -> Self:
+        """Move any of these that are in the context to the features."""
+        moved = [name for name in names if name in self.context and name not in self.features]
+        if not moved:
+            return self
+        return replace(
+            self,
+            features=pd.concat([self.features, self.context[moved]], axis=1),
+            context=self.context.drop(columns=moved),
+            dropped={name: why for name, why in self.dropped.items() if name not in moved},
         )
 
     def without(self, reasons: dict[str, str]) -> Self:

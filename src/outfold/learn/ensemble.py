@@ -17,6 +17,7 @@ from outfold.learn.features.encoder import TableEncoder
 from outfold.learn.features.generated.view import GeneratedFeatures
 from outfold.learn.models import registry  # noqa: F401  (loading needs every family's stored classes)
 from outfold.learn.models.family import FittedModel
+from outfold.learn.models.own.fitted import FrameView
 from outfold.learn.models.quantile_model import QuantileModel
 from outfold.learn.models.target_transform import Coding
 from outfold.learn.threads import one_thread
@@ -24,7 +25,7 @@ from outfold.learn.threads import one_thread
 # Rows are predicted in blocks that fit the processor's cache, one block to a thread.
 _BLOCK_CELLS, _BLOCK_ROWS = 1_000_000, 4096
 
-View = DenseTransform | GeneratedFeatures
+View = DenseTransform | GeneratedFeatures | FrameView
 
 
 @storable("fitted_member")

@@ -9,12 +9,14 @@ import numpy as np
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import OutfoldError
 from outfold.core.metrics import Metric
+from outfold.core.own_metric import check_metric
 from outfold.core.problem import Problem, Target
 from outfold.core.settings.learn import SearchSettings
 from outfold.learn.candidate import EnsembleMember, Recipe
 from outfold.learn.ensemble import Ensemble, FittedMember
 from outfold.learn.models.portfolio import TableShape
 from outfold.learn.monotone import monotone_candidates, with_constraints
+from outfold.learn.own_candidates import for_refit, own_candidates, without_own
 from outfold.learn.pool import InlinePool, Pool
 from outfold.learn.quantiles.targets import for_centre
 from outfold.learn.quantiles.training import with_quantiles
@@ -74,7 +76,9 @@ def metric_of(settings: SearchSettings, target: Target) -> Metric:
 def check_settings(problem: Problem, settings: SearchSettings) -> None:
     """Refuse a metric, cost or model that does not suit the target, without fitting anything."""
     problem, settings, _ = for_centre(with_constraints(problem, settings), settings)
-    metric_of(settings, problem.target)
+    check_metric(metric_of(settings, problem.target), problem)
+    own_candidates(settings.models, problem)
+    settings = without_own(settings)
     monotone_candidates(
         plan(TableShape.of(problem), settings), problem.target, bool(settings.models)
     )
@@ -100,18 +104,23 @@ def search(
     """
     problem, settings, levels = for_centre(with_constraints(problem, settings), settings)
     shape = TableShape.of(problem)
+    own, unfit = own_candidates(settings.models, problem)
     if recipe is None:
+        settings = without_own(settings)
         candidates, stages = plan(shape, settings, importance is not None), settings.replay or {}
+        # Early, so that a budget has time for them.
+        candidates[1:1] = own
         candidates = [each for each in candidates if not stages or each.name in stages]
         candidates = [each for each in candidates if each.name not in without]
     else:
         settings = settings.model_copy(update={"metric": settings.metric or recipe.metric})
-        candidates = [part.candidate for part in recipe.members]
+        candidates = [for_refit(part.candidate) for part in recipe.members]
         stages = {part.candidate.name: part.stage + 1 for part in recipe.members}
     candidates = monotone_candidates(
         candidates, problem.target, bool(settings.models), bool(recipe)
     )
     metric = metric_of(settings, problem.target)
+    check_metric(metric, problem)
 
     copies = copy_weights(problem, folds)
     rounds = repeats(shape, settings)
@@ -138,7 +147,7 @@ def search(
         raise OutfoldError(f"No model could be fitted ({causes or 'replay names no candidate'}).")
     out_of_fold = OutOfFoldPredictions(context, results, metric, settings.fewest_features, recipe)
     return SearchResult(
-        problem, folds, importance, sample, out_of_fold, tuple(skipped), handle, levels
+        problem, folds, importance, sample, out_of_fold, (*unfit, *skipped), handle, levels
     )
 
 
@@ -180,6 +189,8 @@ def refit(found: SearchResult, combination: ModelSelection, pool: Pool) -> Train
         fits = [fit_final(whole, *job, threads=pool.size) for job in jobs]
     weights = np.array([part.weight / part.seeds for part in parts for _ in range(part.seeds)])
     base = whole.baseline()
+    # A user's pipeline may have asked for a column that was no feature.
+    problem = problem.with_features(dict.fromkeys(c for f in fits for c in f.members[0].columns))
     ensemble = _assembled(problem, recipe, fits, [fit.members[0] for fit in fits], weights, base)
 
     fold_models, new = [], out_of_fold.scored[out_of_fold.is_new]

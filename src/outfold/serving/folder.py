@@ -12,6 +12,7 @@ from outfold.core import storage
 from outfold.core.errors import InputError
 from outfold.core.settings.serving import OutputSettings
 from outfold.serving.model import Model
+from outfold.serving.own_code import check_own, own_needs
 from outfold.serving.predictors import PREDICTOR_MODULES
 from outfold.serving.self_test import make_self_test, typed_rows
 from outfold.serving.versions import installed_versions
@@ -25,7 +26,9 @@ def write_model(model: Model, training: pd.DataFrame, folder: Path) -> None:
     """Into a new folder. The manifest comes last, and without it the folder is no model."""
     folder.mkdir(parents=True)
     self_test = make_self_test(model, training)
-    storage.dump((Model(model.schema, model.predictor), self_test), folder / ARCHIVE)
+    storage.dump(
+        (Model(model.schema, model.predictor, audit=model.audit), self_test), folder / ARCHIVE
+    )
     outputs = model.predictor.output_columns(typed_rows(model, self_test.cells), OutputSettings())
     if model.contract is not None:
         _write_json(model.contract, folder / CONTRACT)
@@ -40,6 +43,7 @@ def write_model(model: Model, training: pd.DataFrame, folder: Path) -> None:
         "contract": model.contract is not None,
         "python": platform.python_version(),
         "versions": installed_versions(),
+        **own_needs(model),
     }
     _write_json(manifest, folder / MANIFEST)
 
@@ -96,9 +100,14 @@ def _read_contract(folder: Path, manifest: dict[str, Any]) -> dict[str, Any] | N
 
 
 def _load(folder: Path, manifest: dict[str, Any]) -> Model:
-    """Under other versions than those that wrote it, a model must pass its self-test."""
+    """Under other versions than those that wrote it, a model must pass its self-test.
+
+    So must one with a user's estimator, whose code may have changed.
+    """
     try:
         model, self_test = storage.load(folder / ARCHIVE, PREDICTOR_MODULES)
+        if "own" in manifest:
+            check_own(model, self_test, manifest["own"], folder)
         agrees = manifest.get("versions") == installed_versions() or self_test.agrees(model)
     except InputError:
         raise

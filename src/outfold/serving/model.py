@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from outfold.analysis.audit.plan import AuditPlan
 from outfold.analysis.predictor import MAIN, Part, ServedPredictor
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
@@ -70,6 +71,7 @@ class Model:
     contract: dict[str, Any] | None = None
     run_id: str | None = None
     experiment: str | None = None
+    audit: AuditPlan | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -19,8 +19,9 @@ _PLACEHOLDERS = {
     name: placeholder
     for placeholder, names in {
         "COL": "target drop keep weight group time coordinates also id basket item "
-        "increasing decreasing",
+        "increasing decreasing audit",
         "DATA": "against archive labels",
+        "MODULE": "trust",
         "MODEL": "model refit",
         "SQL": "query archive_query labels_query",
         "TEXT": "missing separator item_separator window",

@@ -6,6 +6,7 @@ from pathlib import Path
 from outfold.adapters.terminal import printable
 from outfold.app.cli.flags import add_flags, add_json_flag
 from outfold.app.cli.parser import Parser
+from outfold.core import user_code
 from outfold.core.settings.data import FormatSettings
 from outfold.core.settings.parsing import parse_settings
 from outfold.core.settings.serving import CheckSettings, OutputSettings, PredictSettings
@@ -27,6 +28,7 @@ def predict(parser: Parser) -> None:
     from outfold.adapters.run import output
     from outfold.adapters.tracking.model_uris import open_model
 
+    user_code.trust(settings.trust)
     model = open_model(source)
     inputs = [data, *output.model_folders(source)]
     output.check_predictions_file(out, inputs, clusters=model.target is None)

@@ -73,7 +73,14 @@ class VerdictSettings(AlarmSettings):
     )
 
 
-class BatchCheckSettings(VerdictSettings):
+class AuditSettings(Settings):
+    audit: tuple[str, ...] = Field(
+        default=(),
+        description="a column, such as sex or age, by whose groups to compare errors and decisions",
+    )
+
+
+class BatchCheckSettings(AuditSettings, VerdictSettings):
     id: str | None = Field(
         default=None,
         description="the column that joins delayed labels to rows (default: the only identifier)",

@@ -16,5 +16,11 @@ class Settings(BaseModel):
         return stage(**{name: getattr(self, name) for name in names})
 
 
+class TrustSettings(Settings):
+    trust: tuple[str, ...] = Field(
+        default=(), description="a module or package of yours whose code a stored model may run"
+    )
+
+
 class SeedSettings(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31, description="the seed of every random choice")

@@ -98,7 +98,8 @@ class SearchSettings(SeedSettings):
     )
     models: tuple[str, ...] = Field(
         default=(),
-        description="the families to try, such as linear,boosting,forest (default: a portfolio)",
+        description="the families to try, such as linear,boosting,forest, and any module:function "
+        "that returns a scikit-learn estimator (default: a portfolio)",
     )
     store_rows: bool = Field(
         default=False,

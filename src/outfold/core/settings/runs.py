@@ -15,6 +15,7 @@ from pydantic import ConfigDict, Field, field_validator, model_serializer, model
 from outfold.core.credentials import without_secrets
 from outfold.core.gates import check_gates, check_verdicts
 from outfold.core.settings.analysis import (
+    AuditSettings,
     BasketSettings,
     BatchCheckSettings,
     ClusterSearchSettings,
@@ -24,7 +25,7 @@ from outfold.core.settings.analysis import (
     InferenceSettings,
     RuleSearchSettings,
 )
-from outfold.core.settings.base import SeedSettings, Settings
+from outfold.core.settings.base import SeedSettings, Settings, TrustSettings
 from outfold.core.settings.data import ColumnSettings, DevianceName, FormatSettings, TargetSettings
 from outfold.core.settings.learn import FoldSettings, RecheckSettings
 from outfold.core.settings.serving import PredictSettings
@@ -35,7 +36,7 @@ _WINDOW = re.compile(r"(\d[\d,_]*(?:\.\d+)?) *(row|hour|day|week|period)s?")
 _DAYS = {"hour": 1 / 24, "day": 1, "week": 7}
 # A change in one of these is no reason to handle the same rows again.
 _NOT_IN_DIGEST = {"out", "experiment", "cores", "dask", "due_after", "data", "archive", "labels"}
-_NOT_IN_DIGEST |= {"query", "archive_query", "labels_query"}
+_NOT_IN_DIGEST |= {"query", "archive_query", "labels_query", "trust"}
 
 
 class RunSettings(SeedSettings):
@@ -66,7 +67,7 @@ class PoolSettings(Settings):
     cores: int | None = Field(default=None, ge=1, description="cores to use (default: all)")
 
 
-class StoredModelSettings(Settings):
+class StoredModelSettings(TrustSettings):
     model: str = Field(description="a model folder or an MLflow URI")
     metric: str | None = Field(
         default=None,
@@ -75,6 +76,8 @@ class StoredModelSettings(Settings):
 
 
 class TrainSettings(
+    TrustSettings,
+    AuditSettings,
     FormatSettings,
     ExplanationSettings,
     RunSettings,

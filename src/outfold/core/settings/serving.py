@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from outfold.core.settings.base import Settings
+from outfold.core.settings.base import Settings, TrustSettings
 from outfold.core.settings.data import FormatSettings
 
 
@@ -29,11 +29,11 @@ class OutputSettings(Settings):
     )
 
 
-class PredictSettings(OutputSettings, FormatSettings):
+class PredictSettings(TrustSettings, OutputSettings, FormatSettings):
     """What `predict` takes."""
 
 
-class CheckSettings(FormatSettings):
+class CheckSettings(TrustSettings, FormatSettings):
     target: str | None = Field(default=None, description="the column that is to be predicted")
     model: str | None = Field(default=None, description="a model whose contract must be kept")
     suite: Path | None = Field(

@@ -12,7 +12,8 @@ from outfold.core.problem_types.regression import SQUARED_ERROR
 
 # The matrix that a family takes. trees: missing values and category codes left in. dense: imputed,
 # standardised and one-hot encoded. unskewed: dense, with right-skewed columns made symmetric.
-View = Literal["trees", "dense", "unskewed"]
+# frame: no matrix. `fit` gets the `Problem`, a seed and threads, and predicts from typed rows.
+View = Literal["trees", "dense", "unskewed", "frame"]
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,10 @@ class ModelFamily:
     simple: bool = False
     # Whether the fitted model is the training rows. Such a family is tried only when it is named.
     holds_rows: bool = False
+    # Whether racing may drop it, or drop others for being worse than it.
+    races: bool = True
+    # Given the pilot fold's model in the main process, why the candidate cannot be delivered.
+    fault: Callable[[Any], str | None] | None = None
     # Whether later stages cost so much that they are fitted only while they help.
     early_stopping: bool = False
     # The most stages worth trying on a table of these rows, columns and classes.

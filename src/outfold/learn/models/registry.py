@@ -22,6 +22,15 @@ from outfold.learn.models.families import (
     trees,
 )
 from outfold.learn.models.family import ModelFamily
+from outfold.learn.models.own.fitting import OWN
+
+
+class _Families(dict[str, ModelFamily]):
+    """The family of the user's estimators can be looked up, but is not listed."""
+
+    def __missing__(self, name: str) -> ModelFamily:
+        return {OWN.name: OWN}[name]
+
 
 FAMILIES = {
     family.name: family
@@ -49,6 +58,7 @@ FAMILIES = {
         bayes_net.BAYES_NET,
     )
 }
+FAMILIES = _Families(FAMILIES)
 
 
 def get_family(name: str) -> ModelFamily:

@@ -94,7 +94,7 @@ def bias_corrected_scores(
 
     random = np.random.default_rng(seed)
     chosen_again, as_chosen, rivals = [], [], []
-    for _ in range(_resamples(oof)):
+    for _ in range(resample_count(oof)):
         drawn = np.bincount(random.integers(count, size=count), minlength=count)[units]
         weights, unseen = drawn * oof.weights, np.flatnonzero((drawn == 0) & (oof.weights > 0))
         if len(unseen) and weights.any():
@@ -143,7 +143,7 @@ def _reported_metrics(oof: OutOfFoldPredictions) -> list[Metric]:
     return [headline, *others]
 
 
-def _resamples(oof: OutOfFoldPredictions) -> int:
+def resample_count(oof: OutOfFoldPredictions) -> int:
     """Fewer for many rows, where the optimism is slight and each resample is dear."""
     return int(np.clip(400_000 // oof.base.size, 40, 150))
 

@@ -45,7 +45,8 @@ class SearchContext:
 
     def held_out(self, fold: int) -> Encoded:
         if fold not in self._held_out:
-            rows = self.problem.features.take(self.splits[fold][1])
+            # A user's pipeline may ask for a column that is no feature.
+            rows = self.problem.take(self.splits[fold][1]).all_columns
             self._held_out[fold] = self.prepared(fold).encoder.encode(rows)
         return self._held_out[fold]
 

@@ -20,6 +20,7 @@ from outfold.learn.features.encoder import Encoded, fit_encoder
 from outfold.learn.features.generated.view import GeneratedFeatures
 from outfold.learn.models.family import FittedModel, ModelFamily, TrainingData
 from outfold.learn.models.linear_model import ConstantModel
+from outfold.learn.models.own.fitted import FrameView, OwnFit, plain_coding
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.models.target_transform import (
     NumberCoding,
@@ -62,6 +63,9 @@ class Preparation:
 
     def view_of(self, candidate: Candidate) -> str | None:
         view = FAMILIES[candidate.family].view
+        if view == "frame":
+            self.views[view] = FrameView()
+            return view
         if view != "trees":
             return self._dense_view(view == "unskewed" or candidate.transformed, candidate.imputer)
         if key := " ".join(candidate.generated):
@@ -85,6 +89,11 @@ class Preparation:
     def stages(self, candidate: Candidate, seed: int, threads: int = 1) -> Iterator[FittedMember]:
         """The candidate's models, from the simplest on. Each is fitted only when asked for."""
         family, view = FAMILIES[candidate.family], self.view_of(candidate)
+        if family.view == "frame":
+            coding = plain_coding(self.problem.y, self.problem.weights, self.problem.target)
+            for fit in family.fit(self.problem, seed, threads, **candidate.parameters):
+                yield FittedMember(view, None, cast(OwnFit, fit).columns, coding, fit)
+            return
         x, sample = self._training_rows(candidate, view)
         y, weights = self.problem.y[sample], self.problem.weights[sample]
         centred = self.problem.centred(y, sample)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from outfold.core.errors import InputError
 from outfold.core.metrics import Metric
 from outfold.learn.candidate import Candidate
 from outfold.learn.models.registry import FAMILIES
@@ -146,7 +147,10 @@ class Scheduler:
         entry, fold = self.running.pop(future)
         error = future.exception()
         if error is None:
-            entry.results[fold] = future.result()
+            entry.results[fold] = result = future.result()
+            fault = FAMILIES[entry.candidate.family].fault
+            if fault and not fold and (detail := fault(result.fit.members[-1].fitted)):
+                entry.skip("failed", detail)
         elif isinstance(error, OutOfTime):
             entry.skip("out of time")
         elif isinstance(error, NothingGenerated):
@@ -157,6 +161,8 @@ class Scheduler:
             entry.started.remove(fold)
         elif isinstance(error, BrokenExecutor | MemoryError):
             entry.skip("failed", "it ran out of memory, or its process was ended")
+        elif isinstance(error, InputError):
+            entry.skip("failed", str(error))
         else:
             entry.skip("failed", f"{type(error).__name__}: {error}")
         return entry
@@ -173,6 +179,9 @@ class Scheduler:
                 continue
             if entry.passed < folds - 1 or folds - 1 not in entry.results:
                 return
+            if not FAMILIES[entry.candidate.family].races:
+                entry.passed = max(entry.passed, folds)
+                continue
             so_far = CandidateResult(entry.candidate, tuple(entry.results[f] for f in range(folds)))
             if entry.passed < folds:
                 races = self.race and folds < len(self.context.splits)

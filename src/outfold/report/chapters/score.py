@@ -14,6 +14,7 @@ from outfold.learn.search.decision_threshold import threshold_of
 from outfold.learn.training import ModelSelection, SearchResult
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
 from outfold.report.chapters.series import series_chapter
+from outfold.report.chapters.own_models import own_model_chapters
 
 _MAX_BARS = 15  # what one plot can show
 
@@ -31,6 +32,7 @@ def score_chapters(
         ),
         *([series_chapter(naive)] if naive else []),
         _candidates_chapter(found, combination),
+        *own_model_chapters(found, combination),
         *([_selection_chapter(selection, found.out_of_fold.metric.name)] if selection else []),
     ]
 
