@@ -31,7 +31,7 @@ from outfold.data.table import Table
 from outfold.data.targets import informative_features, numeric_target
 from outfold.learn.pool import InlinePool, LocalPool
 from outfold.learn.resampling.plan import make_folds
-from outfold.learn.training import combine, refit, search
+from outfold.learn.training import calibrate, combine, refit, search
 from outfold.serving.model import warn_of
 from outfold.serving.ranges import limited, order_preserving, training_ranges
 from outfold.serving.scoring import InputCheck
@@ -96,7 +96,7 @@ class _Engine(BaseEstimator):
         with workers as pool, user_code.holding(objects):
             found = search(problem, folds, settings, pool, deadline=deadline)
             selection = combine(found)
-            trained = refit(found, selection, pool)
+            selection, trained = calibrate(found, selection, refit(found, selection, pool))
             self.comparisons_ = compare_own(found)
         self.leaderboard_ = pd.DataFrame(leaderboard(found.out_of_fold, selection.blend))
         findings = search_findings(found) + own_findings(found, selection.blend)

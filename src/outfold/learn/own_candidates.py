@@ -34,13 +34,17 @@ def without_own(settings: SearchSettings) -> SearchSettings:
 def own_candidates(
     models: Sequence[str], problem: Problem
 ) -> tuple[list[Candidate], list[SkippedCandidate]]:
-    """Those that can be tried, and those that cannot be stored, which is known before any fit."""
+    """Those that can be tried, and those already known to be undeliverable."""
     dtypes = user_code.given().dtypes
     records = {name: dtype_record(dtypes[name]) for name in problem.features if name in dtypes}
     candidates, skipped = [], []
     for name in filter(is_own, dict.fromkeys(models)):
         estimator = _estimator(name)
         _check_kind(name, estimator, problem)
+        if problem.target.monotone:
+            detail = "nothing can ensure that it is monotone, as --increasing or --decreasing asks"
+            skipped.append(SkippedCandidate(name, "failed", detail))
+            continue
         try:
             own = OwnEstimator(_stored(estimator), records).sendable()
             candidates.append(Candidate(name, OWN.name, {"estimator": own}))

@@ -49,6 +49,8 @@ _Z, _Z_IF_NAMED = 4.0, 1.96
 # Where the names say little, the time must all but tell the event, and the longest tenth of the
 # times must have under this share of the usual event rate.
 _PLAIN_AUC, _SCARCE = 0.8, 0.2
+# A mere risk factor, such as a tumour's grade, shortens follow-up less than this.
+_CLEAR_AUC = 0.65
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Censoring:
 
 def follow_up_findings(problem: Problem, keep: Collection[str] = ()) -> list[Finding]:
     target = problem.target
-    if not 2 <= len(target.classes) <= _MAX_STATES:
+    if not 2 <= len(target.classes) <= (_MAX_STATES if _names_an_event(target) else 2):
         return []
     rows, found = inspected_rows(len(problem)), {}
     for name, column in problem.features.select_dtypes("float").items():
@@ -112,7 +114,7 @@ def _is_follow_up(pattern: Censoring, hint: str, names_an_event: bool) -> bool:
     if names_an_event:
         return pattern.z >= _Z_IF_NAMED
     plain = pattern.auc >= _PLAIN_AUC and pattern.last <= _SCARCE * pattern.overall
-    return pattern.z >= _Z and (plain or hint == "follow-up")
+    return pattern.z >= _Z and (pattern.auc >= _CLEAR_AUC if hint == "follow-up" else plain)
 
 
 def _hint(name: str, target: Target) -> str | None:
@@ -132,7 +134,7 @@ def _hint(name: str, target: Target) -> str | None:
     )
     if is_time:
         return "follow-up" if specific else "time"
-    return "time" if of_target == words else None
+    return "time" if of_target == words and _names_an_event(target) else None
 
 
 def _names_an_event(target: Target) -> bool:

@@ -14,12 +14,16 @@ from outfold.core.process import quiet
 from outfold.core.storage import storable
 from outfold.learn.models.own.objects import with_stand_ins, without_stand_ins
 
-# What needs no naming, beyond what skops trusts by itself: containers, the boosters' estimators,
-# and the parts of scikit-learn's. Its packages that read files or reach the network are left out.
+# What needs no naming, beyond what skops trusts by itself: containers, pure array functions, the
+# boosters' estimators and the parts of scikit-learn's. Nothing here reaches files or the network.
 _KNOWN_NAMES = re.compile(
     r"builtins\.(object|dict|range|frozenset)|collections\.(OrderedDict|Counter)|functools\.partial"
     r"|datetime\.(date|datetime|timedelta)|numpy\.(dtype|number|integer|floating)"
-    r"|scipy\.interpolate\._bsplines\.BSpline|sklearn\.utils\._bunch\.Bunch"
+    r"|numpy\.(array|asarray|clip|mean|median|nan_to_num|ravel|round|squeeze)|builtins\.abs"
+    r"|scipy\.interpolate\._bsplines\.BSpline"
+    r"|scipy\._lib\.array_api_compat\.numpy\._aliases\.asarray"
+    r"|scipy\.stats\._(continuous_distns|discrete_distns|distn_infrastructure)\.\w+_(gen|frozen)"
+    r"|sklearn\.utils\.(_bunch\.Bunch|validation\.check_array)"
     r"|xgboost\.sklearn\.XGB(RF)?(Classifier|Regressor)"
     r"|lightgbm\.(basic\.Booster|sklearn\.LGBM(Classifier|Regressor))"
     r"|sklearn\.(feature_selection\._(univariate_selection|mutual_info)"
