@@ -13,8 +13,8 @@ from outfold.core.rounding import metric_label, number
 from outfold.learn.search.decision_threshold import threshold_of
 from outfold.learn.training import ModelSelection, SearchResult
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
-from outfold.report.chapters.series import series_chapter
 from outfold.report.chapters.own_models import own_model_chapters
+from outfold.report.chapters.series import series_chapter
 
 _MAX_BARS = 15  # what one plot can show
 
