@@ -92,7 +92,9 @@ def test_from_the_command_line_to_a_new_process_a_batch_and_a_refit(project, cli
     restarted = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True)
     assert restarted.returncode == 0 and "--trust my_models" in restarted.stderr, restarted.stderr
     expected = outfold.predict("out", "later.csv", reasons=1)
-    pd.testing.assert_frame_equal(pd.read_csv("new.csv"), expected, rtol=1e-12)
+    pd.testing.assert_frame_equal(
+        pd.read_csv("new.csv", dtype={"prediction": str}), expected, rtol=1e-12
+    )
 
     user_code._trusted.clear()
     watched = cli(

@@ -1,6 +1,7 @@
 """The user's own estimators, through the engine alone."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ from xgboost import XGBClassifier
 
 import outfold
 from outfold.analysis.assessment.own_models import compare_own, own_findings
+from outfold.analysis.audit.plan import AuditPlan
 from outfold.core import storage, user_code
 from outfold.core.errors import InputError
 from outfold.core.settings.data import TargetSettings
@@ -43,6 +45,7 @@ from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import combine, refit, search
 from outfold.serving.model import DataWarning
 
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 NUMBERS = ["x", "z"]
 
 
@@ -229,6 +232,20 @@ def test_a_stored_model_imports_nothing_unnamed_and_nothing_through_a_named_modu
     with pytest.raises(InputError, match="not that module's own code"):
         StoredEstimator(borrowed).load()
     del sys.modules["named"]
+
+
+def test_stored_fits_of_this_format_predict_the_same():
+    ensemble, plan, rows, expected = storage.load(FIXTURES / "format-2" / "own.zip")
+    found = ensemble.predict(read_table(pd.DataFrame(rows)).frame)
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+    assert plan == AuditPlan(("town",))
+
+
+def test_a_model_is_left_out_under_monotone_constraints():
+    frame = table(60)
+    model = outfold.Classifier(models=[pipeline(), "linear"], increasing=["x"], folds=2, cores=1)
+    with pytest.warns(DataWarning, match="Pipeline was left out: nothing can ensure"):
+        model.fit(frame.drop(columns="y"), frame["y"])
 
 
 def test_an_identifier_that_gives_the_target_away_is_a_leak():

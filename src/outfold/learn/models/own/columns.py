@@ -1,5 +1,6 @@
 """Typed columns as a pandas user has them: strings, integers, booleans and categories."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -14,7 +15,8 @@ from outfold.core.storage import storable
 _MAX_CODES = 100
 _BOOLEANS = {"true": True, "false": False}
 # Without a leading zero, which a code would lose.
-_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?"
+_INTEGER = r"-?(0|[1-9]\d{0,14})"
+_NUMBER = rf"{_INTEGER}(\.\d+)?"
 
 
 @storable("user_column")
@@ -150,6 +152,15 @@ def dtype_record(dtype: Any) -> tuple[str, ...]:
     if isinstance(dtype, pd.CategoricalDtype):
         return "category", *(map(str, dtype.categories) if dtype.ordered else ())
     return ("zone", str(dtype.tz)) if isinstance(dtype, pd.DatetimeTZDtype) else (str(dtype),)
+
+
+def as_read(labels: list[Any]) -> tuple[Any, ...]:
+    """Class labels as pandas reads them from a file, so that a `class_weight` finds its keys."""
+    if all(isinstance(label, str) and label.lower() in _BOOLEANS for label in labels):
+        return tuple(_BOOLEANS[label.lower()] for label in labels)
+    if all(isinstance(label, str) and re.fullmatch(_INTEGER, label) for label in labels):
+        return tuple(map(int, labels))
+    return tuple(labels)
 
 
 def _by_group(frame: pd.DataFrame, groups: Ints, predict: Callable[[Any], Floats]) -> Floats:

@@ -14,7 +14,7 @@ from outfold.learn.features.dense import fit_dense
 from outfold.learn.features.encoder import fit_encoder
 from outfold.learn.models.family import ModelFamily
 from outfold.learn.models.own import inspection
-from outfold.learn.models.own.columns import UserColumns
+from outfold.learn.models.own.columns import UserColumns, as_read
 from outfold.learn.models.own.estimator import OwnEstimator
 from outfold.learn.models.own.fitted import (
     EncodedColumns,
@@ -113,7 +113,9 @@ def _fit(
     if classes := problem.target.classes:
         present, y = np.unique(y, return_inverse=True)
         numbered = inspection.needs_numbered_classes(unfitted)
-        labels = tuple(range(len(present)) if numbered else (classes[at] for at in present))
+        labels = (
+            tuple(range(len(present))) if numbered else as_read([classes[at] for at in present])
+        )
     target = pd.Series(np.array(labels)[y] if labels else y, name=problem.target.name)
     weights = problem.weights if np.ptp(problem.weights) else None
     if weights is not None and _weight_keyword(unfitted) is None:
