@@ -10,8 +10,10 @@ from outfold.core.settings.analysis import ExplanationSettings
 from outfold.core.settings.learn import SearchSettings
 from outfold.core.settings.runs import TrainSettings
 from outfold.learn.monotone import is_constrained
+from outfold.learn.own_candidates import without_own
 from outfold.learn.search.shortlist import not_shortlisted
 from outfold.learn.trained import TrainingResult
+from outfold.report.blocks import Chapter
 from outfold.report.chapters.routes import route_chapter
 from outfold.report.chapters.series import series_chapter
 from outfold.serving.model import Model
@@ -24,6 +26,8 @@ from outfold_tasks.routes import score_again
 
 # Of a time budget, against the main search's 1: a shortlist takes about this much as long.
 ROUTE_SHARE = 0.3
+# These findings hold for the whole model folder, whichever of its models they are about.
+_OF_THE_FOLDER = ("holds_rows", "own_code")
 
 
 def wanted_routes(
@@ -55,6 +59,8 @@ def fit_routes(fitter: Fitter, plan: FoldPlan, main: Fitted, settings: TrainSett
         else:
             fitted = _fitted(fitter, each, problem, main, own)
             model, naive = fitted.model, fitted.naive
+            found = [f for c in fitted.chapters for f in c.findings if f.code in _OF_THE_FOLDER]
+            chapters += [Chapter("models", "Stored with a route", findings=found)] if found else []
         routes.append(Route(each.name, each.conditions, model))
         chapters += [route_chapter(each, model.score), *([series_chapter(naive)] if naive else [])]
     return Addition(lambda model: Router(model, tuple(routes)), chapters) if routes else Addition()
@@ -67,7 +73,9 @@ def _fitted(
     recipe = main.model.recipe if plan.problem is None else None
     if fitter.earlier:
         recipe = fitter.earlier.predictor.parts[plan.name].recipe
-    without = not_shortlisted(problem, settings.part(SearchSettings), main.model.recipe)
+    without = not_shortlisted(
+        problem, without_own(settings.part(SearchSettings)), main.model.recipe
+    )
     fitted = fitter.fit(problem, folds, settings, recipe=recipe, without=without, share=ROUTE_SHARE)
     reference = _reference(fitter, plan, fitted.trained, settings)
     return replace(fitted, model=replace(fitted.model, reference=reference))

@@ -100,6 +100,8 @@ def test_the_fixtures_hold_every_stored_class(stored, number):
     newer |= {"log_link_coding", "count_distribution", "amount_distribution"}
     newer |= {"quantile_model", "quantile_curve", "scale_model", "target_support"}
     newer |= {"ordered_encoder"}
+    newer |= {"own_estimator", "stored_estimator", "own_fit", "frame_view", "audit_plan"}
+    newer |= {"user_column", "user_columns", "encoded_columns"}
     absent = {1: newer, 2: {"gaussian_process"}}
     assert STORED_NAMES - found == absent[number]
 

@@ -77,7 +77,6 @@ class StoredModelSettings(TrustSettings):
 
 class TrainSettings(
     TrustSettings,
-    AuditSettings,
     FormatSettings,
     ExplanationSettings,
     RunSettings,
@@ -86,6 +85,7 @@ class TrainSettings(
     RecheckSettings,
     DiagnosticSettings,
     TargetSettings,
+    AuditSettings,
 ):
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 

@@ -145,7 +145,8 @@ def _reported_metrics(oof: OutOfFoldPredictions) -> list[Metric]:
 
 def resample_count(oof: OutOfFoldPredictions) -> int:
     """Fewer for many rows, where the optimism is slight and each resample is dear."""
-    return int(np.clip(400_000 // oof.base.size, 40, 150))
+    # The weights are tuned to a user's metric by a hundred or more calls in each resample.
+    return int(np.clip(400_000 // oof.base.size, 40, 40 if oof.metric.is_custom else 150))
 
 
 def with_interval(
