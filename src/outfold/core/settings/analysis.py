@@ -80,7 +80,7 @@ class AuditSettings(Settings):
     )
 
 
-class BatchCheckSettings(AuditSettings, VerdictSettings):
+class BatchCheckSettings(VerdictSettings, AuditSettings):
     id: str | None = Field(
         default=None,
         description="the column that joins delayed labels to rows (default: the only identifier)",
