@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
+from outfold.analysis.count_distribution import fit_distribution
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix
 from outfold.analysis.diagnostics.feature_outliers import find_feature_outliers
 from outfold.analysis.diagnostics.flagged_rows import FlaggedRow, finding_of, positions_of, ranked
@@ -17,7 +18,6 @@ from outfold.analysis.diagnostics.residual_outliers import (
     robust_residuals,
 )
 from outfold.analysis.diagnostics.terms import SPIKE_SHARE
-from outfold.analysis.explanation.count_distribution import fit_distribution
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import CATALOGUE, Finding
 from outfold.core.problem import Problem
@@ -138,7 +138,7 @@ def find_outliers(
 def _quantile_residuals(
     problem: Problem, X: Floats, loss: Deviance
 ) -> tuple[OutlierScores, Floats]:
-    """Each total's upper tail probability as a normal score, and the totals that the GLM expects."""
+    """Each total's upper tail probability as a normal score, and the GLM's expected totals."""
     fit = fit_glm(X, problem.y, problem.weights, False, log_link=loss)
     exposure, totals = problem.exposure, problem.totals
     # A level without an event has a fitted rate of 0, which has no logarithm.
