@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.explanation.count_distribution import Distribution, calibrated_bounds
+from outfold.analysis.count_distribution import Distribution, calibrated_bounds
 from outfold.analysis.explanation.error_scale import ErrorScale
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError

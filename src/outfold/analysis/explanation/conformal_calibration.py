@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.explanation.conformal import ConformalPredictor, Coverage
-from outfold.analysis.explanation.count_distribution import (
+from outfold.analysis.count_distribution import (
     fit_distribution,
     integral_transforms,
     with_longer_tails,
 )
+from outfold.analysis.explanation.conformal import ConformalPredictor, Coverage
 from outfold.analysis.explanation.error_scale import fit_error_scale
 from outfold.analysis.explanation.sampling import among, is_text, scored_splits
 from outfold.analysis.explanation.screening import screen_features
