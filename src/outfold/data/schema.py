@@ -57,6 +57,8 @@ class ColumnFormat:
     years: tuple[int, int] | None = None
     # Days such as 1900-01-01 that are usually placeholders, but are real dates in this column.
     real_days: tuple[str, ...] = ()
+    # The related table that the column is computed from. Such a column is in no file.
+    related: str = ""
 
 
 @storable("schema")
@@ -69,6 +71,11 @@ class Schema:
     @cached_property
     def types(self) -> dict[str, ColumnType]:
         return {name: column.type for name, column in self.columns.items()}
+
+    @cached_property
+    def derived(self) -> dict[str, str]:
+        """By the name of each column that is computed from a related table, that table's name."""
+        return {name: column.related for name, column in self.columns.items() if column.related}
 
     def select(self, names: Iterable[str]) -> Self:
         return replace(self, columns={name: self.columns[name] for name in names})

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import sqlalchemy as sa
 
 from outfold.core.errors import InputError, OutfoldError, listing
 from outfold.data.names import header_names
+from outfold.data.sources.address import check_source, is_url
 from outfold.data.sources.batch import Request, flattened, table_of_rows
 from outfold.data.sources.records import BLOCK_CELLS, Block, uniform_tables
 
@@ -25,12 +27,38 @@ class DatabaseUnreachable(OutfoldError, ConnectionError):
 
 
 def read_url(url: str, name: str, request: Request) -> Iterator[pa.Table]:
+    return _query(_url_engine(url), request)
+
+
+def read_sqlite(file: Path, name: str, request: Request) -> Iterator[pa.Table]:
+    return _query(_sqlite_engine(file), request)
+
+
+@contextmanager
+def catalogue(source: str) -> Iterator[Any]:
+    """SQLAlchemy's inspector of a database's tables and keys, by its URL or its file."""
+    check_source(source)
+    engine = _url_engine(source) if is_url(source) else _sqlite_engine(Path(source).expanduser())
+    with _connected(engine) as connection:
+        yield sa.inspect(connection)
+
+
+def table_names(source: str) -> list[str]:
+    with catalogue(source) as inspector:
+        return [*inspector.get_table_names(), *inspector.get_view_names()]
+
+
+def select_all(table: str) -> str:
+    return 'SELECT * FROM "{}"'.format(table.replace('"', '""'))
+
+
+def _url_engine(url: str) -> Any:
     try:
         address = sa.make_url(url)
     except (sa.exc.ArgumentError, ValueError) as error:
         raise InputError("Write the database URL as postgresql://user@host:port/name.") from error
     if address.get_backend_name() == "sqlite":
-        return read_sqlite(Path(address.database or ""), name, request)
+        return _sqlite_engine(Path(address.database or ""))
     try:
         engine = sa.create_engine(
             address.set(
@@ -44,7 +72,7 @@ def read_url(url: str, name: str, request: Request) -> Iterator[pa.Table]:
             "Reading PostgreSQL needs its driver: pip install 'psycopg[binary]'"
         ) from error
     sa.event.listen(engine, "connect", _clamp_dates)
-    return _query(engine, request)
+    return engine
 
 
 def _clamp_dates(connection: Any, _: Any) -> None:
@@ -79,26 +107,31 @@ def _clamp_dates(connection: Any, _: Any) -> None:
         adapters.register_loader(oid, Clamping)
 
 
-def read_sqlite(file: Path, name: str, request: Request) -> Iterator[pa.Table]:
+def _sqlite_engine(file: Path) -> Any:
     if not file.is_file():
         raise InputError(f"There is no SQLite database {file}.")
     address = f"{file.absolute().as_uri()}?mode=ro"
-    engine = sa.create_engine(
+    return sa.create_engine(
         "sqlite://", creator=lambda: sqlite3.connect(address, uri=True), poolclass=sa.NullPool
     )
-    return _query(engine, request)
 
 
 def _query(engine: Any, request: Request) -> Iterator[pa.Table]:
+    with _connected(engine) as connection:
+        query = request.settings.query or _only_table(connection)
+        # With no parameters, % and : in the query are the user's own text.
+        options = {"stream_results": True, "no_parameters": True}
+        result = connection.exec_driver_sql(query, execution_options=options)
+        if not result.returns_rows:
+            raise InputError("--query must be a SELECT: it returned no table.")
+        yield from uniform_tables(_blocks(result))
+
+
+@contextmanager
+def _connected(engine: Any) -> Iterator[Any]:
     try:
         with engine.connect() as connection:
-            query = request.settings.query or _only_table(connection)
-            # With no parameters, % and : in the query are the user's own text.
-            options = {"stream_results": True, "no_parameters": True}
-            result = connection.exec_driver_sql(query, execution_options=options)
-            if not result.returns_rows:
-                raise InputError("--query must be a SELECT: it returned no table.")
-            yield from uniform_tables(_blocks(result))
+            yield connection
     except sa.exc.DBAPIError as error:
         cause = " ".join(str(error.orig).split())[:300]
         state = getattr(error.orig, "sqlstate", None)
@@ -126,4 +159,4 @@ def _only_table(connection: Any) -> str:
             f"The database holds {listing(tables, 20) or 'no table'}. Say what to read, as in "
             "--query 'SELECT * FROM name'."
         )
-    return 'SELECT * FROM "{}"'.format(tables[0].replace('"', '""'))
+    return select_all(tables[0])

@@ -1,0 +1,1 @@
+"""Related tables: point-in-time joins and aggregate features, computed by DuckDB."""
