@@ -150,6 +150,9 @@ def _job(flow: str, settings: RunSettings, schedule: Mapping[str, Any], stem: st
     for source in (getattr(settings, key) for key in FLOWS[flow].tables):
         if source and is_url(source):
             check_source(source)  # Prefect would show a password to everyone
+    for table in getattr(settings, "related", {}).values():
+        refuse_secret("related", table.data)
+        refuse_secret("query", table.query)
     for key, value in settings:
         refuse_secret(key, value)
     name, given = str(schedule.get("name") or stem), schedule.get("schedule") or []

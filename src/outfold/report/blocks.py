@@ -70,7 +70,17 @@ class Heat:
     shades: Floats | None = None
 
 
-Mark = Line | Points | Bars | Heat
+@dataclass(frozen=True)
+class Links:
+    """A tree of named boxes, each with a note beside it. The first is the root."""
+
+    names: Sequence[str]
+    # The position of each one's parent.
+    parents: Sequence[int | None]
+    notes: Sequence[str]
+
+
+Mark = Line | Points | Bars | Heat | Links
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from typing import Any, get_args
 import jinja2
 
 from outfold.core.rounding import metric_label, number
-from outfold.report.blocks import Bars, Block, Chapter, Grid, Heat, Plot, Topic, verdict_of
+from outfold.report.blocks import Bars, Block, Chapter, Grid, Heat, Links, Plot, Topic, verdict_of
 from outfold.report.drawing.bars import draw_bars, draw_gauge
 from outfold.report.drawing.heat import draw_heat
+from outfold.report.drawing.links import draw_links
 from outfold.report.drawing.svg import Drawing
 from outfold.report.drawing.xy import draw_xy
 from outfold.report.grids import cells_of
@@ -54,6 +55,8 @@ def draw(plot: Plot) -> Drawing:
     for mark in plot.marks:
         if isinstance(mark, Heat):
             return draw_heat(plot, mark)
+        if isinstance(mark, Links):
+            return draw_links(plot, mark)
         if isinstance(mark, Bars):
             return draw_bars(plot)
     return draw_xy(plot)

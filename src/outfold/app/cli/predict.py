@@ -30,12 +30,13 @@ def predict(parser: Parser) -> None:
 
     user_code.trust(settings.trust)
     model = open_model(source)
-    inputs = [data, *output.model_folders(source)]
+    inputs = [data, *settings.related_sources, *output.model_folders(source)]
     output.check_predictions_file(out, inputs, clusters=model.target is None)
     scorer = model.scorer(settings.part(OutputSettings))
     batches = model.batches(data, settings.part(FormatSettings))
-    output.write_predictions(map(scorer.score, batches), out)
-    for finding in scorer.findings:
+    with model.joiner(settings) as join:
+        output.write_predictions(map(scorer.score, join.strictly(batches)), out)
+    for finding in (*join.warnings, *scorer.findings):
         print(printable(f"Warning ({finding.code}): {finding.message}"), file=sys.stderr)
     print(printable(f"Wrote {scorer.rows:,} prediction{'s' * (scorer.rows != 1)} to {out}"))
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
+from outfold.core.problem import Problem
 from outfold.core.settings.data import ColumnType
 from outfold.core.settings.related import RelatedSettings, RelatedTable
 from outfold.data.names import fold
@@ -50,6 +51,12 @@ class Candidates:
     facts: dict[str, TableFacts]
     findings: tuple[Finding, ...]
 
+    def marked(self, problem: Problem, keep: Collection[str] = ()) -> Problem:
+        """The problem with these features left for each fold to screen, unless they are kept."""
+        kept = {*map(fold, keep)}
+        names = (name for name in self.table.schema.derived if fold(name) not in kept)
+        return replace(problem, optional=frozenset(names))
+
 
 def build_candidates(
     table: Table,
@@ -59,9 +66,8 @@ def build_candidates(
     resolve: Callable[[str], Source] = str,
     watch: Watcher = unwatched,
 ) -> Candidates:
-    """`targets` and `dropped` are the main table's. `resolve` gives the source that a setting names."""
+    """`targets` and `dropped` are the main table's. `resolve` gives a setting's source."""
     settings.check_links()
-    table = without_columns(table, list(table.schema.derived))
     as_of = table.find(settings.as_of, "as_of") if settings.as_of else None
     keys = main_keys(table, settings, targets)
     related = RelatedFeatures(

@@ -39,6 +39,8 @@ def with_features(
 
 
 def without_columns(table: Table, names: list[str]) -> Table:
+    if not names:
+        return table
     frame = table.frame.drop(columns=names)
     return replace(table, frame=frame, schema=table.schema.select(frame.columns))
 

@@ -1,6 +1,6 @@
 """After training: compute a model's features for later batches, from related tables given anew."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Self
 
@@ -15,7 +15,9 @@ from outfold.data.related.database import Database
 from outfold.data.related.definitions import Link, RelatedFeatures
 from outfold.data.related.joins import Indexed, Join, Matches, index
 from outfold.data.related.loading import (
+    ColumnError,
     Watcher,
+    about_table,
     later_batches,
     load,
     naming_table,
@@ -26,16 +28,11 @@ from outfold.data.sources.opening import Source
 from outfold.data.table import Table
 
 
-def check_given(related: RelatedFeatures, settings: RelatedSettings) -> None:
-    """Every table must be given, and whatever else is said of it must be what the model knows."""
+def check_same_links(related: RelatedFeatures, settings: RelatedSettings) -> None:
+    """Whatever the settings say of a table's link must be what the model was trained with."""
     for name in settings.related.keys() - related.links.keys():
         hint = suggestion(name, related.links) if related.links else "Leave out related."
         raise InputError(f"The model has no related table {name!r}. {hint}")
-    if absent := [name for name in related.links if name not in settings.related]:
-        raise InputError(
-            f"The model needs the related table{'s' * (len(absent) > 1)} {listing(absent)}, of "
-            f"which it keeps no copy. Give each as it is now, as in --related {absent[0]}=DATA."
-        )
     said = [("as_of", settings.as_of, related.as_of)]
     for name, block in settings.related.items():
         link = related.links[name]
@@ -56,7 +53,7 @@ class Joiner:
     """Adds the features to each batch of one table, and gathers what it noticed.
 
     The related tables are read when the first batch needs them. A batch that lacks a key, or whose
-    lookup has begun to repeat, comes back without the features.
+    related tables have failed a check, comes back without the features.
     """
 
     def __init__(
@@ -65,8 +62,10 @@ class Joiner:
         settings: RelatedSettings,
         resolve: Callable[[str], Source] = str,
         watch: Watcher = unwatched,
+        own: Collection[str] = (),
     ) -> None:
-        self._related, self._blocks = related, settings.related
+        """`own` are the columns that the model reads in the main table itself."""
+        self._related, self._blocks, self._own = related, settings.related, own
         self._resolve, self._watch = resolve, watch
         self._stack = ExitStack()
         self._database: Database | None = None
@@ -84,11 +83,12 @@ class Joiner:
 
     def __call__(self, table: Table) -> Table:
         related = self._related
-        if not related.features:
-            return table
         # A file's own columns of these names are no part of the model's input.
         table = without_columns(table, [f.name for f in related.features if f.name in table.frame])
-        if self.lacking(table):
+        if not related.links or self._lacking(table) or self._holds_only_keys(table):
+            return table
+        self._require_tables()
+        if not related.features:
             return table
         database = self._database or self._open()
         if any(finding.status == "failed" for finding in self._of_tables):
@@ -105,7 +105,29 @@ class Joiner:
         database.drop_all_but(kept)
         return table
 
-    def lacking(self, table: Table) -> list[str]:
+    def strictly(self, batches: Iterable[Table]) -> Iterator[Table]:
+        """The batches joined, for a command that has no gates: any failure is bad input."""
+        self._require_tables()
+        for batch in batches:
+            batch.require(self._lacking(batch))
+            joined = self(batch)
+            _refuse(self._of_tables)
+            yield joined
+        _refuse(self.findings)
+
+    def _holds_only_keys(self, table: Table) -> bool:
+        """As a table of delayed labels does."""
+        others = set(self._own).difference(self._related.inputs)
+        return bool(others) and others.isdisjoint(table.frame)
+
+    def _require_tables(self) -> None:
+        if absent := [name for name in self._related.links if name not in self._blocks]:
+            raise InputError(
+                f"The model needs the related table{'s' * (len(absent) > 1)} {listing(absent)}, of "
+                f"which it keeps no copy. Give each as it is now, as in --related {absent[0]}=DATA."
+            )
+
+    def _lacking(self, table: Table) -> list[str]:
         """The keys and `as_of` that the table does not have, or not in their type."""
         names = {*map(fold, table.frame), *map(fold, table.given)}
         faulty = self._related.as_of if self._related.as_of in table.faults else None
@@ -122,10 +144,9 @@ class Joiner:
             findings += checks.stale_findings(link, matches, age)
         return findings
 
-    def refuse_failures(self) -> None:
-        for finding in self.findings:
-            if finding.status == "failed":
-                raise InputError(finding.message)
+    @property
+    def warnings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.raised]
 
     def _open(self) -> Database:
         self._database = database = self._stack.enter_context(Database())
@@ -139,10 +160,22 @@ class Joiner:
         source = self._resolve(block.data)
         batches = later_batches(source, reading_of(link.name, source, block), link.schema)
         columns = self._related.columns_of(link)
-        loaded = load(database, link.name, batches, link.right_on, columns, self._watch)
+        try:
+            loaded = load(database, link.name, batches, link.right_on, columns, self._watch)
+        except ColumnError as error:
+            self._of_tables.append(
+                about_table(link.name, Finding(error.code, "failed", str(error)))
+            )
+            return
         self._tables[link.name] = indexed = index(database, loaded.stored, link.exact_keys)
         self._of_tables += [
             *loaded.findings(link.name),
             *checks.repeat_findings(database, link, indexed, new=False),
             *times.timeless_findings(database, link, loaded),
         ]
+
+
+def _refuse(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        if finding.status == "failed":
+            raise InputError(finding.message)

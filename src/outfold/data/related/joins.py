@@ -88,7 +88,7 @@ class Join:
         self.joined: dict[str, Joined] = {}
 
     def left_keys(self, link: Link) -> str:
-        """A query for (spelt, c, and row or k, t, happened) of the rows that the table hangs from."""
+        """A query for the rows that the table hangs from, with their key as `spelt`."""
         if link.to is None:
             return self._main_keys(link)
         parent = self.joined[link.to]

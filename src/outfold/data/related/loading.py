@@ -34,6 +34,14 @@ def unwatched(name: str, batches: Iterator[Table]) -> None:
         pass
 
 
+class ColumnError(InputError):
+    """A column is absent or has lost its type, which breaks the table's contract."""
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
 @dataclass
 class Loaded:
     stored: Stored
@@ -127,7 +135,11 @@ def load(
     loaded = Loaded(database.new_table())
 
     def stored(batch: Table) -> Table:
-        batch.require([*keys, *columns])
+        try:
+            batch.require([*keys, *columns])
+        except InputError as error:
+            absent = {*keys, *columns}.difference(batch.frame)
+            raise ColumnError(str(error), "missing_column" if absent else "wrong_type") from None
         names = [each for each in columns if not guessed or batch.frame[each].notna().any()]
         typed_keys = key_texts(replace(batch, given={}), keys)
         database.append(loaded.stored, typed_keys, {each: batch.frame[each] for each in names})

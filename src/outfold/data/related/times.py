@@ -1,4 +1,4 @@
-"""Checks that a related table's times can be set against `as_of`, and findings where it has none."""
+"""Checks that a related table's times compare with `as_of`, and findings where it has none."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -21,5 +21,6 @@ class TableStructure:
 
 def find_structure(problem: Problem, most: int) -> TableStructure:
     """Up to `most` candidates of each kind, among the features and the columns set aside."""
+    problem = problem.using(())  # a count of orders or their age only looks like either
     time_columns = find_time_columns(problem, most)
     return TableStructure(time_columns, find_entity_columns(problem, time_columns, most))

@@ -1,0 +1,50 @@
+"""The tasks that related tables add to the train flow."""
+
+from outfold.adapters.run.inputs import resolve
+from outfold.analysis.assessment.choose_folds import FoldPlan
+from outfold.analysis.leakage.detection import LeakageResult
+from outfold.analysis.probe import score_name
+from outfold.analysis.related.contracts import Samples
+from outfold.analysis.related.importance import table_importance
+from outfold.analysis.related.leakage import with_leaking_tables
+from outfold.core.settings.related import RelatedSettings
+from outfold.core.settings.runs import TrainSettings
+from outfold.data.related.building import Candidates, build_candidates
+from outfold.data.related.joiner import Joiner
+from outfold.data.table import Table
+from outfold.learn.trained import TrainingResult
+from outfold.report.blocks import Chapter
+from outfold.report.chapters.related import related_chapter
+from outfold_tasks.stage import stage
+
+
+@stage("Building features from the related tables", retry=True)
+def join_related(table: Table, settings: TrainSettings) -> tuple[Candidates, Samples]:
+    samples, targets = Samples(), (settings.target, *settings.also)
+    related = settings.part(RelatedSettings)
+    return build_candidates(table, related, targets, settings.drop, resolve, samples), samples
+
+
+@stage("Joining the rows to come", retry=True)
+def join_against(batch: Table, candidates: Candidates, settings: TrainSettings) -> Table:
+    with Joiner(candidates.related, settings.part(RelatedSettings), resolve) as join:
+        (joined,) = join.strictly([batch])
+    return joined
+
+
+@stage("Looking for related tables that leak")
+def check_related_leakage(
+    leaks: LeakageResult, plan: FoldPlan, candidates: Candidates, keep: tuple[str, ...], seed: int
+) -> LeakageResult:
+    return with_leaking_tables(leaks, plan.problem, plan.folds, candidates, keep, seed)
+
+
+@stage("Ranking the related tables")
+def rank_related(
+    trained: TrainingResult, candidates: Candidates, used: tuple[str, ...], seed: int
+) -> Chapter:
+    target, derived = trained.problem.target, candidates.table.schema.derived
+    importance = (
+        table_importance(trained, derived, seed) if target.type.supports("model_review") else {}
+    )
+    return related_chapter(candidates, used, importance, score_name(target))
