@@ -135,7 +135,7 @@ def review(
 ) -> Fitted:
     """Add the errors, explanations, diagnostics and drift reference."""
     trained = fitted.trained.single_valued()
-    problem = trained.problem
+    problem = trained.problem.using(trained.ensemble.columns)
     assert fitted.model.conformal
     explanation = explain_model.submit(trained, settings.part(ExplanationSettings))
     held_out, inference = (trained.scored, trained.held_out), settings.part(InferenceSettings)

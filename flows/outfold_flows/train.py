@@ -6,7 +6,6 @@ from outfold.adapters.result import Result
 from outfold.adapters.run.workers import workers
 from outfold.analysis.validation.suites import without_values
 from outfold.core.settings.data import ColumnSettings, ReadSettings
-from outfold.core.settings.learn import FoldSettings
 from outfold.core.settings.runs import TrainSettings
 from outfold.data.uninformative_columns import drop_and_keep
 from outfold.learn.pool import Pool
@@ -16,12 +15,13 @@ from outfold.report.chapters.leakage import leakage_chapter
 from outfold.report.chapters.learning_curve import learning_curve_chapter
 from outfold.serving.model import Model, stored_schema
 from outfold_flows.fitting import Fitter, fit_further_targets, review
+from outfold_flows.related import RelatedSteps
 from outfold_flows.routes import ROUTE_SHARE, fit_routes, wanted_routes
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.audit import audit_trained
 from outfold_tasks.champions import note_training_rows
 from outfold_tasks.constraints import assess_constraints
-from outfold_tasks.folds import check_leakage, choose_folds, measure_learning_curve
+from outfold_tasks.folds import choose_folds, measure_learning_curve
 from outfold_tasks.inherited import inherited_settings
 from outfold_tasks.models import load_model
 from outfold_tasks.publishing import publish
@@ -57,18 +57,22 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
         notes = (note if note.column else replace(note, examples=()) for note in table.notes)
         table = replace(table, notes=tuple(note for note in notes if note.column not in again))
         reading = settings.part(ReadSettings)
-    problem, *further = define_problems(table, settings)
+    related = RelatedSteps(table, settings, earlier)
+    own, table = related.own, related.table
+    problem, *further = map(related.marked, define_problems(table, settings))
     supports, seed = problem.target.type.supports, settings.seed
     dropped = drop_and_keep(table, settings.part(ColumnSettings))[0]
-    contract = create_contract.submit(table, problem.target.name, dropped, settings.suite)
+    contract = create_contract.submit(own, problem.target.name, dropped, settings.suite)
     if settings.suite and contract.result().broken:
-        return publish([data_chapter(table, problem), contract_chapter(contract.result())], [table])
+        return publish([data_chapter(own, problem), contract_chapter(contract.result())], [own])
 
-    plan = choose_folds(problem, settings.part(FoldSettings), settings.keep)
-    leaks = check_leakage(plan, settings.keep, seed)
+    plan = choose_folds(*related.for_folds(problem), settings.keep)
+    leaks = related.check_leakage(plan)
     problem, folds = leaks.problem, plan.folds
     curve = supports("learning_curve") and measure_learning_curve.submit(problem, folds, seed)
-    batch = read_against(settings.against, reading, table, problem) if settings.against else None
+    batch = None
+    if settings.against:
+        batch = related.joined(read_against(settings.against, reading, own, problem.using(())))
     importance = None if batch is None else match_rows(problem, batch, seed)
 
     routes = wanted_routes(plan, earlier, settings)
@@ -94,18 +98,21 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     used |= {main.model.reference.records.time or ""} if main.model.reference else set()
     audit, audited = audit_trained(main.trained, table, settings, earlier)
     model = Model(stored_schema(table.schema, used, dropped), predictor, suite, audit=audit)
+    model, of_related = related.delivered(model, main.trained)
     chapters = [
         *main.chapters,
         *audited,
         *by_case.chapters,
         *by_target.chapters,
-        data_chapter(table, problem),
+        data_chapter(own, problem),
+        *of_related,
         folds_chapter(plan),
         leakage_chapter(leaks),
-        contract_chapter(replace(contract.result(), suite=suite)),
+        contract_chapter(replace(contract.result(), suite=model.contract or suite)),
         *([learning_curve_chapter(curve.result())] if curve else []),
     ]
     if settings.register_as:
-        note_training_rows(table, problem.target.name, main.model.columns)
+        columns = tuple(name for name in main.model.columns if name in own.frame)
+        note_training_rows(own, problem.target.name, columns)
     tables = [table] if batch is None else [table, batch]
     return publish(chapters, tables, model, REGISTRY_GATES if settings.register_as else ())

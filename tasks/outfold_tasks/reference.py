@@ -47,6 +47,8 @@ def remember_rows(
         for name, column in trained.problem.features.items()
         if table.schema.columns[name].type == "identifier" or is_row_counter(name, column)
     ]
+    # Monitoring computes no feature of a related table that the model does not use.
+    identifiers += trained.problem.optional.difference(trained.ensemble.columns)
     return build_reference(trained, importance, seed, (*identifiers, *ids), table.frame)
 
 

@@ -19,6 +19,7 @@ from outfold.core.settings import runs
 from outfold.core.settings.config import read_config
 from outfold.core.settings.flows import FLOWS, MODEL_KEYS
 from outfold.core.settings.parsing import parse_settings
+from outfold.core.settings.related import hold_frames
 from outfold.core.settings.serving import CheckSettings, PredictSettings
 from outfold.serving.model import Model
 
@@ -177,7 +178,7 @@ def _as_text(
     settings: dict[str, Any], tables: Sequence[str]
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
     """Settings are logged, so a DataFrame is held apart under a name, and a model by its place."""
-    settings, frames = dict(settings), {}
+    settings, frames = hold_frames(settings)
     for key, value in settings.items():
         if key in tables and isinstance(value, pd.DataFrame):
             settings[key] = "DataFrame" if key == tables[0] else f"DataFrame ({key})"

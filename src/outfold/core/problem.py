@@ -111,6 +111,8 @@ class Problem:
     queries: Ints | None = None
     # The feature that tells the time, if the rows to predict are later ones.
     time: str | None = None
+    # Features that each fold screens, and may leave out: those built from related tables.
+    optional: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, features: pd.DataFrame, y: Floats, target: Target) -> Self:
@@ -173,6 +175,11 @@ class Problem:
             context=self.context.drop(columns=moved),
             dropped={name: why for name, why in self.dropped.items() if name not in moved},
         )
+
+    def using(self, names: Iterable[str]) -> Self:
+        """Of the optional features, only these."""
+        unused = self.features.columns.intersection(list(self.optional.difference(names)))
+        return replace(self, features=self.features.drop(columns=unused)) if len(unused) else self
 
     def without(self, reasons: dict[str, str]) -> Self:
         """Move these features to the context, each with the reason why."""

@@ -26,9 +26,8 @@ def write_model(model: Model, training: pd.DataFrame, folder: Path) -> None:
     """Into a new folder. The manifest comes last, and without it the folder is no model."""
     folder.mkdir(parents=True)
     self_test = make_self_test(model, training)
-    storage.dump(
-        (Model(model.schema, model.predictor, audit=model.audit), self_test), folder / ARCHIVE
-    )
+    stored = Model(model.schema, model.predictor, audit=model.audit, related=model.related)
+    storage.dump((stored, self_test), folder / ARCHIVE)
     outputs = model.predictor.output_columns(typed_rows(model, self_test.cells), OutputSettings())
     if model.contract is not None:
         _write_json(model.contract, folder / CONTRACT)
@@ -36,7 +35,8 @@ def write_model(model: Model, training: pd.DataFrame, folder: Path) -> None:
         "format": storage.FORMAT,
         "target": dataclasses.asdict(model.target) if model.target else None,
         "score": dataclasses.asdict(model.score) if model.score else None,
-        "inputs": {name: model.schema.types[name] for name in model.columns},
+        "inputs": model.input_schema.types,
+        "related": list(model.related.links),
         "outputs": {
             name: _OUTPUT_TYPES.get(values.dtype.kind, "string") for name, values in outputs.items()
         },

@@ -1,8 +1,8 @@
 """The model that a user gets: raw rows in, predictions out."""
 
 import warnings
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,15 @@ from outfold.core.problem import Target
 from outfold.core.process import preserved
 from outfold.core.settings.data import FormatSettings, ReadSettings
 from outfold.core.settings.parsing import parse_settings
+from outfold.core.settings.related import RelatedSettings, hold_frames
 from outfold.core.settings.serving import OutputSettings, PredictSettings
 from outfold.core.storage import storable
 from outfold.data.reading import read_batches
-from outfold.data.schema import Schema
+from outfold.data.related.definitions import RelatedFeatures
+from outfold.data.related.joiner import Joiner, check_same_links
+from outfold.data.related.loading import Watcher, unwatched
+from outfold.data.schema import ColumnFormat, Schema
+from outfold.data.sources.opening import Source
 from outfold.data.table import Table
 from outfold.serving.scoring import Scorer
 
@@ -72,10 +77,11 @@ class Model:
     run_id: str | None = None
     experiment: str | None = None
     audit: AuditPlan | None = None
+    related: RelatedFeatures = field(default_factory=RelatedFeatures)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns that a table must have."""
+        """The columns that it predicts from, including any computed from related tables."""
         return self.predictor.columns
 
     @property
@@ -83,6 +89,19 @@ class Model:
         """With those that a table may lack, as it may an entity's ID."""
         optional = (name for part in self.predictor.parts.values() for name in part.columns)
         return tuple(dict.fromkeys((*self.columns, *optional)))
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that a table must have."""
+        own = (name for name in self.columns if name not in self.schema.derived)
+        return tuple(dict.fromkeys([*own, *self.related.inputs]))
+
+    @property
+    def input_schema(self) -> Schema:
+        """A key that is no feature has no stored format, and is read as it is written."""
+        known, key = self.schema.columns, ColumnFormat("identifier")
+        names = (n for n in (*self.inputs, *self.usable_columns) if n not in self.schema.derived)
+        return replace(self.schema, columns={name: known.get(name, key) for name in names})
 
     @property
     def target(self) -> Target | None:
@@ -104,11 +123,12 @@ class Model:
 
     def predict(self, data: str | Path | pd.DataFrame, **settings: Any) -> pd.DataFrame:
         """One row for each row, in order. The settings are those of `outfold predict`."""
+        settings, held = hold_frames(settings)
         chosen = parse_settings(PredictSettings, settings)
         scorer = self.scorer(chosen)
-        with preserved():
-            frames = [scorer.score(table) for table in self.batches(data, chosen)]
-        warn_of(scorer.findings, stacklevel=2)
+        with preserved(), self.joiner(chosen, lambda source: held.get(source, source)) as join:
+            frames = [scorer.score(table) for table in join.strictly(self.batches(data, chosen))]
+        warn_of([*join.warnings, *scorer.findings], stacklevel=2)
         predictions = pd.concat(frames, ignore_index=True)
         if isinstance(data, pd.DataFrame) and len(data) == len(predictions):
             predictions.index = data.index
@@ -117,10 +137,20 @@ class Model:
     def scorer(self, settings: OutputSettings) -> Scorer:
         return Scorer(self.predictor, settings)
 
+    def joiner(
+        self,
+        settings: RelatedSettings,
+        resolve: Callable[[str], Source] = str,
+        watch: Watcher = unwatched,
+    ) -> Joiner:
+        """What adds the features of related tables to a batch."""
+        check_same_links(self.related, settings)
+        return Joiner(self.related, settings, resolve, watch, self.inputs)
+
     def batches(self, data: str | Path | pd.DataFrame, settings: FormatSettings) -> Iterator[Table]:
         """The table in pieces of bounded size, read as the training table was."""
         rows = max(1000, _BATCH_CELLS // max(len(self.schema.types), 20))
-        schema, reading = self.schema.select(self.usable_columns), settings.part(ReadSettings)
+        schema, reading = self.input_schema, settings.part(ReadSettings)
         return read_batches(data, reading, schema, rows, aligned=True, others=False)
 
     def __repr__(self) -> str:

@@ -13,6 +13,7 @@ from outfold.core.settings.data import ColumnSettings, ReadSettings, TargetSetti
 from outfold.core.settings.flows import MODEL_KEYS, FlowEntry
 from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.data.reading import read_table
+from outfold.data.related.headers import check_named_columns
 from outfold.data.sources.address import check_source, is_url, real_path, refuse_secret
 from outfold.data.table import Table
 from outfold.data.targets import build_problem
@@ -46,7 +47,8 @@ def check_locations(entry: FlowEntry, settings: runs.RunSettings, held: InMemory
             raise InputError(
                 f"The setting {key!r} needs a name of 1 to {_LONGEST_NAME} characters."
             )
-    named = (getattr(settings, key, None) for key in (*entry.tables, "suite"))
+    named = [getattr(settings, key, None) for key in (*entry.tables, "suite")]
+    named += getattr(settings, "related_sources", ())
     inputs = [source for source in named if source is not None and source not in held.frames]
     for source in inputs:
         check_source(source)
@@ -78,7 +80,11 @@ def check_columns(settings: Any, held: InMemoryInputs) -> None:
     if is_url(data) or isinstance(settings, runs.LifecycleSettings):
         return
     table = held.tables[data] = read_table(held.frames.get(data, data), settings.part(ReadSettings))
-    if isinstance(settings, TargetSettings):
+    if getattr(settings, "related", None):
+        # Other settings may name features that do not exist yet.
+        table.find(settings.target, "--target")
+        check_named_columns(table, settings, lambda source: held.frames.get(source, source))
+    elif isinstance(settings, TargetSettings):
         _check_target(table, settings)
     elif table.frame.size <= _SMALL_CELLS:
         from outfold.analysis.mining.inputs import baskets_of, columns_of

@@ -19,8 +19,9 @@ _PLACEHOLDERS = {
     name: placeholder
     for placeholder, names in {
         "COL": "target drop keep weight group time coordinates also id basket item "
-        "increasing decreasing audit",
+        "increasing decreasing audit as_of",
         "DATA": "against archive labels",
+        "NAME=DATA": "related",
         "MODULE": "trust",
         "MODEL": "model refit",
         "SQL": "query archive_query labels_query",
@@ -68,7 +69,8 @@ def _behaviour(name: str, field: FieldInfo) -> dict[str, Any]:
         }
     if holds(kind, dict):
         nested = str(kind).count("dict[") > 1
-        return {"action": _Pairs, "metavar": "'{KEY: {KEY: N}}'" if nested else "KEY=VALUE"}
+        pair = _PLACEHOLDERS.get(name, "KEY=VALUE")
+        return {"action": _Pairs, "metavar": "'{KEY: {KEY: N}}'" if nested else pair}
     if holds(kind, tuple):
         return {"action": "append", "metavar": _PLACEHOLDERS.get(name, "NAME")}
     if choices := choices_of(field):
@@ -91,7 +93,10 @@ class _Pairs(argparse.Action):
     """Takes KEY=VALUE any number of times, or a whole mapping as JSON or YAML."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        key, equals, value = values.rpartition("=")
+        # A column's name may hold the sign, and so may the address of a related table.
+        key, equals, value = (values.partition if self.dest == "related" else values.rpartition)(
+            "="
+        )
         try:
             pairs = {key: value} if equals and not values.startswith("{") else load_yaml(values)
         except yaml.YAMLError:

@@ -10,6 +10,7 @@ import yaml
 from outfold.core.errors import InputError, suggestion
 from outfold.core.settings.flows import FLOWS, MODEL_KEYS
 from outfold.core.settings.parsing import holds, parse_settings
+from outfold.core.settings.related import with_sources
 from outfold.core.settings.runs import RunSettings
 
 # They say when `outfold serve` starts the flow, so they are no settings of the flow itself.
@@ -35,6 +36,10 @@ def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
         paths = {key for key, field in kind.model_fields.items() if holds(field.annotation, Path)}
         for key in paths.union(entry.tables, MODEL_KEYS).intersection(values):
             values[key] = _anchored(values[key], path.parent)
+        if "related" in values:
+            values["related"] = with_sources(
+                values["related"], lambda _, v: _anchored(v, path.parent)
+            )
         return Config(flow, parse_settings(kind, values | (overrides or {})), schedule)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -46,6 +51,9 @@ def with_absolute_paths(
     """So that the logged settings repeat the run from any folder. `frames` are no paths."""
     given = {key: getattr(settings, key, None) for key in (*FLOWS[flow].tables, *MODEL_KEYS)}
     paths = {key: _anchored(v, Path()) for key, v in given.items() if v and v not in frames}
+    for name, table in getattr(settings, "related", {}).items():
+        data = table.data if table.data in frames else _anchored(table.data, Path())
+        paths.setdefault("related", {})[name] = table.model_copy(update={"data": data})
     return settings.model_copy(update=paths)
 
 

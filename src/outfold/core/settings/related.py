@@ -76,6 +76,10 @@ class RelatedSettings(Settings):
             raise ValueError("related takes a name for each table, as in {orders: {data: a.csv}}.")
         return {name: _parsed(name, block) for name, block in given.items()}
 
+    @property
+    def related_sources(self) -> list[str]:
+        return [table.data for table in self.related.values()]
+
     def check_links(self) -> None:
         """For training, where the settings have to say how the tables link."""
         if self.as_of and not self.related:

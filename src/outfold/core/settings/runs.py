@@ -28,6 +28,7 @@ from outfold.core.settings.analysis import (
 from outfold.core.settings.base import SeedSettings, Settings, TrustSettings
 from outfold.core.settings.data import ColumnSettings, DevianceName, FormatSettings, TargetSettings
 from outfold.core.settings.learn import FoldSettings, RecheckSettings
+from outfold.core.settings.related import RelatedSettings
 from outfold.core.settings.serving import PredictSettings
 
 # What Prefect, MLflow and Great Expectations need on two cores, before anything is fitted.
@@ -77,6 +78,7 @@ class StoredModelSettings(TrustSettings):
 
 class TrainSettings(
     TrustSettings,
+    RelatedSettings,
     FormatSettings,
     ExplanationSettings,
     RunSettings,
@@ -142,6 +144,7 @@ class TrainSettings(
                 f"A budget of {self.budget:g} s is less than the {START_UP_SECONDS} s that the "
                 "start-up alone takes. Give more, or use outfold.Classifier, which has none."
             )
+        self.check_links()
         searching = ("models", "budget", "selector", "fewest_features", "replay", "store_rows")
         if self.refit and (idle := [name for name in searching if getattr(self, name)]):
             raise ValueError(f"{idle[0]} has no effect with refit, which searches nothing.")
@@ -169,7 +172,9 @@ class DriftSettings(RunSettings, ComparisonSettings, ColumnSettings, FormatSetti
         return self
 
 
-class MonitorSettings(StoredModelSettings, RunSettings, BatchCheckSettings, FormatSettings):
+class MonitorSettings(
+    RelatedSettings, StoredModelSettings, RunSettings, BatchCheckSettings, FormatSettings
+):
     data: str = Field(description="a batch of rows, or the delayed labels of earlier batches")
     labels: str | None = Field(
         default=None, description="a table with this batch's labels, joined by the id column"
@@ -196,7 +201,7 @@ class RulesSettings(RunSettings, RuleSearchSettings, BasketSettings, FormatSetti
     data: str = Field(description="a table of baskets and items, or any ordinary table")
 
 
-class UpdateSettings(StoredModelSettings, FormatSettings, RunSettings):
+class UpdateSettings(RelatedSettings, StoredModelSettings, FormatSettings, RunSettings):
     data: str = Field(description="a new batch, with its target")
 
 
@@ -263,7 +268,9 @@ class LifecycleSettings(TrainSettings, BatchCheckSettings):
     @property
     def digest(self) -> str:
         """Stored in the registry, to tell whether a batch was handled with the same settings."""
-        text = self.model_dump_json(exclude=_NOT_IN_DIGEST, exclude_defaults=True)
+        apart: dict[str, Any] = dict.fromkeys(_NOT_IN_DIGEST, True)
+        apart["related"] = {"__all__": {"data", "query"}}
+        text = self.model_dump_json(exclude=apart, exclude_defaults=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @model_validator(mode="before")

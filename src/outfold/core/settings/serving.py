@@ -6,6 +6,7 @@ from pydantic import Field
 
 from outfold.core.settings.base import Settings, TrustSettings
 from outfold.core.settings.data import FormatSettings
+from outfold.core.settings.related import RelatedSettings
 
 
 class OutputSettings(Settings):
@@ -29,11 +30,11 @@ class OutputSettings(Settings):
     )
 
 
-class PredictSettings(TrustSettings, OutputSettings, FormatSettings):
+class PredictSettings(TrustSettings, OutputSettings, RelatedSettings, FormatSettings):
     """What `predict` takes."""
 
 
-class CheckSettings(TrustSettings, FormatSettings):
+class CheckSettings(TrustSettings, RelatedSettings, FormatSettings):
     target: str | None = Field(default=None, description="the column that is to be predicted")
     model: str | None = Field(default=None, description="a model whose contract must be kept")
     suite: Path | None = Field(

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats, Ints
+from outfold.core.bags import is_bag
 from outfold.core.problem import Problem
 from outfold.core.storage import storable
+from outfold.learn.features.bags import BagEncoder, fit_bags
 from outfold.learn.features.categories import CategoryEncoder, fit_categories
 from outfold.learn.features.cross_fitting import target_matrix
 from outfold.learn.features.dates import DateEncoder, fit_dates
 from outfold.learn.features.ordered import OrderedEncoder, fit_ordered
 from outfold.learn.features.text import TextEncoder, fit_text
 
-Coder = CategoryEncoder | DateEncoder | OrderedEncoder | TextEncoder
+Coder = BagEncoder | CategoryEncoder | DateEncoder | OrderedEncoder | TextEncoder
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ def fit_encoder(
         dtype = frame[name].dtype
         is_category = isinstance(dtype, pd.CategoricalDtype)
         fit = fit_categories if is_category else fit_dates if dtype.kind == "M" else fit_text
+        fit = fit_bags if is_bag(frame[name]) else fit
         coders[name], block = (fit_ordered if name in ordered else fit)(frame[name], targets, seed)
         blocks.append(block)
     encoder = TableEncoder(numbers, coders)

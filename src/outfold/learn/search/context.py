@@ -11,6 +11,7 @@ from outfold.core.problem_types.base import Loss
 from outfold.learn.features.encoder import Encoded
 from outfold.learn.resampling.folds import Split
 from outfold.learn.search.preparation import Preparation
+from outfold.learn.selection.optional_features import screened
 
 # New weights for a fold's training rows, such as lower ones for outliers. 0 leaves a row out.
 RowWeights = Callable[[Problem], Floats]
@@ -68,4 +69,6 @@ class SearchContext:
             true_weights = problem.weights[kept]
             problem = replace(problem, weights=weights).take(kept)
             importance = None if importance is None else importance[kept]
-        return Preparation(problem, self.seed, self.loss, importance, true_weights)
+        return Preparation(
+            screened(problem, self.seed), self.seed, self.loss, importance, true_weights
+        )
