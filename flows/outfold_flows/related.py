@@ -12,7 +12,6 @@ from outfold.core.problem import Problem
 from outfold.core.settings.learn import FoldSettings
 from outfold.core.settings.runs import TrainSettings
 from outfold.data.names import fold
-from outfold.data.related.columns import without_columns
 from outfold.data.table import Table
 from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
@@ -29,10 +28,10 @@ class RelatedSteps:
                 "block of related again, or leave out refit."
             )
         self._settings, self._candidates = settings, None
-        # The user's own table, and that with a column for each candidate feature.
-        self.own = self.table = without_columns(table, list(table.schema.derived))
+        # With a column for each candidate feature.
+        self.table = table
         if settings.related:
-            self._candidates, self._samples = join_related(self.own, settings)
+            self._candidates, self._samples = join_related(table, settings)
             self.table, inputs = self._candidates.table, self._candidates.related.inputs
             constrained = {*map(fold, (*settings.increasing, *settings.decreasing))}
             if both := [name for name in inputs if fold(name) in constrained]:

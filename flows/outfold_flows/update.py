@@ -4,11 +4,13 @@ from outfold.adapters.result import Result
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.runs import UpdateSettings
 from outfold.report.chapters.data import contract_chapter, data_chapter
+from outfold.report.chapters.related import later_tables_chapter
 from outfold.report.chapters.update import update_chapter
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.models import learn_batch, load_model
 from outfold_tasks.publishing import publish
 from outfold_tasks.reading import read
+from outfold_tasks.related import joined_table
 from outfold_tasks.validation import validate
 
 
@@ -17,10 +19,12 @@ def update(settings: UpdateSettings) -> Result:
     """Score a labelled batch, then write a new model that has learnt from it."""
     model = load_model(settings.model)
     batch = read(settings.data, settings.part(ReadSettings), model.schema)
-    updated, learnt = learn_batch(model, batch, settings)
+    joined, of_related = joined_table(model, batch, settings)
+    updated, learnt = learn_batch(model, joined, settings)
     chapters = [
         update_chapter(learnt, model.main.score),
         data_chapter(batch, hidden=set(batch.frame) - set(model.schema.columns)),
-        contract_chapter(validate(model.contract or {"expectations": []}, batch, model.columns)),
+        contract_chapter(validate(model.contract or {"expectations": []}, batch, model.inputs)),
+        later_tables_chapter(of_related),
     ]
-    return publish(chapters, [batch], updated)
+    return publish(chapters, [joined], updated)

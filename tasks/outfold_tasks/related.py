@@ -1,12 +1,17 @@
-"""The tasks that related tables add to the train flow."""
+"""The tasks that related tables add to the flows."""
+
+from dataclasses import replace
 
 from outfold.adapters.run.inputs import resolve
+from outfold.adapters.validation.related import CheckedJoiner
 from outfold.analysis.assessment.choose_folds import FoldPlan
 from outfold.analysis.leakage.detection import LeakageResult
+from outfold.analysis.monitoring.batch import Batch
 from outfold.analysis.probe import score_name
 from outfold.analysis.related.contracts import Samples
 from outfold.analysis.related.importance import table_importance
 from outfold.analysis.related.leakage import with_leaking_tables
+from outfold.core.findings import Finding
 from outfold.core.settings.related import RelatedSettings
 from outfold.core.settings.runs import TrainSettings
 from outfold.data.related.building import Candidates, build_candidates
@@ -15,6 +20,7 @@ from outfold.data.table import Table
 from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.related import related_chapter
+from outfold.serving.model import Model
 from outfold_tasks.stage import stage
 
 
@@ -48,3 +54,18 @@ def rank_related(
         table_importance(trained, derived, seed) if target.type.supports("model_review") else {}
     )
     return related_chapter(candidates, used, importance, score_name(target))
+
+
+def joined_batch(model: Model, table: Table, settings: RelatedSettings) -> Batch:
+    """A whole table to monitor, with the findings about its related tables."""
+    with CheckedJoiner(model, settings) as join:
+        return replace(Batch.whole(join(table), model.columns), related=join.validated())
+
+
+def joined_table(
+    model: Model, table: Table, settings: RelatedSettings
+) -> tuple[Table, tuple[Finding, ...]]:
+    """For a step that cannot do without the features: a failed check is bad input."""
+    with CheckedJoiner(model, settings) as join:
+        (joined,) = join.strictly([table])
+        return joined, join.validated()

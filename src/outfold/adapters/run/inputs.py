@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -24,7 +24,9 @@ _held: ContextVar[InMemoryInputs | None] = ContextVar("held", default=None)
 
 
 def holding(held: InMemoryInputs) -> AbstractContextManager[None]:
-    return setting(_held, held)
+    """A subflow can still name the frames of the flow that starts it."""
+    outer = _held.get() or InMemoryInputs()
+    return setting(_held, replace(held, frames=outer.frames | held.frames))
 
 
 def resolve(source: str) -> str | pd.DataFrame:

@@ -1,39 +1,31 @@
 """Join a later batch to a model's related tables, and hold each of those to its contract."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-
 from outfold.adapters.run.inputs import resolve
 from outfold.adapters.validation.contract import validate_table
 from outfold.analysis.related.contracts import Samples, related_contracts
 from outfold.core.findings import Finding
-from outfold.core.settings.base import Settings
 from outfold.core.settings.related import RelatedSettings
-from outfold.data.related.joiner import Joiner
+from outfold.core.settings.runs import LifecycleSettings
+from outfold.data.related.joiner import Joiner, check_same_links
 from outfold.data.related.loading import about_table
-from outfold.data.table import Table
 from outfold.serving.model import Model
 
 
-@dataclass
-class CheckedJoin:
-    joiner: Joiner
-    # They are there once the block has ended.
-    findings: list[Finding] = field(default_factory=list)
+class CheckedJoiner(Joiner):
+    """For a model without related tables, it changes nothing and finds nothing."""
 
-    def __call__(self, table: Table) -> Table:
-        return self.joiner(table)
+    def __init__(self, model: Model, settings: RelatedSettings) -> None:
+        # A life cycle's settings are the challenger's, whose links may differ from the champion's.
+        if not isinstance(settings, LifecycleSettings):
+            check_same_links(model.related, settings)
+        self._samples, self._contracts = Samples(), related_contracts(model.contract)
+        super().__init__(model.related, settings, resolve, self._samples, model.inputs)
 
-
-@contextmanager
-def checked_join(model: Model, settings: Settings) -> Iterator[CheckedJoin]:
-    """For a model without related tables, the join changes nothing and finds nothing."""
-    samples = Samples()
-    with model.joiner(settings.part(RelatedSettings), resolve, samples) as joiner:
-        yield (join := CheckedJoin(joiner))
-    join.findings += joiner.findings
-    for name, contract in related_contracts(model.contract).items():
-        if (sample := samples.tables.get(name)) is not None:
-            validation = validate_table(contract, sample, sample.frame.columns)
-            join.findings += [about_table(name, finding) for finding in validation.findings]
+    def validated(self) -> tuple[Finding, ...]:
+        """The findings about keys, and those of each table's contract."""
+        findings = self.findings
+        for name, sample in self._samples.tables.items():
+            if name in self._contracts:
+                validation = validate_table(self._contracts[name], sample, sample.frame.columns)
+                findings += [about_table(name, finding) for finding in validation.findings]
+        return tuple(findings)
