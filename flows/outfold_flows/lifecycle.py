@@ -11,7 +11,6 @@ from outfold.adapters.tracking.registry import LEARNT_TAG, RegistryState
 from outfold.adapters.tracking.registry_changes import reporting_changes
 from outfold.adapters.tracking.run_logging import withdraw_registration
 from outfold.adapters.tracking.store import TrackingError
-from outfold.analysis.monitoring.batch import Batch
 from outfold.analysis.promotion.decision import Decision, retraining_reason
 from outfold.analysis.promotion.inputs import LifecycleInputs
 from outfold.core.gates import GateError, failed_gates
@@ -29,6 +28,7 @@ from outfold_tasks.delayed_labels import label_earlier_batches
 from outfold_tasks.models import load_model, load_monitored_model
 from outfold_tasks.monitoring import Checks, hold_to_contract, judge_batch, recall_batches
 from outfold_tasks.publishing import publish
+from outfold_tasks.related import joined_batch
 
 
 @tracked_flow
@@ -71,7 +71,7 @@ def _monitor(
     champion.require_metric(own if settings.metric == own else None)
     batch, checks = None, Checks()
     if inputs.batch is not None:
-        batch = Batch.whole(inputs.batch, champion.columns)
+        batch = joined_batch(champion, inputs.batch, settings)
         contract = hold_to_contract(champion, batch, settings.suite)
         checks = Checks(contract.findings, [contract_chapter(contract)])
         if contract.broken:
@@ -108,14 +108,12 @@ def _challenge(
     challenger = load_model(f"models:/{registered.name}/{number}")
     comparison = None
     if champion and plan.held_out:
-        comparison = promotion.try_both(
-            champion, challenger, plan.held_out, settings.weight, settings.margin
-        )
+        comparison = promotion.try_both(champion, challenger, plan.held_out, settings)
     decision = replace(decision, outcome="refused", challenger=number, comparison=comparison)
     warnings = tuple(dict.fromkeys(finding.code for finding in result.warnings))
     decision = replace(decision, claimed=challenger.score, warnings=warnings)
     if comparison is None or comparison.wins:
-        after = promotion.judge_again(challenger, inputs, settings.part(VerdictSettings))
+        after = promotion.judge_again(challenger, inputs, settings)
         decision = replace(decision, outcome="promoted", verdict_after=after)
     champions.require_room(settings.out)
     return champions.record_decision(decision, registered, inputs, challenger, settings.digest)

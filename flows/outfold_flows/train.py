@@ -58,7 +58,7 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
         table = replace(table, notes=tuple(note for note in notes if note.column not in again))
         reading = settings.part(ReadSettings)
     related = RelatedSteps(table, settings, earlier)
-    own, table = related.own, related.table
+    own, table = table, related.table
     problem, *further = map(related.marked, define_problems(table, settings))
     supports, seed = problem.target.type.supports, settings.seed
     dropped = drop_and_keep(table, settings.part(ColumnSettings))[0]
@@ -112,7 +112,6 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
         *([learning_curve_chapter(curve.result())] if curve else []),
     ]
     if settings.register_as:
-        columns = tuple(name for name in main.model.columns if name in own.frame)
-        note_training_rows(own, problem.target.name, columns)
+        note_training_rows(own, problem.target.name, main.model.columns)
     tables = [table] if batch is None else [table, batch]
     return publish(chapters, tables, model, REGISTRY_GATES if settings.register_as else ())

@@ -17,6 +17,7 @@ from outfold.adapters.tracking import history as past
 from outfold.adapters.tracking.history import History
 from outfold.adapters.tracking.store import TrackingError
 from outfold.adapters.validation.contract import validate_table
+from outfold.adapters.validation.related import CheckedJoiner
 from outfold.analysis.monitoring.batch import Batch, sample_stream
 from outfold.analysis.monitoring.concept_drift import LabelTests
 from outfold.analysis.monitoring.delayed_labels import Relabelled, StoredBatch
@@ -82,25 +83,33 @@ def read_labels(model: Model, settings: MonitorSettings) -> Table | None:
 @stage("Checking the contract")
 def hold_to_contract(model: Model, batch: Batch, suite: Path | None) -> ValidationResult:
     contract, profile = model.contract or {"expectations": []}, batch.profile
-    if profile is None:
-        return validate_table(contract, batch.table, model.columns, suite)
-    validation = validate_table(contract, profile.sample, model.columns, suite)
-    return replace(validation, findings=profile.renumbered(validation.findings))
+    validation = validate_table(
+        contract, profile.sample if profile else batch.table, model.inputs, suite
+    )
+    findings = profile.renumbered(validation.findings) if profile else validation.findings
+    return replace(validation, findings=(*findings, *batch.related))
 
 
 def take_in(model: Model, settings: MonitorSettings, visit: Callable[[Table], None]) -> Batch:
     """Every row is visited once. Labels and a user's own expectations need all rows at once."""
     model.require_metric(settings.metric)
+    with CheckedJoiner(model, settings) as join:
+        return replace(_joined_batch(model, settings, visit, join), related=join.validated())
+
+
+def _joined_batch(
+    model: Model, settings: MonitorSettings, visit: Callable[[Table], None], join: CheckedJoiner
+) -> Batch:
     source, reading = resolve(settings.data), settings.part(ReadSettings)
     if not needs_every_row(model.contract, settings.suite):
-        pieces = read_batches(source, reading, model.schema, SAMPLE_ROWS, aligned=True)
+        pieces = map(join, read_batches(source, reading, model.schema, SAMPLE_ROWS, aligned=True))
         first, second = next(pieces), next(pieces, None)
         if second is None:
             return Batch.whole(_visited(first, visit), model.columns)
         if not holds_only_labels(model.predictor, first, settings.id):
             visited = (_visited(each, visit) for each in chain([first, second], pieces))
             return sample_stream(visited, model.columns, settings.id)
-    table = read_table(source, reading, model.schema, aligned=True)
+    table = join(read_table(source, reading, model.schema, aligned=True))
     return Batch.whole(_visited(table, visit), model.columns)
 
 

@@ -23,6 +23,7 @@ from outfold.core.settings.runs import LifecycleSettings, TrainSettings
 from outfold.data.table import Table
 from outfold.serving.model import Model
 from outfold_tasks.inherited import check_comparable, inherited_settings
+from outfold_tasks.related import joined_table
 from outfold_tasks.stage import stage
 
 
@@ -41,8 +42,8 @@ def read_arrival(settings: LifecycleSettings, champion: Model | None) -> Lifecyc
             # Further columns add their formats. A blank column has none to give.
             filled = {n: form for n, form in table.schema.columns.items() if table.frame[n].count()}
             schema = replace(table.schema, columns=filled | (schema.columns if schema else {}))
-    predictor = champion.predictor if champion else None
-    return lifecycle_inputs(tables, settings.part(LifecycleInputSettings), predictor)
+    predictor, needed = (champion.predictor, champion.inputs) if champion else (None, ())
+    return lifecycle_inputs(tables, settings.part(LifecycleInputSettings), predictor, needed)
 
 
 @stage("Choosing the rows to train and compare on")
@@ -56,8 +57,9 @@ def plan_challenge(
     trained = read_rows(version.run_id, TRAINING_ROWS) if version else None
     is_repeat = version and attempt and attempt.settings == settings.digest
     tried = read_rows(attempt.run_id, TRIED_ROWS) if attempt and is_repeat else None
-    predictor = champion.predictor if champion else None
-    return challenger_rows(inputs, predictor, trained, tried, settings.part(ChallengeSettings))
+    predictor, needed = (champion.predictor, champion.inputs) if champion else (None, ())
+    own = settings.part(ChallengeSettings)
+    return challenger_rows(inputs, predictor, trained, tried, own, needed)
 
 
 @stage("Comparing the challenger with the champion")
@@ -65,27 +67,31 @@ def try_both(
     champion: Model,
     challenger: Model,
     held_out: tuple[Table, Ints],
-    weight: str | None,
-    margin: float,
+    settings: LifecycleSettings,
 ) -> NonInferiorityTest:
-    rows, units = held_out
+    (rows, units), weight = held_out, settings.weight
     weights = rows.frame[rows.find(weight, "--weight")].fillna(0).to_numpy() if weight else None
+    old, new = (joined_table(model, rows, settings)[0].frame for model in (champion, challenger))
     return compare_models(
-        champion.predictor, challenger.predictor, rows.frame, units, margin, weights
+        champion.predictor, challenger.predictor, new, units, settings.margin, weights, old
     )
 
 
 @stage("Monitoring the challenger on the batch")
 def judge_again(
-    challenger: Model, inputs: LifecycleInputs, settings: VerdictSettings
+    challenger: Model, inputs: LifecycleInputs, settings: LifecycleSettings
 ) -> str | None:
     """Beating the champion on other rows does not show that the batch's drift is dealt with."""
     if inputs.batch is None or inputs.is_labelled:
         return None
-    inputs.batch.require(challenger.columns)
+    batch, verdicts = (
+        joined_table(challenger, inputs.batch, settings)[0],
+        settings.part(VerdictSettings),
+    )
+    batch.require(challenger.columns)
     # It has learnt from whatever labels the batch has.
     unknown = np.full(len(inputs.batch), np.nan)
-    return monitor_model(challenger.predictor, inputs.batch.frame, unknown, settings).verdict
+    return monitor_model(challenger.predictor, batch.frame, unknown, verdicts).verdict
 
 
 def training_settings(

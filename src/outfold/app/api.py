@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from outfold.adapters.result import Result
+from outfold.adapters.run.inputs import InMemoryInputs, holding
 from outfold.adapters.terminal import progress_for_python
 from outfold.adapters.tracking.model_uris import open_model
 from outfold.app.launch import launch
@@ -153,7 +154,9 @@ def check(data: Data, **settings: Any) -> Result:
         from outfold.app.checking import run_check
 
         settings["model"] = _location(settings.get("model"))
-        return run_check(data, parse_settings(CheckSettings, settings))
+        settings, frames = hold_frames(settings)
+        with holding(InMemoryInputs(frames)):
+            return run_check(data, parse_settings(CheckSettings, settings))
 
 
 @preserved()

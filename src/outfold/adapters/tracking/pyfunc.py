@@ -1,6 +1,7 @@
 """A model folder as an MLflow model, which takes the same raw rows as `outfold predict`."""
 
 import json
+import os
 import platform
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import yaml
 from outfold.adapters.tracking.payloads import as_source, keep_csv_payloads
 from outfold.core.errors import InputError
 from outfold.core.process import preserved
+from outfold.core.settings.config import load_yaml
 from outfold.serving.folder import MANIFEST, RUN, read_model
 
 # Every stored MLmodel file names this module, so it never moves.
@@ -66,11 +68,25 @@ class _Served:
 
         options = {name: value for name, value in (params or {}).items() if value}
         try:
+            options |= {"related": _related_tables()} if self._model.related.links else {}
             with as_source(data) as source:
                 return self._model.predict(source, **options)
         except InputError as error:
             # MLflow's server answers this with 400 and the message.
             raise MlflowException.invalid_parameter_value(str(error)) from error
+
+
+def _related_tables() -> Any:
+    """Whoever starts the server names them. A request must not choose which files it reads."""
+    try:
+        if tables := load_yaml(os.environ.get("OUTFOLD_RELATED", "")):
+            return tables
+    except yaml.YAMLError:
+        pass
+    raise InputError(
+        "This model needs its related tables. Name them in the environment, as in "
+        "OUTFOLD_RELATED='{orders: /data/orders.parquet}'."
+    )
 
 
 @preserved()

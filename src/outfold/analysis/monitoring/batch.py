@@ -12,6 +12,7 @@ import pyarrow as pa
 from outfold.analysis.drift.sampling import Sample, identifier_columns
 from outfold.analysis.monitoring.row_digests import row_digests, take_rows
 from outfold.analysis.validation.profile import Profile, profile_batches
+from outfold.core.findings import Finding
 from outfold.data.schema import ColumnFormat
 from outfold.data.table import Table
 
@@ -25,6 +26,8 @@ class Batch(Sample):
     key: str
     # The rows that stand for a streamed batch before the contract.
     profile: Profile | None = None
+    # What was found in joining it to the model's related tables.
+    related: tuple[Finding, ...] = ()
 
     @classmethod
     def whole(cls, table: Table, columns: Iterable[str]) -> Self:

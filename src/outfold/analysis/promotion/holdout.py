@@ -120,6 +120,7 @@ def challenger_rows(
     trained: RowSet | None,
     tried: RowSet | None,
     settings: ChallengeSettings,
+    needed: tuple[str, ...] = (),
 ) -> ChallengerRows:
     """`trained` are the champion's rows, and `tried` those that the last challenger met."""
     if (merged := inputs.merged) is None:
@@ -141,7 +142,7 @@ def challenger_rows(
     reference, frame = reference_of(champion)[0], window.frame
     group = table.find(settings.group, "--group") if settings.group else reference.group
     holdout = split_holdout(
-        frame[list(champion.columns)],
+        frame[list(needed or champion.columns)],
         frame[inputs.target],
         new[rows],
         merged.in_batch[labelled][rows],

@@ -47,17 +47,22 @@ class LifecycleInputs:
 
 
 def lifecycle_inputs(
-    tables: Mapping[str, Table], settings: LifecycleInputSettings, champion: ServedPredictor | None
+    tables: Mapping[str, Table],
+    settings: LifecycleInputSettings,
+    champion: ServedPredictor | None,
+    needed: tuple[str, ...] = (),
 ) -> LifecycleInputs:
-    """`tables` are by the name of the setting that gave each."""
+    """`tables` are by the name of the setting that gave each. The champion reads `needed`."""
     data, archive, labels = tables["data"], tables.get("archive"), tables.get("labels")
     target = _target_name(settings, tables, champion)
     id_column = data.find(settings.id, "--id") if settings.id else None
     if champion and archive is not None:
-        archive.require(champion.columns)
+        archive.require(needed)
     batch: Table | None = data
     bare = archive is not None and set(data.frame) == {id_column, target}
-    if bare or (champion and holds_only_labels(champion, data, id_column)):
+    # Where every feature is from related tables, a batch is no more than keys and labels.
+    complete = needed and set(needed) <= set(data.frame)
+    if not complete and (bare or (champion and holds_only_labels(champion, data, id_column))):
         if id_column is None or labels is not None:
             raise InputError(
                 f"{data.name} holds labels but none of the model's columns. To take it as delayed "

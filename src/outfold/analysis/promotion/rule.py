@@ -58,8 +58,12 @@ def compare_models(
     units: Ints,
     margin: float,
     weights: Floats | None = None,
+    champion_rows: pd.DataFrame | None = None,
 ) -> NonInferiorityTest:
-    """By the challenger's metric. A class that a model never met gets no probability from it."""
+    """By the challenger's metric. A class that a model never met gets no probability from it.
+
+    `champion_rows` are the same rows, with the champion's own features of related tables.
+    """
     reference, target = reference_of(challenger)
     labels, classes = rows[target.name], champion.parts[MAIN].target.classes
     if target.classes:
@@ -77,9 +81,8 @@ def compare_models(
     if (costs := reference.costs) is not None:
         metric = replace(metric, costs=1 - np.eye(target.outputs))
         metric.costs[: len(costs), : len(costs)] = costs  # type: ignore[index]
-    old, new = (
-        _predictions(model, rows[usable], metric, target) for model in (champion, challenger)
-    )
+    pairs = (champion, rows if champion_rows is None else champion_rows), (challenger, rows)
+    old, new = (_predictions(model, frame[usable], metric, target) for model, frame in pairs)
     return non_inferiority_test(old, new, y[usable], weights[usable], units[usable], margin)
 
 
