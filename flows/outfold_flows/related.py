@@ -68,13 +68,12 @@ class RelatedSteps:
         """The model with the definitions of the features that it uses, and their chapter."""
         if not self._candidates:
             return model, []
-        related, formats = self._candidates.related.select(model.columns), self.table.schema.columns
+        used = model.usable_columns
+        related, formats = self._candidates.related.select(used), self.table.schema.columns
         # Other keys are compared as they are written, and their format would list them.
         timed = [n for n in related.inputs if n == related.as_of or formats[n].type == "datetime"]
-        stored = (n for n, f in model.schema.columns.items() if not f.related or n in model.columns)
+        stored = (n for n, f in model.schema.columns.items() if not f.related or n in used)
         schema = self.table.schema.select([*stored, *timed])
         contract = with_related_contracts(model.contract or {}, related, self._samples)
-        chapter = rank_related(
-            trained.single_valued(), self._candidates, model.columns, self._settings.seed
-        )
+        chapter = rank_related(trained.single_valued(), self._candidates, used, self._settings.seed)
         return replace(model, schema=schema, contract=contract, related=related), [chapter]

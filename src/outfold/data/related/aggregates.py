@@ -15,6 +15,8 @@ from outfold.data.related.database import Database
 from outfold.data.related.definitions import DAY, Feature
 from outfold.data.related.joins import Joined
 
+# A column's levels as one text: marked as a bag, or bare, to be read as words.
+BAGS = ("levels", "words")
 # A bag holds the levels of this many latest events or, without time, this many commonest levels.
 LATEST_LEVELS, COMMONEST_LEVELS = 10, 30
 # So that the sum of a billion values fits in 128 bits.
@@ -32,9 +34,10 @@ def compute(
         values = [_looked_up(joined.columns[str(f.column)], f, ticks) for f in features]
         return _by_row(database, joined, features, f"SELECT * FROM {joined.events}", values)
     columns = {}
-    for bag in (each for each in features if each.statistic == "levels"):
-        columns |= _by_row(database, joined, [bag], _bags(joined, str(bag.column)), ["bag"])
-    others = [each for each in features if each.statistic != "levels"]
+    for bag in (each for each in features if each.statistic in BAGS):
+        value = f"'{BAG_START}' || bag || '{BAG_END}'" if bag.statistic == "levels" else "bag"
+        columns |= _by_row(database, joined, [bag], _bags(joined, str(bag.column)), [value])
+    others = [each for each in features if each.statistic not in BAGS]
     for start in range(0, len(others), _FEATURES_A_QUERY):
         query, some = _Aggregation(joined, ticks), others[start : start + _FEATURES_A_QUERY]
         values = [query.expression(feature) for feature in some]
@@ -185,8 +188,7 @@ def _named(values: dict[str, str]) -> str:
 def _bags(joined: Joined, column: str) -> str:
     x = joined.columns[column]
     level = f"replace(x, '{BAG_SEPARATOR}', ' ')"
-    levels = f"array_to_string(list_sort(list_distinct(list({level}))), '{BAG_SEPARATOR}')"
-    bag = f"'{BAG_START}' || {levels} || '{BAG_END}' AS bag"
+    bag = f"array_to_string(list_sort(list_distinct(list({level}))), '{BAG_SEPARATOR}') AS bag"
     filled = f"(SELECT k, t, {x} AS x FROM {joined.events} WHERE {x} IS NOT NULL)"
     if not joined.timed:
         return f"""SELECT k, {bag} FROM (

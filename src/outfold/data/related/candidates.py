@@ -24,6 +24,8 @@ _MAX_SHARES = 6
 _DIGITS = 12
 # Text is a level if each value comes this often, on average.
 _MIN_REPEATS = 2
+# A column is also read as text if it has this many values, of this many words on average.
+_MIN_TEXTS, _MIN_WORDS = 200, 3
 # The candidates of a run: a third of its rows, within these limits and this many cells.
 _FEWEST, _MOST, _MAX_CELLS = 40, 200, 40_000_000
 _WORDS = {"min": "minimum", "max": "maximum", "distinct": "distinct count"}
@@ -72,8 +74,10 @@ class Proposer:
         for column, form in formats.items():
             if form.type == "number":
                 yield from self._of_numbers(column)
-            elif form.type != "datetime" and (levels := self._levels(column)) > 1:
-                yield from self._of_levels(column, levels)
+            elif form.type != "datetime":
+                yield from self._of_words(column)
+                if (levels := self._levels(column)) > 1:
+                    yield from self._of_levels(column, levels)
 
     def _of_rows(self) -> Iterator[Ranked]:
         for window in (None, *self.windows):
@@ -109,10 +113,19 @@ class Proposer:
         for window, against in zip(self.windows, [*self.windows[1:], None], strict=False):
             yield 4, of("trend", window, against=against)
 
+    def _of_words(self, column: str) -> Iterator[Ranked]:
+        """Descriptions that share words are alike, however seldom each one comes."""
+        x = self.joined.columns[column]
+        texts, words = self.database.row(
+            f"""SELECT count(*), avg(len(string_split({x}, ' ')))
+            FROM (SELECT DISTINCT {x} FROM {self.joined.events} WHERE {x} IS NOT NULL)"""
+        )
+        if texts >= _MIN_TEXTS and words >= _MIN_WORDS:
+            yield 2, self._feature(f"words of {column}{self._latest}", "words", column)
+
     def _of_levels(self, column: str, levels: int) -> Iterator[Ranked]:
         if levels > _MAX_SHARES:
-            latest = f", last {LATEST_LEVELS} rows" * self.joined.timed
-            yield 1, self._feature(f"levels of {column}{latest}", "levels", column)
+            yield 1, self._feature(f"levels of {column}{self._latest}", "levels", column)
         if self.joined.timed:
             yield 2, self._feature(f"latest {column}", "latest", column)
         x = self.joined.columns[column]
@@ -129,6 +142,10 @@ class Proposer:
                 rank = 1 + later + (place > 1) + 2 * (levels > _MAX_SHARES)
                 words = f"share of {column} = {level}"
                 yield rank, self._feature(words, "share", column, window=window, level=level)
+
+    @property
+    def _latest(self) -> str:
+        return f", last {LATEST_LEVELS} rows" * self.joined.timed
 
     @property
     def _middle(self) -> int:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from outfold.core.disclosure import MIN_ROWS
 from outfold.core.settings.data import ColumnType
-from outfold.data.related.aggregates import compute
+from outfold.data.related.aggregates import BAGS, compute
 from outfold.data.related.database import Database
 from outfold.data.related.definitions import Feature, Link, RelatedFeatures
 from outfold.data.related.joins import Joined
@@ -47,7 +47,7 @@ def without_columns(table: Table, names: list[str]) -> Table:
 
 def _type_of(feature: Feature, link: Link) -> ColumnType:
     if feature.statistic not in ("value", "latest"):
-        return "text" if feature.statistic == "levels" else "number"
+        return "text" if feature.statistic in BAGS else "number"
     kind = link.schema.types[str(feature.column)]
     is_text = kind == "text" and feature.statistic == "value"
     return kind if is_text or kind in ("number", "datetime") else "category"

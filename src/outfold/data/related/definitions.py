@@ -21,6 +21,7 @@ Statistic = Literal[
     "since_first",
     "trend",
     "levels",
+    "words",
 ]
 
 # Times are whole numbers of ticks, which compare exactly. A date's ticks are microseconds.

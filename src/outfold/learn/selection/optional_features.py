@@ -13,7 +13,8 @@ from outfold.learn.features.encoder import fit_encoder
 _MAX_CELLS, _MIN_ROWS, _MAX_ROWS, _MAX_TARGETS = 2_000_000, 5000, 60_000, 3
 # One feature is kept for so many rows, within limits: more add noise and time, and little else.
 _ROWS_A_FEATURE, _FEWEST, _MOST = 25, 6, 30
-_SHADOWS = 12
+# A low bar, since a weak feature may still help the model, which sees more rows.
+_SHADOWS, _SHADOW_QUANTILE = 16, 0.25
 _BOOSTER = {
     "learning_rate": 0.12,
     "num_leaves": 12,
@@ -26,10 +27,11 @@ _BOOSTER = {
     "verbosity": -1,
 }
 _ROUNDS = 60
+_FAR = 4  # standard deviations; a few targets beyond would choose all the features
 
 
 def screened(problem: Problem, seed: int) -> Problem:
-    """The same rows, with only those optional features that do better than a typical shadow."""
+    """The same rows, with only those optional features that do better than the weaker shadows."""
     optional = [name for name in problem.features if name in problem.optional]
     if not optional:
         return problem
@@ -43,7 +45,7 @@ def screened(problem: Problem, seed: int) -> Problem:
 
     by_feature = pd.Series(gains[:-_SHADOWS], sources).groupby(level=0, sort=False).sum()
     ranked = by_feature[optional].sort_values(ascending=False, kind="stable")
-    useful = int((ranked > gains[-_SHADOWS:].mean()).sum())
+    useful = int((ranked > np.quantile(gains[-_SHADOWS:], _SHADOW_QUANTILE)).sum())
     count = min(useful, int(np.clip(len(problem) // _ROWS_A_FEATURE, _FEWEST, _MOST)))
     # A model needs some column, even where all are useless.
     count = max(count, len(optional) == problem.features.shape[1])
@@ -54,15 +56,14 @@ def _gains(x: Floats, sample: Problem, seed: int) -> Floats:
     import lightgbm
 
     leaf = int(np.clip(len(sample) // 30, 2, 40))
-    parameters = _BOOSTER | {"objective": "l2", "min_data_in_leaf": leaf, "seed": seed}
+    parameters = _BOOSTER | {"min_data_in_leaf": leaf, "seed": seed}
+    parameters["objective"] = "binary" if sample.target.classes else "l2"
     rows, gains = (
         lightgbm.Dataset(x, weight=sample.weights, params=parameters),
         np.zeros(x.shape[1]),
     )
     for target in target_matrix(sample).T[:_MAX_TARGETS]:
-        if not sample.target.classes:
-            # A few extreme targets would otherwise choose the features.
-            target = sample.centred(target).clip(-4, 4)
-        booster = lightgbm.train(parameters, rows.set_label(target), _ROUNDS)
+        label = target > 0 if sample.target.classes else sample.centred(target).clip(-_FAR, _FAR)
+        booster = lightgbm.train(parameters, rows.set_label(label), _ROUNDS)
         gains += booster.feature_importance("gain")
     return gains
