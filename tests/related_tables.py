@@ -104,3 +104,18 @@ def assert_as_slowly(built, name, rows_of, nows):
                 feature.name
             )
     return {feature.statistic for feature in features}
+
+
+def busy_shop(seed=0, rows=900):
+    """The target follows last month's spending, the customer's tier and a few risky products."""
+    visits, orders = shop(seed, rows, 6 * rows, rows // 6)
+    random = np.random.default_rng(seed)
+    visits = visits.sort_values("at", ignore_index=True).assign(basket=random.normal(size=rows))
+    customers = pd.DataFrame({"customer": range(rows // 6 + 3)})
+    customers["tier"] = random.choice(["gold", "plain"], len(customers))
+    pairs = visits.reset_index().merge(orders, on="customer")
+    age = (pairs["at"] - pairs.placed).dt.total_seconds() / 86_400
+    recent = pairs[(age > 0) & (age <= 30)].groupby("index")
+    spent = np.tanh(recent.amount.sum() / 100).reindex(visits.index, fill_value=0)
+    gold = visits.merge(customers, how="left").tier == "gold"
+    return visits.assign(y=2 * spent + gold + 0.3 * visits.y), orders, customers

@@ -100,4 +100,4 @@ def stale_findings(link: Link, matches: Matches, age: str) -> list[Finding]:
 
 def _is_below(count: int, rows: int, bound: float, usual: float) -> bool:
     """Whether a share is below the bound, and further below the usual one than chance explains."""
-    return count < bound * rows and bdtr(count, rows, usual) < _BY_CHANCE
+    return bool(count < bound * rows and bdtr(count, rows, usual) < _BY_CHANCE)
