@@ -38,7 +38,7 @@ from outfold.data.structure.groups import group_codes
 from outfold.data.structure.time_columns import TimeColumn
 from outfold.data.structure.times import as_times
 from outfold.data.uninformative_columns import DROPPED
-from outfold.learn.resampling.entities import Entities, as_category
+from outfold.learn.resampling.entities import Entities, hashed_ids
 from outfold.learn.resampling.folds import Folds
 from outfold.learn.resampling.period import Period
 from outfold.learn.resampling.plan import DEFAULT_FOLDS, column_of, make_folds, time_folds
@@ -178,9 +178,9 @@ class _Planner:
             )
             return self.on(known, self._time_folds(time), routes)
         entities = Entities.of(column, known=True)
-        if not entities.levels:
+        if not entities.hashes:
             return new
-        known = with_entity(problem, group, as_category(column))
+        known = with_entity(problem, group, hashed_ids(column))
         plan = self.on(known, self._time_folds(time) if time else self._random_folds(known))
         route = RoutePlan(KNOWN_ENTITIES, (entities,), plan.problem, plan.folds)
         within = self._within(known, time, entities) if time else ()

@@ -24,7 +24,7 @@ def panel_finding(
     )
     if routed:
         message += (
-            "Rows of a known one get a second model, which stores each one's ID and effect: "
+            "Rows of a known one get a second model, which stores its effect by a hash of its ID; "
             f"--group {shlex.quote(name)} does without it. "
         )
     switch = "--independent" if time is None else f"--time {shlex.quote(time.column)}"

@@ -78,7 +78,7 @@ def naive_baseline(found: SearchResult, combination: ModelSelection) -> NaiveBas
     return NaiveBaseline(series, season, scores, is_baseline, finding)
 
 
-def forecast_command(target: str, series: SeriesSet) -> str:
+def _forecast_command(target: str, series: SeriesSet) -> str:
     words = ["outfold", "forecast", "DATA", "--target", target, "--time", series.time]
     words += [word for name in series.columns for word in ("--series", name)]
     return shlex.join([*words, "--horizon", "N"])
@@ -127,11 +127,11 @@ def _finding(
     what = f"{series.count:,} series, one for each {listing(series.columns)},"
     repeats = "the last value" if season == 1 else f"the last {season} {series.unit}s"
     message = (
-        f"The rows are {what if series.columns else 'one series,'} by {series.unit}. The model "
+        f"The rows are {what if series.columns else 'one series'} by {series.unit}. The model "
         f"{'beats' if beaten else 'does not reliably beat'} {_name(season)}, which repeats "
         f"{repeats}: {metric_label(score.metric)} {figure(score.value)} against {figure(naive)}. "
         "It does not read a series' recent values. To predict from those, run "
-        f"`{forecast_command(problem.target.name, series)}`."
+        f"`{_forecast_command(problem.target.name, series)}`."
     )
     columns = (series.time, *series.columns)
     status = "passed" if beaten else "warned"

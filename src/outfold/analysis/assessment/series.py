@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ MIN_FILLED = 0.5  # of all series' periods; columns that part the rows by chance
 # Series share a calendar and run on, whereas a study's subjects enter and leave it.
 LAST_STRETCH, MIN_RUNNING = 0.1, 0.5
 MAX_KEYS = 12  # columns that are tried in pairs
+MAX_TRIED = 3  # ways to tell series apart that are checked on all rows, which is slow
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class SeriesSet:
 def find_series(
     problem: Problem, time: str, times: Floats, key: str | None = None
 ) -> SeriesSet | None:
-    """The series that `key` names or, without it, that up to two features do."""
+    """The series that up to two columns tell apart: features, or `key` and one feature."""
     dated = np.flatnonzero(~np.isnan(times))
     distinct, steps = np.unique(times[dated], return_inverse=True)
     if len(distinct) < MIN_PERIODS:
@@ -58,9 +59,12 @@ def find_series(
     if not np.array_equal(np.asarray(as_times(clock)), times[dated]):
         clock = _calendar(distinct)[steps].to_series(name=time)
     latest = dated[np.argsort(steps, kind="stable")[-INSPECTED_ROWS:]]
-    for keys in [(key,)] if key else _keys(problem, time, times, latest):
-        if _repeats(_series_of(problem, keys, latest), times[latest]) > MAX_REPEATS:
-            continue
+    likely = (
+        keys
+        for keys in _keys(problem, time, key, times[latest], latest)
+        if _one_row_each(_series_of(problem, keys, latest), times[latest])
+    )
+    for keys in islice(likely, MAX_TRIED):
         series = _series_of(problem, keys, np.arange(len(problem)))
         try:
             timeline = find_timeline(clock, pd.factorize(series[dated])[0])
@@ -85,17 +89,22 @@ def _calendar(times: Floats) -> pd.Index:
     return pd.Index(np.arange(len(times), dtype=float))
 
 
-def _keys(problem: Problem, time: str, times: Floats, rows: Ints) -> Iterator[tuple[str, ...]]:
+def _keys(
+    problem: Problem, time: str, key: str | None, times: Floats, rows: Ints
+) -> Iterator[tuple[str, ...]]:
     """No column, each one and each pair, if they could have a level for every row of a time."""
-    fewest, most = pd.Series(times[rows]).value_counts().median(), len(problem) / MIN_PERIODS
+    fewest, most = pd.Series(times).value_counts().median(), len(problem) / MIN_PERIODS
     levels = {}
     for name, column in problem.features.items():
         values = column.take(rows)
         label = values.dtype == "category" or (values.dtype.kind == "f" and not (values % 1).any())
-        if label and name != time and 1 < (count := values.nunique()) <= most:
+        if label and name not in (time, key) and 1 < (count := values.nunique()) <= most:
             levels[str(name)] = count
     # Names come before numbers, which may be measurements.
     names = sorted(levels, key=lambda name: problem.features[name].dtype.kind == "f")
+    if key is not None:
+        yield from [(key,), *((key, name) for name in names)]
+        return
     for keys in [(), *combinations(names, 1), *combinations(names[:MAX_KEYS], 2)]:
         if np.prod([levels[name] for name in keys]) >= fewest:
             yield keys
@@ -109,12 +118,14 @@ def _series_of(problem: Problem, keys: tuple[str, ...], rows: Ints) -> Ints:
     return series
 
 
-def _repeats(series: Ints, times: Floats) -> float:
-    return float(pd.DataFrame({"series": series, "time": times}).duplicated().mean())
+def _one_row_each(series: Ints, times: Floats) -> bool:
+    repeats = pd.DataFrame({"series": series, "time": times}).duplicated().mean()
+    filled = len(series) / (len(np.unique(series)) * len(np.unique(times)))
+    return bool(repeats <= MAX_REPEATS and filled >= MIN_FILLED)
 
 
 def _run_together(series: Ints, periods: Ints) -> bool:
     ends = pd.Series(periods).groupby(series).max()
     filled = len(periods) / (len(ends) * (periods.max() + 1))
     running = (ends >= (1 - LAST_STRETCH) * periods.max()).mean()
-    return bool(filled >= MIN_FILLED and running >= MIN_RUNNING)
+    return bool(MIN_FILLED <= filled <= 1 + MAX_REPEATS and running >= MIN_RUNNING)

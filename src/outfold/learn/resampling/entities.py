@@ -1,7 +1,8 @@
-"""The entities that a table holds, such as its patients or shops."""
+"""The entities that a table holds, such as its patients or shops, by hashes of their IDs."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 from typing import Self
 
 import numpy as np
@@ -12,27 +13,35 @@ from outfold.core.disclosure import MIN_TARGETS
 from outfold.core.storage import storable
 
 
-def as_category(column: pd.Series) -> pd.Series:
-    """IDs as the levels of a category, also if they were read as numbers or as text."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column
-    codes, values = pd.factorize(column, sort=True)
-    names = pd.Index([str(value).removesuffix(".0") for value in values.tolist()], dtype="str")
-    return pd.Series(pd.Categorical.from_codes(codes, names), column.index, name=column.name)
+def id_text(value: object) -> str:
+    """The same text whether a file's IDs were read as numbers or as words."""
+    return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def hashed_id(value: object) -> str:
+    return blake2b(id_text(value).encode(), digest_size=8).hexdigest()
+
+
+def hashed_ids(column: pd.Series) -> pd.Series:
+    """As a category, so that a model learns each entity's effect and stores nobody's name."""
+    codes, values = pd.factorize(column)
+    places, hashes = pd.factorize(pd.Index(map(hashed_id, values.tolist()), dtype="str"), sort=True)
+    levels = pd.Categorical.from_codes(np.append(places, -1)[codes], hashes)
+    return pd.Series(levels, column.index, name=column.name)
 
 
 @storable("training_entities")
 @dataclass(frozen=True)
 class Entities:
     column: str
-    # Those with enough rows for a model to store their effect. Any other counts as new.
-    levels: tuple[str, ...]
+    # Of those with enough rows for a model to store their effect. Any other counts as new.
+    hashes: tuple[str, ...]
     # Whether `holds` picks the rows of these entities, or all other rows.
     known: bool
 
     @classmethod
     def of(cls, column: pd.Series, known: bool) -> Self:
-        sizes = as_category(column).value_counts()
+        sizes = hashed_ids(column).value_counts()
         return cls(str(column.name), tuple(sorted(sizes.index[sizes >= MIN_TARGETS])), known)
 
     @property
@@ -40,13 +49,13 @@ class Entities:
         return (self.column,)
 
     @cached_property
-    def _levels(self) -> frozenset[str]:
-        return frozenset(self.levels)
+    def _hashes(self) -> frozenset[str]:
+        return frozenset(self.hashes)
 
     def holds(self, frame: pd.DataFrame) -> Floats:
         """A row with no ID, and every row of a table without the column, is of a new entity."""
         if self.column not in frame:
             return np.full(len(frame), not self.known)
-        given = as_category(frame[self.column]).array
-        seen = [level in self._levels for level in given.categories.tolist()]
-        return np.array([*seen, False])[given.codes] == self.known
+        codes, values = pd.factorize(frame[self.column])
+        seen = [hashed_id(value) in self._hashes for value in values.tolist()]
+        return np.array([*seen, False])[codes] == self.known

@@ -77,7 +77,7 @@ def draw_gauge(value: float, low: float, high: float, baseline: float) -> Markup
         f'<circle cx="{at:.1f}" cy="{middle}" r="6" fill="{svg.colour(0)}"/>',
         svg.label(at, middle - 15, f"this model: {number(value)}", "mid strong"),
         svg.box(base - 1.5, middle - 10, 3, 20, svg.GREY),
-        svg.label(base, middle + 26, f"no features: {number(baseline)}"),
+        svg.label(base, middle + 26, f"baseline: {number(baseline)}"),
     ]
     return svg.picture(width, 64, "The score and its interval beside the baseline", parts)
 

@@ -20,7 +20,7 @@ from outfold.core.problem import Problem
 from outfold.core.settings.serving import OutputSettings
 from outfold.core.storage import formerly_stored, storable
 from outfold.learn.incremental import Update, can_update, score_batch
-from outfold.learn.resampling.entities import Entities, as_category
+from outfold.learn.resampling.entities import Entities, hashed_id, hashed_ids, id_text
 from outfold.learn.resampling.period import Period
 from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.ranges import TrainingRange
@@ -49,7 +49,7 @@ class Route:
 
     @property
     def ids(self) -> list[str]:
-        """The columns in which its rows hold a known entity. Its model takes them as categories."""
+        """The columns in which its rows hold a known entity. Its model takes them hashed."""
         return [
             each.column for each in self.conditions if isinstance(each, Entities) and each.known
         ]
@@ -103,8 +103,11 @@ class Router:
     def output_columns(self, features: pd.DataFrame, settings: OutputSettings) -> dict[str, Any]:
         frames = []
         for name, rows in self.route(features).items():
-            typed = self._typed(name, features.take(rows))
-            frames.append(pd.DataFrame(self.parts[name].output_columns(typed, settings), rows))
+            given = features.take(rows)
+            columns = self.parts[name].output_columns(self._typed(name, given), settings)
+            for ids in self._ids(name):
+                columns |= _reasons_with_ids(columns, given[ids])
+            frames.append(pd.DataFrame(columns, rows))
         return {name: column.array for name, column in pd.concat(frames).sort_index().items()}
 
     def update(self, batch: Problem, seed: int) -> tuple[Self, Update]:
@@ -120,9 +123,21 @@ class Router:
         score = score_batch(self.main.recipe, batch, self.predict(batch.features))
         return replace(self, main=main, routes=tuple(routes)), replace(learnt, score=score)
 
+    def _ids(self, part: str) -> list[str]:
+        return [name for route in self.routes if route.name == part for name in route.ids]
+
     def _typed(self, part: str, features: pd.DataFrame) -> pd.DataFrame:
-        ids = [name for route in self.routes if route.name == part for name in route.ids]
-        return features.assign(**{name: as_category(features[name]) for name in ids})
+        return features.assign(**{name: hashed_ids(features[name]) for name in self._ids(part)})
+
+
+def _reasons_with_ids(columns: dict[str, Any], ids: pd.Series) -> dict[str, Any]:
+    """A reason quotes the ID as it was given, and not its hash."""
+
+    def restored(reason: str, given: object) -> str:
+        return reason.replace(hashed_id(given), id_text(given))
+
+    reasons = (name for name in columns if name.startswith("reason_"))
+    return {name: np.array([*map(restored, columns[name], ids)], object) for name in reasons}
 
 
 @formerly_stored("period_router")

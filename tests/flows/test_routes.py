@@ -1,12 +1,16 @@
-"""Whatever uses a model predicts as `predict` does, with the second model for the period."""
+"""Whatever uses a model predicts as `predict` does, each row by the route of its case."""
 
+import zipfile
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from analysis.assessment.simulated import panel
+from analysis.assessment.test_dependence import requests
 from analysis.drift.made_up import NUMBER, fit, reference_of
 
+import outfold
 from outfold.analysis.monitoring.models import monitor_model
 from outfold.analysis.predictor import SAME_PERIOD
 from outfold.analysis.promotion.rule import compare_models
@@ -76,3 +80,47 @@ def test_the_self_test_watches_the_second_model_too(model):
     route = replace(model.predictor.routes[0], model=model.main)
     swapped = replace(model, predictor=Router(model.main, (route,)))
     assert self_test.agrees(model) and not self_test.agrees(swapped)
+
+
+QUICK = {"models": "linear", "folds": 3, "cores": 1}
+
+
+def width(model, frame):
+    predictions = model.predict(frame, interval=0.9)
+    return (predictions.high - predictions.low).mean()
+
+
+def test_a_panel_serves_known_and_new_people_and_stores_no_name():
+    frame = panel(120, 8, effect=3).drop(columns="year")
+    is_new, is_last = frame.v.isin(frame.v.unique()[:40]), ~frame.v.duplicated()
+    frame = frame.assign(patient=frame.pop("v").map("someone{}@example.org".format))
+    result = outfold.train(frame[~is_new & ~is_last], "y", **QUICK)
+    model, known, new = outfold.load(result.model_path), frame[~is_new & is_last], frame[is_new]
+
+    for rows, score in ((new, result["score"]), (known, result["known_entities"]["score"])):
+        assert rmse(model, rows) == pytest.approx(score["value"], rel=0.25)
+    assert rmse(model, known) < rmse(model, new) / 2 and width(model, known) < width(model, new) / 2
+    assert model.predict(new.drop(columns="patient")).equals(model.predict(new))
+    assert (judged(model, known).part, judged(model, new).part) == ("known_entities", "main")
+    assert model.predict(known, reasons=1).reason_1.str.contains("someone").any()
+    assert update_model(model, read_table(known), None, 0)[1].score == pytest.approx(
+        rmse(model, known)
+    )
+
+    with zipfile.ZipFile(result.model_path / "model.zip") as archive:
+        stored = [archive.read(name) for name in archive.namelist()]
+    stored += [path.read_bytes() for path in result.model_path.iterdir() if path.is_file()]
+    assert not any(b"someone" in content for content in stored)
+
+
+def test_new_managers_get_the_same_model_with_their_own_score_and_intervals():
+    result = outfold.train(requests(), "y", **QUICK)
+    model, new = outfold.load(result.model_path), requests(seed=1)
+    new = new.assign(mgr_id="new " + new.mgr_id)
+    assert model.predictor.parts["new_entities"].ensemble is model.main.ensemble
+    score = result["new_entities"]["score"]
+    with pytest.warns(outfold.DataWarning):
+        assert result["score"]["high"] < score["low"] < rmse(model, new) < score["high"]
+        predictions = model.predict(new, interval=0.9)
+    assert 0.85 < new.y.between(predictions.low, predictions.high).mean() < 0.96
+    assert judged(model, read_table(new, schema=model.schema).frame).part == "new_entities"
