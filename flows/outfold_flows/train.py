@@ -92,8 +92,9 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     used = {*problem.features, *predictor.columns}
     used |= {each.target.name for each in (problem, *further)}
     suite = without_values(contract.result().suite, set(table.frame) - used)
-    # An entity's ID is read to route a row, but the contract expects nothing of its values.
-    used |= {name for part in predictor.parts.values() for name in part.columns}
+    # The format of an ID that only routes a row is stored if it is a number's, which names nobody.
+    read_by_parts = {name for part in predictor.parts.values() for name in part.columns}
+    used |= {name for name in read_by_parts if table.schema.types[name] == "number"}
     # A later batch is put in order by its time, even if that is no feature.
     used |= {main.model.reference.records.time or ""} if main.model.reference else set()
     audit, audited = audit_trained(main.trained, table, settings, earlier)

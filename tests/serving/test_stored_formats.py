@@ -102,8 +102,16 @@ def test_the_fixtures_hold_every_stored_class(stored, number):
     newer |= {"ordered_encoder"}
     newer |= {"own_estimator", "stored_estimator", "own_fit", "frame_view", "audit_plan"}
     newer |= {"user_column", "user_columns", "encoded_columns"}
+    newer |= {"router", "route", "calibration", "training_entities", "damped_trend"}
     absent = {1: newer, 2: {"gaussian_process"}}
     assert STORED_NAMES - found == absent[number]
+
+
+def test_stored_routes_and_trends_predict_the_same():
+    router, cells, expected = storage.load(FIXTURES / "format-2" / "routes.zip", PREDICTOR_MODULES)
+    rows = pd.DataFrame(cells)
+    assert len(router.route(rows)) == 3
+    np.testing.assert_allclose(router.predict(rows), expected, 1e-6, 1e-9)
 
 
 def test_a_new_folder_names_no_python_class_or_module(trained):

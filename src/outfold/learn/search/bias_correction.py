@@ -14,6 +14,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import Metric, Score
 from outfold.core.stats import wilson_interval
 from outfold.learn.models.registry import FAMILIES
+from outfold.learn.resampling.few_groups import next_groups_spread
 from outfold.learn.search.out_of_fold import ALL, Blend, OutOfFoldPredictions
 from outfold.learn.search.period_spread import next_period_spread
 
@@ -76,11 +77,17 @@ def score_blend(
 
 
 def bias_corrected_scores(
-    oof: OutOfFoldPredictions, blend: Blend, units: Ints, seed: int, over_time: bool = False
+    oof: OutOfFoldPredictions,
+    blend: Blend,
+    units: Ints,
+    seed: int,
+    over_time: bool = False,
+    grouped: bool = False,
 ) -> CorrectedScores:
     """`units` numbers the groups of dependent rows, which the bootstrap draws whole.
 
     If the folds follow time, the interval is for the score of one more period of a fold's length.
+    If they hold out groups and those are few, it is for one more batch of groups.
     """
     metrics = _reported_metrics(oof)
     simple = [n for n, each in enumerate(oof.results) if FAMILIES[each.candidate.family].simple]
@@ -110,6 +117,9 @@ def bias_corrected_scores(
         folds = [np.searchsorted(oof.scored, test) for _, test in splits]
         by_fold = np.array([score_blend(oof, blend, metrics, rows) for rows in folds])
         spreads = np.fmax(spreads, next_period_spread(by_fold, count))
+    if grouped:
+        errors = out_of_bag.std(axis=0, ddof=1).filled(np.nan) / OUT_OF_BAG_SPREAD
+        spreads = np.fmax(spreads, next_groups_spread(errors, count))
     baselines = score_blend(oof, oof.with_threshold(no_features, oof.weights), metrics)
     scores = {
         metric.name: with_interval(metric, values[n], spreads[n], baselines[n], count)

@@ -24,6 +24,7 @@ def select_model(
         units=folds.units[sample],
         seed=oof.context.seed,
         over_time=folds.time_column is not None,
+        grouped=folds.group_column is not None,
     )
     default = np.array([not result.candidate.for_budget for result in oof.results])
     rivals = [oof]
