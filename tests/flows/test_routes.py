@@ -17,7 +17,7 @@ from outfold.analysis.promotion.rule import compare_models
 from outfold.core.settings.analysis import VerdictSettings
 from outfold.data.reading import read_table
 from outfold.learn.resampling.period import Period
-from outfold.serving.model import Model
+from outfold.serving.model import DataWarning, Model
 from outfold.serving.predictors.router import Route, Router
 from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.self_test import make_self_test
@@ -119,7 +119,7 @@ def test_new_managers_get_the_same_model_with_their_own_score_and_intervals():
     new = new.assign(mgr_id="new " + new.mgr_id)
     assert model.predictor.parts["new_entities"].ensemble is model.main.ensemble
     score = result["new_entities"]["score"]
-    with pytest.warns(outfold.DataWarning):
+    with pytest.warns(DataWarning):
         assert result["score"]["high"] < score["low"] < rmse(model, new) < score["high"]
         predictions = model.predict(new, interval=0.9)
     assert 0.85 < new.y.between(predictions.low, predictions.high).mean() < 0.96

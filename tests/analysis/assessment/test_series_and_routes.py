@@ -58,6 +58,14 @@ def test_known_entities_that_wander_are_scored_on_later_rows_too():
     assert cases(plan_of(frame)) == ("group", {"same_period": "random", "known_entities": "time"})
 
 
+def test_known_entities_are_scored_only_where_a_fold_knows_them():
+    frame = panel(60, 4)
+    (route,) = plan_of(frame).routes
+    for train, test in route.folds.splits:
+        assert frame.v[test].map(frame.v[train].value_counts()).min() == 3
+    assert cases(plan_of(panel(200, 2))) == ("group", {})
+
+
 def test_no_effect_is_stored_for_a_named_group_or_a_target_that_is_a_trait():
     assert not plan_of(panel(), group="v").routes
     assert not plan_of(panel(), group="v", time="year").routes

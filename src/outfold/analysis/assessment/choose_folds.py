@@ -22,6 +22,7 @@ from outfold.analysis.assessment.dependence_tests import (
 from outfold.analysis.assessment.route_plans import (
     RoutePlan,
     is_fixed_within,
+    on_known_rows,
     with_entity,
 )
 from outfold.analysis.assessment.series import SeriesSet, find_series
@@ -178,16 +179,15 @@ class _Planner:
             )
             return self.on(known, self._time_folds(time), routes)
         entities = Entities.of(column, known=True)
-        if not entities.hashes:
-            return new
         known = with_entity(problem, group, hashed_ids(column))
         plan = self.on(known, self._time_folds(time) if time else self._random_folds(known))
         route = RoutePlan(KNOWN_ENTITIES, (entities,), plan.problem, plan.folds)
         within = self._within(known, time, entities) if time else ()
-        if group in new.problem.dropped:
+        routes = tuple(filter(None, (on_known_rows(each, column) for each in (*within, route))))
+        if routes and group in new.problem.dropped:
             reason = {group: "read only by the model for known entities"}
             new = replace(new, problem=replace(new.problem, dropped=new.problem.dropped | reason))
-        return replace(new, routes=(*within, route))
+        return replace(new, routes=routes)
 
     def _within(self, problem: Problem, time: TimeColumn, *also: Entities) -> tuple[RoutePlan, ...]:
         """Where time was found unasked, the user may as well want rows from this period."""

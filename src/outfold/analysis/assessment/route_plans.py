@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from outfold.analysis.assessment.dependence_tests import MIN_ROWS
+from outfold.core.disclosure import MIN_TARGETS
 from outfold.core.problem import Problem
 from outfold.data.structure.entity_columns import aliases
 from outfold.data.structure.groups import group_codes
@@ -56,6 +58,18 @@ def is_fixed_within(problem: Problem, name: str) -> bool:
     targets = pd.DataFrame(target_matrix(problem))
     within = targets - targets.groupby(group_codes(column_of(problem, name))).transform("mean")
     return bool((within**2).mean(axis=None) < MIN_VARIANCE_WITHIN)
+
+
+def on_known_rows(route: RoutePlan, column: pd.Series) -> RoutePlan | None:
+    """Each fold scores only the entities that it knows, as the route predicts no others."""
+    groups, splits = group_codes(column), []
+    for train, test in route.folds.splits:
+        sizes = np.bincount(groups[train], minlength=groups.max() + 1)
+        if len(known := test[sizes[groups[test]] >= MIN_TARGETS]):
+            splits.append((train, known))
+    if sum(len(test) for _, test in splits) < MIN_ROWS:
+        return None
+    return replace(route, folds=replace(route.folds, splits=tuple(splits)))
 
 
 def first_folds(problem: Problem, folds: Folds) -> Folds:
