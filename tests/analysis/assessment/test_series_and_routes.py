@@ -63,7 +63,7 @@ def test_known_entities_are_scored_only_where_a_fold_knows_them():
     (route,) = plan_of(frame).routes
     for train, test in route.folds.splits:
         assert frame.v[test].map(frame.v[train].value_counts()).min() == 3
-    assert cases(plan_of(panel(200, 2))) == ("group", {})
+    assert cases(plan_of(panel(200, 2).rename(columns={"v": "patient"}))) == ("group", {})
 
 
 def test_no_effect_is_stored_for_a_named_group_or_a_target_that_is_a_trait():
