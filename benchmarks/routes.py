@@ -54,7 +54,9 @@ def measure(name: str, field: Path | None) -> None:
         f"{name}: {result['split']['kind']} folds, {seconds:.0f} s, RMSE "
         f"{np.mean(errors**2) ** 0.5:.5g}, baseline {result['score']['baseline']:.5g}"
     )
-    for part, rows in model.predictor.route(read_table(test, schema=model.inputs).frame).items():
+    for part, rows in model.predictor.route(
+        read_table(test, schema=model.input_schema).frame
+    ).items():
         score = model.predictor.parts[part].score
         print(
             f"  {part}: {len(rows):,} rows, claimed {score.value:.4g} ({score.low:.4g} to "

@@ -32,8 +32,8 @@ class SelfTest:
 
 def make_self_test(model: Model, training: pd.DataFrame) -> SelfTest:
     random = np.random.default_rng(0)
-    formats = model.inputs.columns.items()
-    cells = {name: _made_up(form, training[name], random) for name, form in formats}
+    formats, names = model.input_schema.columns | model.schema.columns, model.usable_columns
+    cells = {name: _made_up(formats[name], training[name], random) for name in names}
     return SelfTest(cells, _outputs(model, cells))
 
 
