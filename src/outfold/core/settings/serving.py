@@ -30,7 +30,7 @@ class OutputSettings(Settings):
     )
 
 
-class PredictSettings(TrustSettings, OutputSettings, RelatedSettings, FormatSettings):
+class PredictSettings(OutputSettings, RelatedSettings, TrustSettings, FormatSettings):
     """What `predict` takes."""
 
 
