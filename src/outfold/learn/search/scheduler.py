@@ -20,7 +20,7 @@ from outfold.learn.search.budget import TimeBudget
 from outfold.learn.search.context import SearchContext
 from outfold.learn.search.fitting import FoldJob, FoldResult, NothingGenerated, OutOfTime, fit_fold
 from outfold.learn.search.out_of_fold import CandidateResult, OutOfFoldPredictions
-from outfold.learn.search.racing import RACED_FOLDS, is_hopeless
+from outfold.learn.search.racing import RACED_FOLDS, Race
 
 Progress = Callable[[str], None]
 Reason = Literal["hopeless", "no generated features", "out of time", "failed"]
@@ -52,7 +52,7 @@ class _Entry:
 
 
 class Scheduler:
-    """Each decision reads only earlier candidates' pilots, so the order of arrival is no matter."""
+    """Each decision reads only earlier candidates' folds, so the order of arrival is no matter."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Scheduler:
         metric: Metric,
         pool: Pool,
         budget: TimeBudget | None,
-        race: bool,
+        race: Race | None,
     ) -> None:
         self.context, self.handle, self.metric, self.pool = context, handle, metric, pool
         self.budget, self.race = budget, race
@@ -112,10 +112,6 @@ class Scheduler:
             fold = next((fold for fold in folds if fold not in entry.started), None)
             if entry.skipped or fold is None:
                 continue
-            if not fold and self.budget and not self.budget.is_promising(entry.candidate):
-                entry.skip("hopeless")
-                self._judge()
-                continue
             allowance = self._allowance(entry, fold)
             if allowance <= 0:
                 entry.skip("out of time")
@@ -133,6 +129,8 @@ class Scheduler:
             return np.inf
         if fold:
             return self.budget.left
+        if not self.budget.is_promising(entry.candidate):
+            return 0
         pending = [
             other.results[0].seconds[-1] * (len(self.context.splits) + 1 - len(other.results))
             if 0 in other.results
@@ -184,8 +182,8 @@ class Scheduler:
                 continue
             so_far = CandidateResult(entry.candidate, tuple(entry.results[f] for f in range(folds)))
             if entry.passed < folds:
-                races = self.race and folds < len(self.context.splits)
-                if races and is_hopeless(self.context, self.metric, so_far, earlier):
+                last = folds == len(self.context.splits)
+                if self.race and not last and self.race.is_hopeless(so_far, earlier):
                     entry.skip("hopeless")
                     continue
                 if folds == 1 and FAMILIES[entry.candidate.family].early_stopping:
