@@ -31,6 +31,7 @@ from outfold.learn.search.generation import shared_views
 from outfold.learn.search.model_selection import select_model
 from outfold.learn.search.out_of_fold import Blend, OutOfFoldPredictions
 from outfold.learn.search.planning import plan, repeats
+from outfold.learn.search.racing import Race
 from outfold.learn.search.scheduler import Progress, Scheduler, SkippedCandidate
 from outfold.learn.search.splits import search_splits
 from outfold.learn.threads import one_thread
@@ -137,7 +138,8 @@ def search(
     )
     handle = pool.share(context)
     # A family that the user named is always compared.
-    race = not (stages or settings.models or settings.fewest_features)
+    races = not (stages or settings.models or settings.fewest_features)
+    race = Race(context, metric, folds, sample, [each.name for each in own]) if races else None
     with one_thread():
         results, skipped = Scheduler(context, handle, metric, pool, budget, race).run(
             candidates, stages, progress

@@ -29,6 +29,8 @@ from outfold.learn.threads import one_thread
 _IMPROVED = 0.998
 # A good model of rare events explains under 1% of their deviance, in small and noisy steps.
 _IMPROVED_DEVIANCE = 0.9997
+# Held-out rows enough to tell one stage from the next.
+_STEADY_ROWS = 1200
 # Each stage brings a fit's total time to about this multiple of what it was.
 _STAGE_GROWTH = 1.5
 
@@ -100,6 +102,9 @@ def fit_fold(context: SearchContext, job: FoldJob) -> FoldResult:
                 break
             if seconds[-1] > job.allowance and len(staged) != job.stages:
                 raise OutOfTime
+        if may_stop and not weak and len(test) >= _STEADY_ROWS:
+            # The other folds need not repeat a stage that has overfitted, the dearest of all.
+            del staged[max(np.argmin(losses) + 1, len(staged) - 1) :]
         return FoldResult(
             np.array(staged),
             tuple(seconds),
@@ -122,7 +127,7 @@ def fit_final(
 
 def _stop_early(losses: list[Any], held_out: int, weak: bool) -> bool:
     """Early stopping. A few held-out rows mislead, so they are given more patience."""
-    patience = 1 if held_out >= 1200 else 2 if held_out >= 100 else 3
+    patience = 1 if held_out >= _STEADY_ROWS else 2 if held_out >= 100 else 3
     patience, improved = (3, _IMPROVED_DEVIANCE) if weak else (patience, _IMPROVED)
     if len(losses) <= patience + 2:
         return False
