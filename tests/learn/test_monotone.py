@@ -1,7 +1,10 @@
 """The delivered model is monotone in its constrained columns, for every row and every value."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,14 +12,19 @@ import pytest
 from constrained import CONSTRAINTS, SIGNS, TARGETS, fit, tempting
 from scipy.optimize import lsq_linear
 
-from outfold.analysis.assessment.constraints import constrained_effects, constraint_cost
+from outfold.analysis.assessment.constraint_cost import constraint_cost
+from outfold.analysis.assessment.constraints import constrained_effects
 from outfold.core import storage
 from outfold.core.errors import InputError, OutfoldError
 from outfold.core.problem import Problem, Target
 from outfold.core.settings.learn import SearchSettings
 from outfold.learn.models.family import TrainingData
 from outfold.learn.models.linear_model import ridge_path
+from outfold.learn.models.portfolio import TableShape
 from outfold.learn.models.registry import FAMILIES
+from outfold.learn.monotone import monotone_candidates, with_constraints
+from outfold.learn.search.planning import plan
+from outfold.learn.search.preparation import Preparation
 from outfold.learn.training import check_settings
 from outfold.serving.predictors.target_model import TargetModel
 from outfold.serving.ranges import order_preserving, training_ranges
@@ -59,8 +67,8 @@ ABLE = [name for name, family in FAMILIES.items() if family.monotone]
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [
-        *(("regression", {"models": (name,)}) for name in ABLE if name != "boosting"),
-        ("skewed", {}),
+        ("regression", {"models": ("linear",)}),
+        ("skewed", {"models": ("linear", "additive", "boosting:arithmetic")}),
         ("regression", {"models": ("boosting:shallow",), "metric": "mae"}),
         ("regression", {"models": ("linear", "boosting:shallow"), "selector": "redundancy"}),
         ("first positive", {"models": ("linear", "forest:random", "boosting:random")}),
@@ -85,6 +93,25 @@ def test_no_row_breaks_a_constraint(kind, settings):
         y = np.empty_like(batch.y)
         y[order] = np.sort(batch.y)[::-1]
         assert violations(model.update(replace(batch, y=y), 0)[0], new.features) == NONE
+
+
+def test_every_candidate_keeps_the_constraints_whether_or_not_it_wins():
+    settings = SearchSettings(models=tuple(ABLE), store_rows=True, **CONSTRAINTS)
+    problem = with_constraints(replace(tempting("regression", 0, 1500), time="lon"), settings)
+    candidates = monotone_candidates(plan(TableShape.of(problem), settings), problem.target, True)
+    assert any(each.generated for each in candidates)
+    prepared, rows = (
+        Preparation(problem, 0, problem.target.type.loss),
+        tempting("regression", 1, 40),
+    )
+
+    def predict(member, features):
+        return member.predict(prepared.matrix(member.view, prepared.encoder.encode(features)))
+
+    for candidate in candidates:
+        *_, member = islice(prepared.stages(candidate, 0), 7)
+        model = SimpleNamespace(target=problem.target, predict=partial(predict, member))
+        assert violations(model, rows.features) == NONE, candidate.name
 
 
 def test_the_sweep_finds_violations_without_the_constraints_or_with_the_usual_clipping():

@@ -1,16 +1,15 @@
-"""What monotone constraints did: each column's effect against the data, and the cost in score."""
+"""Each constrained column's effect in the model, and whether the data contradict it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from outfold.analysis.promotion.rule import ModelPredictions, non_inferiority_test
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import OutfoldError
 from outfold.core.findings import Finding
-from outfold.core.rounding import figure, metric_label, number, percent
+from outfold.core.rounding import figure
 from outfold.core.stats import clustered_margin, sample_positions
 from outfold.learn.trained import TrainingResult
 
@@ -23,8 +22,6 @@ _ROUNDING = 1e-9
 _FALSE_ALARMS = 0.01
 # A range needs this many rows for its slope to be near normal.
 _MIN_ROWS, _MAX_BINS = 30, 10
-# A cost is worth a warning if it is surely above this share of the loss.
-_NOTABLE_COST = 0.02
 
 
 @dataclass(frozen=True)
@@ -38,20 +35,6 @@ class ConstrainedEffect:
     middles: pd.Series
     means: Floats
     margins: Floats
-    finding: Finding
-
-
-@dataclass(frozen=True)
-class ConstraintCost:
-    metric: str
-    constrained: float
-    unconstrained: float
-    # By how much the constrained model is worse, with a 95% interval.
-    value: float
-    low: float
-    high: float
-    # The members of the unconstrained model.
-    reference: tuple[str, ...]
     finding: Finding
 
 
@@ -154,36 +137,3 @@ def _direction_finding(
         + (", and which class is positive." if target.classes else ".")
     )
     return Finding("constraint_contradicted", "warned", message, (name,))
-
-
-def constraint_cost(trained: TrainingResult, free: TrainingResult) -> ConstraintCost:
-    """The difference of the corrected scores, with the paired jackknife's interval around it."""
-    problem, metric = trained.problem, metric_label(trained.score.metric)
-    rows, *places = np.intersect1d(free.scored, trained.scored, return_indices=True)
-    pair = [
-        ModelPredictions(replace(each.metric, queries=problem.queries_of(rows)), each.held_out[at])
-        for each, at in zip((free, trained), places, strict=True)
-    ]
-    units = trained.folds.units[rows]
-    paired = non_inferiority_test(*pair, problem.y[rows], problem.weights[rows], units, 0.0)
-    ours, theirs, reach = trained.score.value, free.score.value, paired.high - paired.gain
-    higher = trained.metric.higher_is_better
-    value, loss = (
-        (theirs - ours, trained.metric.highest - theirs) if higher else (ours - theirs, abs(theirs))
-    )
-    share = "" if higher or not loss else f", or {percent(value / loss)}"
-    message = (
-        f"The monotone constraints cost {number(value)} in {metric}{share} (95% interval "
-        f"{number(value - reach)} to {number(value + reach)}; below zero, they help). Without "
-        f"them the {metric} is {number(theirs)}."
-    )
-    notable = value - reach > _NOTABLE_COST * loss
-    message += " Keep only those that the decision requires." * bool(notable)
-    columns = tuple(problem.target.monotone)
-    finding = Finding(
-        "constraint_cost", "warned" if notable else "passed", message, columns, value=value
-    )
-    members = tuple(member.candidate.name for member in free.ensemble.recipe.members)
-    return ConstraintCost(
-        trained.score.metric, ours, theirs, value, value - reach, value + reach, members, finding
-    )

@@ -1,6 +1,6 @@
 """Linear fits in which some slopes must keep their sign, and a spline basis that suits them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -17,11 +17,6 @@ _MAX_LOG = 30.0
 Objective = Callable[[Floats], tuple[float, Floats, Floats]]
 
 
-def slope_bounds(signs: Mapping[int, int], count: int) -> tuple[Floats, Floats]:
-    dense = np.array([signs.get(column, 0) for column in range(count)])
-    return np.where(dense > 0, 0, -np.inf), np.where(dense < 0, 0, np.inf)
-
-
 def ramp_basis(knots: int) -> Floats:
     """Ramps from each knot to the next, as cubics. With one sign, their sum is monotone."""
     cubics, pieces = np.zeros((4, knots - 1, knots - 1)), np.arange(knots - 1)
@@ -36,7 +31,8 @@ def sign_constrained_path(
     objective, intercept = _objective(rows)
     design = np.column_stack([x, np.ones(len(x))])
     solution = np.append(np.zeros(x.shape[1]), intercept)
-    bounds = Bounds(*slope_bounds(rows.signs, len(solution)))
+    signs = np.array([rows.signs.get(column, 0) for column in range(len(solution))])
+    bounds = Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
 
     def penalised(scaled: Floats, penalty: Floats, scale: Floats) -> tuple[float, Floats]:
         slopes = scaled * scale

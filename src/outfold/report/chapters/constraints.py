@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from outfold.analysis.assessment.constraints import DIRECTIONS, ConstrainedEffect, ConstraintCost
+from outfold.analysis.assessment.constraint_cost import ConstraintCost
+from outfold.analysis.assessment.constraints import DIRECTIONS, ConstrainedEffect
 from outfold.core.problem import Target
 from outfold.core.rounding import metric_label
 from outfold.report.blocks import Bars, Chapter, Grid, Line, Mark, Plot
@@ -13,7 +14,10 @@ _MAX_PLOTS = 8  # the contradicted columns come first
 
 
 def constraints_chapter(
-    target: Target, effects: Sequence[ConstrainedEffect], cost: ConstraintCost
+    target: Target,
+    effects: Sequence[ConstrainedEffect],
+    cost: ConstraintCost,
+    further_targets: bool,
 ) -> Chapter:
     subject = f"predicted {target.name}"
     if target.positive is not None:
@@ -28,6 +32,7 @@ def constraints_chapter(
         if names
     )
     promise = f"For every row, the {subject} {', and '.join(promises)}."
+    promise += " The further targets are not constrained." * further_targets
     grid = Grid.of(
         "What the constraints cost",
         ["Metric", "With them", "Without", "Cost", "95% from", "95% to"],
