@@ -34,13 +34,14 @@ def wanted_routes(
     plan: FoldPlan, earlier: Model | None, settings: TrainSettings
 ) -> list[RoutePlan]:
     """A refit searches for nothing, so it has only the routes that its model had."""
+    searching = settings.part(SearchSettings)
     return [
         each
         for each in plan.routes
         if (not earlier or each.name in earlier.predictor.parts)
         # The step from one model to the other would not be monotone.
-        and not is_constrained(each.columns, settings)
-        and not (each.problem and is_constrained(each.problem.dropped, settings))
+        and not is_constrained(each.columns, searching)
+        and not (each.problem and is_constrained(each.problem.dropped, searching))
     ]
 
 

@@ -13,7 +13,7 @@ from outfold.core.problem_types.classification import LOG_LOSS
 from outfold.core.problem_types.counts import Deviance
 from outfold.core.storage import storable
 from outfold.learn.models.family import TrainingData
-from outfold.learn.models.sign_constraints import sign_constrained_path, slope_bounds
+from outfold.learn.models.sign_constraints import sign_constrained_path
 
 # From the strongest to the weakest, against the sum of the rows' losses.
 PENALTIES = (1e4, 2e3, 400.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.2, 0.02)
@@ -57,13 +57,23 @@ class ConstantModel:
 def update_linear(fitted: LinearModel, rows: TrainingData, share: float, **_: Any) -> LinearModel:
     """One Newton step on all rows so far, whose curvature is judged from the batch's own.
 
-    The old rows' gradient is zero at the old fit, so they need not be at hand.
+    The old rows' gradient is zero at the old fit, so they need not be at hand. A slope that the
+    step would give a forbidden sign stays as it is, and the step is taken again without it.
     """
-    x = np.column_stack([rows.x, np.ones(len(rows.x))])
-    first, predictions = int(rows.classes == 2), fitted.predict(rows.x)
+    x, predictions = np.column_stack([rows.x, np.ones(len(rows.x))]), fitted.predict(rows.x)
+    while True:
+        step = _newton_step(x, predictions, rows, share)
+        slopes = fitted.slopes + step[:-1]
+        wrong = [at for at, sign in rows.signs.items() if sign * slopes[at, 0] < 0]
+        if not x[:, wrong].any():
+            return LinearModel(slopes, fitted.intercepts + step[-1], rows.classes)
+        x[:, wrong] = 0
+
+
+def _newton_step(x: Floats, predictions: Floats, rows: TrainingData, share: float) -> Floats:
     if isinstance(rows.loss, Deviance):
-        step = _log_link_step(x, predictions[:, 0], rows, share)[:, None]
-        return LinearModel(fitted.slopes + step[:-1], fitted.intercepts + step[-1], 0)
+        return _log_link_step(x, predictions[:, 0], rows, share)[:, None]
+    first = int(rows.classes == 2)
     residuals = (rows.y_matrix - predictions)[:, first:]
     variances = (
         (predictions * (1 - predictions))[:, first:] if rows.classes else np.ones_like(residuals)
@@ -74,10 +84,7 @@ def update_linear(fitted: LinearModel, rows: TrainingData, share: float, **_: An
         np.linalg.solve((x.T * variance) @ x + floor, share * x.T @ residual)
         for variance, residual in zip(variances.T, residuals.T, strict=True)
     ]
-    step = np.column_stack(steps) * (1 - 1 / rows.classes if rows.classes > 2 else 1)
-    low, high = slope_bounds(rows.signs, len(fitted.slopes))
-    moved = np.clip(fitted.slopes + step[:-1], low[:, None], high[:, None])
-    return LinearModel(moved, fitted.intercepts + step[-1], rows.classes)
+    return np.column_stack(steps) * (1 - 1 / rows.classes if rows.classes > 2 else 1)
 
 
 def _log_link_step(x: Floats, margins: Floats, rows: TrainingData, share: float) -> Floats:
