@@ -11,7 +11,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["tutorial.md", "honest-score.md", "configuration.md", "report.md"]
+    "page", ["tutorial.md", "honest-score.md", "configuration.md", "report.md", "forecasting.md"]
 )
 def test_examples_run(page, cli, tmp_path, monkeypatch):
     (tmp_path / "data").symlink_to(ROOT / "data")

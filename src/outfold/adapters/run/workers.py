@@ -18,7 +18,7 @@ from outfold.adapters import workspace
 from outfold.core import ownership
 from outfold.core.errors import InputError
 from outfold.core.gates import GateError
-from outfold.core.settings.runs import TrainSettings
+from outfold.core.settings.runs import PoolSettings
 from outfold.learn.pool import LocalPool, Pool
 from outfold.learn.search.fitting import FoldJob
 from outfold.learn.threads import one_thread
@@ -29,7 +29,7 @@ _MAX_BYTES = 2 * 2**30
 
 
 @contextmanager
-def workers(settings: TrainSettings) -> Iterator[Pool]:
+def workers(settings: PoolSettings) -> Iterator[Pool]:
     """Meanwhile this process keeps its numerical libraries to one thread, as the workers do."""
     if not settings.dask:
         opening: Any = LocalPool(settings.cores)
@@ -39,7 +39,8 @@ def workers(settings: TrainSettings) -> Iterator[Pool]:
         opening = dask_pool(settings.dask)
     else:
         raise InputError("Dask is not installed. Run: pip install distributed prefect-dask")
-    with opening as pool, one_thread(), ResumingPool(pool, settings.budget) as resuming:
+    budget = getattr(settings, "budget", None)
+    with opening as pool, one_thread(), ResumingPool(pool, budget) as resuming:
         yield resuming
 
 

@@ -61,3 +61,52 @@ def by_cycle(values: Floats, season: int) -> Floats:
     """Series x cycles x periods. The next period after `values` is the first of a cycle."""
     padded = np.pad(values, ((0, 0), (-values.shape[1] % season, 0)), constant_values=np.nan)
     return padded.reshape(len(values), padded.shape[1] // season, season)
+
+
+def seasonal_pattern(values: Floats, season: int, decay: float = 1.0) -> Floats:
+    """Series x periods of a cycle, as `by_cycle` orders them: the mean distance from the trend.
+
+    Each cycle weighs `decay` times the next. The pattern is shrunk by the share of its variance
+    that noise explains (Miller and Williams, 2003), so a series without one gets zeros.
+    """
+    cycles = by_cycle(values - _moving_average(values, season), season)
+    seen = ~np.isnan(cycles)
+    weights = seen * decay ** np.arange(cycles.shape[1] - 1, -1, -1.0)[:, None]
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    pattern = np.nansum(weights * cycles, axis=1)
+    freedom = seen.sum(axis=(1, 2)) - season
+    noise = np.nansum((cycles - pattern[:, None]) ** 2, axis=(1, 2)) / np.maximum(freedom, 1)
+    pattern -= pattern.mean(axis=1, keepdims=True)
+    expected = noise * (weights**2).sum(axis=1).mean(axis=1)
+    kept = np.clip(1 - expected / np.maximum(pattern.var(axis=1), 1e-300), 0, 1)
+    return pattern * (kept * (freedom >= max(season / 4, 3)))[:, None]
+
+
+def repeated(pattern: Floats, start: int, stop: int) -> Floats:
+    """A pattern over these periods, of which 0 is the first after the values."""
+    return pattern[:, np.arange(start, stop) % pattern.shape[1]]
+
+
+def interpolated(values: Floats) -> Floats:
+    """Straight lines across missing periods, and the nearest value beyond the ends."""
+    seen, columns = ~np.isnan(values), np.arange(values.shape[1])
+    before = np.maximum.accumulate(np.where(seen, columns, -1), axis=1)
+    after = np.minimum.accumulate(np.where(seen, columns, len(columns))[:, ::-1], axis=1)[:, ::-1]
+    before = np.where(before < 0, after, before) % len(columns)
+    after = np.where(after == len(columns), before, after)
+    left, right = (np.take_along_axis(values, at, axis=1) for at in (before, after))
+    return left + (right - left) * (columns - before) / np.maximum(after - before, 1)
+
+
+def _moving_average(values: Floats, season: int) -> Floats:
+    """Centred, over one cycle. Towards a series' ends it goes on at its mean slope."""
+    half, width = season // 2, values.shape[1]
+    if width <= 2 * half:
+        return np.full(values.shape, np.nan)
+    sums = np.pad(interpolated(values).cumsum(axis=1), ((0, 0), (1, 0)))
+    means = (sums[:, season:] - sums[:, :-season]) / season
+    means = means if season % 2 else (means[:, 1:] + means[:, :-1]) / 2
+    trend = np.pad(means, ((0, 0), (half, half)), constant_values=np.nan)
+    trend[np.arange(width) < np.isnan(values).argmin(axis=1)[:, None] + half] = np.nan
+    line = np.nan_to_num(mean_of(np.diff(trend)))[:, None] * np.arange(width)
+    return interpolated(trend - line) + line

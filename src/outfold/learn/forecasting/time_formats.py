@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, tzinfo
 from typing import Any, Protocol
-from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
@@ -125,10 +124,6 @@ def find_format(column: pd.Series) -> TimeFormat:
         "read as times. Give --time a column of dates, of numbers, or of periods such as 2024Q1 "
         "or the ISO week 2024-W09."
     )
-
-
-def zones() -> Iterator[ZoneInfo]:
-    return map(ZoneInfo, sorted(available_timezones()))
 
 
 def _candidates(distinct: pd.Series) -> Iterator[TimeFormat]:

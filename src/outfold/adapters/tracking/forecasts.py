@@ -1,0 +1,37 @@
+"""The forecasts of earlier runs. Each run keeps its own, and a tag says what was asked."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from outfold.adapters.tracking.store import all_pages, mlflow_client
+from outfold.analysis.forecasting.track_record import IssuedForecast
+from outfold.core import storage
+
+QUESTION_TAG, STORED = "outfold.forecast", "forecast.zip"
+# Enough for a week of nightly runs that were each repeated, and a bound on the downloads.
+_MAX_RUNS = 20
+# MLflow searches no more experiments at once.
+_MAX_EXPERIMENTS = 100
+
+
+def write_forecast(forecast: IssuedForecast, folder: Path) -> None:
+    storage.dump(vars(forecast), folder / STORED)
+
+
+def read_forecasts(question: str, experiment: str | None) -> Iterator[tuple[str, IssuedForecast]]:
+    """By run, the latest first. Without an experiment, from the latest of all experiments."""
+    with mlflow_client() as client:
+        every = all_pages(client.search_experiments)
+        ids = [each.experiment_id for each in every if experiment in (None, each.name)]
+        wanted = f"tags.`{QUESTION_TAG}` = '{question}'"
+        runs = (
+            client.search_runs(ids[:_MAX_EXPERIMENTS], wanted, max_results=_MAX_RUNS) if ids else []
+        )
+    for run_id in (run.info.run_id for run in runs):
+        with mlflow_client() as client, tempfile.TemporaryDirectory() as place:
+            # A run that is being logged has its tags before its files.
+            if STORED not in (each.path for each in client.list_artifacts(run_id)):
+                continue
+            fields = storage.load(Path(client.download_artifacts(run_id, STORED, place)))
+        yield run_id, IssuedForecast(**fields)

@@ -1,0 +1,1 @@
+"""What to distrust in a forecast, and how earlier forecasts turned out."""
