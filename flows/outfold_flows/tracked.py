@@ -32,6 +32,7 @@ from outfold.core.credentials import without_secrets
 from outfold.core.errors import OutfoldError, with_notes
 from outfold.core.process import quiet
 from outfold.core.settings.data import TargetSettings
+from outfold.core.settings.forecasting import SeriesSettings
 from outfold.core.settings.runs import RunSettings
 from outfold.report.wording import shorten
 from outfold_tasks.tracking import close_tracking, open_tracking
@@ -103,7 +104,7 @@ def _run_name(name: str, settings: RunSettings) -> str:
     """What tells the run from the others in its experiment, much as it was typed."""
     given = settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     words = [name]
-    if not isinstance(settings, TargetSettings):
+    if not isinstance(settings, TargetSettings | SeriesSettings):
         words += [PurePath(given[key]).name for key in ("source", "target", "data") if key in given]
     for key, value in given.items():
         if key in _NOT_IN_RUN_NAME:
@@ -122,7 +123,9 @@ def _experiment_name(settings: RunSettings, values: dict[str, Any]) -> str:
             return experiment
     source = str(values.get("data") or values.get("source") or "outfold").partition("?")[0]
     table = re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", PurePath(source).name) or "table"
-    return (f"{table}: {settings.target}" if isinstance(settings, TargetSettings) else table)[:250]
+    if isinstance(settings, TargetSettings | SeriesSettings):
+        table += f": {settings.target}"
+    return table[:250]
 
 
 def _user() -> str:

@@ -23,6 +23,7 @@ __all__ = [
     "cluster",
     "diagnose",
     "drift",
+    "forecast",
     "lifecycle",
     "load",
     "monitor",

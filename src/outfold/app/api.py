@@ -42,6 +42,12 @@ def train(data: Data, target: str, **settings: Any) -> Result:
     return _run_flow("train", data=data, target=target, **settings)
 
 
+@taking(runs.ForecastSettings)
+def forecast(data: Data, target: str, time: str, horizon: int, **settings: Any) -> Result:
+    """Forecast each series of a long table. `result.tables["forecast"]` has the forecasts."""
+    return _run_flow("forecast", data=data, target=target, time=time, horizon=horizon, **settings)
+
+
 @taking(runs.DiagnoseSettings)
 def diagnose(data: Data, target: str, **settings: Any) -> Result:
     """Examine outliers, missing values and nonlinearity, without a search for a model.

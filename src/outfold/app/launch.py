@@ -13,7 +13,7 @@ from outfold.core.libraries import importing, load_great_expectations, load_mlfl
 from outfold.core.process import preserved, random_state_kept, setting
 from outfold.core.settings.config import with_absolute_paths
 from outfold.core.settings.flows import FLOWS
-from outfold.core.settings.runs import RunSettings, TrainSettings
+from outfold.core.settings.runs import PoolSettings, RunSettings
 
 if TYPE_CHECKING:
     from outfold.adapters.result import Result
@@ -60,7 +60,7 @@ def launch(
 
 
 def _warm_workers(settings: RunSettings) -> None:
-    if isinstance(settings, TrainSettings) and not settings.dask:
+    if isinstance(settings, PoolSettings) and not settings.dask:
         from outfold.learn.pool import LocalPool
 
         with LocalPool(settings.cores):

@@ -3,7 +3,7 @@
 import math
 import re
 
-_METRIC_LABELS = {name: name.upper() for name in ("rmse", "mae", "f1", "ndcg")}
+_METRIC_LABELS = {name: name.upper() for name in ("rmse", "mae", "mase", "f1", "ndcg")}
 _METRIC_LABELS |= {"r2": "R²", "roc_auc": "ROC AUC", "brier": "Brier score", "d2": "D²"}
 _METRIC_LABELS |= {"poisson": "Poisson deviance", "gamma": "gamma deviance"}
 _METRIC_LABELS |= {"tweedie": "Tweedie deviance", "gini": "Gini index", "pinball": "pinball loss"}

@@ -12,7 +12,15 @@ from outfold.core.findings import Finding
 
 # The parts of a report, in the order in which they appear.
 Topic = Literal[
-    "data", "models", "errors", "explanations", "diagnostics", "patterns", "drift", "repeat"
+    "forecast",
+    "data",
+    "models",
+    "errors",
+    "explanations",
+    "diagnostics",
+    "patterns",
+    "drift",
+    "repeat",
 ]
 
 

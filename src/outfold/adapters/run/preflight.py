@@ -5,6 +5,7 @@ from typing import Any
 from outfold.adapters import workspace
 from outfold.adapters.run import output
 from outfold.adapters.run.inputs import InMemoryInputs
+from outfold.adapters.run.series import check_series
 from outfold.core.errors import InputError
 from outfold.core.problem_types import PROBLEM_TYPES
 from outfold.core.settings import runs
@@ -73,6 +74,8 @@ def check_locations(entry: FlowEntry, settings: runs.RunSettings, held: InMemory
 
 def check_columns(settings: Any, held: InMemoryInputs) -> None:
     """For the flows that read a whole table by guessing. The others stream, or follow a model."""
+    if isinstance(settings, runs.ForecastSettings):
+        check_series(settings, held)
     if not isinstance(settings, TargetSettings | runs.ClusterSettings | runs.RulesSettings):
         return
     data = getattr(settings, "data", "")

@@ -19,14 +19,15 @@ _PLACEHOLDERS = {
     name: placeholder
     for placeholder, names in {
         "COL": "target drop keep weight group time coordinates also id basket item "
-        "increasing decreasing audit as_of",
-        "DATA": "against archive labels",
+        "increasing decreasing audit as_of series",
+        "DATA": "against archive labels future",
         "NAME=DATA": "related",
         "MODULE": "trust",
         "MODEL": "model refit",
-        "SQL": "query archive_query labels_query",
+        "SQL": "query archive_query labels_query future_query",
         "TEXT": "missing separator item_separator window",
         "CODE": "fail_on",
+        "N": "horizon",
         "SECONDS": "budget",
         "CLASS": "positive",
         "0.1,0.9": "quantiles",

@@ -36,6 +36,12 @@ _ENTRIES = (
         outputs=("model",),
         validates=True,
     ),
+    FlowEntry(
+        "forecast",
+        "forecast one series or many",
+        tables=("data", "future"),
+        outputs=("forecast.csv",),
+    ),
     FlowEntry("diagnose", "examine outliers, missing values and nonlinearity"),
     FlowEntry("drift", "compare two tables", ("source", "target"), ("source", "target")),
     FlowEntry(

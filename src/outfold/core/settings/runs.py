@@ -26,7 +26,14 @@ from outfold.core.settings.analysis import (
     RuleSearchSettings,
 )
 from outfold.core.settings.base import SeedSettings, Settings, TrustSettings
-from outfold.core.settings.data import ColumnSettings, DevianceName, FormatSettings, TargetSettings
+from outfold.core.settings.data import (
+    ColumnSettings,
+    DevianceName,
+    FormatSettings,
+    ReadSettings,
+    TargetSettings,
+)
+from outfold.core.settings.forecasting import PortfolioSettings, SeriesSettings
 from outfold.core.settings.learn import FoldSettings, RecheckSettings
 from outfold.core.settings.related import RelatedSettings
 from outfold.core.settings.serving import PredictSettings
@@ -66,6 +73,13 @@ class RunSettings(SeedSettings):
 
 class PoolSettings(Settings):
     cores: int | None = Field(default=None, ge=1, description="cores to use (default: all)")
+    dask: str | None = Field(default=None, description="the address of a Dask scheduler to fit on")
+
+    @model_validator(mode="after")
+    def _one_pool(self) -> Self:
+        if self.dask and self.cores:
+            raise ValueError("cores has no effect with dask, whose workers do the fitting.")
+        return self
 
 
 class StoredModelSettings(TrustSettings):
@@ -111,7 +125,6 @@ class TrainSettings(
     refit: str | None = Field(
         default=None, description="a stored model whose recipe is repeated, without the search"
     )
-    dask: str | None = Field(default=None, description="the address of a Dask scheduler to fit on")
 
     def for_further_target(self, name: str) -> Self:
         """Without the settings that speak of the main target's values."""
@@ -148,8 +161,6 @@ class TrainSettings(
         searching = ("models", "budget", "selector", "fewest_features", "replay", "store_rows")
         if self.refit and (idle := [name for name in searching if getattr(self, name)]):
             raise ValueError(f"{idle[0]} has no effect with refit, which searches nothing.")
-        if self.dask and self.cores:
-            raise ValueError("cores has no effect with dask, whose workers do the fitting.")
         return self
 
 
@@ -199,6 +210,26 @@ class ClusterSettings(RunSettings, ClusterSearchSettings, ColumnSettings, Format
 
 class RulesSettings(RunSettings, RuleSearchSettings, BasketSettings, FormatSettings):
     data: str = Field(description="a table of baskets and items, or any ordinary table")
+
+
+class ForecastSettings(
+    RunSettings, PoolSettings, PortfolioSettings, SeriesSettings, FormatSettings
+):
+    data: str = Field(description="the history, with a row for each series and period")
+    future: str | None = Field(
+        default=None, description="a table of the covariates that are known for the horizon"
+    )
+    future_query: str | None = Field(default=None, description="the SQL that reads the future")
+
+    @property
+    def future_reading(self) -> ReadSettings:
+        return self.part(ReadSettings).model_copy(update={"query": self.future_query})
+
+    @model_validator(mode="after")
+    def _future_is_named(self) -> Self:
+        if self.future_query and not self.future:
+            raise ValueError("future_query has no effect without future.")
+        return self
 
 
 class UpdateSettings(RelatedSettings, StoredModelSettings, FormatSettings, RunSettings):
