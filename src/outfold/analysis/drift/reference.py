@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 _MAX_CELLS = 600_000  # bounds the size of the model folder
 _MIN_LEARNT = 1_500  # rows with a target that the sample keeps, however many have none
+_MAX_DRAWS, _MAX_DRAWN = 8, 32_000  # draws of the targets, and targets: more add little precision
 # A smaller error in a correlation is no step toward an alarm, which needs 0.2 by default.
 _MIN_ERROR = 0.03
 # Bounds on the time and on the size of the model. The largest errors are corrected.
@@ -67,6 +69,8 @@ class Reference:
     backtest: tuple[Floats, ...] = ()
     # If the targets are rates, the exposure that was drawn with each.
     exposure: Floats | None = None
+    # Further draws of `y`. An estimate averages over them, to be rid of the noise of one draw.
+    redrawn: tuple[Floats, ...] = ()
 
     @property
     def weights(self) -> Floats:
@@ -136,7 +140,7 @@ def build_reference(
 
     synthetic, predictions = synthesise(binned, units, scored, held_out, generator)
     distortion = _distortion(binned, synthetic, units, scored, held_out, generator)
-    drawn, drawn_exposure = draw_targets(
+    draws = draw_targets(
         problem.target,
         y,
         exposure,
@@ -146,9 +150,12 @@ def build_reference(
         units[scored],
         generator,
     )
+    # Each draw of rates has its own exposures, and the reference keeps one set of those.
+    count = 1 if problem.target.exposure else int(np.clip(_MAX_DRAWN // len(y), 1, _MAX_DRAWS))
+    drawn, drawn_exposures = zip(*islice(draws, count), strict=True)
     if trained.metric.is_custom:
         # A user's metric may take a logarithm. Others are spared the clip, which lowers the loss.
-        drawn = drawn.clip(y.min(), y.max())
+        drawn = tuple(each.clip(y.min(), y.max()) for each in drawn)
     return Reference(
         records=replace(synthetic, time=time, duration=duration, distortion=distortion),
         rows=len(problem if table is None else table),
@@ -156,14 +163,15 @@ def build_reference(
         grouped=grouped,
         group=group,
         scored=scored.astype(np.int32),
-        y=drawn,
+        y=drawn[0],
         held_out=predictions,
         importance=dict(zip(names, rises.tolist(), strict=True)),
         score=_unweighted_score(trained),
         payoff=trained.metric.payoff,
         costs=trained.metric.costs,
         backtest=() if time is None else period_scores(trained.metric, y, held_out, exposure),
-        exposure=drawn_exposure if problem.target.exposure else None,
+        exposure=drawn_exposures[0] if problem.target.exposure else None,
+        redrawn=drawn[1:],
     )
 
 

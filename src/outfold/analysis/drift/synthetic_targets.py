@@ -4,7 +4,8 @@ What the errors owe to the columns is learnt from all rows, and only where it is
 rest is noise, which a record takes from a row of another unit or another time.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -57,36 +58,39 @@ def draw_targets(
     predictions: Floats,
     units: Ints,
     generator: np.random.Generator,
-) -> tuple[Floats, Floats]:
-    """The records' targets and exposures.
+) -> Iterator[tuple[Floats, Floats]]:
+    """The records' targets and exposures, drawn again and again.
 
     `codes` and `predictions` hold the real rows, and then as many synthetic records.
     """
     real, synthetic = np.split(predictions, 2)
     commonest = np.argsort(-real.mean(axis=0))[: max(target.outputs - 1, 1)][:_CLASSES_WITH_TRENDS]
     trend = _trend_learner(bins, codes, predictions[:, commonest], units)
-    givers = _noise_donors(units, generator)
+    givers = (_noise_donors(units, generator) for _ in repeat(None))
     if isinstance(target.type.loss, Deviance):
         # Errors are factors here. A rate's noise depends on its exposure, so they move together.
         ratios = y / real[:, 0]
-        dealt = _error_donors((ratios - 1) * exposure, trend, givers, generator)
-        return synthetic[:, 0] * ratios[dealt], exposure[dealt]
+        dealings = _error_donors((ratios - 1) * exposure, trend, givers, generator)
+        return ((synthetic[:, 0] * ratios[dealt], exposure[dealt]) for dealt in dealings)
     if not target.classes:
         errors = y - real[:, 0]
-        return synthetic[:, 0] + errors[_error_donors(errors, trend, givers, generator)], exposure
+        dealings = _error_donors(errors, trend, givers, generator)
+        return ((synthetic[:, 0] + errors[dealt], exposure) for dealt in dealings)
     chances = synthetic.copy()
     for each in commonest:
         chances[:, each] += trend((y == each) - real[:, each])[1]
     if target.outputs == 2:
         chances[:, 1 - commonest[0]] = 1 - chances[:, commonest[0]]
-    own = np.arange(len(y)), y
+    chances, own = np.maximum(chances, synthetic / 10), (np.arange(len(y)), y)
     # Where each row's class lies in its predicted distribution: the noise of a class.
-    places = (real.cumsum(axis=1) - real / 2)[own][givers]
-    uniform = (np.lexsort((generator.random(len(y)), places)).argsort() + 0.5) / len(y)
+    places = (real.cumsum(axis=1) - real / 2)[own]
     loss = -np.log(np.maximum(real[own], 1e-7)).mean()
     counts = np.bincount(y, minlength=target.outputs)
-    chances = np.maximum(chances, synthetic / 10)
-    return _drawn_classes(chances, synthetic, uniform, counts, loss), exposure
+    ranks = (np.lexsort((generator.random(len(y)), places[each])).argsort() for each in givers)
+    return (
+        (_drawn_classes(chances, synthetic, (each + 0.5) / len(y), counts, loss), exposure)
+        for each in ranks
+    )
 
 
 def _trend_learner(bins: list[Bins], codes: Ints, predictions: Floats, units: Ints) -> Trend:
@@ -123,18 +127,19 @@ def _trend_learner(bins: list[Bins], codes: Ints, predictions: Floats, units: In
 
 
 def _error_donors(
-    errors: Floats, trend: Trend, givers: Ints, generator: np.random.Generator
-) -> Ints:
+    errors: Floats, trend: Trend, givers: Iterator[Ints], generator: np.random.Generator
+) -> Iterator[Ints]:
     """Whose error each record takes. They are dealt out by its expected bias and spread."""
     bias = trend(errors.clip(*np.quantile(errors, [0.01, 0.99])))
     sizes = np.abs(errors - bias[0])
     # The floor keeps an error near zero from ruling the logarithms.
     spread = np.exp(trend(np.log(sizes + 0.05 * sizes.mean() + 1e-300)))
-    drawn = bias[1] + spread[1] * ((errors - bias[0]) / spread[0])[givers]
-    ties = generator.permutation(len(errors))
-    dealt = np.empty(len(errors), int)
-    dealt[ties] = donors(errors, drawn[ties], np.zeros(len(errors)))
-    return dealt
+    for each in givers:
+        drawn = bias[1] + spread[1] * ((errors - bias[0]) / spread[0])[each]
+        ties = generator.permutation(len(errors))
+        dealt = np.empty(len(errors), int)
+        dealt[ties] = donors(errors, drawn[ties], np.zeros(len(errors)))
+        yield dealt
 
 
 def _drawn_classes(

@@ -11,6 +11,7 @@ from outfold.analysis.drift.column_tests import bonferroni, cohens_h, two_propor
 from outfold.analysis.drift.design_effect import DesignEffect, RowDependence
 from outfold.analysis.drift.importance_weighting import effective_rows
 from outfold.analysis.drift.reference import Reference
+from outfold.analysis.monitoring.claimed_loss import claim_factor
 from outfold.analysis.monitoring.expected_score import Estimate, ScoredBatch, estimate_score
 from outfold.analysis.monitoring.realised_loss import (
     MIN_LABELS,
@@ -18,7 +19,6 @@ from outfold.analysis.monitoring.realised_loss import (
     RealisedLoss,
     judge_loss,
 )
-from outfold.analysis.monitoring.relative_loss import RelativeLoss
 from outfold.core.arrays import Floats
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
@@ -26,8 +26,6 @@ from outfold.core.metrics import Score
 from outfold.core.problem import Target
 from outfold.core.rounding import number, percent
 from outfold.core.settings.analysis import VerdictSettings
-
-_LIKE_EXPOSURE = 0.1  # mean exposures within this share of each other give like losses
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ def run_label_tests(
     n, m = len(reference.y), len(y)
     level, shares = level / 3, None  # shared by the loss, concept drift and label shift
     findings, spread = [], estimate.spread
-    usual = _exposure_factor(reference, spread.relative, batch, y)
+    usual = claim_factor(reference, spread.relative, batch, y)
     spread = replace(spread, relative=spread.relative.scaled(usual))
     if m >= MIN_LABELS:
         findings = [_concept_drift(reference, target, batch, y, estimate, usual, settings, level)]
@@ -99,24 +97,6 @@ def run_label_tests(
     return LabelTests(loss, estimate.shown, findings, shares, tuple(covered.tolist()))
 
 
-def _exposure_factor(
-    reference: Reference, relative: RelativeLoss, batch: ScoredBatch, y: Floats
-) -> float:
-    """The factor on the claimed loss for rows that were exposed for a shorter or longer time.
-
-    Rates over less exposure are noisier. That adds as much to the loss of any prediction, so it
-    shows in the loss of the batch's own mean rate.
-    """
-    if reference.exposure is None or batch.exposure is None:
-        return 1.0
-    if abs(np.log(batch.exposure.mean() / reference.exposure.mean())) < _LIKE_EXPOSURE:
-        return 1.0
-    mean = np.full((len(y), 1), np.average(y, weights=batch.exposure))
-    own = relative.rise(relative.metric.score(y, mean, batch.exposure))
-    factor = 1 + own - relative.rise(relative.training.baseline)
-    return float(factor) if factor > 0 else 1.0
-
-
 def _unexplained(concept_drift: Finding, tolerance: float) -> Finding:
     """A test that was too weak to explain a high loss has not passed."""
     if concept_drift.raised or (surplus := concept_drift.value or 0) < tolerance:
@@ -134,7 +114,7 @@ def _concept_drift(
     batch: ScoredBatch,
     y: Floats,
     estimate: Estimate,
-    exposure_factor: float,
+    usual: float,
     settings: VerdictSettings,
     level: float,
 ) -> Finding:
@@ -155,7 +135,7 @@ def _concept_drift(
     ranks = np.column_stack([rank_scores(codes), (leading - leading.mean()) / (leading.std() or 1)])
     ranks -= ranks[n:].mean(axis=0)
     losses = target.row_losses(truth, predictions) * counts
-    losses[n:] /= exposure_factor
+    losses[n:] /= usual
     expected = max(np.average(losses[:n], weights=weights), 1e-300)
     # What new missing values and the like were expected to add is no concept drift.
     losses[n:] /= 1 + estimate.added_loss / max(1 + estimate.rise - estimate.added_loss, 1e-9)

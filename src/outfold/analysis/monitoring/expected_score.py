@@ -51,6 +51,8 @@ class ScoredBatch:
     dependence: RowDependence
     # If the predictions are rates. It is 0 where it is not known.
     exposure: Floats | None = None
+    # If several parts of a model predict the rows, the score that each row's part claims.
+    claims: Floats | None = None
 
     @property
     def weights(self) -> Floats:
@@ -59,9 +61,9 @@ class ScoredBatch:
     def take(self, rows: Ints) -> Self:
         groups = self.dependence.batch_groups
         dependence = replace(self.dependence, batch_groups=None if groups is None else groups[rows])
-        arrays = {name: getattr(self, name)[rows] for name in ("codes", "predictions", "restored")}
-        exposure = None if self.exposure is None else self.exposure[rows]
-        return replace(self, dependence=dependence, exposure=exposure, **arrays)
+        names = "codes", "predictions", "restored", "exposure", "claims"
+        arrays = {name: each[rows] for name in names if (each := getattr(self, name)) is not None}
+        return replace(self, dependence=dependence, **arrays)
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,8 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     matrix = tree_matrix(bins, codes, n)
     dependence = batch.dependence.among(reference.scored)
     second_half = dependence.second_half(n, n + m, seed)
-    losses = reference.losses(target)
+    targets = (reference.y, *reference.redrawn)
+    losses = np.mean([replace(reference, y=y).losses(target) for y in targets], axis=0)
 
     odds, _ = batch_log_odds(bins, matrix, n, second_half, seed)
     outputs = _model_outputs(np.vstack([reference.held_out, batch.restored]), target)
@@ -112,7 +115,10 @@ def estimate_score(reference: Reference, target: Target, batch: ScoredBatch, see
     relative = spread.relative
     both = [reference.weights, reference.weights * weights]
     plain, matched = (
-        1 + relative.rise(relative.metric.score(reference.y, reference.held_out, each))
+        1
+        + np.mean(
+            [relative.rise(relative.metric.score(y, reference.held_out, each)) for y in targets]
+        )
         for each in both
     )
     # The training score allows for the choice of the model, and the held-out rows do not.

@@ -1,6 +1,6 @@
 """Monitoring any kind of predictor, against the reference of the part that predicts the batch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,15 +10,14 @@ from outfold.analysis.drift.reference import Reference
 from outfold.analysis.monitoring.realised_loss import Measurement
 from outfold.analysis.monitoring.verdict import Monitoring, monitor_batch
 from outfold.analysis.predictor import MAIN, ServedPredictor
-from outfold.core.arrays import Floats
+from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
 from outfold.core.problem import Target
 from outfold.core.settings.analysis import VerdictSettings
 from outfold.data.table import Table
 
-# A part's own score applies if it predicts this share of a batch. The main part's score, which is
-# for later rows and often far worse, would hide a rise in the loss of the others.
+# A batch is compared with a part's own reference if that part predicts this share of it.
 _MOSTLY = 0.9
 
 
@@ -42,16 +41,25 @@ def monitor_model(
     earlier: Sequence[Measurement] = (),
 ) -> Monitoring:
     """Rows are predicted as `predict` does. `y` is NaN for a row without a label."""
-    name, rows = max(predictor.route(frame).items(), key=lambda route: len(route[1]))
-    if name == MAIN or len(rows) < _MOSTLY * len(frame) or not predictor.parts[name].reference:
-        name, rows = MAIN, np.arange(len(frame))
-    else:
+    routes, claims = predictor.route(frame), None
+    name, rows = max(routes.items(), key=lambda route: len(route[1]))
+    if name != MAIN and len(rows) >= _MOSTLY * len(frame) and predictor.parts[name].reference:
         frame = frame.take(rows)
+    else:
+        name, rows = MAIN, np.arange(len(frame))
+        claims = _claims(predictor, routes, len(frame)) if len(routes) > 1 else None
     reference, target = reference_of(predictor, name)
-    found = monitor_batch(
-        reference, predictor, target, frame, y[rows], settings, batch_number, size, earlier
-    )
+    given = frame, y[rows], settings, batch_number, size, earlier, claims
+    found = monitor_batch(reference, predictor, target, *given)
     return replace(found, rows=rows[found.rows], part=name)
+
+
+def _claims(predictor: ServedPredictor, routes: Mapping[str, Ints], count: int) -> Floats:
+    claims = np.empty(count)
+    for name, rows in routes.items():
+        part = predictor.parts[name]
+        claims[rows] = (part.reference or part).score.value
+    return claims
 
 
 def holds_only_labels(predictor: ServedPredictor, table: Table, id_column: str | None) -> bool:

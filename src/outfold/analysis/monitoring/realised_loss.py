@@ -60,6 +60,8 @@ class Pooled:
 @dataclass(frozen=True)
 class RealisedLoss:
     score: Score
+    # The score that it was held to.
+    claimed: float
     measurement: Measurement
     outcome: Literal["usual", "unclear", "harmful"]
     # The scores at which this batch alone stops being usual, and becomes harmful.
@@ -107,6 +109,7 @@ def judge_loss(
         pooled = _pooled_harm(spread, _distinct([*earlier, own]), most * rows, settings)
     return RealisedLoss(
         relative.score(rise, error * np.sqrt(spread.design_effect)),
+        relative.training.value,
         own,
         "harmful" if pooled or ratio >= harmful else "unclear" if ratio >= usual else "usual",
         relative.value(usual - 1),

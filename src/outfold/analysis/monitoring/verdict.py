@@ -118,11 +118,12 @@ def monitor_batch(
     batch_number: int = 1,
     size: int | None = None,
     earlier: Sequence[Measurement] = (),
+    claims: Floats | None = None,
 ) -> Monitoring:
     """`batch` is typed as the training features were; `y` is NaN for a row without a label.
 
     If the batch is a sample, `size` is the length of the whole. `earlier` are the model's labelled
-    batches before this one.
+    batches before this one. For `claims`, see `ScoredBatch`.
     """
     settings, size = settings or VerdictSettings(), size or len(batch)
     if not len(batch):
@@ -160,6 +161,7 @@ def monitor_batch(
         predictions if restored is None else predictor.predict(restored),
         dependence,
         np.nan_to_num(target.exposure_in(batch)) if target.exposure else None,
+        None if claims is None else claims[rows],
     )
     estimate = estimate_score(reference, target, scored, settings.seed)
     beyond = {

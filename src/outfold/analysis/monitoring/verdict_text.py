@@ -43,9 +43,12 @@ def labels_text(verdict: Verdict, tests: LabelTests, claimed: Score, source: str
     """`source` says where the labels came from."""
     loss = tests.loss
     basis = "chance allows" if loss.periods is None else "the backtest allows"
+    claim = _claim(claimed)
+    if loss.claimed != claimed.value:
+        claim = f"{number(loss.claimed)} claimed for such rows"
     text = (
         f"On {counted(tests.rows, 'label')} from {source}, the {metric_label(claimed.metric)} is "
-        f"{number(loss.score.value)}, against {_claim(claimed)}."
+        f"{number(loss.score.value)}, against {claim}."
     )
     if pooled := loss.pooled:
         return (

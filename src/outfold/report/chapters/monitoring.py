@@ -8,7 +8,7 @@ from outfold.analysis.monitoring.concept_drift import LabelTests
 from outfold.analysis.monitoring.relative_loss import score_text
 from outfold.analysis.monitoring.verdict import Monitoring
 from outfold.analysis.monitoring.verdict_text import Verdict
-from outfold.analysis.predictor import MAIN
+from outfold.analysis.predictor import MAIN, PART_ROWS
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
@@ -56,8 +56,8 @@ def monitoring_chapters(found: Monitoring, target: Target, model: str) -> list[C
     ]
     if found.part != MAIN:
         blocks.append(
-            "This batch is from the training period, so it is held to the score of the model for "
-            "that period. Any rows from outside it were not judged."
+            f"This batch is of {PART_ROWS[found.part]}, so it is held to the score of the model "
+            "for those. Any other rows were not judged."
         )
     if expected and estimate.added_loss >= _MIN_ADDED_LOSS:
         blocks.append(
