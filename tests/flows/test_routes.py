@@ -75,6 +75,13 @@ def test_harm_within_the_period_does_not_hide_behind_the_score_for_later_rows(mo
     assert found.rows.tolist() == np.flatnonzero(noisier["day"] < 100).tolist()
 
 
+def test_in_a_mixed_batch_each_part_is_held_to_its_own_score(model):
+    assert judged(model, days(400, 5, 50, 150)).verdict in ("none", "harmless")
+    noisier = judged(model, days(400, 5, 50, 150, noise=0.9))
+    assert noisier.label_tests.realised.value < model.score.value
+    assert noisier.verdict == "harmful" and "claimed for such rows" in noisier.finding.message
+
+
 def test_the_self_test_watches_the_second_model_too(model):
     self_test = make_self_test(model, days(100, 4))
     route = replace(model.predictor.routes[0], model=model.main)
