@@ -50,6 +50,17 @@ def electricity():
     return frame.assign(time=pd.date_range("2014-01-01", periods=len(frame), freq="30min"))
 
 
+def storms():
+    frame = load("dplyr", "storms")
+    time = pd.to_datetime(frame[["year", "month", "day", "hour"]])
+    return frame[["lat", "long", "status", "wind", "pressure"]].assign(time=time)
+
+
+def city_weather():
+    names = ["date", "city", "high_temp", "low_temp", "avg_hg", "avg_wind", "avg_humidity"]
+    return load("mosaicData", "Weather")[names]
+
+
 # Each table's loader, target and time column.
 TUNING = {
     "hotel_rates": (
@@ -65,12 +76,14 @@ TUNING = {
     ),
     "Chicago": (lambda: load("modeldata", "Chicago"), "ridership", "date"),
     "txhousing": (lambda: load("ggplot2", "txhousing", "volume year"), "median", "date"),
-}
-# No rule or constant was chosen by these.
-UNTOUCHED = {
     "elecdemand": (electricity, "Demand", "time"),
     "Births": (lambda: load("mosaicData", "Births")[["date", "births"]], "births", "date"),
     "Computers": (lambda: load("Ecdat", "Computers"), "price", "trend"),
+}
+# No rule or constant was chosen by these.
+UNTOUCHED = {
+    "storms": (storms, "pressure", "time"),
+    "cities": (city_weather, "avg_humidity", "date"),
 }
 
 

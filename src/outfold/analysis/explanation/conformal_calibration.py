@@ -21,7 +21,7 @@ from outfold.learn.trained import TrainingResult
 REPORTED_LEVEL = 0.9
 # These bound the stored scores, and the cost of cross-fitting the error scale.
 _MAX_ROWS, _ROWS_OF_A_CLASS, _MAX_COLUMNS, _BLOCKS = 20_000, 500, 80, 4
-_LATEST_FOLDS = 3  # earlier folds' models had too few rows to be like the delivered one
+_LATEST_FOLDS = 3  # the periods that are most like what comes next
 _MIN_FOLD_ROWS = 50  # with fewer, a fold's quantile is mostly noise
 # A quarter of the misses is kept in reserve for change that no period of the backtest showed.
 _MIN_LEVEL_UNDER_TIME = 0.925
@@ -115,10 +115,14 @@ def _widening(trained: TrainingResult, rows: Ints, scores: Floats) -> float:
 
     The intervals are widened until they would have held in each of the latest periods.
     """
-    latest = [scores[among(rows, test)] for _, test in trained.folds.splits[-_LATEST_FOLDS:]]
-    needed = [np.quantile(each, REPORTED_LEVEL) for each in latest if len(each) >= _MIN_FOLD_ROWS]
-    pooled, least = np.quantile(scores, [REPORTED_LEVEL, _MIN_LEVEL_UNDER_TIME])
-    return float(max([least, *needed]) / pooled) if pooled else 1.0
+    folds = [scores[among(rows, test)] for _, test in trained.folds.splits]
+    latest = [each for each in folds[-_LATEST_FOLDS:] if len(each) >= _MIN_FOLD_ROWS]
+    # The first fold's model had too few rows to be like the delivered one.
+    typical = np.concatenate(folds[1:]) if len(latest) == _LATEST_FOLDS < len(folds) else scores
+    needed = [np.quantile(each, REPORTED_LEVEL) for each in latest]
+    needed.append(np.quantile(typical, _MIN_LEVEL_UNDER_TIME))
+    pooled = np.quantile(scores, REPORTED_LEVEL)
+    return float(max(needed) / pooled) if pooled else 1.0
 
 
 def _blocks(trained: TrainingResult, rows: Ints) -> Ints:
