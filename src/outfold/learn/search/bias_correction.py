@@ -115,6 +115,8 @@ def bias_corrected_scores(
     values, spreads = uncorrected + optimism, out_of_bag.std(axis=0, ddof=1).filled(np.nan)
     if over_time and len(splits := oof.context.splits[: len(oof.results[0].folds)]) > 2:
         folds = [np.searchsorted(oof.scored, test) for _, test in splits]
+        # The earliest fold comes last. Its model had too few rows to be like the delivered one.
+        folds = folds[: max(len(folds) - 1, 3)]
         by_fold = np.array([score_blend(oof, blend, metrics, rows) for rows in folds])
         spreads = np.fmax(spreads, next_period_spread(by_fold, count))
     if grouped:
