@@ -51,7 +51,7 @@ class Loaded:
     def findings(self, name: str) -> list[Finding]:
         """What reading changed. New levels, and codes with letters in them, are usual here."""
         notes = (note for note in self.notes if note.code != "unseen_level")
-        notes = (n for n in notes if n.code != "mixed_column" or not _names_code(str(n.column)))
+        notes = (n for n in notes if n.code != "mixed_column" or not names_code(str(n.column)))
         return [about_table(name, each) for each in findings_of(notes) if each.raised]
 
 
@@ -112,14 +112,14 @@ def first_batches(
     return start(dict.fromkeys(codes, "identifier")) if codes else (first, batches)
 
 
-def _names_code(name: str) -> bool:
+def names_code(name: str) -> bool:
     return is_key(name) or not (KEYS - {"name", "num", "number"}).isdisjoint(words_of(name)[-1:])
 
 
 def _is_code(table: Table, name: str) -> bool:
     """Whole numbers under a name such as product_id, whose mean would say nothing."""
     column = table.frame[name]
-    return _names_code(name) and column.dtype == float and bool((column.dropna() % 1 == 0).all())
+    return names_code(name) and column.dtype == float and bool((column.dropna() % 1 == 0).all())
 
 
 def later_batches(source: Source, reading: ReadSettings, schema: Schema) -> Iterator[Table]:
