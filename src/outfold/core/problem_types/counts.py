@@ -29,6 +29,8 @@ class Deviance(Loss):
     name: DevianceName
     label: str
     power: float
+    # On weak signals a plain average is hard to beat, and a strong signal outweighs this anyway.
+    stacking_prior = 4.0
 
     def per_row(self, y: Floats, predictions: Floats) -> Floats:
         mean, p = np.maximum(predictions[:, 0], _SMALLEST_MEAN), self.power
