@@ -39,6 +39,8 @@ class Loss(ABC):
     label: str
     # Whether stacking by Newton's method minimises this very loss, or only a smooth stand-in.
     smooth = True
+    # How many times as firmly as usual stacking holds the members' weights to be equal.
+    stacking_prior = 1.0
 
     @abstractmethod
     def per_row(self, y: Floats, predictions: Floats) -> Floats: ...

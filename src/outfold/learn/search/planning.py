@@ -117,7 +117,7 @@ def _with_variants(
             yield screened
         if candidate.name == PREPROCESSING_PROBE and not shape.large:
             yield replace(candidate, name=f"{candidate.name}+transformed", transformed=True)
-            if shape.columns > 1:
+            if shape.columns > 1 and (settings.selector or not shape.sparse_target):
                 yield _along_counts(candidate, shape, selector)
             if shape.incomplete >= 0.1 and 1 < shape.columns <= 100:
                 for imputer in ("chained", "neighbours"):

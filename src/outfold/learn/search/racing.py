@@ -54,6 +54,8 @@ class Race:
     def _is_decisive(self, rows: Ints) -> bool:
         # The commonest value is a class, or the zero of a count or an amount.
         commonest = np.unique(self.context.problem.y[rows], return_counts=True)[1].max()
+        if self.context.problem.target.deviance and 2 * commonest > len(rows):
+            return False  # on rare events, one fold's stacking weights are mostly noise
         groups = len(np.unique(self.folds.units[self.sample[rows]]))
         return bool(
             len(rows) >= _DECISIVE_ROWS

@@ -22,7 +22,7 @@ def stack_weights(members: Floats, base: Floats, y: Floats, weights: Floats, los
     """`members` is members x rows x margins: each member's margins less those in `base`."""
     count, flat = len(members), members.reshape(len(members), -1)
     equal = np.full(count, 1 / count)
-    found, precision = equal, _PRIOR_PRECISION * max(count / 12, 1)
+    found, precision = equal, _PRIOR_PRECISION * loss.stacking_prior * max(count / 12, 1)
     for _ in range(_MAX_STEPS):
         predictions = loss.inverse_link(base + (found @ flat).reshape(base.shape))
         gradient, hessian = loss.derivatives(members, y, predictions, weights)

@@ -237,8 +237,8 @@ BOOSTING = ModelFamily(
     cost=4.0,
     candidates={
         "": {},
-        "arithmetic": {"arithmetic": True, "ordered_levels": True, "pace": 1.2},
-        "shallow": {"num_leaves": 5, "ordered_levels": True, "pace": 1.6, "shrinkage": 3.0},
+        "arithmetic": {"arithmetic": True, "ordered_levels": True, "pace": 1.2, "shrinkage": 3.0},
+        "shallow": {"num_leaves": 5, "ordered_levels": True, "pace": 1.6},
         "random": {
             "extra_trees": True,
             "ordered_levels": True,
