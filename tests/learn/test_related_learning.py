@@ -16,6 +16,8 @@ from outfold.core.settings.data import TargetSettings
 from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.data.targets import build_problem
 from outfold.learn.features.bags import fit_bags
+from outfold.learn.features.dense import fit_dense
+from outfold.learn.features.encoder import fit_encoder
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.search.context import SearchContext
 from outfold.learn.selection.optional_features import screened
@@ -127,3 +129,9 @@ def test_a_table_that_gives_the_target_away_is_named(leaking):
     found = [each for each in leaks.findings if each.code == "leak"]
     assert {each.status for each in found} == {"warned" if leaking else "passed"}
     assert ("table 'refunds' gives the target away" in found[0].message) == leaking
+
+
+def test_two_snapshots_whose_cosines_differ_by_rounding_do_not_blow_up_a_later_one():
+    days = pd.DataFrame({"at": pd.to_datetime(["2004-04-01", "2005-04-01", "2006-04-01"])})
+    encoder, encoded = fit_encoder(days[:2])
+    assert np.abs(fit_dense(encoder, encoded).transform(encoder.encode(days))).max() < 100

@@ -33,7 +33,7 @@ def compute(
     if joined.single:
         values = [_looked_up(joined.columns[str(f.column)], f, ticks) for f in features]
         return _by_row(database, joined, features, f"SELECT * FROM {joined.events}", values)
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for bag in (each for each in features if each.statistic in BAGS):
         value = f"'{BAG_START}' || bag || '{BAG_END}'" if bag.statistic == "levels" else "bag"
         columns |= _by_row(database, joined, [bag], _bags(joined, str(bag.column)), [value])

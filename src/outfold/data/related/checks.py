@@ -26,7 +26,7 @@ def key_name(link: Link) -> str:
 
 def repeated_keys(database: Database, table: Indexed) -> tuple[int, int, str | None]:
     """How many keys there are, how many have several rows, and one of those."""
-    return database.row(  # type: ignore[return-value]
+    return database.row(
         f"""SELECT count(*), count(*) FILTER (size > 1), min(spelt) FILTER (size > 1) FROM (
             SELECT min(spelt) AS spelt, sum(size) AS size FROM {table.keys} GROUP BY k)"""
     )
