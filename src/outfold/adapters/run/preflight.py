@@ -83,7 +83,7 @@ def check_columns(settings: Any, held: InMemoryInputs) -> None:
     if is_url(data) or isinstance(settings, runs.LifecycleSettings):
         return
     table = held.tables[data] = read_table(held.frames.get(data, data), settings.part(ReadSettings))
-    if getattr(settings, "related", None):
+    if isinstance(settings, runs.TrainSettings) and settings.related:
         # Other settings may name features that do not exist yet.
         table.find(settings.target, "--target")
         check_named_columns(table, settings, lambda source: held.frames.get(source, source))

@@ -14,6 +14,9 @@ from outfold.learn.imputation.registry import IMPUTERS, Imputer
 
 # Standard deviations beyond which an unskewed value stops growing.
 _SOFT_LIMIT = 6.0
+# Values this close differ by rounding, as the cosines of Thursday and Friday do. Scaled by such a
+# spread, any other value would be astronomical.
+_ROUNDING = 1e-14
 # Where a column has more levels than codes, a rarer level is left to the target encoding. Time
 # grows with the square of a one-hot matrix's width.
 _MIN_LEVEL_SHARE = 0.01
@@ -83,7 +86,8 @@ def fit_dense(
 ) -> DenseTransform:
     """With `unskewed`, right skew is reduced, which suits models that measure distance."""
     values = encoded.values
-    varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    least, most = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    varies = most - least > _ROUNDING * np.abs(most)
     varies |= np.isnan(values).any(axis=0) & ~np.isnan(values).all(axis=0)
     varies[list(encoded.categorical)] = False
     numeric = np.flatnonzero(varies)
