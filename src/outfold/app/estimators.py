@@ -138,7 +138,7 @@ class _Engine(BaseEstimator):
         if all(dtype.kind in "fiub" for dtype in X.dtypes):
             numbers = [str(name) for name, dtype in X.dtypes.items() if dtype.kind != "b"]
             table = self._read(X.reset_index(drop=True), numbers=numbers)
-            features, reasons = table.frame, {}
+            features, reasons = table.frame, dict[str, str]()
         else:
             table = self._read(X)
             features, reasons = informative_features(table, ColumnSettings())

@@ -39,6 +39,7 @@ from outfold.core.settings.data import TargetSettings
 from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.data.reading import read_table
 from outfold.data.targets import build_problem
+from outfold.learn.incremental import update
 from outfold.learn.models.own.stored import StoredEstimator
 from outfold.learn.pool import InlinePool
 from outfold.learn.resampling.plan import make_folds
@@ -239,6 +240,13 @@ def test_stored_fits_of_this_format_predict_the_same():
     found = ensemble.predict(read_table(pd.DataFrame(rows)).frame)
     np.testing.assert_allclose(found, expected, rtol=1e-6)
     assert plan == AuditPlan(("town",))
+
+
+def test_an_update_leaves_the_users_model_as_it_is():
+    found = searched(table(), pipeline())
+    ensemble = refit(found, combine(found), InlinePool()).ensemble
+    learnt = update(ensemble, found.problem, 0)
+    assert learnt.unchanged == ("mine",) and learnt.updated
 
 
 def test_a_model_is_left_out_under_monotone_constraints():

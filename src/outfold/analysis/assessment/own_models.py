@@ -68,7 +68,7 @@ def compare_own(found: SearchResult) -> list[OwnComparison]:
     is_own = np.array([result.candidate.family == OWN.name for result in oof.results])
     if oof.recipe is not None or is_own.all() or not is_own.any():
         return []
-    own, others = np.flatnonzero(is_own), list(compress(oof.results, ~is_own))
+    own, others = np.flatnonzero(is_own).tolist(), list(compress(oof.results, ~is_own))
     ours = OutOfFoldPredictions(oof.context, others, oof.metric, oof.fewest_features)
     units = np.unique(found.folds.units[found.sample][oof.scored], return_inverse=True)[1]
     count, random = units.max() + 1, np.random.default_rng(oof.context.seed)

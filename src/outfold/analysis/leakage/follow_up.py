@@ -72,7 +72,7 @@ def follow_up_findings(problem: Problem, keep: Collection[str] = ()) -> list[Fin
     target = problem.target
     if not 2 <= len(target.classes) <= (_MAX_STATES if _names_an_event(target) else 2):
         return []
-    rows, found = inspected_rows(len(problem)), {}
+    rows, found = inspected_rows(len(problem)), dict[str, Censoring]()
     for name, column in problem.features.select_dtypes("float").items():
         if name in keep or not (hint := _hint(str(name), target)):
             continue

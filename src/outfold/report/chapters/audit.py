@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from outfold.analysis.audit.groups import MIN_ROWS
 from outfold.analysis.audit.run import FALSE_ALARMS, Audit
 from outfold.core.rounding import number, percent
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
@@ -20,10 +21,12 @@ _PUBLISHED += ["p_value", "adjusted_p_value", "gap"]
 def audit_chapter(audit: Audit, rows_are: str) -> Chapter:
     if audit.table.empty:
         return Chapter("errors", "Audit", findings=audit.findings)
-    table, blocks = audit.table, []
+    table, blocks = audit.table, list[Block]()
     for column, rows in table.groupby("column", sort=False):
         blocks += _blocks(str(column), rows, column in audit.features, rows_are)
-    by_measure = table.groupby(["measure", "column", "class"], dropna=False)["value"]
+    by_measure = table[table["rows"] >= MIN_ROWS].groupby(
+        ["measure", "column", "class"], dropna=False
+    )["value"]
     widest = (by_measure.max() - by_measure.min()).groupby("measure").max()
     metrics = {f"audit/{name}_difference": value for name, value in widest.items()}
     metrics["audit/gaps"] = sum(finding.raised for finding in audit.findings)
@@ -51,11 +54,11 @@ def _blocks(column: str, rows: pd.DataFrame, is_feature: bool, rows_are: str) ->
         yield Grid(f"{title} by {column}", pd.concat([sizes, cells], axis=1), caption)
         caption = ""
     plotted = rows[rows["class"].isna() & rows["measure"].isin((*_PLOTTED, *_PLOTTED_RATES))]
+    # A handful of rows would set the scale for all.
+    plotted = plotted[(plotted["rows"] >= MIN_ROWS) & np.isfinite(plotted["high"])]
     for measure, part in plotted.groupby("measure", sort=False):
         value, low, high = (part[key].to_numpy() for key in ("value", "low", "high"))
-        bounded = np.isfinite(high - low)
-        ends = (np.where(bounded, end, value) for end in (low, high))
-        marks: list = [Bars(part["group"].tolist(), value, "", *ends, dots=True)]
+        marks: list = [Bars(part["group"].tolist(), value, "", low, high, dots=True)]
         if measure in _CALIBRATED:
             marks.append(Line.across(np.array([_CALIBRATED[measure]]), label="calibrated"))
         label = part["label"].iloc[0]

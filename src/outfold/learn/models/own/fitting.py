@@ -109,7 +109,8 @@ def _fit(
     problem: Problem,
     caveats: list[str],
 ) -> OwnFit:
-    y, labels = problem.centred(problem.y), ()
+    y = problem.centred(problem.y)
+    labels: tuple[Any, ...] = ()
     if classes := problem.target.classes:
         present, y = np.unique(y, return_inverse=True)
         numbered = inspection.needs_numbered_classes(unfitted)

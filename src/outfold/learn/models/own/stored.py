@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from importlib.metadata import packages_distributions, version
+from types import ModuleType
 from typing import Any, Self
 
 from outfold.core import user_code
@@ -116,5 +117,6 @@ def _require(dotted_name: str) -> None:
             f"The module {module!r} has no {name!r}. Define each class and function of the model "
             "at the top level of a module, and use no lambda."
         ) from None
-    if getattr(found, "__module__", module).partition(".")[0] != module.partition(".")[0]:
+    home = found.__name__ if isinstance(found, ModuleType) else getattr(found, "__module__", module)
+    if home.partition(".")[0] != module.partition(".")[0]:
         raise InputError(f"This model names {dotted_name!r}, which is not that module's own code.")
