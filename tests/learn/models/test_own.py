@@ -316,12 +316,16 @@ def test_a_row_that_a_pipeline_refuses_changes_no_other_row():
     np.testing.assert_allclose(alone[3], fit.predict(rows[3:4].assign(doors=2.0))[0])
 
 
+def brier(y_true, y_pred, *, sample_weight=None):
+    return np.average((y_true - y_pred) ** 2, weights=sample_weight)
+
+
 def test_the_estimators_take_models_and_a_metric_as_objects():
     frame = table(120)
     x, y = frame.drop(columns="y"), frame["y"]
     broken = make_pipeline(StandardScaler(), LogisticRegression())
     model = outfold.Classifier(
-        models=[pipeline(), broken, "linear"], metric=metrics.brier_score_loss, folds=2, cores=1
+        models=[pipeline(), broken, "linear"], metric=brier, folds=2, cores=1
     )
     with pytest.warns(DataWarning, match="Pipeline-2 was left out"):
         model.fit(x, y)
