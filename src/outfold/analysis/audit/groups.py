@@ -61,7 +61,7 @@ def _round_edges(values: Floats, count: int, whole: bool) -> list[float]:
     rest = ordered[ordered > ordered[0]]
     shared = len(rest) < len(ordered) * (1 - 1 / count)
     points = np.quantile(rest if shared else ordered, np.linspace(0, 1, count + 1 - shared))
-    edges, start = [], 0
+    edges, start = list[float](), 0
     for at in range(1 - shared, len(points) - 1):
         room = min(points[at] - (points[at - 1] if at else ordered[0]), points[at + 1] - points[at])
         step = round_step(room)
