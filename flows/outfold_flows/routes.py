@@ -1,10 +1,11 @@
 """The stages of the train flow that fit and score the routes beside the main model."""
 
 from dataclasses import replace
+from functools import cache
 
 from outfold.analysis.assessment.choose_folds import FoldPlan
 from outfold.analysis.assessment.route_plans import RoutePlan, first_folds
-from outfold.analysis.drift.reference import Reference
+from outfold.analysis.assessment.subset_score import on_subset
 from outfold.core.problem import Problem
 from outfold.core.settings.analysis import ExplanationSettings
 from outfold.core.settings.learn import SearchSettings
@@ -12,7 +13,6 @@ from outfold.core.settings.runs import TrainSettings
 from outfold.learn.monotone import is_constrained
 from outfold.learn.own_candidates import without_own
 from outfold.learn.search.shortlist import not_shortlisted
-from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.routes import route_chapter
 from outfold.report.chapters.series import series_chapter
@@ -22,7 +22,6 @@ from outfold.serving.predictors.target_model import TargetModel
 from outfold_flows.fitting import Addition, Fitted, Fitter
 from outfold_tasks.explanation import calibrate_intervals, measure_importance
 from outfold_tasks.reference import remember_rows
-from outfold_tasks.routes import score_again
 
 # Of a time budget, against the main search's 1: a shortlist takes about this much as long.
 ROUTE_SHARE = 0.3
@@ -46,24 +45,34 @@ def wanted_routes(
 
 
 def fit_routes(fitter: Fitter, plan: FoldPlan, main: Fitted, settings: TrainSettings) -> Addition:
-    checked = main.trained.problem
+    checked, explaining = main.trained.problem, settings.part(ExplanationSettings)
     leaks = plan.problem.features.columns.difference(checked.features.columns)
-    own = settings.model_copy(update={"replay": None, "recheck": None})
+    main_importance = cache(lambda: measure_importance(main.trained.single_valued(), explaining))
     routes, chapters = [], []
     for each in wanted_routes(plan, fitter.earlier, settings):
-        problem = plan.problem if each.problem is None else each.problem
-        problem = problem.without({n: checked.dropped[n] for n in leaks if n in problem.features})
-        # Quantiles are calibrated inside the model, so they need a model for each case.
-        if each.problem is None and not main.model.target.quantiles:
-            model: TargetModel | Calibration = _scored_again(fitter, each, main, own)
-            naive = None
+        model: TargetModel | Calibration
+        if each.problem is not None:
+            reasons = {
+                name: checked.dropped[name] for name in leaks if name in each.problem.features
+            }
+            fitted = _fitted(fitter, each, each.problem.without(reasons), main, settings)
+            trained, model, told = fitted.trained, fitted.model, _told_of(fitted)
+            importance = measure_importance(trained.single_valued(), explaining)
+        elif subset := on_subset(main.trained, each.folds, settings.seed):
+            trained, told, importance = subset, [], main_importance()
+            conformal = main.model.conformal and calibrate_intervals(
+                trained.single_valued(), settings.seed
+            )
+            model = Calibration(trained.score, conformal, None)
         else:
-            fitted = _fitted(fitter, each, problem, main, own)
-            model, naive = fitted.model, fitted.naive
-            found = [f for c in fitted.chapters for f in c.findings if f.code in _OF_THE_FOLDER]
-            chapters += [Chapter("models", "Stored with a route", findings=found)] if found else []
-        routes.append(Route(each.name, each.conditions, model))
-        chapters += [route_chapter(each, model.score), *([series_chapter(naive)] if naive else [])]
+            continue
+        # The IDs are left out, as they would differ from the training rows' in every batch.
+        reference = remember_rows(trained, importance, fitter.table, settings.seed, each.ids)
+        route = Route(each.name, each.conditions, replace(model, reference=reference))
+        # Feature selection may have found no use for knowing the entity.
+        if set(route.ids) <= set(trained.ensemble.columns):
+            routes.append(route)
+            chapters += [route_chapter(each, trained.score), *told]
     return Addition(lambda model: Router(model, tuple(routes)), chapters) if routes else Addition()
 
 
@@ -71,30 +80,15 @@ def _fitted(
     fitter: Fitter, plan: RoutePlan, problem: Problem, main: Fitted, settings: TrainSettings
 ) -> Fitted:
     folds = plan.folds if settings.budget else first_folds(problem, plan.folds)
-    recipe = main.model.recipe if plan.problem is None else None
-    if fitter.earlier:
-        recipe = fitter.earlier.predictor.parts[plan.name].recipe
-    without = not_shortlisted(
-        problem, without_own(settings.part(SearchSettings)), main.model.recipe
-    )
-    fitted = fitter.fit(problem, folds, settings, recipe=recipe, without=without, share=ROUTE_SHARE)
-    reference = _reference(fitter, plan, fitted.trained, settings)
-    return replace(fitted, model=replace(fitted.model, reference=reference))
+    recipe = fitter.earlier.predictor.parts[plan.name].recipe if fitter.earlier else None
+    searching = without_own(settings.part(SearchSettings))
+    without = not_shortlisted(problem, searching, main.model.recipe)
+    own = settings.model_copy(update={"replay": None, "recheck": None})
+    return fitter.fit(problem, folds, own, recipe=recipe, without=without, share=ROUTE_SHARE)
 
 
-def _scored_again(
-    fitter: Fitter, plan: RoutePlan, main: Fitted, settings: TrainSettings
-) -> Calibration:
-    folds = first_folds(main.trained.problem, plan.folds)
-    trained = score_again(main.trained, folds, settings, fitter.pool)
-    fitter.fits_left -= ROUTE_SHARE
-    conformal = calibrate_intervals(trained, settings.seed) if main.model.conformal else None
-    return Calibration(trained.score, conformal, _reference(fitter, plan, trained, settings))
-
-
-def _reference(
-    fitter: Fitter, plan: RoutePlan, trained: TrainingResult, settings: TrainSettings
-) -> Reference:
-    """The IDs are left out, as they would differ from the training rows' in every batch."""
-    importance = measure_importance(trained.single_valued(), settings.part(ExplanationSettings))
-    return remember_rows(trained, importance, fitter.table, settings.seed, plan.ids)
+def _told_of(fitted: Fitted) -> list[Chapter]:
+    """What the report must say of a route's own model, beyond its score."""
+    found = [f for each in fitted.chapters for f in each.findings if f.code in _OF_THE_FOLDER]
+    chapters = [Chapter("models", "Stored with a route", findings=found)] if found else []
+    return [*chapters, series_chapter(fitted.naive)] if fitted.naive else chapters

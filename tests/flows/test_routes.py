@@ -126,6 +126,7 @@ def test_new_managers_get_the_same_model_with_their_own_score_and_intervals():
     new = new.assign(mgr_id="new " + new.mgr_id)
     assert model.predictor.parts["new_entities"].ensemble is model.main.ensemble
     score = result["new_entities"]["score"]
+    assert result["known_entities"]["score"]["value"] < result["score"]["value"]
     with pytest.warns(DataWarning):
         assert result["score"]["high"] < score["low"] < rmse(model, new) < score["high"]
         predictions = model.predict(new, interval=0.9)

@@ -11,7 +11,7 @@ from analysis.assessment.test_dependence import plan_of, requests
 
 from outfold.analysis.assessment.choose_folds import plan_folds
 from outfold.analysis.assessment.naive_baseline import naive_baseline
-from outfold.analysis.assessment.route_plans import first_folds
+from outfold.analysis.assessment.route_plans import first_folds, on_own_rows
 from outfold.analysis.assessment.series import find_series
 from outfold.core.settings.data import TargetSettings
 from outfold.core.settings.learn import FoldSettings, SearchSettings
@@ -45,11 +45,19 @@ def series_of(frame):
 
 
 def test_each_structure_is_scored_for_its_other_cases():
+    both = {"new_entities": "random", "known_entities": "random"}
     assert cases(plan_of(plain())) == ("random", {})
     assert cases(plan_of(series())) == ("time", {"same_period": "random"})
     assert cases(plan_of(panel())) == ("group", {"known_entities": "random"})
-    assert cases(plan_of(requests())) == ("random", {"new_entities": "group"})
+    assert cases(plan_of(requests())) == ("random", both)
     assert cases(plan_of(sales())) == ("time", {"new_entities": "group", "same_period": "random"})
+
+
+def test_recurring_entities_are_scored_apart_on_later_rows_too():
+    frame = requests().assign(when=pd.date_range("2020", periods=3000, freq="h"))
+    frame["y"] += 3 * np.sin(frame.index / 100)
+    routes = {"same_period": "random", "new_entities": "time", "known_entities": "time"}
+    assert cases(plan_of(frame)) == ("time", routes)
 
 
 def test_known_entities_that_wander_are_scored_on_later_rows_too():
@@ -63,7 +71,7 @@ def test_known_entities_are_scored_only_where_a_fold_knows_them():
     (route,) = plan_of(frame).routes
     for train, test in route.folds.splits:
         assert frame.v[test].map(frame.v[train].value_counts()).min() == 3
-    assert cases(plan_of(panel(200, 2).rename(columns={"v": "patient"}))) == ("group", {})
+    assert not on_own_rows([route], pd.Series(frame.index // 3))
 
 
 def test_no_effect_is_stored_for_a_named_group_or_a_target_that_is_a_trait():

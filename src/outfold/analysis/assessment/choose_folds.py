@@ -22,7 +22,8 @@ from outfold.analysis.assessment.dependence_tests import (
 from outfold.analysis.assessment.route_plans import (
     RoutePlan,
     is_fixed_within,
-    on_known_rows,
+    on_own_rows,
+    recurring_routes,
     with_entity,
 )
 from outfold.analysis.assessment.series import SeriesSet, find_series
@@ -123,19 +124,17 @@ class _Planner:
             finding = told.panel_finding(problem, group, tested, bool(plan.routes))
             if plan.folds.time_column:
                 finding = told.series_finding(group, plan.folds.time_column)
-        elif later:
-            time = times[later.column]
-            routes = self._within(problem, time)
-            plan = self.on(problem, self._time_folds(time), routes)
-            finding = told.time_finding(problem, later)
-        elif recurring:
-            new = Entities.of(column_of(problem, recurring.column), known=False)
-            route = RoutePlan(NEW_ENTITIES, (new,), None, self._group_folds(recurring.column))
-            plan = self.on(problem, make_folds(problem, self.settings), (route,))
-            finding = told.recurring_finding(problem, recurring)
         else:
-            plan = self.on(problem, make_folds(problem, self.settings))
+            time = times[later.column] if later else None
+            folds = self._time_folds(time) if time else make_folds(problem, self.settings)
+            routes = self._within(problem, time) if time else ()
             finding = told.passed_finding(comparisons)
+            if recurring:
+                routes += recurring_routes(column_of(problem, recurring.column), folds)
+                finding = told.recurring_finding(problem, recurring)
+            if later:
+                finding = told.time_finding(problem, later)
+            plan = self.on(problem, folds, routes)
         return replace(plan, comparisons=comparisons), finding
 
     def on(self, problem: Problem, folds: Folds, routes: tuple[RoutePlan, ...] = ()) -> FoldPlan:
@@ -183,7 +182,7 @@ class _Planner:
         plan = self.on(known, self._time_folds(time) if time else self._random_folds(known))
         route = RoutePlan(KNOWN_ENTITIES, (entities,), plan.problem, plan.folds)
         within = self._within(known, time, entities) if time else ()
-        routes = tuple(filter(None, (on_known_rows(each, column) for each in (*within, route))))
+        routes = on_own_rows((*within, route), column)
         if routes and group in new.problem.dropped:
             reason = {group: "read only by the model for known entities"}
             new = replace(new, problem=replace(new.problem, dropped=new.problem.dropped | reason))

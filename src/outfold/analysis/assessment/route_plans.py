@@ -3,12 +3,14 @@
 Each is scored on folds of its own, and its rows are routed to that score when they are predicted.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from outfold.analysis.assessment.dependence_tests import MIN_ROWS
+from outfold.analysis.predictor import KNOWN_ENTITIES, NEW_ENTITIES
 from outfold.core.disclosure import MIN_TARGETS
 from outfold.core.problem import Problem
 from outfold.data.structure.entity_columns import aliases
@@ -29,7 +31,7 @@ ENOUGH_ROWS, ENOUGH_UNITS, ENOUGH_OF_A_CLASS = 2_000, 200, 100
 class RoutePlan:
     name: str
     conditions: tuple[Period | Entities, ...]
-    # None where the main model predicts these rows too, and is only scored again.
+    # None where the main model predicts these rows too, and its folds are cut down to them.
     problem: Problem | None
     folds: Folds
 
@@ -60,16 +62,27 @@ def is_fixed_within(problem: Problem, name: str) -> bool:
     return bool((within**2).mean(axis=None) < MIN_VARIANCE_WITHIN)
 
 
-def on_known_rows(route: RoutePlan, column: pd.Series) -> RoutePlan | None:
-    """Each fold scores only the entities that it knows, as the route predicts no others."""
-    groups, splits = group_codes(column), []
-    for train, test in route.folds.splits:
-        sizes = np.bincount(groups[train], minlength=groups.max() + 1)
-        if len(known := test[sizes[groups[test]] >= MIN_TARGETS]):
-            splits.append((train, known))
-    if sum(len(test) for _, test in splits) < MIN_ROWS:
-        return None
-    return replace(route, folds=replace(route.folds, splits=tuple(splits)))
+def on_own_rows(routes: Iterable[RoutePlan], column: pd.Series) -> tuple[RoutePlan, ...]:
+    """Each fold scores only the entities that it knows or, for new entities, only the others."""
+    groups, kept = group_codes(column), []
+    for route in routes:
+        splits = []
+        for train, test in route.folds.splits:
+            known = np.bincount(groups[train], minlength=groups.max() + 1) >= MIN_TARGETS
+            if len(own := test[known[groups[test]] != (route.name == NEW_ENTITIES)]):
+                splits.append((train, own))
+        if sum(len(test) for _, test in splits) >= MIN_ROWS:
+            kept.append(replace(route, folds=replace(route.folds, splits=tuple(splits))))
+    return tuple(kept)
+
+
+def recurring_routes(column: pd.Series, folds: Folds) -> tuple[RoutePlan, ...]:
+    """The main model serves both cases, and its folds hold both, each as it turns up by itself."""
+    known = Entities.of(column, known=True)
+    cases = {NEW_ENTITIES: replace(known, known=False), KNOWN_ENTITIES: known}
+    routes = on_own_rows((RoutePlan(n, (each,), None, folds) for n, each in cases.items()), column)
+    # With hardly any of one case, the headline is the other's score.
+    return routes if len(routes) == len(cases) else ()
 
 
 def first_folds(problem: Problem, folds: Folds) -> Folds:

@@ -49,7 +49,9 @@ class Route:
 
     @property
     def ids(self) -> list[str]:
-        """The columns in which its rows hold a known entity. Its model takes them hashed."""
+        """The columns in which its rows hold a known entity, which its own model takes hashed."""
+        if isinstance(self.model, Calibration):
+            return []
         return [
             each.column for each in self.conditions if isinstance(each, Entities) and each.known
         ]
