@@ -75,7 +75,7 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
         batch = related.joined(read_against(settings.against, reading, own, problem.using(())))
     importance = None if batch is None else match_rows(problem, batch, seed)
 
-    routes = wanted_routes(plan, earlier, settings)
+    routes = [each for each in wanted_routes(plan, earlier, settings) if each.problem is not None]
     has_constraints = bool(settings.increasing or settings.decreasing)
     fits = 1 + ROUTE_SHARE * len(routes) + len(further) + _UNCONSTRAINED_SHARE * has_constraints
     fitter = Fitter(table, pool, earlier, fits_left=fits)
