@@ -127,7 +127,7 @@ def test_covariates_that_are_known_ahead_move_the_forecast():
     known = series_of(history, future=calendar).panel.covariates
     assert [each.known_ahead for each in known] == [False, True]
     assert (known[1].values[:, -7:] == known[1].values[0, -7:]).all()
-    with pytest.raises(InputError, match="no row for 12 periods .* 2024-03-20 of 'shop 0'"):
+    with pytest.raises(InputError, match="no row for 12 periods, such as 2024-03-20 of 'shop 0'"):
         series_of(history, future=calendar[:-1])
     with pytest.raises(InputError, match="'rain', which the history lacks"):
         series_of(history, future=calendar.assign(rain=1.5))
@@ -191,6 +191,16 @@ def test_intermittent_demand_adds_up_and_absent_rows_can_be_zeros():
     assert 0.85 < both["y"].between(both["low"], both["high"]).mean() < 0.95
 
 
+def test_periods_taken_as_zero_need_their_covariates_or_the_blanks_would_tell():
+    frame = shops(2).assign(offer=np.arange(160) % 3, y=(np.arange(160) % 11 != 5) * 2.5)
+    history, later = split(frame)
+    settings = {"frame": history[history["y"] > 0], "fill_zero": True}
+    with pytest.raises(InputError, match="2024-01-06 of 'shop 0'.*each that --fill-zero adds"):
+        series_of(future=later, **settings)
+    (offer,) = series_of(future=frame, **settings).panel.covariates
+    assert offer.values.ravel().tolist() == frame["offer"].tolist()
+
+
 @pytest.mark.parametrize("written", ["zone", "offsets", "local clock"])
 def test_a_change_of_the_clocks_keeps_the_hours_in_step(written):
     hours = pd.date_range("2024-10-20", periods=24 * 12, freq="h", tz="Europe/Paris")
@@ -204,6 +214,16 @@ def test_a_change_of_the_clocks_keeps_the_hours_in_step(written):
     assert made.predictions[0] == pytest.approx(frame["y"][-24:])
     assert list(map(pd.Timestamp, made.frame()["day"])) == list(map(pd.Timestamp, times[-24:]))
     assert ("clock_change" in statuses(made)) == (written == "local clock")
+
+
+def test_one_mistyped_value_is_named_and_does_not_move_the_forecast():
+    frame = shops(2)
+    clean = forecast(frame)
+    frame.loc[30, "y"] *= 1000
+    made = forecast(frame)
+    assert made.predictions == pytest.approx(clean.predictions, abs=0.5)
+    (found,) = (each for each in series_findings(made.series) if each.code == "outlier")
+    assert "'shop 0'" in found.message and "at 2024-01-31" in found.message
 
 
 def test_a_last_period_that_is_not_complete_is_noticed():

@@ -2,11 +2,14 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from outfold.adapters.tracking.store import all_pages, mlflow_client
 from outfold.analysis.forecasting.track_record import IssuedForecast
 from outfold.core import storage
+from outfold.core.errors import InputError
 
 QUESTION_TAG, STORED = "outfold.forecast", "forecast.zip"
 # Enough for a week of nightly runs that were each repeated, and a bound on the downloads.
@@ -29,9 +32,15 @@ def read_forecasts(question: str, experiment: str | None) -> Iterator[tuple[str,
             client.search_runs(ids[:_MAX_EXPERIMENTS], wanted, max_results=_MAX_RUNS) if ids else []
         )
     for run_id in (run.info.run_id for run in runs):
-        with mlflow_client() as client, tempfile.TemporaryDirectory() as place:
-            # A run that is being logged has its tags before its files.
-            if STORED not in (each.path for each in client.list_artifacts(run_id)):
-                continue
-            fields = storage.load(Path(client.download_artifacts(run_id, STORED, place)))
-        yield run_id, IssuedForecast(**fields)
+        if (fields := _download(run_id)) is not None:
+            yield run_id, IssuedForecast(**fields)
+
+
+def _download(run_id: str) -> Any:
+    """None for a run that is still being logged, or whose file is damaged."""
+    with mlflow_client() as client, tempfile.TemporaryDirectory() as place:
+        if STORED in (each.path for each in client.list_artifacts(run_id)):
+            path = Path(client.download_artifacts(run_id, STORED, place))
+            with suppress(InputError):
+                return storage.load(path)
+    return None

@@ -63,6 +63,13 @@ def series_findings(series: SeriesTable) -> list[Finding]:
             f"{'a season' if panel.seasons else 'much'} from. Expect larger errors than the score.",
         ),
         *about(
+            "outlier",
+            "warned",
+            panel.outliers.any(axis=1),
+            f"had a value far beyond all others{_first_outlier(series)}. The models ignore it, "
+            "but a backtest that meets it does not. Correct it or blank it.",
+        ),
+        *about(
             "constant_series",
             "passed",
             np.isnan(panel.scale) & (counts > 1),
@@ -77,6 +84,14 @@ def series_findings(series: SeriesTable) -> list[Finding]:
         ),
         *_last_period(series),
     ]
+
+
+def _first_outlier(series: SeriesTable) -> str:
+    panel = series.panel
+    for row, column in np.argwhere(panel.outliers)[:1]:
+        time = series.time_at(panel.ends[row] + column + 1 - panel.values.shape[1])
+        return f", such as {number(panel.values[row, column])} at {time}"
+    return ""
 
 
 def _last_period(series: SeriesTable) -> list[Finding]:

@@ -79,7 +79,7 @@ def issued(forecast: Forecast) -> IssuedForecast:
         forecast.intervals.low,
         forecast.intervals.high,
         forecast.backtests.forecasts[BASELINE][-1],
-        panel.scale,
+        forecast.backtests.scales[-1],
         mean_of(forecast.losses, axis=1),
         forecast.offsets,
         float(np.sqrt(mean_of((by_series / mean - 1) ** 2))),
@@ -88,9 +88,14 @@ def issued(forecast: Forecast) -> IssuedForecast:
 
 
 def score_earlier(series: SeriesTable, runs: Iterable[tuple[str, IssuedForecast]]) -> list[Outcome]:
-    """Those that the table continues and covers. Of two from one origin, the first given."""
+    """Those that the table continues and covers, the latest origin first.
+
+    Of two from one origin, only the first that is given counts.
+    """
     found: dict[str, Outcome] = {}
-    for run_id, earlier in runs:
+    for run_id, earlier in sorted(
+        runs, key=lambda run: run[1].times.astype(float).max(), reverse=True
+    ):
         if outcome := _score(series, run_id, earlier):
             found.setdefault(outcome.origin, outcome)
     return list(found.values())

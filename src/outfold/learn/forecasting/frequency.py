@@ -26,7 +26,7 @@ _EXACT = 1e-5
 # With fewer gaps than this share off the commonest step, those times are strays.
 _STRAY_SHARE = 0.1
 # A step is believed only if the typical gap is at most this many of it.
-_SPARSEST = 8
+_SPARSEST, _SPARSEST_WITH_ZEROS = 8, 100
 # An hour or a weekday must be absent this often to count as closed. A weekend needs only once.
 _TIMES_CLOSED = 3
 # The first and last weekdays of two months are at least this many days apart.
@@ -72,13 +72,14 @@ class Timeline:
     phases: Floats
 
 
-def find_timeline(column: pd.Series, series: Ints) -> Timeline:
+def find_timeline(column: pd.Series, series: Ints, sparse: bool = False) -> Timeline:
     """`series` numbers each row's series from 0. No time may be missing.
 
-    Raises `InputError` if the times are not evenly spaced, missing periods aside.
+    Raises `InputError` if the times are not evenly spaced, missing periods aside. With `sparse`,
+    nearly all periods may be missing.
     """
     form = find_format(column)
-    spacing = _Spacing(form.read(column), series)
+    spacing = _Spacing(form.read(column), series, sparse)
     if not len(spacing.gaps):
         raise InputError(
             f"No series has two different values of {column.name!r}, so there is no frequency to "
@@ -91,7 +92,7 @@ def find_timeline(column: pd.Series, series: Ints) -> Timeline:
             if off.max() <= _TOLERANCE:
                 periods = np.round(positions - phases[series]).astype(np.int64)
                 return Timeline(each, periods, phases)
-    stray = column.iloc[spacing.first_stray()]
+    stray = column.iloc[spacing.worst_stray()]
     raise InputError(
         f"The times in {column.name!r} are not evenly spaced: {stray} is out of step with those "
         "before it. Correct it, or total the rows by hour, day, week or month first."
@@ -101,8 +102,9 @@ def find_timeline(column: pd.Series, series: Ints) -> Timeline:
 class _Spacing:
     """The gaps between the consecutive, different times of each series."""
 
-    def __init__(self, times: Floats, series: Ints) -> None:
+    def __init__(self, times: Floats, series: Ints, sparse: bool) -> None:
         self.times, self.dated = times, times.dtype.kind == "M"
+        self.sparsest = _SPARSEST_WITH_ZEROS if sparse else _SPARSEST
         self.values = grids.seconds_of(times) if self.dated else times
         order = np.lexsort((self.values, series))
         apart = (np.diff(series[order]) == 0) & (np.diff(self.values[order]) > 0)
@@ -118,10 +120,11 @@ class _Spacing:
         if strays >= _STRAY_SHARE and not (self.gaps % 1).any():
             steps += [np.gcd.reduce(self.gaps.astype(np.int64))]
         typical = np.median(np.diff(np.unique(self.values)))
-        return [float(step) for step in steps if typical <= _SPARSEST * step]
+        return [float(step) for step in steps if typical <= self.sparsest * step]
 
-    def first_stray(self) -> int:
-        return self.after[self._strays().argmax()]
+    def worst_stray(self) -> int:
+        steps = self.gaps / np.median(self.gaps)
+        return self.after[np.abs(steps - np.maximum(steps.round(), 1)).round(2).argmax()]
 
     def _strays(self) -> Ints:
         steps = self.gaps / _commonest(self.gaps)

@@ -16,27 +16,44 @@ from outfold.learn.forecasting.table import SeriesTable, check_repeats, coded
 
 def with_future(series: SeriesTable, future: Table) -> SeriesTable:
     """`future` was read by the history's schema. Without a series column it is for all series."""
-    panel, horizon = series.panel, series.panel.horizon
-    names = _known_names(series, future)
-    rows = _rows_of_steps(series, future)
-    covariates, blank = [], []
+    panel, names = series.panel, _known_names(series, future)
+    width = panel.values.shape[1]
+    # Periods that were taken as zero need values too: a blank would give the zero away.
+    wanted = np.nonzero(np.pad(series.zero_filled, ((0, 0), (0, panel.horizon)), constant_values=1))
+    owners, ahead = wanted[0], wanted[1] >= width
+    positions = panel.ends[owners] + wanted[1] - width + 1
+    rows = _rows_of(series, future, owners, positions)
+    # A series that ended early may be left out, and so may a period that the history has.
+    lacking = (rows < 0) & panel.current[owners]
+    covariates, unknown = [], []
     for each in panel.covariates:
         if each.name in names:
+            values = each.values.copy()
             given = np.append(coded(future.frame[each.name], series.levels.get(each.name)), np.nan)
-            ahead = np.where(rows < 0, each.values[:, -horizon:], given[rows]).astype(np.float32)
-            values = np.hstack([each.values[:, :-horizon], ahead])
+            values[wanted] = cells = np.where(rows < 0, values[wanted], given[rows])
+            lacking &= np.isnan(cells)
+            new = each.categorical & ~np.isin(cells[ahead], values[:, :width])
+            unknown += [each.name] if (new | np.isnan(cells[ahead])).any() else []
             each = replace(each, values=values, known_ahead=True)
-            blank += [each.name] if np.isnan(ahead).any() else []
         covariates.append(each)
-    panel = replace(panel, covariates=tuple(covariates))
-    _check_covered(replace(series, panel=panel), future, rows)
-    findings = list(future.findings)
-    if blank:
-        message = (
-            f"{listing(blank)} of {future.name} is blank, absent or of a new level for some "
-            "periods to be forecast, which get no effect of it. Fill in those values."
+    if lacking.any():
+        first = lacking.argmax()
+        of = f" of {series.names[owners[first]]!r}" if len(series.keys.columns) else ""
+        also = ", and for each that --fill-zero adds" * bool(series.zero_filled.any())
+        raise InputError(
+            f"{future.name} has no row for {counted(lacking.sum(), 'period')}, such as "
+            f"{series.time_at(positions[first])}{of}. Give it a row for each series and period "
+            f"of the horizon{also}."
         )
-        findings.append(Finding("unknown_future", "warned", message, tuple(blank)))
+    # Its target, if it has one, is not used.
+    findings = [each for each in future.findings if each.columns != (series.target,)]
+    if unknown:
+        message = (
+            f"{listing(unknown)} of {future.name} is blank, absent or of a new level for some "
+            "periods to be forecast, which get no effect of it. Check those values."
+        )
+        findings.append(Finding("unknown_future", "warned", message, tuple(unknown)))
+    panel = replace(panel, covariates=tuple(covariates))
     return replace(series, panel=panel, findings=(*series.findings, *findings))
 
 
@@ -59,8 +76,8 @@ def _known_names(series: SeriesTable, future: Table) -> list[str]:
     return names
 
 
-def _rows_of_steps(series: SeriesTable, future: Table) -> Ints:
-    """Series x steps: the row of the future that has each, or -1."""
+def _rows_of(series: SeriesTable, future: Table, owners: Ints, wanted: Floats) -> Ints:
+    """The future's row for each of these series and positions, or -1."""
     panel, shared = series.panel, [name for name in series.keys if name in future.frame]
     count, frame = len(panel.values), future.frame
     both = pd.concat([series.keys[shared].astype(object), frame[shared].astype(object)])
@@ -79,22 +96,5 @@ def _rows_of_steps(series: SeriesTable, future: Table) -> Ints:
     cells = theirs, periods(positions[timed], theirs)
     check_repeats(future.name, frame.iloc[timed], series.time, shared, *cells)
     rows = pd.Series(timed, pd.MultiIndex.from_arrays(cells))
-    ours = np.repeat(groups[:count], panel.horizon)
-    wanted = pd.MultiIndex.from_arrays([ours, periods(panel.ahead.ravel(), ours)])
-    found = rows[~rows.index.duplicated()].reindex(wanted, fill_value=-1)
-    return found.to_numpy().reshape(count, panel.horizon)
-
-
-def _check_covered(series: SeriesTable, future: Table, rows: Ints) -> None:
-    """A series that ended early may be left out, and so may a period that the history has."""
-    panel = series.panel
-    ahead = [each.values[:, -panel.horizon :] for each in panel.covariates if each.known_ahead]
-    lacking = (rows < 0) & np.isnan(ahead).all(axis=0) & panel.current[:, None]
-    if lacking.any():
-        first, step = np.argwhere(lacking)[0]
-        of = f" of {series.names[first]!r}" if len(series.keys.columns) else ""
-        raise InputError(
-            f"{future.name} has no row for {counted(lacking.sum(), 'period')} to be forecast, "
-            f"such as {series.time_at(panel.ahead[first, step])}{of}. Give it a row for each "
-            "series and period of the horizon, or shorten --horizon."
-        )
+    ours = pd.MultiIndex.from_arrays([groups[owners], periods(wanted, groups[owners])])
+    return rows[~rows.index.duplicated()].reindex(ours, fill_value=-1).to_numpy()

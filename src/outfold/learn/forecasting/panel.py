@@ -22,6 +22,8 @@ from outfold.learn.forecasting.seasons import (
 _INTERMITTENT_ZEROS = 0.5
 # The zeros are counted in this many of the latest periods.
 _RECENT = 200
+# A value this many ranges of the others beyond them is taken for an error, given enough others.
+_OUTLIER_RANGES, _MIN_FOR_OUTLIERS = 10, 12
 # In a shorter history, the day of the year or of the month would only number the periods.
 _DATES_RECUR = pd.Timedelta(days=365)
 
@@ -57,7 +59,10 @@ class Panel:
     aims_at_mean: bool = False
 
     def until(self, back: int) -> tuple["Panel", Ints]:
-        """As it was `back` periods before each series' end, and which series had begun by then."""
+        """As it was `back` periods before each series' end, and which series had begun by then.
+
+        Outliers become missing periods, and covariates that had not yet varied are left out.
+        """
         width = self.values.shape[1] - back
         begun = np.flatnonzero(~np.isnan(self.values[:, :width]).all(axis=1))
         covariates = tuple(
@@ -68,6 +73,7 @@ class Panel:
         cut = Panel(
             self.values[:, :width], self.frequency, self.ends - back, self.horizon, covariates
         )
+        cut = replace(cut, values=np.where(cut.outliers, np.nan, cut.values))
         return cut.take(begun), begun
 
     def take(self, series: Ints) -> "Panel":
@@ -98,8 +104,9 @@ class Panel:
 
     @cached_property
     def seasons(self) -> tuple[int, ...]:
-        known = self.frequency.seasons
-        return find_seasons(self.values) if known is None else known
+        if (known := self.frequency.seasons) is None:
+            return find_seasons(self.values)
+        return (*known[:1], *(longer for longer in known[1:] if longer < self.values.shape[1]))
 
     @property
     def season(self) -> int:
@@ -133,6 +140,19 @@ class Panel:
     def intermittent(self) -> Ints:
         recent = self.values[:, -_RECENT:]
         return mean_of(np.where(np.isnan(recent), np.nan, recent == 0)) >= _INTERMITTENT_ZEROS
+
+    @cached_property
+    def outliers(self) -> Ints:
+        """Series x periods: a lone value far beyond all others. The last may be a new level."""
+        counts, rows = (~np.isnan(self.values)).sum(axis=1), np.arange(len(self.values))
+        ordered = np.sort(self.values, axis=1)
+        low, high = (
+            ordered[rows, np.clip(at, 0, np.maximum(counts - 1, 0))] for at in (1, counts - 2)
+        )
+        usual = (counts >= _MIN_FOR_OUTLIERS) & (high > low) & ~self.intermittent
+        reach = np.where(usual, _OUTLIER_RANGES * (high - low), np.inf)
+        found = (self.values < (low - reach)[:, None]) | (self.values > (high + reach)[:, None])
+        return found & (np.arange(self.values.shape[1]) < self.values.shape[1] - 1)
 
     def calendar(self, series: Ints, columns: Ints) -> list[Floats]:
         """Where in its day, week, month and year each period lies, or else in each season."""

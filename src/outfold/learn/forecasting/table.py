@@ -12,7 +12,7 @@ from outfold.core.findings import Finding
 from outfold.core.settings.forecasting import SeriesSettings
 from outfold.data.notes import MAX_ROWS, counted
 from outfold.data.table import Table
-from outfold.data.uninformative_columns import DROPPED
+from outfold.data.uninformative_columns import DROPPED, is_key_name, is_row_counter
 from outfold.learn.forecasting.backtests import MIN_PERIODS
 from outfold.learn.forecasting.clock_changes import shown_twice, zoned_times
 from outfold.learn.forecasting.frequency import find_timeline
@@ -22,8 +22,9 @@ OUTPUT_COLUMNS = ("prediction", "low", "high")
 # These bound the memory. Of longer series, only the latest periods are used.
 MAX_SERIES, MAX_FORECASTS, MAX_COVARIATES = 100_000, 1_000_000, 100
 _MAX_CELLS, _MAX_PERIODS = 10_000_000, 30_000
-# Where the table has rows for less than this share of its periods, some time is mistyped.
-_LEAST_FILLED = 0.1
+# So few periods, further from the rest than those span, are taken for mistyped times.
+_FEW_PERIODS = 3
+_UNUSABLE_TYPES = ("text", "identifier", "datetime")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class SeriesTable:
     levels: dict[str, pd.Index]
     # Why each other column is no covariate.
     dropped: dict[str, str]
+    # Series x periods: those that had no row, and were taken as zero.
+    zero_filled: Ints
     findings: tuple[Finding, ...]
 
     @cached_property
@@ -60,13 +63,13 @@ def build_series(table: Table, settings: SeriesSettings) -> SeriesTable:
     frame, series = frame[valued], pd.factorize(series[valued])[0]
     if frame.empty:
         raise InputError(f"No row of {table.name} has both a {target!r} and a {time!r}.")
-    timeline = find_timeline(frame[time], series)
+    timeline = find_timeline(frame[time], series, settings.fill_zero)
     frequency, periods, y = timeline.frequency, timeline.periods, frame[target].to_numpy(float)
     if settings.season:
         longer = (each for each in frequency.seasons or () if each > settings.season > 1)
         frequency = replace(frequency, seasons=(settings.season, *longer) * (settings.season > 1))
     twice = check_repeats(table.name, frame, time, names, series, periods)
-    _check_filled(frame[time], periods, frequency.name)
+    _check_span(frame[time], periods)
 
     spans = pd.Series(periods[~np.isnan(y)]).groupby(series[~np.isnan(y)]).agg(["min", "max"])
     firsts, lasts = spans["min"].to_numpy(), spans["max"].to_numpy()
@@ -85,9 +88,9 @@ def build_series(table: Table, settings: SeriesSettings) -> SeriesTable:
     if twice.any():
         y = pd.Series(y).groupby([series, periods]).transform("mean").to_numpy()
     values = spread(y, width)
-    if settings.fill_zero:
-        begun = np.arange(width) >= (firsts - lasts + width - 1)[:, None]
-        values[begun & np.isnan(spread(np.ones(len(y)), width))] = 0
+    begun = np.arange(width) >= (firsts - lasts + width - 1)[:, None]
+    zero_filled = settings.fill_zero & begun & np.isnan(spread(np.ones(len(y)), width))
+    values[zero_filled] = 0
 
     dropped = dict.fromkeys(drop, DROPPED) | _unusable(table, {target, time, *names, *drop})
     covariates, levels = [], {}
@@ -106,15 +109,17 @@ def build_series(table: Table, settings: SeriesSettings) -> SeriesTable:
     if width < longest:
         message = f"Only the latest {width:,} periods of each series were used, to bound memory."
         findings.append(Finding("long_history", "passed", message, value=width))
-    return SeriesTable(panel, target, time, keys, written, levels, dropped, tuple(findings))
+    return SeriesTable(
+        panel, target, time, keys, written, levels, dropped, zero_filled, tuple(findings)
+    )
 
 
 def coded(column: pd.Series, levels: pd.Index | None) -> Floats:
-    """A blank is a level of its own, as in a column of holidays. A new level is unknown."""
+    """A blank is a level of its own, as in a column of holidays."""
     if levels is None:
         return column.to_numpy(np.float32)
-    codes = levels.get_indexer(column.astype(object).fillna(""))
-    return np.where(codes < 0, np.nan, codes).astype(np.float32)
+    cells = column.astype(object).fillna("")
+    return levels.append(pd.Index(cells)).unique().get_indexer(cells).astype(np.float32)
 
 
 def time_text(time: object) -> str:
@@ -186,9 +191,9 @@ def _as_written(table: Table, name: str) -> pd.Series:
 
 def _unusable(table: Table, named: set[str]) -> dict[str, str]:
     kinds = {name: kind for name, kind in table.schema.types.items() if name not in named}
-    return {
-        name: kind for name, kind in kinds.items() if kind in ("text", "identifier", "datetime")
-    }
+    for name in filter(is_key_name, kinds):
+        kinds[name] = "identifier" if is_row_counter(name, table.frame[name]) else kinds[name]
+    return {name: kind for name, kind in kinds.items() if kind in _UNUSABLE_TYPES}
 
 
 def _covariate_names(table: Table, others: set[str]) -> list[str]:
@@ -202,13 +207,16 @@ def _covariate_names(table: Table, others: set[str]) -> list[str]:
     return names
 
 
-def _check_filled(times: pd.Series, periods: Ints, unit: str) -> None:
+def _check_span(times: pd.Series, periods: Ints) -> None:
     distinct, rows = np.unique(periods, return_index=True)
-    if len(distinct) < _LEAST_FILLED * (distinct[-1] - distinct[0]):
-        before, after = times.iloc[rows[np.diff(distinct).argmax() + np.arange(2)]]
+    gaps = np.diff(distinct)
+    if len(gaps) < MIN_PERIODS or 2 * gaps.max() <= gaps.sum():
+        return
+    if min((widest := gaps.argmax()) + 1, len(gaps) - widest) <= _FEW_PERIODS:
+        before, after = times.iloc[rows[widest : widest + 2]]
         raise InputError(
-            f"Most {unit}s have no row: {times.name!r} jumps from {time_text(before)} to "
-            f"{time_text(after)}. Correct a mistyped time, or leave out the rows on one side."
+            f"{times.name!r} jumps from {time_text(before)} to {time_text(after)}, with hardly a "
+            "row on one side. Correct the time that is mistyped, or leave out those rows."
         )
 
 

@@ -22,6 +22,8 @@ from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
 _DRAWN, _LISTED = 3, 10
 # A picture shows the history of this many horizons or seasons, and at least this many periods.
 _SHOWN_CYCLES, _SHOWN_PERIODS = 4, 40
+# An interval whose ends are further apart than this factor is no estimate.
+_WIDEST = 30
 
 
 def forecast_chapters(forecast: Forecast) -> list[Chapter]:
@@ -150,11 +152,14 @@ def _plot(
 
 def _score_chapter(forecast: Forecast) -> Chapter:
     score, intervals, tested = forecast.scores["mase"], forecast.intervals, len(forecast.scored)
+    backtests = counted(tested, "rolling-origin backtest")
     verdict = (
         f"Expect MASE {number(score.value)} (95% interval {number(score.low)} to "
-        f"{number(score.high)}; lower is better), by {counted(tested, 'rolling-origin backtest')}. "
-        f"The seasonal naive forecast gives {number(score.baseline)}."
+        f"{number(score.high)}; lower is better), by {backtests}."
     )
+    if not score.high <= _WIDEST * score.low:
+        verdict = f"MASE was {number(score.value)} in {backtests}, too few or uneven to rely on."
+    verdict += f" The seasonal naive forecast gives {number(score.baseline)}."
     grid = Grid.of(
         "Scores in the backtests",
         ["Metric", "Score", "95% from", "95% to", "Seasonal naive"],
