@@ -77,7 +77,7 @@ def test_failures_always_fail_and_warnings_and_verdicts_only_if_named():
 @pytest.mark.parametrize("flow", FLOWS)
 def test_every_flow_refuses_a_mistyped_gate_and_takes_every_code(flow):
     kind = FLOWS[flow].settings_class
-    needed = {key: key for key, field in fields_of(kind).items() if field.is_required()}
+    needed = {key: "1" for key, field in fields_of(kind).items() if field.is_required()}
     assert parse_settings(kind, needed | {"fail_on": list(CATALOGUE)}).fail_on == tuple(CATALOGUE)
     assert set(parse_settings(kind, needed).fail_on) <= set(CATALOGUE)
     with pytest.raises(InputError, match=r"'shifed' is neither\. Did you mean 'shifted'\?"):

@@ -89,7 +89,7 @@ def test_values_after_an_origin_change_nothing_that_was_forecast_from_it():
     assert before.series.panel.seasons == (7,) != again.series.panel.seasons
     for first, second in zip(from_origins(before), from_origins(again), strict=True):
         np.testing.assert_array_equal(first[: origin + 1], second[: origin + 1])
-        assert not np.allclose(first[origin + 1], second[origin + 1], equal_nan=True)
+        assert not np.allclose(first[-1], second[-1], equal_nan=True)
 
 
 @pytest.mark.parametrize("level", [0.5, 0.9])

@@ -65,7 +65,7 @@ def series_findings(series: SeriesTable) -> list[Finding]:
         *about(
             "outlier",
             "warned",
-            panel.outliers.any(axis=1),
+            panel.outliers.sum(axis=1) > 0,
             f"had a value far beyond all others{_first_outlier(series)}. The models ignore it, "
             "but a backtest that meets it does not. Correct it or blank it.",
         ),

@@ -158,8 +158,8 @@ def _of_dates(spacing: _Spacing, form: TimeFormat) -> Iterator[Frequency]:
         if step >= 60 and DAY % step == 0:
             yield _within_weeks(spacing, grids.ClockGrid(step), name, form)
         else:
-            per_year = 52 * WEEK / step
-            seasons = (int(per_year),) if unit == "week" and per_year % 1 == 0 else None
+            yearly = unit == "week" and 52 * WEEK % step == 0
+            seasons = (int(52 * WEEK / step),) if yearly else None
             yield Frequency(name, seasons, grids.ClockGrid(step), form)
 
 
@@ -198,8 +198,8 @@ def _within_weeks(
     if off.max() > _TOLERANCE:
         hours, days = np.arange(per_day), np.arange(7)
     slots = (days[:, None] * per_day + hours).ravel()
-    seasons = (len(hours), len(slots)) if len(hours) > 1 else (len(days), 52 * len(days))
-    seasons = tuple(dict.fromkeys(season for season in seasons if season > 1))
+    cycles = (len(hours), len(slots)) if len(hours) > 1 else (len(days), 52 * len(days))
+    seasons = tuple(dict.fromkeys(season for season in cycles if season > 1))
     if len(slots) == 7 * per_day:
         return Frequency(name, seasons, grid, form)
     name = "business day" if name == "day" else name

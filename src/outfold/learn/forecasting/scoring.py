@@ -41,7 +41,7 @@ def expected_score(
     value = np.nansum(steps * usual) / steps[~np.isnan(usual)].sum()
     # Each is set against the usual loss of the steps that it reaches.
     ratios = np.nansum(weights * by_step, axis=1) / (np.nansum(weights * usual, axis=1) + 1e-300)
-    variance, of_mean = _variances(ratios[tested], offsets[tested], np.count_nonzero(steps))
+    variance, of_mean = _variances(ratios[tested], offsets[tested], int((steps > 0).sum()))
     # That of a log-normal score's logarithm, on which scale the interval is made.
     spread = value * np.sqrt(np.log1p(variance + of_mean + noise**2))
     return with_interval(metric, value, spread, baseline, tested.sum())

@@ -23,7 +23,7 @@ def with_effects(model: Callable[[Panel, int], Floats], panel: Panel, seed: int)
     if not columns:
         return model(panel, seed)
     slopes = _slopes(panel, columns)
-    effects = sum(each * slopes[:, [n]] for n, each in enumerate(columns))
+    effects = sum((x * slopes[:, [n]] for n, x in enumerate(columns)), np.zeros(columns[0].shape))
     rest = replace(panel, values=panel.values - effects[:, :width])
     return model(rest, seed) + effects[:, width:]
 

@@ -176,6 +176,6 @@ def _slopes(values: Floats) -> Floats:
 
 def _logs(panel: Panel) -> tuple[Panel, Floats]:
     """With the logarithms of those series that are positive, and which those are."""
-    positive = ~(panel.values <= 0).any(axis=1, keepdims=True)
+    positive = np.fmin.reduce(panel.values, axis=1, keepdims=True) > 0
     logs = np.log(panel.values, out=panel.values.copy(), where=positive)
     return replace(panel, values=logs), positive
