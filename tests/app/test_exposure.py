@@ -5,7 +5,9 @@ import pytest
 from simulated import policies
 
 import outfold
+from outfold.core.settings.runs import TrainSettings
 from outfold.serving.model import DataWarning
+from outfold_tasks.inherited import check_comparable, inherited_settings
 
 COLUMNS = ["age", "noise", "area", "exposure", "claims"]
 
@@ -44,3 +46,11 @@ def test_an_update_weighs_the_batch_by_its_exposure(result):
     rows.loc[:9, "exposure"] = 0
     updated = outfold.update(result, rows.assign(claims=2 * rows["claims"]))
     assert 1.3 < updated.predict(rows)["rate"].mean() / result.predict(rows)["rate"].mean() < 1.7
+
+
+def test_a_challenger_inherits_the_deviance_and_must_share_the_exposure(result):
+    settings, target = TrainSettings(data="a.csv", target="claims"), result.model.target
+    inherited = inherited_settings(target, settings)
+    assert (inherited["task"], inherited["exposure"]) == ("poisson", "exposure")
+    with pytest.raises(outfold.InputError, match="no rate per 'months'"):
+        check_comparable(target, settings.model_copy(update={"exposure": "months"}))

@@ -71,7 +71,9 @@ def test_rows_without_exposure_are_left_out_and_their_events_counted():
     days = np.r_[0, 0, np.nan, np.arange(37) % 5 + 1]
     problem = problem_of(np.where(DIED, "dead", "alive"), days, exposure="days")
     (finding,) = findings_of(problem, "no_exposure")
-    assert len(problem) == 37 and finding.rows == (1, 2, 3) and "2 of them" in finding.message
+    assert (
+        len(problem) == 37 and finding.rows == (1, 2, 3) and "amount of 2 rows" in finding.message
+    )
 
 
 @pytest.mark.parametrize(

@@ -59,9 +59,8 @@ def no_exposure_findings(target: Target, left_out: Floats, column: pd.Series) ->
     cells = column.iloc[rows]
     if held := (class_positions(cells, target.events) == 1 if target.events else cells != 0).sum():
         message += (
-            f" {held:,} of them {'has' if held == 1 else 'have'} an event or amount, which the "
-            "totals therefore lack. To count it, give such rows a small exposure, such as half a "
-            "day."
+            f" The totals therefore lack the event or amount of {counted(held, 'row')}. To count "
+            "that, give such rows a small exposure, such as half a day."
         )
     numbers = tuple((rows[:MAX_ROWS] + 1).tolist())
     return [Finding("no_exposure", "warned", message, (target.exposure,), numbers, len(rows))]

@@ -98,7 +98,7 @@ def _choose(
     if problem.target.classes:
         evidence -= np.bincount(problem.y).max()
     elif problem.target.deviance:
-        evidence = np.count_nonzero(problem.y)
+        evidence = int(np.count_nonzero(problem.y))
     affordable = max(evidence // 3, 2)
     sample = random.permutation(len(problem))[:_SCREENING_ROWS]
     expanded = {name: expand(column) for name, column in problem.features.take(sample).items()}

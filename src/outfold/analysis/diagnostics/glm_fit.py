@@ -113,7 +113,8 @@ def _fit_by_scoring(
         """The mean, its derivative in the linear predictor, and the variance function."""
         linear = linear.clip(centre - _MAX_LINEAR, centre + _MAX_LINEAR)
         mean = np.exp(linear) if log_link else expit(linear)
-        return (mean, mean, mean**log_link.power) if log_link else (mean, *[mean * (1 - mean)] * 2)
+        slope = mean if log_link else mean * (1 - mean)
+        return mean, slope, mean**log_link.power if log_link else slope
 
     def deviance_at(linear: Floats) -> float:
         if log_link:

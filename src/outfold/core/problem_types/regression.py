@@ -115,6 +115,6 @@ REGRESSION: ProblemType = ProblemType(
     loss_by_metric={"mae": ABSOLUTE_ERROR},
     variant=lambda target: NON_NEGATIVE if target.non_negative else REGRESSION,
 )
-NON_NEGATIVE = replace(
+NON_NEGATIVE: ProblemType = replace(
     REGRESSION, loss=SquaredError(floor=0.0), loss_by_metric={"mae": AbsoluteError(floor=0.0)}
 )

@@ -74,9 +74,9 @@ def _coefficient_table(glm: GlmSummary) -> pd.DataFrame:
         }
     )
     if glm.log_link:
-        # A ratio is read for a round step, of about two standard deviations.
+        # A ratio is read for one unit, or a power of ten where the spread is far from 1.
         is_level = [term.base is not None for term in found.terms]
-        steps = np.where(is_level, 1, 10 ** np.round(np.log10(2 * scales)))
+        steps = np.where(is_level, 1, 10 ** np.trunc(np.log10(scales)))
         frame["step"] = frame["step"].where(is_level, [f"+{figure(step)}" for step in steps])
         with np.errstate(over="ignore"):
             frame[_EFFECTS] = np.exp(frame[_EFFECTS].mul(steps / scales, axis=0))

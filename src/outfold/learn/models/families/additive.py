@@ -75,7 +75,7 @@ def fit_additive(
     scale[curved] = 0.5
     ends = np.cumsum([x.shape[1], *(spline.shape[1] for spline in splines)])
     sources = np.append(np.arange(x.shape[1]), np.repeat(curved, np.diff(ends)))
-    signs = {at: rows.signs[column] for at, column in enumerate(sources) if column in rows.signs}
+    signs = {at: rows.signs[c] for at, c in enumerate(map(int, sources)) if c in rows.signs}
     for fitted in ridge_path(np.hstack([x * scale, *splines]), replace(rows, signs=signs)):
         slopes, *rest = np.split(fitted.slopes, ends[:-1])
         cubics = tuple(basis @ part for basis, part in zip(bases, rest, strict=True))
