@@ -1,4 +1,4 @@
-"""The quantiles and constraints that a refit or a challenger takes over from an earlier model."""
+"""What a refit or a challenger inherits: quantiles, constraints, a deviance and its exposure."""
 
 from typing import Any
 
@@ -19,6 +19,11 @@ def inherited_settings(earlier: Target, settings: TrainSettings) -> dict[str, An
     }
     if earlier.quantiles and settings.task in (None, earlier.task):
         changes |= {"task": earlier.task, "quantiles": settings.quantiles or earlier.quantiles}
+    if earlier.deviance and settings.task in (None, earlier.task):
+        changes |= {"task": earlier.task, "tweedie_power": settings.tweedie_power or earlier.power}
+    changes["exposure"] = settings.exposure or earlier.exposure
+    if earlier.events and settings.positive is None:
+        changes["positive"] = earlier.events[1]
     return changes
 
 
@@ -31,6 +36,8 @@ def check_comparable(champion: Target, settings: TrainSettings) -> None:
         raise InputError(
             f"The champion's quantiles ({own}) are not those of the settings. {remedy}"
         )
+    if settings.exposure and fold(settings.exposure) != fold(champion.exposure or ""):
+        raise InputError(f"The champion predicts no rate per {settings.exposure!r}. {remedy}")
     signs = {fold(name): sign for name, sign in champion.monotone.items()}
     for names, sign in ((settings.increasing, 1), (settings.decreasing, -1)):
         if lacking := [name for name in names if signs.get(fold(name)) != sign]:

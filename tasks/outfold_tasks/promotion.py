@@ -116,11 +116,6 @@ def training_settings(
         two = table.frame[inputs.target].nunique() == 2
         kind = ("binary" if two else "multiclass") if target.classes else target.task
         values["task"] = settings.task or kind
-        values["exposure"] = settings.exposure or target.exposure
-        if values["task"] == target.task:
-            values["tweedie_power"] = settings.tweedie_power or target.power
-        if target.events and settings.positive is None:
-            values["positive"] = target.events[1]
         if two and target.positive is not None and settings.positive is None:
             values["positive"] = target.classes[target.positive]
         values |= inherited_settings(target, settings)

@@ -106,11 +106,6 @@ def recipe_of(model: Model, problem: Problem, metric: str | None) -> Recipe:
             f"The model to refit was not made for a {now.task} target with the values of "
             f"{now.name!r}. Leave out refit, to search afresh."
         )
-    if part.target.exposure != now.exposure:
-        remedy = (
-            f"Pass --exposure {part.target.exposure}" if part.target.exposure else "Leave it out"
-        )
-        raise InputError(f"The model to refit does not have this run's exposure. {remedy}.")
     if metric is None:
         require_metric(part, None)
     return part.recipe

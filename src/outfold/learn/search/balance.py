@@ -53,13 +53,18 @@ class TotalBalance:
             predicted = predict(self._stratified(count))
             # Neighbours have about the same target, so they differ by what the sample leaves open.
             variance = np.mean(np.diff(predicted) ** 2) / 2
-            size = min(np.abs(self.y).mean(), 2 * self.y.std()) or 1.0
-            count = int(np.fmin(variance / (_PRECISION * size) ** 2, _MAX_ROWS))
+            count = int(np.fmin(variance / (_PRECISION * self._size) ** 2, _MAX_ROWS))
             if count <= _MIN_ROWS:
                 return float(predicted.mean())
         if len(self.y) > 2 * count:
             return float(predict(self._stratified(count)).mean())
         return float(np.average(predict(slice(None)), weights=self.weights + 1e-12))
+
+    @cached_property
+    def _size(self) -> float:
+        """The target's mean size or, if it varies little around that, its spread."""
+        typical = self.y[self._stratified(_MAX_ROWS)]
+        return min(np.abs(typical).mean(), 2 * typical.std()) or 1.0
 
     @cached_property
     def _order(self) -> Ints:
@@ -78,5 +83,5 @@ def updated_level(
     if not isinstance(coding, LogLinkCoding):
         return coding
     before, after = (batch.weights @ coding.decode(m.predict(batch.x))[:, 0] for m in (old, new))
-    actual = coding.scale * (batch.weights @ batch.y)
-    return coding.balanced(share * actual + (1 - share) * before, after, True)
+    actual = coding.scale * float(batch.weights @ batch.y)
+    return coding.balanced(share * actual + (1 - share) * float(before), float(after), True)
