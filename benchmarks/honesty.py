@@ -1,6 +1,6 @@
 """Does the claimed score hold? Seeded simulations in which the truth is known.
 
-python benchmarks/honesty.py noise | weak | coverage | selection [COUNT]
+python benchmarks/honesty.py noise | weak | coverage | selection | racing | budget [COUNT]
 """
 
 import sys
@@ -13,6 +13,7 @@ from outfold.core.problem import Problem, Target
 from outfold.core.settings.learn import SearchSettings
 from outfold.learn.pool import InlinePool
 from outfold.learn.resampling.plan import make_folds
+from outfold.learn.search.planning import TableShape, plan
 from outfold.learn.training import combine, refit, search
 
 BINARY, NUMBERS = Target("y", "binary", (0, 1), 1), Target("y", "regression")
@@ -78,13 +79,13 @@ def population(random):
     return draw
 
 
-def coverage(count=200):
+def coverage(count=200, length=None, **settings):
     rows = []
     for seed in range(count):
         random = np.random.default_rng(seed)
         draw = population(random)
-        problem, fresh = draw(int(100 * 30 ** random.random())), draw(10_000)
-        found, combination = searched(problem)
+        problem, fresh = draw(length or int(100 * 30 ** random.random())), draw(10_000)
+        found, combination = searched(problem, **settings)
         model = refit(found, combination, InlinePool())
         truth, score = (
             model.metric.score(fresh.y, model.ensemble.predict(fresh.features)),
@@ -103,6 +104,19 @@ def coverage(count=200):
             }
         )
     print(pd.DataFrame(rows).astype(float).agg(["mean", "median"]).T.round(3))
+
+
+def racing(count=12):
+    """The default portfolio, on tables long enough for racing to drop what has no weight."""
+    coverage(count, 3000, models=())
+
+
+def budget(count=20):
+    """A long search on a short table: a dozen draws for a small booster, and repeated folds."""
+    models = ("linear", "boosting:shallow")
+    settings = SearchSettings(models=models, budget=60)
+    planned = plan(TableShape(200, 8, 0, 0, False), settings)[:16]
+    coverage(count, 200, models=models, budget=60, replay={each.name: 8 for each in planned})
 
 
 def selection(count=10):
@@ -127,5 +141,7 @@ def selection(count=10):
 
 
 if __name__ == "__main__":
-    simulations = {each.__name__: each for each in (noise, weak, coverage, selection)}
+    simulations = {
+        each.__name__: each for each in (noise, weak, coverage, racing, budget, selection)
+    }
     simulations[sys.argv[1]](*map(int, sys.argv[2:]))
