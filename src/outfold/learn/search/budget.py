@@ -9,16 +9,21 @@ import numpy as np
 from outfold.learn.candidate import Candidate
 from outfold.learn.models.registry import FAMILIES
 from outfold.learn.search.context import SearchContext
+from outfold.learn.search.long_tables import MIN_GROWTH
 from outfold.learn.search.out_of_fold import OutOfFoldPredictions
 
 # Rows beyond which a fit is steady enough that further seeds add little.
 _STEADY_ROWS = 20_000
+# A second seed of a booster or network that leads the ensemble lowers the loss by about 0.3%.
+_LEADING_WEIGHT, _LEADER_ROWS = 0.45, 50_000
 
 
 def seed_count(candidate: Candidate, weight: float, rows: int) -> int:
     """How many seeds of a member the delivered model averages: more for one that matters."""
-    most = FAMILIES[candidate.family].seeds * candidate.bags if rows <= _STEADY_ROWS else 1
-    return int(np.clip(np.ceil(3 * weight * most), 1, most))
+    family = FAMILIES[candidate.family]
+    most = family.seeds * candidate.bags if rows <= _STEADY_ROWS else 1
+    leads = family.early_stopping and weight >= _LEADING_WEIGHT and rows <= _LEADER_ROWS
+    return max(int(np.clip(np.ceil(3 * weight * most), 1, most)), 1 + int(leads))
 
 
 @dataclass
@@ -77,5 +82,8 @@ class TimeBudget:
 
     def _growth(self, candidate: Candidate) -> float:
         """How much longer the final fit takes than the pilot."""
-        most = FAMILIES[candidate.family].max_rows
-        return min(self.rows, most) / min(len(self.context.splits[0][0]), most)
+        family = FAMILIES[candidate.family]
+        most = family.max_rows
+        growth = min(self.rows, most) / min(len(self.context.splits[0][0]), most)
+        # Scaling up adds rounds and leaves.
+        return growth**1.25 if family.scale_up and growth > MIN_GROWTH else growth

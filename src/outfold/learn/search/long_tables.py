@@ -7,13 +7,13 @@ from outfold.learn.models.registry import FAMILIES
 from outfold.learn.search.context import SearchContext
 
 # Any final fit has up to twice a fold's rows, which moves the best hyperparameters little.
-_MIN_GROWTH = 2.0
+MIN_GROWTH = 2.0
 
 
 def scaled_up(context: SearchContext, candidate: Candidate, stage: int) -> Candidate:
     problem, family = context.problem, FAMILIES[candidate.family]
     growth = len(problem) / len(context.splits[0][0])
-    if family.scale_up is None or growth <= _MIN_GROWTH:
+    if family.scale_up is None or growth <= MIN_GROWTH:
         return candidate
     columns = min(problem.features.shape[1], *candidate.counts[-1:], 10**9)
     shape = len(problem), columns, len(problem.target.classes)

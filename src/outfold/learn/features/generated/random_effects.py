@@ -61,7 +61,9 @@ def generate_random_effects(screen: Screen) -> Iterator[tuple[RandomEffects, Flo
         factors = []
     if factors or screen.evidence(np.sum(effects, axis=0)[screen.rows]) >= SIGNIFICANT:
         effect_tables, factor_tables = (
-            tuple(cell_table(k, v, v.any(axis=1)) for k, v in zip(keys, part, strict=False))
+            tuple(
+                cell_table(k, v, (v != 0).sum(axis=1) > 0) for k, v in zip(keys, part, strict=False)
+            )
             for part in _fit(levels, screen.targets, slice(None), bool(factors))
         )
         yield RandomEffects(columns, effect_tables, factor_tables), _features(effects, factors)
@@ -69,7 +71,7 @@ def generate_random_effects(screen: Screen) -> Iterator[tuple[RandomEffects, Flo
 
 def _crossed_pair(levels: dict[str, Ints]) -> tuple[str, ...]:
     """The column with the most levels to factorise, and the one that is least nested with it."""
-    sizes = {name: np.sum(np.bincount(each) >= _FACTOR_ROWS) for name, each in levels.items()}
+    sizes = {name: int(np.sum(np.bincount(each) >= _FACTOR_ROWS)) for name, each in levels.items()}
     able = sorted((name for name in sizes if sizes[name] > MANY_LEVELS), key=lambda n: -sizes[n])
     cells = {n: len(pd.unique(levels[able[0]] << 32 | levels[n])) for n in able[1:]}
     return (able[0], max(cells, key=cells.__getitem__)) if cells else ()
