@@ -39,7 +39,10 @@ GENERATED_VARIANTS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "crosses": ((*_FEW, "crosses"), _RANDOM | {"ordered_levels": True}),
 }
 # With `store_rows`: crosses whose cells may be single rows.
-ROW_VARIANT = ((*_FEW, "rare_crosses"), GENERATED_VARIANTS["crosses"][1])
+ROW_VARIANT: tuple[tuple[str, ...], dict[str, Any]] = (
+    (*_FEW, "rare_crosses"),
+    GENERATED_VARIANTS["crosses"][1],
+)
 # With fewer rows the screen passes nothing. With more, the added columns take too much memory.
 _GENERATION_ROWS = range(300, 1_000_001)
 

@@ -104,7 +104,7 @@ def fit_fold(context: SearchContext, job: FoldJob) -> FoldResult:
                 raise OutOfTime
         if may_stop and not weak and len(test) >= _STEADY_ROWS:
             # The other folds need not repeat a stage that has overfitted, the dearest of all.
-            del staged[max(np.argmin(losses) + 1, len(staged) - 1) :]
+            del staged[max(int(np.argmin(losses)) + 1, len(staged) - 1) :]
         return FoldResult(
             np.array(staged),
             tuple(seconds),

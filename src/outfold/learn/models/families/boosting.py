@@ -22,6 +22,9 @@ _ROUNDS = tuple(round(10 * 1.4**stage) for stage in range(18))
 _MAX_TREES, _MAX_TREE_CELLS, _MIN_ROUNDS = 1600, 1e11, 80
 # Beyond this multiple of the usual learning rate, steps overshoot.
 _MAX_PACE = 3.0
+# Longer steps also enlarge the noise in small leaves, so each added pace shrinks them as if by
+# this share of the rows.
+_PRIOR_SHARE, _MAX_PRIOR_ROWS = 0.0006, 600
 # Enough rows to tell which interaction features help.
 _SCREENING_ROWS = 8000
 # An update adds this many trees, however long the batch, so that the model grows slowly.
@@ -59,8 +62,10 @@ def _booster(
     start: Floats | None = None,
     pace: float = 1.0,
     shrinkage: float = 20.0,
+    prior_rows: float = 0.0,
     **parameters: Any,
 ) -> Any:
+    """`prior_rows` adds to the L2 penalty as much as that many rows add to a leaf's curvature."""
     import lightgbm
 
     if rows.classes:
@@ -98,6 +103,9 @@ def _booster(
         "num_threads": rows.threads,
         "verbosity": -1,
     } | parameters
+    if prior_rows and rows.queries is None:
+        curvature = np.mean(rows.mean * (1 - rows.mean)) if rows.classes else 1.0
+        settings["lambda_l2"] += prior_rows * curvature
     if rows.queries is not None:
         return _ranker(rows, settings)
     data = lightgbm.Dataset(
@@ -216,7 +224,9 @@ def _scale_up(
     wanted = _ROUNDS[stage] * growth**0.2
     trees = min(_MAX_TREES, _MAX_TREE_CELLS / rows / (columns + 5))
     rounds = min(wanted, max(trees * (2 / classes if classes > 2 else 1), _MIN_ROUNDS))
-    return {"rounds": (round(rounds),), "pace": min(pace * wanted / rounds, _MAX_PACE)}
+    faster = min(pace * wanted / rounds, _MAX_PACE)
+    prior_rows = min(_PRIOR_SHARE * rows, _MAX_PRIOR_ROWS) * (faster - pace)
+    return {"rounds": (round(rounds),), "pace": faster, "prior_rows": prior_rows}
 
 
 _SEARCH_SPACE = {

@@ -16,10 +16,12 @@ from outfold.learn.models.network import FIRST_LAYER, Network, backward, forward
 _EPOCHS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200)
 _FREQUENCIES, _EMBEDDING = 8, 4  # of each periodic embedding: its cosines, and its outputs
 _MAX_LOG = 12.0  # keeps the square of a gradient within single precision
-# Beyond this many rows the decay of the input scales weakens in proportion, as a prior does.
-_FULL_DECAY_ROWS = 20_000
+# Beyond this many rows, dropout and the input scales' decay weaken in proportion, as a prior does.
+_FULL_PRIOR_ROWS = 20_000
+# After this many steps of AdamW or of Muon the rate falls, or its noise would bound the accuracy.
+_FULL_RATE_STEPS = (1500, 150)
 # An epoch ends after this many rows. On a longer table, the next goes on to fresh ones.
-_EPOCH_ROWS = 2_000_000
+_EPOCH_ROWS = 4_000_000
 # A long table is read this many batches at a time.
 _BLOCK_BATCHES = 100
 
@@ -55,8 +57,7 @@ class _Optimiser:
             )
         self._step *= self._rates
         self._step += self._decays * self._flat
-        if self._orthogonal:
-            self._step *= min(1, (150 / self._count) ** 0.5)
+        self._step *= min(1, (_FULL_RATE_STEPS[bool(self._orthogonal)] / self._count) ** 0.5)
         self._flat -= self._step
         self._average += (self._flat - self._average) * min(1, 6 / self._count)
 
@@ -91,7 +92,8 @@ def fit_neural(
 ) -> Iterator[Network]:
     random = np.random.default_rng(rows.seed)
     count, columns = rows.x.shape
-    first = int(rows.classes == 2)
+    first, prior = int(rows.classes == 2), min(1, _FULL_PRIOR_ROWS / count)
+    dropout *= prior
     some = rows.x[:: 1 + count // 2000].astype(np.float32)
     periodic = np.flatnonzero([len(np.unique(column)) > 2 for column in some.T])
     sizes = [columns + _EMBEDDING * len(periodic), *[width] * depth]
@@ -111,7 +113,7 @@ def fit_neural(
         (
             np.ones((sizes[0], 1)),
             fast,
-            (5 if orthogonal else 10) * min(1, _FULL_DECAY_ROWS / count),
+            (5 if orthogonal else 10) * prior,
         ),
     ]
     for inputs, outputs in pairwise(sizes):
