@@ -115,17 +115,17 @@ class _Planner:
         ]
         later, comparisons = _worst(by_time), tuple(filter(None, by_group + by_time))
 
+        time = times[later.column] if later else None
         if group:
             clocks = [time for time in times.values() if not time.cyclic]
             series = None if names.is_person(group.column) else self._series(group.column, clocks)
-            time = times[series.time] if series else later and times[later.column]
+            time = times[series.time] if series else time
             plan = self._panel(group.column, self._group_folds(group.column), time, series)
             tested = later or next(filter(None, by_time), None)
             finding = told.panel_finding(problem, group, tested, bool(plan.routes))
             if plan.folds.time_column:
                 finding = told.series_finding(group, plan.folds.time_column)
         else:
-            time = times[later.column] if later else None
             folds = self._time_folds(time) if time else make_folds(problem, self.settings)
             routes = self._within(problem, time) if time else ()
             finding = told.passed_finding(comparisons)
@@ -193,8 +193,8 @@ class _Planner:
         if not time.period_columns:
             return ()
         first, last = float(np.nanmin(time.times)), float(np.nanmax(time.times))
-        conditions = Period(time.period_columns, first, last), *also
-        return (RoutePlan(SAME_PERIOD, conditions, problem, self._random_folds(problem)),)
+        period = Period(time.period_columns, first, last)
+        return (RoutePlan(SAME_PERIOD, (period, *also), problem, self._random_folds(problem)),)
 
     def _series(self, group: str, times: list[TimeColumn]) -> SeriesSet | None:
         found = (find_series(self.problem, time.name, time.times, group) for time in times)

@@ -134,5 +134,11 @@ def _finding(
         f"`{_forecast_command(problem.target.name, series)}`."
     )
     columns = (series.time, *series.columns)
-    status = "passed" if beaten else "warned"
-    return Finding("time_series", status, message, columns, value=score.value, threshold=naive)
+    return Finding(
+        "time_series",
+        "passed" if beaten else "warned",
+        message,
+        columns,
+        value=score.value,
+        threshold=naive,
+    )
