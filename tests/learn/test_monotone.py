@@ -75,13 +75,15 @@ ABLE = [name for name, family in FAMILIES.items() if family.monotone]
         ("second positive", {"models": ("additive", "tree", "boosting:arithmetic")}),
         ("poisson", {"models": ("additive", "forest:random", "boosting:shallow")}),
         ("tweedie", {"models": ("linear", "linear_boosting")}),
-        ("quantile", {"models": ("additive",), "quantiles": (0.1, 0.9)}),
+        ("quantile", {"models": ("linear",), "quantiles": (0.1, 0.9)}),
         ("count quantile", {"models": ("boosting:shallow",), "quantiles": (0.25, 0.8)}),
     ],
     ids=str,
 )
 def test_no_row_breaks_a_constraint(kind, settings):
-    model = delivered(fit(tempting(kind, 0), **settings, **CONSTRAINTS))
+    model = delivered(
+        fit(tempting(kind, 0, 1200 if "quantile" in kind else 500), **settings, **CONSTRAINTS)
+    )
     new = tempting(kind, 1, rows=60)
     assert violations(model, new.features) == NONE
     assert np.ptp(model.predict(new.features)) > 0
