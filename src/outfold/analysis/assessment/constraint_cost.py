@@ -61,12 +61,12 @@ def constraint_cost(trained: TrainingResult, free: TrainingResult) -> Constraint
     """The difference of the corrected scores, with the paired jackknife's interval around it."""
     problem, metric = trained.problem, metric_label(trained.score.metric)
     rows, *places = np.intersect1d(free.scored, trained.scored, return_indices=True)
-    pair = [
+    old, new = [
         ModelPredictions(replace(each.metric, queries=problem.queries_of(rows)), each.held_out[at])
         for each, at in zip((free, trained), places, strict=True)
     ]
     units = trained.folds.units[rows]
-    paired = non_inferiority_test(*pair, problem.y[rows], problem.weights[rows], units, 0.0)
+    paired = non_inferiority_test(old, new, problem.y[rows], problem.weights[rows], units, 0.0)
     ours, theirs, reach = trained.score.value, free.score.value, paired.high - paired.gain
     higher = trained.metric.higher_is_better
     value, loss = (

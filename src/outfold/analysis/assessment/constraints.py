@@ -83,7 +83,7 @@ def _sweep(trained: TrainingResult, grid: pd.Series, seed: int) -> Floats:
     swept = features.take(np.tile(rows, len(grid))).reset_index(drop=True)
     swept[grid.name] = grid.repeat(len(rows)).array
     predictions = trained.ensemble.predict(swept).reshape(len(grid), len(rows), -1)
-    predictions = predictions[:, :, [target.positive]] if target.classes else predictions
+    predictions = predictions[:, :, [target.positive or 0]] if target.classes else predictions
     steps = target.monotone[str(grid.name)] * np.diff(predictions, axis=0)
     if steps.min() < -_ROUNDING * np.abs(predictions).max():
         raise OutfoldError(

@@ -68,7 +68,7 @@ def _objective(rows: TrainingData) -> tuple[Objective, float]:
         return total, weights * (chance - y), weights * chance * (1 - chance)
 
     def squared(margins: Floats) -> tuple[float, Floats, Floats]:
-        return weights @ (margins - y) ** 2 / 2, weights * (margins - y), weights
+        return float(weights @ (margins - y) ** 2) / 2, weights * (margins - y), weights
 
     if rows.classes:
         return logistic, float(np.log(rows.mean[1] / rows.mean[0]))
@@ -80,7 +80,7 @@ def _objective(rows: TrainingData) -> tuple[Objective, float]:
         means = np.exp(np.clip(margins, -_MAX_LOG, _MAX_LOG))
         first, second = loss.slopes(y, means)
         return (
-            precision @ loss.per_row(y, means[:, None]) / 2,
+            float(precision @ loss.per_row(y, means[:, None])) / 2,
             precision * first,
             precision * second,
         )

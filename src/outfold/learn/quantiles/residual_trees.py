@@ -76,7 +76,7 @@ class ResidualTrees:
             for _ in range(rounds):
                 boosters[split].update(fobj=lambda scores, _: derivatives(split, scores))
 
-        scores = [np.zeros(len(x)) for x in self._held_out]
+        scores: list[Any] = [np.zeros(len(x)) for x in self._held_out]
         plain = best = np.concatenate([losses(*each) for each in enumerate(scores)])
         chosen = 0
         for done, total in pairwise(_ROUNDS):

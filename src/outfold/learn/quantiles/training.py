@@ -67,7 +67,9 @@ def with_quantiles(
     values = {name: float(shares @ losses) for name, losses in alone.items()}
     simple = [e.candidate.name for e in oof.results if FAMILIES[e.candidate.family].simple]
     rival = min(simple, key=values.__getitem__, default=None)
-    scores = _scores(trained, target, predictions, optimism, rival and (rival, alone[rival]))
+    scores = _scores(
+        trained, target, predictions, optimism, (rival, alone[rival]) if rival else None
+    )
 
     fold_models = []
     for ensemble, test in trained.fold_models:
