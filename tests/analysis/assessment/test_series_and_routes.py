@@ -126,6 +126,14 @@ def test_series_are_told_apart_by_no_one_or_two_columns():
     assert series_of(sales(items=3)).columns == ("shop", "item")
 
 
+def test_year_and_month_give_monthly_series_but_no_column_to_forecast_by():
+    frame = sales().assign(year=lambda f: f.when.dt.year, month=lambda f: f.when.dt.month)
+    plan = plan_of(frame.drop(columns="when"))
+    found = search(plan.problem, plan.folds, LINEAR, InlinePool())
+    message = naive_baseline(found, combine(found)).finding.message
+    assert "by month" in message and "--time DATE_COLUMN --series shop" in message
+
+
 def test_transactions_short_panels_and_staggered_studies_are_no_series():
     rng = np.random.default_rng(0)
     assert series_of(sales().sample(frac=1, replace=True, random_state=0)) is None

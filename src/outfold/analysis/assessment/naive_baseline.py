@@ -79,7 +79,8 @@ def naive_baseline(found: SearchResult, combination: ModelSelection) -> NaiveBas
 
 
 def _forecast_command(target: str, series: SeriesSet) -> str:
-    words = ["outfold", "forecast", "DATA", "--target", target, "--time", series.time]
+    time = "DATE_COLUMN" if series.in_parts else series.time
+    words = ["outfold", "forecast", "DATA", "--target", target, "--time", time]
     words += [word for name in series.columns for word in ("--series", name)]
     return shlex.join([*words, "--horizon", "N"])
 

@@ -37,6 +37,8 @@ class SeriesSet:
     unit: str
     # The calendar's, in periods. None where only the values can tell.
     seasons: tuple[int, ...] | None
+    # Whether `time` is only the first of several columns, such as year and month.
+    in_parts: bool
 
     @property
     def count(self) -> int:
@@ -56,7 +58,7 @@ def find_series(
     if len(distinct) < MIN_PERIODS:
         return None
     clock = column_of(problem, time).take(dated)
-    if not np.array_equal(np.asarray(as_times(clock)), times[dated]):
+    if in_parts := not np.array_equal(np.asarray(as_times(clock)), times[dated]):
         clock = _calendar(distinct)[steps].to_series(name=time)
     latest = dated[np.argsort(steps, kind="stable")[-INSPECTED_ROWS:]]
     likely = (
@@ -74,7 +76,9 @@ def find_series(
         periods[dated] = timeline.periods - timeline.periods.min()
         if _run_together(series[dated], periods[dated]):
             frequency = timeline.frequency
-            return SeriesSet(time, keys, series, periods, frequency.name, frequency.seasons)
+            return SeriesSet(
+                time, keys, series, periods, frequency.name, frequency.seasons, in_parts
+            )
     return None
 
 
