@@ -106,6 +106,14 @@ def test_the_score_and_each_steps_intervals_hold_on_later_values(level):
     assert statuses(made)["no_signal"] == "passed"
 
 
+def test_a_scale_that_rests_on_one_change_does_not_decide_the_score():
+    frame = shops(12, 60)
+    back = forecast(frame, models=("theta",)).offsets[-1]
+    young = frame[52 - back : 60].assign(shop="new")
+    young.iloc[7, 2] = young.iloc[0, 2] + 1e-6
+    assert forecast(pd.concat([frame, young]), models=("theta",)).scores["mase"].high < 2
+
+
 def test_nothing_beats_the_naive_forecast_of_random_walks():
     walks = shops(30, 60).assign(y=np.random.default_rng(0).normal(size=(30, 60)).cumsum(1).ravel())
     made = forecast(walks, season=1)
@@ -191,6 +199,19 @@ def test_intermittent_demand_adds_up_and_absent_rows_can_be_zeros():
     assert 0.85 < both["y"].between(both["low"], both["high"]).mean() < 0.95
 
 
+def test_zeros_at_night_are_no_intermittence_and_leave_the_days_intervals_whole():
+    hours, random = pd.date_range("2024-01-01", periods=24 * 15, freq="h"), np.random.default_rng(0)
+    y = random.normal(50, 5, (30, len(hours))) * (hours.hour // 8 == 1)
+    frame = pd.DataFrame(
+        {"shop": np.repeat(range(30), 360), "day": np.tile(hours, 30), "y": y.ravel()}
+    )
+    history, later = split(frame, 24)
+    both = later.merge(forecast(history, 24, ("theta",)).frame())
+    day, night = both[both["y"] > 0], both[both["y"] == 0]
+    assert (night["high"] == 0).all() and (day["low"] > 30).all()
+    assert day["y"].between(day["low"], day["high"]).mean() == pytest.approx(0.9, abs=0.05)
+
+
 def test_periods_taken_as_zero_need_their_covariates_or_the_blanks_would_tell():
     frame = shops(2).assign(offer=np.arange(160) % 3, y=(np.arange(160) % 11 != 5) * 2.5)
     history, later = split(frame)
@@ -238,6 +259,12 @@ def test_a_last_period_that_is_not_complete_is_noticed():
     [
         (lambda f: f, {"series": ()}, r"rows 1 and 81 are both 2024-01-01.*'shop' would do"),
         (lambda f: pd.concat([f, f[5:6]]), {}, "2024-01-06 for 'shop 0'.*remove the duplicates"),
+        # The clocks of Havana showed this midnight twice, but these are days.
+        (
+            lambda f: f.assign(day=f["day"] - pd.Timedelta(days=57)).iloc[[0, *range(80)]],
+            {},
+            "both 2023-11-05",
+        ),
         (lambda f: f.assign(y="high"), {}, "Only numbers can be forecast"),
         (lambda f: f[:4], {}, "The longest series has 4 days"),
         (lambda f: f, {"horizon": 500}, "shorten --horizon"),

@@ -21,6 +21,8 @@ from outfold.learn.threads import one_thread
 MIN_PERIODS = 6
 # One series gets this many origins. More series tell as much in fewer, down to the least.
 _MOST_ORIGINS, _LEAST_ORIGINS = 16, 5
+# A scale from fewer seasonal changes may be near zero by chance, so such a backtest is not scored.
+_MIN_CHANGES = 4
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ def run_backtests(
         history, begun = panel.until(back)
         error_scales[origin, begun], scales[origin, begun] = error_scale(history), history.scale
         intermittent[origin, begun], floors[origin] = history.intermittent, history.floor
+        changes = (~np.isnan(history.values)).sum(axis=1) - history.season
+        scales[origin, begun[(back > 0) & (changes > 0) & (changes < _MIN_CHANGES)]] = np.nan
 
     def result(model: str, back: int) -> tuple[Floats, float]:
         job: Future = jobs.pop((model, back))

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 
+from outfold.core.arrays import Ints
 from outfold.data.columns.cells import is_text, texts_of
 from outfold.data.columns.dates import parse_dates
 from outfold.data.table import Table
@@ -30,11 +31,14 @@ def zoned_times(table: Table, name: str) -> pd.Series:
     return column.dt.tz_convert(zone or UTC)
 
 
-def shown_twice(times: pd.Series) -> bool:
-    """Whether the clocks of some zone, on being put back, showed all of these times twice."""
-    if not pd.api.types.is_datetime64_any_dtype(times):
+def shown_twice(column: pd.Series, rows: Ints) -> bool:
+    """Whether the clocks of some zone, on being put back, showed all these rows' times twice."""
+    if (
+        not pd.api.types.is_datetime64_dtype(column)
+        or (column - column.dt.normalize()).nunique() < 2
+    ):
         return False
-    clock = list(pd.DatetimeIndex(times.dt.tz_localize(None).unique()).to_pydatetime())
+    clock = list(pd.DatetimeIndex(column[rows].unique()).to_pydatetime())
     return any(
         all(zone.utcoffset(at) > zone.utcoffset(at.replace(fold=1)) for at in clock)  # type: ignore[operator]
         for zone in _zones()

@@ -32,9 +32,18 @@ class Intervals:
 
 
 def find_intervals(
-    actual: Floats, forecasts: Floats, sizes: Floats, intermittent: Ints, floor: float, level: float
+    actual: Floats,
+    forecasts: Floats,
+    sizes: Floats,
+    intermittent: Ints,
+    floor: float,
+    level: float,
+    apart: float,
 ) -> Intervals:
-    """The arrays have a row for each backtest and, but for `actual`, a last for the forecast."""
+    """The arrays have a row for each backtest and, but for `actual`, a last for the forecast.
+
+    `apart` is the distance between two backtests, as a share of the horizon.
+    """
     # Most values of an intermittent series are zero, so only its upper bound is in question.
     one_sided = intermittent[:, :, None] & (floor == 0)
     errors = (actual - forecasts[:-1]) / np.where(sizes[:-1] > 0, sizes[:-1], np.nan)
@@ -45,7 +54,9 @@ def find_intervals(
         for sparse in np.unique(intermittent[origin]):
             alike = others & (intermittent[:-1] == sparse)
             alike = alike if alike.any() else others
-            multiples[origin, intermittent[origin] == sparse] = calibrate(errors[alike], level)
+            multiples[origin, intermittent[origin] == sparse] = calibrate(
+                errors[alike], level, apart
+            )
     covered = np.where(np.isnan(errors), np.nan, errors <= multiples[:-1])
     reach = multiples[-1] * sizes[-1]
     low = np.where(one_sided[-1], 0, np.maximum(forecasts[-1] - reach, floor))
@@ -75,7 +86,9 @@ def error_scale(panel: Panel) -> Floats:
     if (usual := (counts >= _SHORT) & (sizes[:, 0] > 0)).any():
         borrowed = sizes * np.median(scale[usual] / sizes[usual], axis=0)
         scale += borrowed * np.maximum(1 - (counts[:, None] - 1) / (_SHORT - 1), 0)
-    return scale
+    # Closed periods have no error, so the others bear all of it.
+    closed = panel.closed(max(season, horizon))
+    return np.where(closed, 0, 1 / (~closed).mean(axis=1, keepdims=True))[:, :horizon] * scale
 
 
 def widths(scales: Floats, forecasts: Floats, disagreement: Floats, floors: Floats) -> Floats:
@@ -85,7 +98,7 @@ def widths(scales: Floats, forecasts: Floats, disagreement: Floats, floors: Floa
     return scales * np.sqrt(high) + _DISAGREEMENT * disagreement
 
 
-def calibrate(errors: Floats, level: float) -> Floats:
+def calibrate(errors: Floats, level: float, apart: float) -> Floats:
     """For each step, the multiple of its width that `level` of the errors stay within.
 
     `errors` is forecasts x steps: absolute, divided by their widths, and NaN where there is none.
@@ -98,7 +111,7 @@ def calibrate(errors: Floats, level: float) -> Floats:
     for step in steps:
         order = np.argsort(np.abs(steps - step), kind="stable")
         near = order[: np.searchsorted(counts[order].cumsum(), _ENOUGH) + 1]
-        multiples[step] = _quantile(relative[:, near], level)
+        multiples[step] = _quantile(relative[:, near], level, apart)
     return multiples * growth
 
 
@@ -113,10 +126,12 @@ def _growth(errors: Floats) -> Floats:
     return np.minimum(steps, last) ** np.clip(power, 0, 1) * np.maximum(steps / last, 1) ** 0.5
 
 
-def _quantile(errors: Floats, level: float) -> float:
-    """The conformal one. One forecast's steps are dependent, so they count as their root."""
+def _quantile(errors: Floats, level: float, apart: float) -> float:
+    """The conformal one. Dependent errors count as their root: those of one forecast's steps, and
+    those of backtests that overlap.
+    """
     seen = ~np.isnan(errors)
-    count, errors = np.sqrt(seen.sum(axis=1)).sum(), errors[seen]
+    count, errors = max(np.sqrt(seen.sum(axis=1) * apart).sum(), 2), errors[seen]
     if (rank := level * (count + 1) / count) <= 1:
         return float(np.quantile(errors, rank))
     # Too few errors reach so far into the tail, so Student's t carries on from them.

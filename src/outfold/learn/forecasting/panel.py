@@ -11,6 +11,7 @@ from outfold.learn.forecasting.frequency import Frequency
 from outfold.learn.forecasting.grids import MonthGrid
 from outfold.learn.forecasting.naive import naive_error
 from outfold.learn.forecasting.seasons import (
+    by_cycle,
     find_seasons,
     interpolated,
     mean_of,
@@ -22,6 +23,8 @@ from outfold.learn.forecasting.seasons import (
 _INTERMITTENT_ZEROS = 0.5
 # The zeros are counted in this many of the latest periods.
 _RECENT = 200
+# A point of the season is closed once it has been zero in this many cycles, and never else.
+_CLOSED_CYCLES = 6
 # A value this many ranges of the others beyond them is taken for an error, given enough others.
 _OUTLIER_RANGES, _MIN_FOR_OUTLIERS = 10, 12
 # In a shorter history, the day of the year or of the month would only number the periods.
@@ -137,9 +140,25 @@ class Panel:
         return -np.inf if (self.values < 0).any() else 0.0
 
     @cached_property
+    def _zeros(self) -> Floats:
+        """Series x cycles x periods: whether each of the latest values is zero, or NaN."""
+        recent = self.values[:, -max(_RECENT, 2 * _CLOSED_CYCLES * self.season) :]
+        return by_cycle(np.where(np.isnan(recent), np.nan, recent == 0), self.season)
+
+    @cached_property
+    def _always_zero(self) -> Ints:
+        zeros, others = ((self._zeros == each).sum(axis=1) for each in (1, 0))
+        return (zeros >= _CLOSED_CYCLES) & (others == 0)
+
+    @cached_property
     def intermittent(self) -> Ints:
-        recent = self.values[:, -_RECENT:]
-        return mean_of(np.where(np.isnan(recent), np.nan, recent == 0)) >= _INTERMITTENT_ZEROS
+        """Zeros that come with the season, as at night, do not count."""
+        others = np.where(self._always_zero[:, None], np.nan, self._zeros)
+        return ~(mean_of(others.reshape(len(others), -1)) < _INTERMITTENT_ZEROS)
+
+    def closed(self, steps: int) -> Ints:
+        """Series x steps: points of the season at which there has long been nothing but zero."""
+        return repeated(self._always_zero, 0, steps) & ~self.intermittent[:, None]
 
     @cached_property
     def outliers(self) -> Ints:

@@ -86,8 +86,9 @@ def make_forecast(series: SeriesTable, backtests: Backtests, level: float) -> Fo
     sizes = widths(backtests.error_scales, forecasts, combination.disagreement, floors)
     # A series that had never changed says nothing of how far the others stray.
     tested = np.where(np.isnan(scales), np.nan, actual)
+    apart = min(-np.diff(backtests.offsets[:-1]).mean() / actual.shape[2], 1)
     intervals = find_intervals(
-        tested, forecasts[1:], sizes[1:], backtests.intermittent[1:], floors[-1], level
+        tested, forecasts[1:], sizes[1:], backtests.intermittent[1:], floors[-1], level, apart
     )
     losses = errors / scales, naive / scales
     return Forecast(

@@ -17,6 +17,8 @@ _MAX_SERIES, _MAX_PERIODS = 200, 1500
 _MIN_CYCLES = 2.5
 # The least gain in AIC. Among hundreds of lengths, noise passes it in about 1% of series.
 _MIN_GAIN = 16
+# A divisor with this share of a length's gain is the season.
+_NEARLY = 0.9
 # A season longer than this, such as a week of hours, is looked into for a shorter one.
 _LONG = 60
 # In standard deviations, so that no single jump makes a season.
@@ -45,9 +47,14 @@ def find_seasons(values: Floats) -> tuple[int, ...]:
     found = sorted((n for n in gains if gains[n] > _MIN_GAIN), key=gains.__getitem__, reverse=True)
     if not found:
         return ()
-    # Twice a season fits as well as the season does, so it has to fit clearly better.
-    best = min(n for n in found if found[0] % n == 0 and gains[n] > gains[found[0]] - _MIN_GAIN)
-    within = [n for n in found if best % n == 0 and n <= _LONG < best]
+
+    def shortest_like(length: int) -> int:
+        """Twice a season fits as well as the season does, so it has to fit clearly better."""
+        least = _NEARLY * gains[length] - _MIN_GAIN
+        return min(n for n in found if length % n == 0 and gains[n] > least)
+
+    best = shortest_like(found[0])
+    within = [shortest_like(n) for n in found if best % n == 0 and n <= _LONG < best]
     return (*within[:1], best)
 
 

@@ -135,7 +135,7 @@ def check_repeats(
     if not repeated.any():
         return repeated
     groups = cells[repeated].groupby(["series", "period"], sort=False)
-    if groups.size().max() == 2 and shown_twice(frame[time][repeated]):
+    if groups.size().max() == 2 and shown_twice(frame[time], repeated):
         return repeated
     first, second = frame.index[repeated][groups.ngroup().to_numpy() == 0][:2]
     of = f" for {listing(frame.loc[first, names])}" if names else ""

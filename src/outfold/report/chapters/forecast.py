@@ -74,10 +74,11 @@ def _forecast_chapter(forecast: Forecast) -> Chapter:
     sizes = mean_of(np.abs(panel.filled[:, -max(panel.season, panel.horizon) :]))
     largest = np.argsort(-sizes, kind="stable")[:_DRAWN]
     ranked = np.argsort(-by_series["mase"].to_numpy(), kind="stable")
-    worst = [each for each in ranked[:_DRAWN] if each not in largest]
     blocks: list[Block] = [_total_plot(forecast)] if panel.current.sum() > 1 else []
-    blocks += [_series_plot(forecast, each, "Largest: " * (count > _DRAWN)) for each in largest]
-    blocks += [_series_plot(forecast, each, "Worst: ") for each in worst]
+    drawn = {"Largest": largest, "Worst": ranked[:_DRAWN]}
+    for each in dict.fromkeys([*largest, *drawn["Worst"]]):
+        why = ", ".join(label for label, chosen in drawn.items() if each in chosen)
+        blocks.append(_series_plot(forecast, each, f"{why}: " * (count > _DRAWN)))
     if count > 1:
         table = by_series.iloc[ranked[:_LISTED]]
         table = table.set_axis(["Series", "Values", "MASE", "Seasonal naive"], axis=1)

@@ -52,4 +52,5 @@ def run_model(name: str, panel: Panel, seed: int) -> Floats:
         series = np.flatnonzero((panel.intermittent == sparse) & ~np.isnan(panel.scale))
         if len(series):
             found[series] = MODELS[name](replace(panel.take(series), aims_at_mean=sparse), seed)
-    return np.maximum(np.where(np.isfinite(found), found, naive), panel.floor)
+    found = np.maximum(np.where(np.isfinite(found), found, naive), panel.floor)
+    return np.where(panel.closed(panel.horizon), 0, found)
