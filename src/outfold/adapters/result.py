@@ -15,6 +15,7 @@ from outfold.adapters.tracking.model_uris import open_model
 from outfold.core.errors import InputError, suggestion
 from outfold.core.findings import Finding
 from outfold.core.process import preserved
+from outfold.data.sources.in_memory import Data
 from outfold.report.blocks import Chapter, verdict_of
 from outfold.serving.folder import RUN
 from outfold.serving.model import Model
@@ -99,7 +100,7 @@ class Result:
         with preserved():
             return open_model(self.model_location)
 
-    def predict(self, data: str | Path | pd.DataFrame, **settings: Any) -> pd.DataFrame:
+    def predict(self, data: Data, **settings: Any) -> pd.DataFrame:
         """One row for each row. As `outfold.predict`, it takes id, threshold, interval, reasons."""
         return self.model.predict(data, **settings)
 

@@ -1,7 +1,7 @@
 """The engine as plain scikit-learn estimators, without Prefect or MLflow."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Self
@@ -27,6 +27,7 @@ from outfold.core.settings.parsing import parse_settings
 from outfold.data.names import header_names
 from outfold.data.reading import read_table
 from outfold.data.schema import Schema
+from outfold.data.sources.in_memory import as_pandas
 from outfold.data.table import Table
 from outfold.data.targets import informative_features, numeric_target
 from outfold.learn.pool import InlinePool, LocalPool
@@ -74,7 +75,7 @@ class _Engine(BaseEstimator):
     @preserved()
     def _fit(self, X: Any, y: Floats, target: Target, sample_weight: Any) -> Self:
         deadline = None if self.budget is None else time.monotonic() + self.budget
-        features, left_out, reasons = self._training_features(X)
+        features, left_out, reasons = self._training_features(as_pandas(X))
         check_consistent_length(features, y, sample_weight)
         problem = replace(Problem.of(features, y, target), context=left_out, dropped=reasons)
         if sample_weight is not None:
@@ -110,7 +111,7 @@ class _Engine(BaseEstimator):
     @preserved()
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self, "ensemble_")
-        columns = self.ensemble_.columns
+        columns, X = self.ensemble_.columns, self._as_frame(X)
         if self.schema_ is None:
             table = self._read_numbers(X, reset=False)
         else:
@@ -124,6 +125,12 @@ class _Engine(BaseEstimator):
         check.add(table)
         warn_of(check.findings, stacklevel=4)
         return self.ensemble_.predict(limited(self._ranges, table.frame[list(columns)]))
+
+    def _as_frame(self, X: Any) -> Any:
+        """The keys of a record have no order, so they are given that of the training columns."""
+        frame, names = as_pandas(X), list(getattr(self, "feature_names_in_", ()))
+        is_records = frame is not X and isinstance(X, Mapping | list | tuple)
+        return frame[names] if is_records and names and set(names) == set(frame) else frame
 
     def _training_features(self, X: Any) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
         """The features, the other columns, and why each was left out.

@@ -93,7 +93,7 @@ def set_apart(settings: Mapping[str, Any]) -> tuple[dict[str, Any], GivenObjects
                 objects[name] = model
             settings["models"].append(name)
     data: Any = settings.get("data")
-    dtypes = data.dtypes.items() if objects and hasattr(data, "columns") else ()
+    dtypes = data.dtypes.items() if objects and hasattr(data, "iloc") else ()
     return settings, GivenObjects(objects, {str(name).strip(): kind for name, kind in dtypes})
 
 

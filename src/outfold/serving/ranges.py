@@ -39,7 +39,8 @@ class TrainingRange:
 
     def far(self, values: Floats) -> Ints:
         beyond = (values < self.low) | (values > self.high)
-        return beyond | np.isin(values, _MISSING_CODES) if self.never_negative else beyond
+        suspect = self.never_negative and (values < 0).any()
+        return beyond | np.isin(values, _MISSING_CODES) if suspect else beyond
 
 
 Ranges = Mapping[str, TrainingRange]

@@ -1,18 +1,12 @@
 """The libraries that a prediction depends on."""
 
+from importlib import import_module
 from importlib.metadata import version
 
-_PREDICTING = (
-    "outfold",
-    "numpy",
-    "pandas",
-    "pyarrow",
-    "scipy",
-    "scikit-learn",
-    "lightgbm",
-    "skops",
-)
+_PREDICTING = ("numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "lightgbm", "skops")
 
 
 def installed_versions(*others: str) -> dict[str, str]:
-    return {name: version(name) for name in (*_PREDICTING, *others)}
+    # A model's copy of this package has another name, and is no installed distribution.
+    own = import_module(__name__.partition(".")[0]).__version__
+    return {"outfold": own} | {name: version(name) for name in (*_PREDICTING, *others)}

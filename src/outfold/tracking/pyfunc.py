@@ -1,5 +1,5 @@
-"""MLflow imports this module by the name in a stored model's `MLmodel` file. It must never move."""
+"""The `MLmodel` file of a model that carries no code names this module. It must never move."""
 
-from outfold.adapters.tracking.pyfunc import load_pyfunc as _load_pyfunc
+from outfold.adapters.tracking.served import load_pyfunc as _load_pyfunc
 
 __all__ = ["_load_pyfunc"]

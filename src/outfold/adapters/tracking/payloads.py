@@ -5,6 +5,7 @@ and the codes 007 and 1.10 have become 7 and 1.1. An input signature is no remed
 lost, and columns that it does not list, such as an id, are removed.
 """
 
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -17,7 +18,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_PAYLOAD = "outfold_csv_payload"
+from outfold.core.errors import InputError
+from outfold.data.sources.in_memory import as_pandas
+
+_PAYLOAD, _SKIPS = "outfold_csv_payload", "outfold_skips_input_schema"
+_LOADER = re.compile(r"outfold_[0-9a-f]+\.loader")
 
 
 def keep_csv_payloads() -> None:
@@ -38,6 +43,26 @@ def keep_csv_payloads() -> None:
     server.parse_csv_input = keeping
 
 
+def skip_input_schema() -> None:
+    """Have MLflow pass rows unchanged to Outfold's models, and to no others.
+
+    It offers no way to declare inputs without enforcing them. The reader does that instead.
+    """
+    pyfunc: Any = sys.modules.get("mlflow.pyfunc")
+    validate = getattr(pyfunc, "_validate_prediction_input", None)
+    if validate is None or hasattr(validate, _SKIPS):
+        return
+
+    @wraps(validate)
+    def skipping(data: Any, params: Any, inputs: Any, *others: Any, **named: Any) -> Any:
+        loaders = (each for each in (*others, *named.values()) if isinstance(each, str))
+        ours = any(map(_LOADER.fullmatch, loaders))
+        return validate(data, params, None if ours else inputs, *others, **named)
+
+    setattr(skipping, _SKIPS, True)
+    pyfunc._validate_prediction_input = skipping
+
+
 @contextmanager
 def as_source(data: Any) -> Iterator[Path | pd.DataFrame]:
     """A CSV payload as the file that it is, and any other input as a frame."""
@@ -51,10 +76,11 @@ def as_source(data: Any) -> Iterator[Path | pd.DataFrame]:
 
 
 def _as_frame(data: Any) -> pd.DataFrame:
-    if isinstance(data, dict):
-        data = _plain(data)
-        return pd.DataFrame(data if any(map(pd.api.types.is_list_like, data.values())) else [data])
-    return pd.DataFrame(_plain(data) if isinstance(data, list) else data)
+    """Never a path or a URL: a request must not choose which files are read."""
+    frame = as_pandas(_plain(data) if isinstance(data, dict | list) else data)
+    if not pd.api.types.is_list_like(frame):
+        raise InputError(f"The rows must be a table or records, not {type(data).__name__}.")
+    return frame if isinstance(frame, pd.DataFrame) else pd.DataFrame(frame)
 
 
 def _plain(value: Any) -> Any:

@@ -1,95 +1,79 @@
-"""A model folder as an MLflow model, which takes the same raw rows as `outfold predict`."""
+"""The files that make a model folder an MLflow model, which runs without Outfold installed."""
 
 import json
-import os
 import platform
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import yaml
 
-from outfold.adapters.tracking.payloads import as_source, keep_csv_payloads
-from outfold.core.errors import InputError
-from outfold.core.process import preserved
-from outfold.core.settings.config import load_yaml
-from outfold.serving.folder import MANIFEST, RUN, read_model
+from outfold.adapters.tracking.bundle import write_bundle
+from outfold.core import storage
+from outfold.serving.example import example_row
+from outfold.serving.folder import ARCHIVE, MANIFEST, RUN
+from outfold.serving.model import Model
+from outfold.serving.predictors import PREDICTOR_MODULES
 
-# Every stored MLmodel file names this module, so it never moves.
-LOADER = "outfold.tracking.pyfunc"
 # The settings that a refusal of ambiguous cells may ask for.
 _SPELLING = ("decimal", "date_order", "time_zone", "percentages")
 
 
 def write_flavor(folder: Path, run_id: str | None, experiment: str, model_id: str | None) -> None:
     """Add the files by which MLflow knows the folder as a model. Nothing in them is pickled."""
-    from mlflow import models, pyfunc, types
+    from mlflow import models, pyfunc
 
     manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-    options = [("id", "string", ""), ("reasons", "long", 0)]
-    options += [("interval", "double", 0.0), ("threshold", "double", 0.0)]
-    options += [(name, "string", "") for name in _SPELLING]
-    # No input schema: MLflow would enforce it, and refuse rows that `predict` reads correctly.
-    signature = models.ModelSignature(
-        outputs=types.Schema(
-            [types.ColSpec(kind, name) for name, kind in manifest["outputs"].items()]
-        ),
-        params=types.ParamSchema([types.ParamSpec(*option) for option in options]),
-    )
+    model, self_test = storage.load(folder / ARCHIVE, PREDICTOR_MODULES)
+    bundle = write_bundle(folder, related=bool(model.related.links))
     flavor = models.Model(
         run_id=run_id,
         model_id=model_id,
-        signature=signature,
+        signature=_signature(model, manifest["outputs"]),
+        saved_input_example_info=_write_example(folder, example_row(model, self_test)),
         metadata={"inputs": manifest["inputs"]},
     )
-    pyfunc.add_to_model(flavor, loader_module=LOADER, python_env="python_env.yaml")
+    pyfunc.add_to_model(flavor, bundle.loader, code=bundle.file, python_env="python_env.yaml")
     flavor.save(str(folder / "MLmodel"))
-    versions = manifest["versions"] | manifest.get("own", {}).get("versions", {})
-    pins = "".join(f"{name}=={version}\n" for name, version in versions.items())
-    (folder / "requirements.txt").write_text(pins)
+    versions = {"mlflow": version("mlflow")} | bundle.versions | manifest["versions"]
+    _write_environment(folder, versions | manifest.get("own", {}).get("versions", {}))
+    (folder / RUN).write_text(json.dumps({"run_id": run_id, "experiment": experiment}))
+
+
+def _signature(model: Model, outputs: dict[str, str]) -> Any:
+    from mlflow.models import ModelSignature
+    from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+
+    options = [("id", "string", ""), ("reasons", "long", 0)]
+    options += [("interval", "double", 0.0), ("threshold", "double", 0.0)]
+    options += [(name, "string", "") for name in _SPELLING]
+    # MLflow would cast a column to any other type, and refuse cells that `predict` reads correctly.
+    required = set(model.inputs)
+    inputs = [ColSpec(AnyType(), name, name in required) for name in model.input_schema.columns]
+    return ModelSignature(
+        Schema(inputs) if inputs else None,
+        Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
+        ParamSchema([ParamSpec(*option) for option in options]),
+    )
+
+
+def _write_example(folder: Path, row: dict[str, Any]) -> dict[str, str]:
+    """As MLflow writes a DataFrame: once for `load_input_example`, and once as a request."""
+    table = {"columns": list(row), "data": [list(row.values())]}
+    files = {"input_example.json": table, "serving_input_example.json": {"dataframe_split": table}}
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content) + "\n")
+    paths = dict(zip(("artifact_path", "serving_input_path"), files, strict=True))
+    return paths | {"type": "dataframe", "pandas_orient": "split"}
+
+
+def _write_environment(folder: Path, versions: dict[str, str]) -> None:
+    # No public index has Outfold, or a build with a local label such as +cpu.
+    public = {name: v.partition("+")[0] for name, v in versions.items() if name != "outfold"}
+    (folder / "requirements.txt").write_text("".join(f"{n}=={v}\n" for n, v in public.items()))
     environment = {
         "python": platform.python_version(),
         "build_dependencies": ["pip"],
         "dependencies": ["-r requirements.txt"],
     }
     (folder / "python_env.yaml").write_text(yaml.safe_dump(environment))
-    (folder / RUN).write_text(json.dumps({"run_id": run_id, "experiment": experiment}))
-
-
-class _Served:
-    def __init__(self, folder: Path) -> None:
-        self._model = read_model(folder)
-
-    def get_raw_model(self) -> Any:
-        return self._model
-
-    def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        from mlflow.exceptions import MlflowException
-
-        options = {name: value for name, value in (params or {}).items() if value}
-        try:
-            options |= {"related": _related_tables()} if self._model.related.links else {}
-            with as_source(data) as source:
-                return self._model.predict(source, **options)
-        except InputError as error:
-            # MLflow's server answers this with 400 and the message.
-            raise MlflowException.invalid_parameter_value(str(error)) from error
-
-
-def _related_tables() -> Any:
-    """Whoever starts the server names them. A request must not choose which files it reads."""
-    try:
-        if tables := load_yaml(os.environ.get("OUTFOLD_RELATED", "")):
-            return tables
-    except yaml.YAMLError:
-        pass
-    raise InputError(
-        "This model needs its related tables. Name them in the environment, as in "
-        "OUTFOLD_RELATED='{orders: /data/orders.parquet}'."
-    )
-
-
-@preserved()
-def load_pyfunc(path: str) -> _Served:
-    keep_csv_payloads()
-    return _Served(Path(path))

@@ -31,6 +31,8 @@ def column_cells(column: pd.Series) -> pa.Array:
     # Arrow takes several times as long to inspect a Series as to wrap its numbers.
     if isinstance(kind, np.dtype) and kind.kind in "fiub":
         return pa.array(column.to_numpy(), from_pandas=True)
+    if isinstance(kind, pd.ArrowDtype):
+        return column.array.__arrow_array__()
     if isinstance(kind, pd.PeriodDtype):
         return pa.array(column.dt.start_time)
     if isinstance(kind, pd.CategoricalDtype):
