@@ -119,7 +119,6 @@ def test_a_new_folder_names_no_python_class_or_module(trained):
     document = json.dumps(document_of(trained.model_path / "model.zip"))
     assert "outfold." not in manifest + document
     assert set(re.findall(r'"class": "(\w+)"', document)) < STORED_NAMES
-    assert "loader_module: outfold.tracking.pyfunc" in (trained.model_path / "MLmodel").read_text()
 
 
 def test_a_fresh_process_imports_what_a_model_needs_and_no_more(stored):

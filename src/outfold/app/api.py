@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -20,11 +20,10 @@ from outfold.core.settings import runs
 from outfold.core.settings.config import read_config
 from outfold.core.settings.flows import FLOWS, MODEL_KEYS
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.related import hold_frames
 from outfold.core.settings.serving import CheckSettings, PredictSettings
+from outfold.data.sources.in_memory import Data, as_pandas, hold_frames
 from outfold.serving.model import Model
 
-Data: TypeAlias = str | Path | pd.DataFrame
 # A model's folder, an MLflow URI, or the result of the run that made it.
 Stored = str | Path | Result
 
@@ -33,7 +32,7 @@ Stored = str | Path | Result
 def train(data: Data, target: str, **settings: Any) -> Result:
     """Fit, score and explain a model of the column `target`, and log it to MLflow.
 
-    `data` is a DataFrame, a file, a folder or a database URL.
+    `data` is a pandas, Polars or Arrow table, a file, a folder or a database URL.
 
         result = outfold.train(frame, "churned", drop=["closed_on"])
         result  # in a notebook, the report
@@ -162,7 +161,7 @@ def check(data: Data, **settings: Any) -> Result:
         settings["model"] = _location(settings.get("model"))
         settings, frames = hold_frames(settings)
         with holding(InMemoryInputs(frames)):
-            return run_check(data, parse_settings(CheckSettings, settings))
+            return run_check(as_pandas(data), parse_settings(CheckSettings, settings))
 
 
 @preserved()
@@ -189,9 +188,9 @@ def _as_text(
     """Settings are logged, so a DataFrame is held apart under a name, and a model by its place."""
     settings, frames = hold_frames(settings)
     for key, value in settings.items():
-        if key in tables and isinstance(value, pd.DataFrame):
+        if key in tables and isinstance(frame := as_pandas(value), pd.DataFrame):
             settings[key] = "DataFrame" if key == tables[0] else f"DataFrame ({key})"
-            frames[settings[key]] = value
+            frames[settings[key]] = frame
         elif key in (*tables, *MODEL_KEYS):
             settings[key] = _location(value)
     return settings, frames

@@ -5,7 +5,7 @@ The terminal, the report, MLflow and the gates all read the same findings.
 
 import tomllib
 from dataclasses import dataclass
-from pathlib import Path
+from pkgutil import get_data
 from typing import Literal
 
 Status = Literal["passed", "warned", "failed", "not_run"]
@@ -24,7 +24,8 @@ class CatalogueEntry:
     gate_only: bool = False
 
 
-_TOPICS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+# Not by its path, since a model's copy of this package is in a zip.
+_TOPICS = tomllib.loads((get_data(__name__, "findings.toml") or b"").decode())
 CATALOGUE = {
     code: CatalogueEntry(topic, **fields)
     for topic, entries in _TOPICS.items()

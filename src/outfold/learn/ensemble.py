@@ -28,6 +28,11 @@ _BLOCK_CELLS, _BLOCK_ROWS = 1_000_000, 4096
 View = DenseTransform | GeneratedFeatures | FrameView
 
 
+def only_columns(frame: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+    """Selecting takes as long as a model takes for one row, so it is skipped where it can be."""
+    return frame if tuple(frame.columns.tolist()) == names else frame[list(names)]
+
+
 @storable("fitted_member")
 @dataclass(frozen=True)
 class FittedMember:
@@ -64,7 +69,7 @@ class Ensemble:
     quantiles: QuantileModel | None = None
 
     def predict(self, features: pd.DataFrame) -> Floats:
-        features = features[list(self.columns)]
+        features = only_columns(features, self.columns)
         size = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // max(len(self.encoder.sources), 1)))
         blocks = [features[start : start + size] for start in range(0, len(features), size)]
         if len(blocks) <= 1:

@@ -17,7 +17,7 @@ from outfold.core.problem import Target
 from outfold.core.process import preserved
 from outfold.core.settings.data import FormatSettings, ReadSettings
 from outfold.core.settings.parsing import parse_settings
-from outfold.core.settings.related import RelatedSettings, hold_frames
+from outfold.core.settings.related import RelatedSettings
 from outfold.core.settings.serving import OutputSettings, PredictSettings
 from outfold.core.storage import storable
 from outfold.data.reading import read_batches
@@ -25,6 +25,7 @@ from outfold.data.related.definitions import RelatedFeatures
 from outfold.data.related.joiner import Joiner, check_same_links
 from outfold.data.related.loading import Watcher, unwatched
 from outfold.data.schema import ColumnFormat, Schema
+from outfold.data.sources.in_memory import Data, as_pandas, hold_frames
 from outfold.data.sources.opening import Source
 from outfold.data.table import Table
 from outfold.serving.scoring import Scorer
@@ -121,13 +122,13 @@ class Model:
             if part.target == self.target:
                 require_metric(part, named)
 
-    def predict(self, data: str | Path | pd.DataFrame, **settings: Any) -> pd.DataFrame:
+    def predict(self, data: Data, **settings: Any) -> pd.DataFrame:
         """One row for each row, in order. The settings are those of `outfold predict`."""
         settings, held = hold_frames(settings)
         chosen = parse_settings(PredictSettings, settings)
-        scorer = self.scorer(chosen)
+        scorer, rows = self.scorer(chosen), as_pandas(data)
         with preserved(), self.joiner(chosen, lambda source: held.get(source, source)) as join:
-            frames = [scorer.score(table) for table in join.strictly(self.batches(data, chosen))]
+            frames = [scorer.score(table) for table in join.strictly(self.batches(rows, chosen))]
         warn_of([*join.warnings, *scorer.findings], stacklevel=2)
         predictions = pd.concat(frames, ignore_index=True)
         if isinstance(data, pd.DataFrame) and len(data) == len(predictions):

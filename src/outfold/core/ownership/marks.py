@@ -19,7 +19,8 @@ _DRAFT = re.compile(r"\.outfold-draft-\d+-\w{8}")
 _RUN, _FITS = r"[0-9a-f]{32}-\d{19}", "[0-9a-f]{40}"
 _RESULT = (
     r"summary\.json|report\.html|(clusters|rules|itemsets|predictions)\.csv|(refused-)?model/"
-    r"((manifest|contract|run)\.json|model\.zip|MLmodel|requirements\.txt|python_env\.yaml)"
+    r"((manifest|contract|run)\.json|model\.zip|MLmodel|requirements\.txt|python_env\.yaml"
+    r"|(serving_)?input_example\.json|outfold_[0-9a-f]{12}\.zip)"
 )
 # These change as a run goes on, so no ledger lists them. Their folder's name is the mark.
 _WORKING_FILES = re.compile(

@@ -137,16 +137,3 @@ def with_sources(related: Any, change: Callable[[str, Any], Any]) -> Any:
         return related
     blocks = {str(name): _as_block(block) for name, block in related.items()}
     return {name: {**b, "data": change(name, b.get("data"))} for name, b in blocks.items()}
-
-
-def hold_frames(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Settings are text, so each related DataFrame is held apart under a name."""
-    frames = {}
-
-    def named(name: str, data: Any) -> Any:
-        if not hasattr(data, "columns"):
-            return data
-        frames[key := f"DataFrame (related {name})"] = data
-        return key
-
-    return {k: with_sources(v, named) if k == "related" else v for k, v in settings.items()}, frames

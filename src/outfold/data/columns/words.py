@@ -51,10 +51,15 @@ def read_booleans(column: Distinct, options: ParseOptions) -> ParsedColumn | Non
         for side, usual in zip(sides, ("False", "True"), strict=True)
     )
     codes = np.select(sides, [0, 1], -1).astype(np.int8)
-    values = pd.Categorical.from_codes(codes.take(column.codes), pd.Index(levels, dtype="str"))
+    values = pd.Categorical.from_codes(codes.take(column.codes), dtype=_boolean_dtype(levels))
     respelled = (codes >= 0) & ~among(column.texts, levels)
     notes = {"missing_words": missing, "respelled": respelled, "unreadable": unparsed}
     return ParsedColumn(values, ColumnFormat("boolean", levels=levels), notes)
+
+
+@lru_cache(maxsize=64)
+def _boolean_dtype(levels: tuple[str, ...]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.Index(levels, dtype="str"))
 
 
 def is_boolean(column: pd.Series) -> bool:

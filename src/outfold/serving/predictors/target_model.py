@@ -18,7 +18,7 @@ from outfold.core.problem import Problem, Target
 from outfold.core.settings.serving import OutputSettings
 from outfold.core.storage import storable
 from outfold.learn.candidate import Recipe
-from outfold.learn.ensemble import Ensemble
+from outfold.learn.ensemble import Ensemble, only_columns
 from outfold.learn.incremental import Update, update
 from outfold.serving.ranges import TrainingRange, limited, order_preserving, widened
 
@@ -58,7 +58,7 @@ class TargetModel:
         return self.ensemble.predict(limited(self.ranges, features))
 
     def output_columns(self, features: pd.DataFrame, settings: OutputSettings) -> dict[str, Any]:
-        target, given = self.target, features[list(self.columns)]
+        target, given = self.target, only_columns(features, self.columns)
         features = limited(self.ranges, given)
         predictions = self.ensemble.predict(features)
         decide = partial(self._decide, settings.threshold)
