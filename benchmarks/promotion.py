@@ -55,7 +55,7 @@ def promoted(name, error, rows, group):
 
 
 if __name__ == "__main__":
-    changes = (0.1, MARGIN, 0, -0.08)
+    changes = (0.1, 0.02, 0, -0.08)
     print("metric, rows, rows a group:", *(f"{change:+.0%}" for change in changes))
     for name in TARGETS:
         errors = [error_for(name, change) for change in changes]

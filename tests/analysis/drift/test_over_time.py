@@ -77,6 +77,14 @@ def test_a_bad_batch_does_not_condemn_the_next():
     assert judged(6600, 1.1, earlier).verdict in ("none", "harmless")
 
 
+def test_a_training_file_whose_start_was_never_scored_does_not_alarm():
+    frame, y = FRAME[:1500], Y[:1500].copy()
+    y[:200] += 8 * np.random.default_rng(0).normal(size=200)
+    trained = fit(frame, y, NUMBER, time="hour")
+    found = monitor_batch(build_reference(trained, {}), trained.ensemble, NUMBER, frame, y)
+    assert found.label_tests.realised.value > 2 * trained.score.value and found.verdict == "none"
+
+
 def test_a_few_labels_are_a_measurement_too():
     source, batch = table(500, 0), table(10, 1)
     trained = fit(source, amounts(source, 0), NUMBER)

@@ -67,6 +67,8 @@ class Reference:
     costs: Floats | None
     # Under time, the real held-out scores by period: see `period_scores`.
     backtest: tuple[Floats, ...] = ()
+    # Under time, the delivered model's score on all its own rows, of which the first had no fold.
+    in_sample: float | None = None
     # If the targets are rates, the exposure that was drawn with each.
     exposure: Floats | None = None
     # Further draws of `y`. An estimate averages over them, to be rid of the noise of one draw.
@@ -171,6 +173,7 @@ def build_reference(
         costs=trained.metric.costs,
         backtest=() if time is None else period_scores(trained.metric, y, held_out, exposure),
         exposure=drawn_exposures[0] if problem.target.exposure else None,
+        in_sample=None if time is None else _in_sample_score(trained, rows[rows >= 0]),
         redrawn=drawn[1:],
     )
 
@@ -187,6 +190,12 @@ def _unweighted_score(trained: "TrainingResult") -> Score:
     moved = np.add([score.value, score.low, score.high], offset)
     value, low, high = moved.clip(metric.lowest, metric.highest).tolist()
     return replace(score, value=value, low=low, high=high)
+
+
+def _in_sample_score(trained: "TrainingResult", rows: Ints) -> float:
+    problem = trained.problem.take(rows)
+    predictions = trained.ensemble.predict(problem.features)
+    return trained.metric.score(problem.y, predictions, problem.exposure)
 
 
 def _sample(trained: "TrainingResult", most: int, seed: int) -> Ints:

@@ -8,6 +8,7 @@ from outfold.analysis.monitoring.relative_loss import RelativeLoss
 from outfold.core.arrays import Floats
 
 _LIKE_EXPOSURE = 0.1  # mean exposures within this share of each other give like losses
+_AS_LONG = 1.1  # a batch is as long as a training period that lasted under so many times longer
 
 
 def claim_factor(
@@ -15,6 +16,9 @@ def claim_factor(
 ) -> float:
     """Every row has a label."""
     factor = _for_exposure(reference, relative, batch, y) * _for_parts(relative, batch, y)
+    if reference.in_sample is not None and (batch.dependence.duration_ratio or np.inf) < _AS_LONG:
+        # The one past period of this length is the whole, whose start the backtest never scored.
+        factor *= np.fmax(1 + relative.rise(reference.in_sample), 1)
     return float(factor) if 0 < factor < np.inf else 1.0
 
 

@@ -86,9 +86,8 @@ class Monitoring:
         if masked := self.comparison.masked:
             message = (
                 f"The difference in {listing(masked)} is large, but it is no alarm: rows that come "
-                "in groups or follow time can differ that much by chance. Labels will show whether "
-                "it matters."
-            )
+                "in groups or follow time can differ that much by chance."
+            ) + " Labels will show whether it matters." * (self.label_tests is None)
             findings.append(Finding("dependent_rows", "warned", message, masked))
         return findings
 
@@ -262,7 +261,9 @@ def _verdict_text(found: Monitoring) -> str:
     verdict, estimate, claimed = found.verdict, found.estimate, found.reference.score
     if found.label_tests is not None:
         evidence = labels_text(verdict, found.label_tests, claimed, found.label_source)
-        return verdict_text(verdict, evidence, found.comparison.drifted)
+        # The columns that drifted need not be the cause of a measured harm.
+        drifted = () if verdict == "harmful" else found.comparison.drifted
+        return verdict_text(verdict, evidence, drifted)
     beyond = ""
     if found.beyond:
         name, share = max(found.beyond.items(), key=lambda item: item[1])

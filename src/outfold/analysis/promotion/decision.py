@@ -143,6 +143,8 @@ def decision_findings(decision: Decision) -> list[Finding]:
         remedy = "Mend the data, or supply labels for rows like the batch's."
         if decision.outcome == "refused":
             remedy = "Mend the data, wait for more labels, or try another window or other models."
+        elif decision.outcome == "disqualified":
+            remedy = "Mend what the challenger failed on, or try another window or other models."
         message = (
             f"The verdict on the model in charge, version {decision.in_charge}, is "
             f"{decision.unresolved!r}. {remedy}"

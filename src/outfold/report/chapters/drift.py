@@ -60,7 +60,9 @@ def changes_chapter(
         sizes = np.minimum([column.changes[0].size for column in largest], 5)
         names = [column.name + (" (alarm)" if column.alarms else "") for column in largest]
         guide = Line(np.full(2, comparison.min_shift), np.zeros(2), guide=True)
-        caption = "Sizes stop at 5. A bar past the line without an alarm may be chance."
+        caption = (
+            "A size above 5 is drawn as 5. A bar past the line without an alarm may be chance."
+        )
         marks: list[Mark] = [Bars(names, sizes), guide]
         blocks.append(
             Plot("The largest changes", "Size, in standard deviations", "", marks, caption)

@@ -76,7 +76,7 @@ def monitoring_chapters(found: Monitoring, target: Target, model: str) -> list[C
         tags={"outfold.drift": found.verdict},
     )
     changes = changes_chapter(found.comparison, found.drift_findings, found.reference.importance)
-    return [head, changes] + ([labels_chapter(tests, target)] if tests else [])
+    return [head, *([labels_chapter(tests, target)] if tests else []), changes]
 
 
 def unscorable_chapter(finding: Finding, model: str) -> Chapter:
