@@ -129,7 +129,7 @@ def test_a_runs_own_labels_stay_and_its_loss_is_pooled_with_the_next(model):
     kept = logged(own["run_id"])
     assert kept.metrics["realised_score"] == own["drift"]["realised_score"]["value"]
     assert kept.tags["outfold.drift"] == "none"
-    assert read_history(model["run_id"]).batches[-1].verdict == "unknown"
+    assert read_history(model["run_id"]).batches[-1].measurement.rise == pytest.approx(1.23**2 - 1)
     following = outfold.monitor(model.model_path, noisier(7), fail_on=[])
     assert "latest 2 labelled batches" in following.warnings[0].message
 

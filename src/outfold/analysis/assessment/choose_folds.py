@@ -127,6 +127,7 @@ class _Planner:
                 finding = told.series_finding(group, plan.folds.time_column)
         else:
             folds = self._time_folds(time) if time else make_folds(problem, self.settings)
+            folds = replace(folds, dated=time is None and any(by_time))
             routes = self._within(problem, time) if time else ()
             finding = told.passed_finding(comparisons)
             if recurring:

@@ -68,7 +68,7 @@ def _for_numbers(
     conformal = ConformalPredictor(problem.target, np.sort(errors / unseen), spread, floor)
     if not conformal.supports(REPORTED_LEVEL):
         return conformal
-    if trained.folds.time_column is not None:
+    if trained.folds.time_column is not None or trained.folds.dated:
         conformal = replace(conformal, widening=_widening(trained, rows, errors / unseen))
     low, high = conformal.bounds(predictions, unseen, REPORTED_LEVEL)
     constant = replace(conformal, scores=np.sort(errors))
@@ -116,7 +116,8 @@ def _widening(trained: TrainingResult, rows: Ints, scores: Floats) -> float:
     The intervals are widened until they would have held in each of the latest periods.
     """
     folds = [scores[among(rows, test)] for _, test in trained.folds.splits]
-    latest = [each for each in folds[-_LATEST_FOLDS:] if len(each) >= _MIN_FOLD_ROWS]
+    latest = [] if trained.folds.dated else folds[-_LATEST_FOLDS:]
+    latest = [each for each in latest if len(each) >= _MIN_FOLD_ROWS]
     # The first fold's model had too few rows to be like the delivered one.
     typical = np.concatenate(folds[1:]) if len(latest) == _LATEST_FOLDS < len(folds) else scores
     needed = [np.quantile(each, REPORTED_LEVEL) for each in latest]

@@ -18,8 +18,9 @@ from outfold.core.settings.analysis import VerdictSettings
 MIN_LABELS = 20  # fewer give no usable standard error of their own
 # However erratic the backtest was, it excuses a score of this many times the claimed one at most:
 _MAX_USUAL, _MAX_EXCUSED = 1.3, 1.75  # as usual, and as not harmful
-# A loss that one sound batch in a hundred reaches is not usual, however many batches came before.
-_UNUSUAL = 0.01
+# Levels that hold however many batches came before: for a loss that is not usual, and for a gross
+# one that a few extreme rows might explain. Both fail a run, so both are strict.
+_UNUSUAL, _BY_EXTREMES = 0.002, 0.01
 _SIGNALLED = 0.05  # the one-sided level for a rise that another test has signalled
 # Of the chance of a false alarm. It is not spent, or an old model's lasting harm could never show.
 _POOLED_SHARE = 0.02
@@ -99,7 +100,7 @@ def judge_loss(
     of_rows = spread.of_rows(rows, most)
     harmful = spread.limit(of_rows, _SIGNALLED if signalled else level, excused)
     # A gross loss is a measurement. Only a few extreme rows, such as training had too, excuse it.
-    by_extremes = np.exp(-special.ndtri(_UNUSUAL) * np.sqrt(spread.of_rows(rows, least)))
+    by_extremes = np.exp(-special.ndtri(_BY_EXTREMES) * np.sqrt(spread.of_rows(rows, least)))
     harmful = max(min(harmful, max(excused, by_extremes)), 1 + tolerance)
     usual = spread.limit(of_rows, _UNUSUAL, _MAX_USUAL**relative.power)
     usual = max(min(usual, MAX_CLEARED_LOSS, harmful), 1 + tolerance)

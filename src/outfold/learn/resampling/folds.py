@@ -27,6 +27,8 @@ class Folds:
     findings: tuple[Finding, ...] = ()
     # Each row's time, for the kind "time".
     times: Floats | None = None
+    # The rows have a time that these folds need not follow, so the next rows may still be later.
+    dated: bool = False
 
     @property
     def group_column(self) -> str | None:

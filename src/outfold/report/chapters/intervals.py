@@ -39,7 +39,7 @@ def interval_chapters(conformal: ConformalPredictor) -> list[Chapter]:
         )
     if conformal.widening > 1:
         text += (
-            f" The errors change from period to period, so it is {conformal.widening - 1:.0%} "
+            f" Errors can change from period to period, so it is {conformal.widening - 1:.0%} "
             "wider than the held-out rows together need, and so covers more of them."
         )
     rows = [(part.part, part.rows, f"{part.covered:.1%}", part.size) for part in (whole, *parts)]
