@@ -194,7 +194,7 @@ def _unweighted_score(trained: "TrainingResult") -> Score:
 
 def _in_sample_score(trained: "TrainingResult", rows: Ints) -> float:
     problem = trained.problem.take(rows)
-    predictions = trained.ensemble.predict(problem.features)
+    predictions = trained.ensemble.predict(problem.all_columns)
     return trained.metric.score(problem.y, predictions, problem.exposure)
 
 
