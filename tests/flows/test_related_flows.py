@@ -1,7 +1,9 @@
 """Related tables in every command that takes a model."""
 
 import json
+import runpy
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -148,3 +150,9 @@ def test_a_life_cycle_compares_models_with_their_own_features(folder, tables):
     assert second["lifecycle"]["decision"] == "promoted"
     assert second["lifecycle"]["comparison"]["rows"] == 60
     assert list(outfold.load("models:/visits@champion").related.links) == ["orders", "customers"]
+
+
+def test_the_example(tmp_path):
+    main = runpy.run_path(Path(__file__).parents[2] / "examples" / "related_flights.py")["main"]
+    result = main(tmp_path, 1500, models="lda", cores=1)
+    assert result["related"][0]["table"] == "departures"

@@ -1,6 +1,7 @@
 """Bags and screening learn inside the fold, and folds and leak checks allow for related tables."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from related_tables import busy_shop, candidates
 from outfold.analysis.leakage.detection import detect_leakage
 from outfold.analysis.related.folds import following_as_of
 from outfold.analysis.related.leakage import with_leaking_tables
+from outfold.core import storage
 from outfold.core.errors import InputError
 from outfold.core.problem import Problem, Target
 from outfold.core.settings.data import TargetSettings
@@ -22,6 +24,7 @@ from outfold.learn.resampling.plan import make_folds
 from outfold.learn.search.context import SearchContext
 from outfold.learn.selection.optional_features import screened
 from outfold.learn.training import train_model
+from outfold.serving.predictors import PREDICTOR_MODULES
 
 
 def baskets(seed, rows=1500, products=400):
@@ -51,10 +54,10 @@ def test_a_bag_holds_the_mean_and_extremes_of_its_levels_and_no_rare_one():
     encoder, values = fit_bags(bags, targets, 0)
     assert encoder.levels == ("a", "b")
     new = pd.Series(["⟦a⟧", "⟦b⟧", "⟦a ¦ b⟧", "⟦Ann⟧", "⟦new⟧", None], dtype="str")
-    a, b, both, rare, unseen, none = encoder.encode(new)[:, 1::2]
+    a, b, both, rare, unseen, none = encoder.encode(new)[:, 1:]
     assert a[0] > 0.8
     assert both.tolist() == pytest.approx([(a[0] + b[0]) / 2, b[0], a[0]])
-    assert rare.tolist() == unseen.tolist() == values[40, 1::2].tolist() == [0, 0, 0]
+    assert rare.tolist() == unseen.tolist() == values[40, 1:].tolist() == [0, 0, 0]
     assert np.isnan(none).all()
 
 
@@ -135,3 +138,14 @@ def test_two_snapshots_whose_cosines_differ_by_rounding_do_not_blow_up_a_later_o
     days = pd.DataFrame({"at": pd.to_datetime(["2004-04-01", "2005-04-01", "2006-04-01"])})
     encoder, encoded = fit_encoder(days[:2])
     assert np.abs(fit_dense(encoder, encoded).transform(encoder.encode(days))).max() < 100
+
+
+def test_a_stored_model_of_related_tables_gives_the_same_values():
+    path = Path(__file__).parents[1] / "fixtures" / "format-2" / "related.zip"
+    (model, expected), (visits, orders, customers) = (
+        storage.load(path, PREDICTOR_MODULES),
+        busy_shop(rows=240),
+    )
+    found = model.predict(visits, related={"orders": orders, "customers": customers})
+    np.testing.assert_allclose(found.prediction, expected, 1e-6, 1e-9)
+    assert "orders: levels of product, last 10 rows" in model.main.ensemble.encoder.coders

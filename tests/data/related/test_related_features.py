@@ -160,3 +160,14 @@ def test_the_database_spills_to_its_own_folder_and_reads_no_file():
         assert database.row("SELECT count(*) > 0 FROM duckdb_temporary_files()")[0]
         assert not database.row("SELECT current_setting('enable_external_access')")[0]
     assert not pd.io.common.file_exists(folder)
+
+
+def test_list_prices_are_levels_too_and_free_text_is_joined():
+    items = pd.DataFrame({"id": np.arange(400) // 2, "price": np.arange(400) % 40 + 0.5})
+    items["sku"] = [f"s{n % 50}" for n in range(400)]
+    items["note"] = [f"left at door number {n}" for n in range(400)]
+    main = pd.DataFrame({"id": range(200), "y": 1})
+    first = candidates(main, {"i": {"data": items, "left_on": "id"}}).table.frame.loc[0]
+    assert first["i: levels of price"] == "⟦0.5 ¦ 1.5⟧"
+    assert first["i: levels of sku at each price"] == "⟦s0 at 0.5 ¦ s1 at 1.5⟧"
+    assert first["i: words of note"] == "left at door number 0 ¦ left at door number 1"

@@ -31,12 +31,12 @@ def compute(
 ) -> dict[str, pd.Series]:
     """Each feature's value for every main row, in order."""
     if joined.single:
-        values = [_looked_up(joined.columns[str(f.column)], f, ticks) for f in features]
+        values = [_looked_up(joined.columns[str(f.column)], f) for f in features]
         return _by_row(database, joined, features, f"SELECT * FROM {joined.events}", values)
     columns: dict[str, pd.Series] = {}
     for bag in (each for each in features if each.statistic in BAGS):
         value = f"'{BAG_START}' || bag || '{BAG_END}'" if bag.statistic == "levels" else "bag"
-        columns |= _by_row(database, joined, [bag], _bags(joined, str(bag.column)), [value])
+        columns |= _by_row(database, joined, [bag], _bags(joined, bag), [value])
     others = [each for each in features if each.statistic not in BAGS]
     for start in range(0, len(others), _FEATURES_A_QUERY):
         query, some = _Aggregation(joined, ticks), others[start : start + _FEATURES_A_QUERY]
@@ -66,7 +66,7 @@ def _by_row(
     }
 
 
-def _looked_up(column: str, feature: Feature, ticks: int) -> str:
+def _looked_up(column: str, feature: Feature) -> str:
     return column if feature.statistic == "value" else f"(c - epoch_us({column})) / {DAY}"
 
 
@@ -185,9 +185,9 @@ def _named(values: dict[str, str]) -> str:
     return "".join(f", {value} AS {name}" for value, name in values.items())
 
 
-def _bags(joined: Joined, column: str) -> str:
-    x = joined.columns[column]
-    level = f"replace(x, '{BAG_SEPARATOR}', ' ')"
+def _bags(joined: Joined, feature: Feature) -> str:
+    x = " || ' at ' || ".join(joined.columns[n] for n in (feature.column, feature.crossed) if n)
+    level = f"replace(x::VARCHAR, '{BAG_SEPARATOR}', ' ')"
     bag = f"array_to_string(list_sort(list_distinct(list({level}))), '{BAG_SEPARATOR}') AS bag"
     filled = f"(SELECT k, t, {x} AS x FROM {joined.events} WHERE {x} IS NOT NULL)"
     if not joined.timed:

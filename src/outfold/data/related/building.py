@@ -39,8 +39,6 @@ class TableFacts:
     windows: tuple[int, ...]
     # Its columns that hold the targets of earlier rows.
     history: tuple[str, ...]
-    # How many features were thought of, of which the first were tried.
-    proposed: int
 
 
 @dataclass(frozen=True)
@@ -140,7 +138,7 @@ class _Builder:
         formats = {each: loaded.formats[each] for each in features if each in loaded.formats}
         proposer = Proposer(database, name, joined, windows, related.ticks)
         self.ranked[name] = list(proposer.features(formats, related.is_dated))
-        self.facts[name] = TableFacts(loaded.stored.rows, windows, history, len(self.ranked[name]))
+        self.facts[name] = TableFacts(loaded.stored.rows, windows, history)
         kept = [self._firsts[name].find(each, "keep") for each in block.keep]
         dates = [each for each, f in formats.items() if f.type == "datetime" and each not in kept]
         self.findings += [

@@ -24,8 +24,8 @@ _MAX_SHARES = 6
 _DIGITS = 12
 # Text is a level if each value comes this often, on average.
 _MIN_REPEATS = 2
-# A column is also read as text if it has this many values, of this many words on average.
-_MIN_TEXTS, _MIN_WORDS = 200, 3
+# A number is a level too, as a list price is, if it has so many values that each come so often.
+_MANY_VALUES, _NUMBER_REPEATS = 30, 10
 # The candidates of a run: a third of its rows, within these limits and this many cells.
 _FEWEST, _MOST, _MAX_CELLS = 40, 200, 40_000_000
 _WORDS = {"min": "minimum", "max": "maximum", "distinct": "distinct count"}
@@ -71,13 +71,15 @@ class Proposer:
                     yield 0, self._feature(column, "value", column)
             return
         yield from self._of_rows()
+        # With time, the latest value and the windows say as much, at less cost.
+        yield from () if self.joined.timed else self._of_list_prices(formats)
         for column, form in formats.items():
             if form.type == "number":
                 yield from self._of_numbers(column)
-            elif form.type != "datetime":
-                yield from self._of_words(column)
-                if (levels := self._levels(column)) > 1:
-                    yield from self._of_levels(column, levels)
+            elif form.type != "datetime" and (levels := self._levels(column)) > 1:
+                yield from self._of_levels(column, levels)
+            elif form.type == "text":
+                yield 2, self._feature(f"words of {column}{self._latest}", "words", column)
 
     def _of_rows(self) -> Iterator[Ranked]:
         for window in (None, *self.windows):
@@ -113,15 +115,17 @@ class Proposer:
         for window, against in zip(self.windows, [*self.windows[1:], None], strict=False):
             yield 4, of("trend", window, against=against)
 
-    def _of_words(self, column: str) -> Iterator[Ranked]:
-        """Descriptions that share words are alike, however seldom each one comes."""
-        x = self.joined.columns[column]
-        texts, words = self.database.row(
-            f"""SELECT count(*), avg(len(string_split({x}, ' ')))
-            FROM (SELECT DISTINCT {x} FROM {self.joined.events} WHERE {x} IS NOT NULL)"""
-        )
-        if texts >= _MIN_TEXTS and words >= _MIN_WORDS:
-            yield 2, self._feature(f"words of {column}{self._latest}", "words", column)
+    def _of_list_prices(self, formats: Mapping[str, ColumnFormat]) -> Iterator[Ranked]:
+        """Numbers that repeat as levels do: alone, and crossed with the finest column of levels."""
+        kinds = {column: form.type for column, form in formats.items()}
+        sizes = {c: self._levels(c) for c in kinds if kinds[c] not in ("number", "datetime")}
+        finest = max(sizes, key=lambda column: sizes[column], default=None)
+        for column in (each for each in kinds if kinds[each] == "number"):
+            if self._levels(column, _NUMBER_REPEATS) >= _MANY_VALUES:
+                yield 3, self._feature(f"levels of {column}", "levels", column)
+                if finest and sizes[finest] >= _MANY_VALUES:
+                    words = f"levels of {finest} at each {column}"
+                    yield 3, self._feature(words, "levels", finest, crossed=column)
 
     def _of_levels(self, column: str, levels: int) -> Iterator[Ranked]:
         if levels > _MAX_SHARES:
@@ -151,12 +155,12 @@ class Proposer:
     def _middle(self) -> int:
         return self.windows[len(self.windows) // 2]
 
-    def _levels(self, column: str) -> int:
+    def _levels(self, column: str, repeats: int = _MIN_REPEATS) -> int:
         """How many it has, or 0 if its values hardly repeat, as those of an identifier do."""
         x = self.joined.columns[column]
         query = f"SELECT count(DISTINCT {x}), count({x}) FROM {self.joined.events}"
         levels, cells = self.database.row(query)
-        return int(levels) if levels * _MIN_REPEATS <= cells else 0
+        return int(levels) if levels * repeats <= cells else 0
 
     def _feature(
         self, words: str, statistic: Statistic, column: str | None = None, **rest: Any

@@ -44,6 +44,8 @@ class Feature:
     level: str | None = None
     # Sums are exact, in whole numbers of 10 to the power of minus this.
     decimals: int = 0
+    # A second column, with whose value each level of a bag is crossed.
+    crossed: str | None = None
 
 
 @storable("related_link")
@@ -107,7 +109,7 @@ class RelatedFeatures:
     def columns_of(self, link: Link) -> list[str]:
         """Its keys, its time, the keys of the tables that hang from it, and what features read."""
         onward = (name for each in self.needed if each.to == link.name for name in each.left_on)
-        read = (feature.column for feature in self.features if feature.table == link.name)
+        read = (n for f in self.features if f.table == link.name for n in (f.column, f.crossed))
         return list(dict.fromkeys(filter(None, (*link.right_on, link.time, *onward, *read))))
 
     def select(self, names: Collection[str]) -> Self:

@@ -36,8 +36,8 @@ class BagEncoder:
 
     @property
     def parts(self) -> tuple[str, ...]:
-        values = ("frequency", *(f"mean target {n}" for n in range(1, self.table.shape[1])))
-        return tuple(f"{summary} {value}" for summary in _SUMMARIES for value in values)
+        numbers = range(1, self.table.shape[1])
+        return ("frequency", *(f"{each} target {n}" for each in _SUMMARIES for n in numbers))
 
     @cached_property
     def _known(self) -> pd.Index:
@@ -81,10 +81,10 @@ def _members(column: pd.Series) -> tuple[Ints, Ints, pd.Index]:
 
 def _summaries(values: Floats, rows: Ints, count: int) -> Floats:
     """Of each row's members, which are consecutive. A row without any gets missing values."""
-    summaries = np.full((count, len(_SUMMARIES) * values.shape[1]), np.nan)
+    summaries = np.full((count, 1 + len(_SUMMARIES) * (values.shape[1] - 1)), np.nan)
     if len(rows):
         starts = np.flatnonzero(np.diff(rows, prepend=-1))
         means = np.add.reduceat(values, starts) / np.diff(starts, append=len(rows))[:, None]
-        ends = (extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum))
+        ends = (extreme.reduceat(values[:, 1:], starts) for extreme in (np.minimum, np.maximum))
         summaries[rows[starts]] = np.hstack([means, *ends])
     return summaries

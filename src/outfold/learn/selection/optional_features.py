@@ -15,6 +15,8 @@ _MAX_CELLS, _MIN_ROWS, _MAX_ROWS, _MAX_TARGETS = 2_000_000, 5000, 60_000, 3
 _ROWS_A_FEATURE, _FEWEST, _MOST = 25, 6, 30
 # A low bar, since a weak feature may still help the model, which sees more rows.
 _SHADOWS, _SHADOW_QUANTILE = 16, 0.25
+# The many features that share the rest of the gain slow every model down, for nothing.
+_MOST_OF_THE_GAIN = 0.97
 _BOOSTER = {
     "learning_rate": 0.12,
     "num_leaves": 12,
@@ -46,6 +48,7 @@ def screened(problem: Problem, seed: int) -> Problem:
     by_feature = pd.Series(gains[:-_SHADOWS], sources).groupby(level=0, sort=False).sum()
     ranked = by_feature[optional].sort_values(ascending=False, kind="stable")
     useful = int((ranked > np.quantile(gains[-_SHADOWS:], _SHADOW_QUANTILE)).sum())
+    useful = min(useful, int((ranked.cumsum() - ranked < _MOST_OF_THE_GAIN * ranked.sum()).sum()))
     count = min(useful, int(np.clip(len(problem) // _ROWS_A_FEATURE, _FEWEST, _MOST)))
     # A model needs some column, even where all are useless.
     count = max(count, len(optional) == problem.features.shape[1])

@@ -34,14 +34,14 @@ def related_chapter(
     shown = shown.assign(
         match_rate=shown["match_rate"].map("{:.1%}".format), windows=shown["windows"].map(", ".join)
     )
-    features = [(feature.table, feature.name) for feature in chosen]
+    features = [feature.name for feature in chosen]
     blocks: list[Block] = [
         f"{told} They were screened inside each fold, and only those in use are computed later.",
         *_about_time(candidates),
         _links_plot(candidates),
         *([_importance_plot(importance, loss)] if importance else []),
         Grid("The tables", shown.rename(columns=lambda name: name.replace("_", " "))),
-        *([Grid.of("The features in use", ["table", "feature"], features)] if chosen else []),
+        *([Grid.of("The features in use", ["feature"], features)] if chosen else []),
     ]
     findings = [each for each in candidates.findings if each.code != "leak"]
     summary, logged = {"related": entries}, {"related": shown}
@@ -103,7 +103,7 @@ def _links_plot(candidates: Candidates) -> Plot:
     ]
     main = candidates.table
     tree = Links([main.name, *names], parents, [counted(len(main), "row"), *notes])
-    caption = "The share of a table's rows with a match below. With time, only earlier rows count."
+    caption = "Matched: the share of the parent's rows with a partner, an earlier one if timed."
     return Plot("How the tables link", "", "", [tree], caption)
 
 
