@@ -121,6 +121,7 @@ def test_a_challenger_or_a_refit_keeps_the_levels_and_constraints():
         "quantiles": LEVELS,
         "increasing": (),
         "decreasing": ("A", "b"),
+        "exposure": None,
     }
     check_comparable(earlier, settings_of(increasing="A", metric="pinball"))
     for given in ({"quantiles": 0.9}, {"task": "regression"}, {"decreasing": "a"}):
