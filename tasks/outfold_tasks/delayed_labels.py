@@ -17,6 +17,7 @@ from outfold.analysis.monitoring.delayed_labels import (
 )
 from outfold.analysis.monitoring.labels import Labels, id_digests, keyed_labels, labels_in
 from outfold.analysis.monitoring.models import reference_of
+from outfold.analysis.monitoring.realised_loss import Measurement
 from outfold.analysis.promotion.inputs import LifecycleInputs
 from outfold.core.errors import InputError
 from outfold.core.settings.analysis import BatchCheckSettings, VerdictSettings
@@ -99,7 +100,8 @@ def _relabel(
     settings: VerdictSettings,
 ) -> list[Relabelled]:
     """The oldest first, so that each is pooled with what these labels show of earlier ones."""
-    tested, key, measured = [], history_keys(model)[0], {}
+    tested, key = [], history_keys(model)[0]
+    measured: dict[int, Measurement] = {}
     source = f"the table {table.name!r}"
     for batch, before, labels in given:
         known = history.measured_before(batch.number) | measured

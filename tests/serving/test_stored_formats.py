@@ -103,6 +103,7 @@ def test_the_fixtures_hold_every_stored_class(stored, number):
     newer |= {"own_estimator", "stored_estimator", "own_fit", "frame_view", "audit_plan"}
     newer |= {"user_column", "user_columns", "encoded_columns"}
     newer |= {"router", "route", "calibration", "training_entities", "damped_trend"}
+    newer |= {"related_feature", "related_features", "related_link", "bag_encoder"}
     absent = {1: newer, 2: {"gaussian_process"}}
     assert STORED_NAMES - found == absent[number]
 

@@ -51,7 +51,7 @@ def _signature(model: Model, outputs: dict[str, str]) -> Any:
     required = set(model.inputs)
     inputs = [ColSpec(AnyType(), name, name in required) for name in model.input_schema.columns]
     return ModelSignature(
-        Schema(inputs) if inputs else None,
+        Schema([*inputs]) if inputs else None,
         Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
         ParamSchema([ParamSpec(*option) for option in options]),
     )

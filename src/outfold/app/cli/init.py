@@ -67,7 +67,8 @@ def init(parser: Parser) -> None:
     refuse_secret("query", reading.query)
     check_writable(real_path(path).parent)
     tables, unread = ({}, {}) if reading.query else discovery.tables_in(data)
-    related, keys = "", ()
+    related = ""
+    keys: tuple[str, ...] = ()
     if tables:
         main = discovery.main_table(tables, target, main)
         data, reading = tables[main].data, reading.model_copy(update={"query": tables[main].query})

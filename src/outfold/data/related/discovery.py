@@ -85,7 +85,8 @@ def _places(source: str) -> dict[str, tuple[str, str | None, dict]]:
                 name: (source, select_all(name), _foreign_keys(inspector.get_foreign_keys(name)))
                 for name in inspector.get_table_names()
             }
-    folder, places = Path(source).expanduser(), {}
+    folder = Path(source).expanduser()
+    places: dict[str, tuple[str, str | None, dict]] = {}
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
         plain = Path(path.stem if path.suffix.lower() in PACKED else path.name)
         is_table = (
@@ -140,9 +141,9 @@ def propose_links(tables: Mapping[str, Found], main: str, target: str) -> list[P
     for _ in range(_MAX_DEPTH):
         for name in [each for each in tables if each != main and each not in proposals]:
             links = (
-                (strength, parent, link)
+                (strength, parent, (left, right, evidence))
                 for parent in parents
-                for strength, *link in _links(parent, name, tables, keys)
+                for strength, left, right, evidence in _links(parent, name, tables, keys)
             )
             if best := max(links, key=lambda found: found[0], default=None):
                 (left, right, evidence), sample = best[2], tables[name].sample

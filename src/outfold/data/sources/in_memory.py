@@ -41,7 +41,8 @@ def as_pandas(data: Any) -> Any:
     if hasattr(type(data), "__arrow_c_stream__"):
         table = _streamed(data)
         return _frame(table.column_names, table.columns)
-    if isinstance(data, Mapping):
+    # One of SciPy's sparse arrays is a dict.
+    if isinstance(data, Mapping) and not hasattr(data, "shape"):
         return _of_mapping(data)
     if isinstance(data, list | tuple) and all(isinstance(each, Mapping) for each in data):
         return _of_records(data)

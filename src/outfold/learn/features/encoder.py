@@ -1,6 +1,6 @@
 """A typed frame as one matrix of numbers, with its missing values left in."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -89,6 +89,7 @@ def fit_encoder(
     targets = target_matrix(problem) if problem is not None and len(others) else None
     coders: dict[str, Coder] = {}
     blocks = []
+    fit: Callable[..., tuple[Coder, Floats]]
     for name in others:
         dtype = frame[name].dtype
         is_category = isinstance(dtype, pd.CategoricalDtype)

@@ -59,8 +59,8 @@ def _gains(x: Floats, sample: Problem, seed: int) -> Floats:
     import lightgbm
 
     leaf = int(np.clip(len(sample) // 30, 2, 40))
-    parameters = _BOOSTER | {"min_data_in_leaf": leaf, "seed": seed}
-    parameters["objective"] = "binary" if sample.target.classes else "l2"
+    objective = "binary" if sample.target.classes else "l2"
+    parameters = _BOOSTER | {"objective": objective, "min_data_in_leaf": leaf, "seed": seed}
     rows, gains = (
         lightgbm.Dataset(x, weight=sample.weights, params=parameters),
         np.zeros(x.shape[1]),
