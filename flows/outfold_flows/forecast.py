@@ -5,6 +5,7 @@ from outfold.adapters.run.workers import workers
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.forecasting import PortfolioSettings, SeriesSettings
 from outfold.core.settings.runs import ForecastSettings
+from outfold.report.chapters.answers import forecast_answer
 from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.forecast import forecast_chapters
 from outfold_flows.tracked import tracked_flow
@@ -25,4 +26,5 @@ def forecast(settings: ForecastSettings) -> Result:
         made = combine_forecasts(series, backtests, settings.interval)
         data = data_chapter(table, hidden=series.dropped)
         chapters = [*forecast_chapters(made), score_earlier(made), data]
-        return publish(chapters, [table] if future is None else [table, future])
+        answer = forecast_answer(chapters, made, table, settings.fail_on)
+        return publish([answer, *chapters], [table] if future is None else [table, future])

@@ -9,6 +9,7 @@ from outfold.core.settings.data import ColumnSettings, ReadSettings
 from outfold.core.settings.runs import TrainSettings
 from outfold.data.uninformative_columns import drop_and_keep
 from outfold.learn.pool import Pool
+from outfold.report.chapters.answers import training_answer, untrained_answer
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.folds import folds_chapter
 from outfold.report.chapters.leakage import leakage_chapter
@@ -64,7 +65,8 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     dropped = drop_and_keep(table, settings.part(ColumnSettings))[0]
     contract = create_contract.submit(own, problem.target.name, dropped, settings.suite)
     if settings.suite and contract.result().broken:
-        return publish([data_chapter(own, problem), contract_chapter(contract.result())], [own])
+        checked = [data_chapter(own, problem), contract_chapter(contract.result())]
+        return publish([untrained_answer(checked, own), *checked], [own])
 
     plan = choose_folds(*related.for_folds(problem), settings.keep)
     leaks = related.check_leakage(plan)
@@ -115,4 +117,7 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     if settings.register_as:
         note_training_rows(own, problem.target.name, main.model.columns)
     tables = [table] if batch is None else [table, batch]
-    return publish(chapters, tables, model, REGISTRY_GATES if settings.register_as else ())
+    answer = training_answer(chapters, main.trained, own, (*REGISTRY_GATES, *settings.fail_on))
+    return publish(
+        [answer, *chapters], tables, model, REGISTRY_GATES if settings.register_as else ()
+    )

@@ -18,6 +18,7 @@ class CatalogueEntry:
     topic: str
     meaning: str
     remedy: str = ""
+    caveat: str = ""
     phrase: str = ""
     counts: str = ""
     status: Status = "warned"
@@ -44,6 +45,8 @@ class Finding:
     rows: tuple[int, ...] = ()
     value: float | None = None
     threshold: float | None = None
+    # It passed, so it is no warning, but it did find something worth reading.
+    note: bool = False
 
     def __post_init__(self) -> None:
         if self.code not in CATALOGUE:
@@ -52,3 +55,7 @@ class Finding:
     @property
     def raised(self) -> bool:
         return self.status in ("warned", "failed")
+
+    @property
+    def badge(self) -> str:
+        return "note" if self.note and self.status == "passed" else self.status

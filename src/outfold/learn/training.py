@@ -70,8 +70,10 @@ class ModelSelection:
 
 
 def metric_of(settings: SearchSettings, target: Target) -> Metric:
-    costs = None if settings.costs is None else cost_matrix(settings.costs, target)
-    return replace(target.metric(settings.metric), costs=costs)
+    if settings.costs is None:
+        return target.metric(settings.metric)
+    costs = cost_matrix(settings.costs, target)
+    return replace(target.metric(settings.metric or "cost"), costs=costs)
 
 
 def check_settings(problem: Problem, settings: SearchSettings) -> None:
@@ -114,7 +116,9 @@ def search(
         candidates = [each for each in candidates if not stages or each.name in stages]
         candidates = [each for each in candidates if each.name not in without]
     else:
-        settings = settings.model_copy(update={"metric": settings.metric or recipe.metric})
+        # A recipe keeps its threshold but not its costs, and a cost needs them.
+        if recipe.metric != "cost":
+            settings = settings.model_copy(update={"metric": settings.metric or recipe.metric})
         candidates = [for_refit(part.candidate) for part in recipe.members]
         stages = {part.candidate.name: part.stage + 1 for part in recipe.members}
     candidates = monotone_candidates(

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from outfold.core.answer import Answer
 from outfold.core.arrays import Floats
 from outfold.core.findings import Finding
 
@@ -149,8 +150,22 @@ class Chapter:
     files: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     # It is about another model than the main one, so its verdict is told after all the others.
     aside: bool = False
+    # What the whole run opens with. Of several, the first counts.
+    answer: Answer | None = None
+
+
+def answer_of(chapters: Sequence[Chapter]) -> Answer | None:
+    return next((chapter.answer for chapter in chapters if chapter.answer), None)
+
+
+def details_of(chapters: Sequence[Chapter]) -> tuple[str, ...]:
+    """The sentences of the verdict that follow the answer."""
+    ordered = sorted(chapters, key=lambda chapter: chapter.aside)
+    return tuple(sentence for chapter in ordered for sentence in chapter.verdict)
 
 
 def verdict_of(chapters: Sequence[Chapter]) -> tuple[str, ...]:
-    ordered = sorted(chapters, key=lambda chapter: chapter.aside)
-    return tuple(sentence for chapter in ordered for sentence in chapter.verdict)
+    """What the terminal, summary.json and the run's description say, the answer first."""
+    answer = answer_of(chapters)
+    opening = (answer.text, answer.basis) if answer else ()
+    return (*filter(None, opening), *details_of(chapters))

@@ -10,7 +10,18 @@ from typing import Any, get_args
 import jinja2
 
 from outfold.core.rounding import metric_label, number
-from outfold.report.blocks import Bars, Block, Chapter, Grid, Heat, Links, Plot, Topic, verdict_of
+from outfold.report.blocks import (
+    Bars,
+    Block,
+    Chapter,
+    Grid,
+    Heat,
+    Links,
+    Plot,
+    Topic,
+    answer_of,
+    details_of,
+)
 from outfold.report.drawing.bars import draw_bars, draw_gauge
 from outfold.report.drawing.heat import draw_heat
 from outfold.report.drawing.links import draw_links
@@ -21,7 +32,7 @@ from outfold.report.wording import shorten
 
 # Where no model was scored, these are what the reader came for.
 _FINDINGS_FIRST = ("patterns", "diagnostics", "drift")
-_SEVERITY = ("failed", "warned", "not_run", "passed")
+_SEVERITY = ("failed", "warned", "note", "not_run", "passed")
 
 
 def render_page(title: str, chapters: Sequence[Chapter]) -> str:
@@ -35,8 +46,9 @@ def render_page(title: str, chapters: Sequence[Chapter]) -> str:
     return _template().render(
         title=title,
         score=score,
-        verdict=verdict_of(chapters),
-        findings=sorted(findings, key=lambda pair: _SEVERITY.index(pair[1].status)),
+        answer=answer_of(chapters),
+        verdict=details_of(chapters),
+        findings=sorted(findings, key=lambda pair: _SEVERITY.index(pair[1].badge)),
         sections={topic: members for topic, members in by_topic.items() if members},
     )
 
@@ -97,7 +109,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "by_severity": lambda findings: sorted(findings, key=lambda f: _SEVERITY.index(f.status)),
+        "by_severity": lambda findings: sorted(findings, key=lambda f: _SEVERITY.index(f.badge)),
         "cells": cells_of,
         "draw": draw,
         "metric": metric_label,

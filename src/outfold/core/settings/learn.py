@@ -85,7 +85,7 @@ class SearchSettings(SeedSettings):
         description="what to judge by: log_loss, roc_auc, average_precision, accuracy, "
         "balanced_accuracy, f1, brier or cost; rmse, mae or r2; poisson, gamma or tweedie, "
         "which is then fitted too; pinball, for quantiles; or module:function "
-        "(default: log_loss or rmse)",
+        "(default: log_loss or rmse, and cost with --costs)",
     )
     quantiles: tuple[float, ...] = Field(
         default=(), description="levels between 0 and 1 whose quantiles of --target to predict"

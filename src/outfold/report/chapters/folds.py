@@ -2,6 +2,7 @@
 
 from outfold.analysis.assessment.choose_folds import FoldPlan
 from outfold.analysis.probe import score_name
+from outfold.data.notes import counted
 from outfold.learn.resampling.folds import Folds
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot
 
@@ -28,7 +29,6 @@ def folds_chapter(plan: FoldPlan) -> Chapter:
         "How rows were held out",
         blocks,
         plan.findings,
-        verdict=(_description(folds),),
         summary=summary,
         metrics={"folds": len(folds.splits)},
         tags={"outfold.split": folds.kind},
@@ -48,6 +48,36 @@ def scored_on(folds: Folds) -> str:
         "group_time": f"new values of {first!r}, later in {second!r} than any that the model saw",
         "spatial": f"areas of {first!r} and {second!r} that the model never saw",
     }[folds.kind]
+
+
+def scope_of(folds: Folds) -> str:
+    """The rows that a score from these folds speaks for."""
+    first, second = folds.column, folds.second_column
+    return {
+        "random": "new rows from the same population as the training rows",
+        "group": f"rows of a new {first!r} from the same population",
+        "time": f"rows of the period that follows the training rows in {first!r}",
+        "group_time": f"rows of a new {first!r} in the period that follows in {second!r}",
+        "spatial": f"rows from new areas of {first!r} and {second!r} in the same region",
+    }[folds.kind]
+
+
+def scheme_of(folds: Folds, fitted: int) -> str:
+    """The method's usual name. A search fits fewer folds of a long table, or repeats them."""
+    count, first, second = len(folds.splits), folds.column, folds.second_column
+    name = (
+        f"{count}-fold "
+        + {
+            "random": "cross-validation",
+            "group": f"cross-validation grouped by {first!r}",
+            "time": f"forward chaining (time series cross-validation) on {first!r}",
+            "group_time": f"forward chaining on {second!r}, grouped by {first!r}",
+            "spatial": f"spatial block cross-validation on {first!r} and {second!r}",
+        }[folds.kind]
+    )
+    if fitted < count:
+        return f"{counted(fitted, 'fold')} of {name}"
+    return name if fitted == count else f"repeated {name} ({fitted} folds in all)"
 
 
 def _comparison_plot(plan: FoldPlan) -> Plot:

@@ -13,6 +13,7 @@ from outfold.core.rounding import metric_label, number
 from outfold.learn.search.decision_threshold import threshold_of
 from outfold.learn.training import ModelSelection, SearchResult
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
+from outfold.report.chapters.folds import scheme_of
 from outfold.report.chapters.own_models import own_model_chapters
 from outfold.report.chapters.series import series_chapter
 
@@ -43,8 +44,12 @@ def _score_chapter(
     corrected, target = combination.corrected, found.problem.target
     score = next(iter(corrected.scores.values()))
     direction = "higher" if found.out_of_fold.metric.higher_is_better else "lower"
+    scheme = scheme_of(found.folds, len(found.out_of_fold.context.splits))
+    expected = f"{metric_label(score.metric)} {number(score.value)}"
+    if score.metric == "cost":
+        expected = f"a mean cost of {number(score.value)} a row"
     verdict = [
-        f"Expect {metric_label(score.metric)} {number(score.value)} on new rows (95% interval "
+        f"Expect {expected} on new rows (95% interval "
         f"{number(score.low)} to {number(score.high)}; {direction} is better). "
         f"{(rival or 'ignoring every feature').capitalize()} gives {number(score.baseline)}."
     ]
@@ -59,7 +64,7 @@ def _score_chapter(
     findings += [recheck] if recheck else []
     scores = corrected.scores.values()
     grid = Grid.of(
-        "Scores on held-out rows",
+        "Cross-validated scores",
         [
             "Metric",
             "Score",
@@ -68,11 +73,13 @@ def _score_chapter(
             "Naive forecast" if rival else "With no features",
         ],
         [(metric_label(s.metric), s.value, s.low, s.high, s.baseline) for s in scores],
-        "Corrected for every choice made on the folds: candidates, their stopping points and "
-        f"weights, and any threshold. Uncorrected, the {metric_label(score.metric)} would read "
-        f"{number(corrected.uncorrected)}. {len(found.out_of_fold.scored):,} rows were scored.",
+        f"From the out-of-fold predictions of {len(found.out_of_fold.scored):,} rows, by {scheme}. "
+        "Bootstrap bias correction (BBC-CV) allows for the choice of candidates, stopping points, "
+        "weights and any threshold on the same folds. Without it, the "
+        f"{metric_label(score.metric)} would read {number(corrected.uncorrected)}.",
     )
     summary: dict = {"task": target.task, "score": asdict(score), "scores": {}}
+    summary["validation"] = scheme
     summary |= {"score_with_duplicates": asdict(mixed)} if mixed else {}
     for name, each in corrected.scores.items():
         summary["scores"][name] = {key: v for key, v in asdict(each).items() if key != "metric"}
