@@ -1,9 +1,13 @@
 """Time, memory and loss of `train` and `predict` as rows grow, beside default LightGBM on all rows.
 
-python benchmarks/scale.py ROWS... [--budget SECONDS]
+python benchmarks/scale.py ROWS... [--budget SECONDS] [--keep FOLDER] [--only STEP]...
+
+The steps are train, peer, predict and score. With --keep, the table and the model stay in
+FOLDER/ROWS, and a later run uses those that it finds.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -51,48 +55,74 @@ def write(path, rows):
 
 
 def measure(folder, *words):
-    """Seconds, and the peak memory in GiB of the process with its workers and server."""
-    started, peak = time.perf_counter(), 0
+    """Seconds, and the peak memory of the largest process and of all of them together."""
+    started, before, largest, total = time.perf_counter(), os.times(), 0, 0
     process = psutil.Popen(
         [sys.executable, "-m", "outfold", *words], cwd=folder, stdout=subprocess.DEVNULL
     )
     while process.poll() is None:
         with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
+            sizes = [each.memory_info().rss for each in (process, *process.children(True))]
+            largest, total = max(largest, *sizes), max(total, sum(sizes))
         time.sleep(0.1)
     if process.returncode:
         raise SystemExit(f"{words[0]} exited with {process.returncode}")
-    return round(time.perf_counter() - started, 1), round(peak / 2**30, 2)
+    cpu = sum(os.times()[2:4]) - sum(before[2:4])
+    return (
+        f"{time.perf_counter() - started:.1f} s ({cpu:.1f} s of CPU), {total / 2**30:.2f} GiB, "
+        f"{largest / 2**30:.2f} in the largest process"
+    )
+
+
+def loss_of(predict):
+    test = draw(100_000, 0)
+    return f"loss {log_loss(test.pop('y'), predict(test)):.4f}"
+
+
+def train(folder, budget):
+    words = ["rows.parquet", "--target", "y", "--out", "out", *["--budget", budget] * bool(budget)]
+    cost, model = measure(folder, "train", *words), outfold.load(folder / "out")
+    return f"{cost}, {loss_of(lambda test: model.predict(test)['probability_1'])}"
+
+
+def peer(folder, _):
+    frame = pd.read_parquet(folder / "rows.parquet")
+    model = lightgbm.LGBMClassifier(verbosity=-1).fit(frame.drop(columns="y"), frame["y"])
+    return f"default LightGBM's {loss_of(model.predict_proba)}"
+
+
+def predict(folder, _):
+    return measure(folder, "predict", "out", "rows.parquet", "--out", "p.parquet")
+
+
+def score(folder, _):
+    config = "flow: score\nmodel: out\ndata: rows.parquet\npredictions: s.parquet\n"
+    (folder / "score.yaml").write_text(config)
+    return measure(folder, "run", "score.yaml")
+
+
+STEPS = {step.__name__: step for step in (train, peer, predict, score)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="+", type=lambda text: int(float(text)))
     parser.add_argument("--budget")
+    parser.add_argument("--keep", type=Path)
+    parser.add_argument("--only", action="append", choices=STEPS)
     arguments = parser.parse_args()
-    budget = ["--budget", arguments.budget] if arguments.budget else []
-    test = draw(100_000, 0)
-    truth = test.pop("y")
     for rows in arguments.rows:
-        with tempfile.TemporaryDirectory() as folder:
-            write(Path(folder, "rows.parquet"), rows)
-            training = measure(
-                folder, "train", "rows.parquet", "--target", "y", "--out", "out", *budget
-            )
-            ours = outfold.load(Path(folder, "out")).predict(test)["probability_1"]
-            print(f"{rows:,} rows: train {training}, loss {log_loss(truth, ours):.4f}", flush=True)
-            frame = pd.read_parquet(Path(folder, "rows.parquet"))
-            peer = lightgbm.LGBMClassifier(verbosity=-1).fit(frame.drop(columns="y"), frame["y"])
-            print(
-                f"  default LightGBM's loss {log_loss(truth, peer.predict_proba(test)):.4f}",
-                flush=True,
-            )
-            print(
-                "  predict",
-                measure(folder, "predict", "out", "rows.parquet", "--out", "p.parquet"),
-                flush=True,
-            )
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(arguments.keep or scratch, str(rows))
+            folder.mkdir(parents=True, exist_ok=True)
+            if not (folder / "rows.parquet").exists():
+                write(folder / "draft", rows)
+                (folder / "draft").rename(folder / "rows.parquet")
+            steps = arguments.only or list(STEPS)
+            if "train" not in steps and not (folder / "out").exists():
+                steps = ["train", *steps]
+            for name in steps:
+                print(f"{rows:,} rows, {name}: {STEPS[name](folder, arguments.budget)}", flush=True)
 
 
 if __name__ == "__main__":
