@@ -28,7 +28,9 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+# Where Python may not write bytecode, each process would otherwise compile the source anew.
 install: .venv/installed
+	$(BIN)/python -m compileall -q src flows tasks
 
 programs: install
 	scripts/setup programs

@@ -4,6 +4,7 @@ Prefect's migration is tried in tests/adapters/test_stores.py, and its server ap
 """
 
 import asyncio
+import gc
 import logging
 import logging.config
 import os
@@ -20,6 +21,7 @@ from prefect.states import Completed
 from outfold.adapters.prefect.internals import result_of
 from outfold.adapters.prefect.server import connected
 from outfold.core import internals
+from outfold.core.libraries import importing
 from outfold.learn.pool import LocalPool
 
 ROOT = Path(__file__).parents[2]
@@ -96,3 +98,12 @@ def test_loky_sets_a_workers_environment_and_names_its_thread(monkeypatch):
     with LocalPool(1) as pool:
         assert pool.submit(os.getenv, pool.share("OMP_NUM_THREADS")).result() == "1"
         assert "ExecutorManagerThread" in {each.name for each in threading.enumerate()}
+
+
+def test_imports_leave_the_collector_nothing_young_and_nothing_frozen():
+    gc.unfreeze()
+    with importing():
+        made = [[] for _ in range(5_000)]
+        assert gc.get_count()[0] >= len(made) - 100
+    assert any(each is made for each in gc.get_objects(generation=2))
+    assert gc.isenabled() and not gc.get_freeze_count()

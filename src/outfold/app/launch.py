@@ -41,6 +41,8 @@ def launch(
             held = inputs.InMemoryInputs(frames)
             preflight.check_locations(entry, settings, held)
             settings = with_absolute_paths(name, settings, frames)
+            if prefect_server.has_served():  # else bad input would leave a workspace behind
+                prefect_server.start_early()
             preflight.check_columns(settings, held)
 
             # While the server comes up on one core, the flow's libraries load on another.
@@ -55,7 +57,7 @@ def launch(
                 store.connect()
         with ThreadPoolExecutor(1) as thread, inputs.holding(held), setting(run.asked_at, asked):
             if entry.validates:
-                thread.submit(load_great_expectations)
+                thread.submit(importing()(load_great_expectations))
             return prefect_server.run_flow(flow, settings)
 
 

@@ -31,7 +31,15 @@ def importing() -> Iterator[None]:
             yield
         finally:
             if was_enabled:
+                _promote_objects()
                 gc.enable()
+
+
+def _promote_objects() -> None:
+    """To the oldest generation. Left young, all of them are searched at the next allocation."""
+    if not gc.get_freeze_count():  # what the caller has frozen must stay so
+        gc.freeze()
+        gc.unfreeze()
 
 
 def load_prefect() -> None:

@@ -11,9 +11,15 @@ from typing import Any
 
 
 def server_app(full: bool) -> Any:
-    from prefect.server.api.server import create_app
+    from prefect.server.api import server
 
-    return create_app(ephemeral=not full)
+    # FastAPI compiles a router when a request first passes it, so those that a run needs go first.
+    api = server.api
+    first = (api.admin, api.csrf_token, api.flows, api.flow_runs, api.logs, api.events)
+    needed = [id(module.router) for module in first]
+    routers = sorted(server.API_ROUTERS, key=lambda router: id(router) not in needed)
+    server.API_ROUTERS = tuple(routers)  # type: ignore[assignment]
+    return server.create_app(ephemeral=not full)
 
 
 def migrate(url: str) -> None:

@@ -46,12 +46,22 @@ def start_early() -> None:
         own_server()
 
 
+def has_served() -> bool:
+    return (workspace.home() / "prefect" / "prefect.db").exists()
+
+
 def own_server() -> PrefectServer:
     with _starting:
         running = _started.get(workspace.home())
         if running is None or not running.alive:
             running = _started[workspace.home()] = PrefectServer()
         return running
+
+
+def serves_workspace(url: str | None) -> bool:
+    """Whether this API is the workspace's own, and no server of the user's."""
+    own = (server.url for server in list(_started.values()) if server.alive)
+    return url is not None and (url == shared_url() or url in own)
 
 
 def configured_url() -> str | None:
