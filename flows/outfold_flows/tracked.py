@@ -24,9 +24,11 @@ from outfold.adapters.prefect.cancellation import (
 )
 from outfold.adapters.result import Result
 from outfold.adapters.run.current import asked_at, running
+from outfold.adapters.run.origin import repeated_run, users_commit
 from outfold.adapters.run.progress import watched_by
 from outfold.adapters.run.record import RunRecord
 from outfold.adapters.tracking.model_uris import open_model
+from outfold.adapters.tracking.run_metadata import commit_tags
 from outfold.core import user_code
 from outfold.core.credentials import without_secrets
 from outfold.core.errors import OutfoldError, with_notes
@@ -89,7 +91,10 @@ def _new_record(name: str, settings: RunSettings) -> RunRecord:
         "mlflow.source.name": f"outfold {name}",
         "mlflow.source.type": "JOB",
         "mlflow.user": _user(),
+        **commit_tags(users_commit()),
     }
+    if (earlier := repeated_run(name)) and earlier.run_id:
+        tags["outfold.repeats"] = earlier.run_id
     return RunRecord(
         settings.experiment or _experiment_name(settings, values),
         _run_name(name, settings),

@@ -107,7 +107,8 @@ def _relabel(
         known = history.measured_before(batch.number) | measured
         earlier = [known[number] for number in sorted(known)]
         if now := relabel(model.predictor, batch.name, before, labels, settings, source, earlier):
-            if stored := now.changed:
+            # A repeat must not bring back labels that have been corrected since.
+            if (stored := now.changed) and not current_run().repeats:
                 past.log_labels(key, batch, late_result(model, now), stored, current_run().record)
             if now.label_tests:
                 measured[batch.number] = now.label_tests.loss.measurement

@@ -1,5 +1,6 @@
 """Loading a stored model, and updating it with a new batch."""
 
+from outfold.adapters.run.current import current_run
 from outfold.adapters.tracking.model_uris import open_model
 from outfold.analysis.monitoring.models import reference_of
 from outfold.core.settings.runs import UpdateSettings
@@ -12,7 +13,10 @@ from outfold_tasks.stage import stage
 
 @stage("Loading the model", retry=True)
 def load_model(source: str) -> Model:
-    return open_model(source)
+    model, run = open_model(source), current_run()
+    # A life cycle reads its champion first, and its challenger later.
+    run.model_run = run.model_run or model.run_id
+    return model
 
 
 def load_monitored_model(source: str) -> Model:

@@ -161,7 +161,7 @@ def judge_batch(
     if keys and keys.ids.any():
         storage.dump(StoredBatch.of(found, keys.ids), current_run().extras / past.STORED)
         tags[past.ID_TAG] = keys.column
-    if seen and source and found.label_tests:
+    if seen and source and found.label_tests and not current_run().repeats:
         now = Relabelled(
             batch.name, found.label_tests, found.verdict, found.reference.score, source
         )

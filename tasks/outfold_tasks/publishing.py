@@ -9,11 +9,12 @@ from outfold.adapters import workspace
 from outfold.adapters.result import Result
 from outfold.adapters.run.current import Run, current_run
 from outfold.adapters.run.output import REPORT, SUMMARY, deliver
-from outfold.adapters.run.summary import as_json, findings_of, summarise, tables_of
+from outfold.adapters.run.repeats import config_of, repeat_findings
+from outfold.adapters.run.summary import as_json, findings_of, summarise, table_json, tables_of
 from outfold.adapters.tracking.internals import table_tags
 from outfold.adapters.tracking.registry_changes import reporting_changes
 from outfold.adapters.tracking.run_logging import log_run, register_model, run_location
-from outfold.adapters.tracking.run_metadata import describe_tables, fill_record
+from outfold.adapters.tracking.run_metadata import commit_of, describe_tables, fill_record
 from outfold.adapters.tracking.store import TrackingError, UnusableStoreError
 from outfold.analysis.drift.sampling import Sample
 from outfold.core.gates import GateError, failed_gates
@@ -58,9 +59,10 @@ def write_and_log(
     run = current_run()
     record = run.record
     record.datasets = describe_tables(run.flow, tables)
-    config = _config(run, chapters)
-    versions = installed_versions(*_STACK)
-    repeat = repeat_chapter(config, record.datasets, versions, run.seconds)
+    config, repeated = config_of(run, chapters), repeat_findings(run)
+    record.datasets += describe_tables(run.flow, list(run.related.values()))
+    versions, commit = installed_versions(*_STACK), commit_of(record)
+    repeat = repeat_chapter(config, record.datasets, versions, commit, run.seconds, repeated)
     chapters = [*chapters, repeat]
     summary = summarise(run.flow, chapters, record.datasets[0]["rows"] if record.datasets else None)
     verdict = summary.get("drift", {}).get("verdict")
@@ -90,23 +92,13 @@ def _title(flow: str, tables: Sequence[Table | Sample], model: Model | None) -> 
     return flow.capitalize() + (f": {' and '.join(dict.fromkeys(named))}" if named else "")
 
 
-def _config(run: Run, chapters: Sequence[Chapter]) -> dict[str, Any]:
-    """The settings that repeat the run. Under a budget they say where the clock cut it."""
-    config = {"flow": run.flow} | run.settings.model_dump(mode="json", exclude_defaults=True)
-    for chapter in chapters:
-        if config.get("budget") and "replay" in chapter.summary:
-            config["replay"] = dict(chapter.summary["replay"])
-    return config
-
-
 def _write_files(run: Run, chapters: Sequence[Chapter], html: str, summary: Any) -> list[Path]:
     texts = {run.outputs / REPORT: html, run.outputs / SUMMARY: as_json(summary)}
     frames = {run.outputs / name: frame for c in chapters for name, frame in c.files.items()}
     for chapter in chapters:
         texts |= {run.extras / f"{k}.json": as_json(v) for k, v in chapter.documents.items()}
     for name, frame in tables_of(chapters).items():
-        table = frame.to_json(orient="split", index=False, date_format="iso")
-        texts[run.extras / f"{name}.json"] = table
+        texts[run.extras / f"{name}.json"] = table_json(frame)
     for path, text in texts.items():
         path.write_text(text, encoding="utf-8")
     for path, frame in frames.items():

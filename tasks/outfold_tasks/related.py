@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from outfold.adapters.run.current import current_run
 from outfold.adapters.run.inputs import resolve
 from outfold.adapters.validation.related import CheckedJoiner
 from outfold.analysis.assessment.choose_folds import FoldPlan
@@ -28,7 +29,9 @@ from outfold_tasks.stage import stage
 def join_related(table: Table, settings: TrainSettings) -> tuple[Candidates, Samples]:
     samples, targets = Samples(), (settings.target, *settings.also)
     related = settings.part(RelatedSettings)
-    return build_candidates(table, related, targets, settings.drop, resolve, samples), samples
+    candidates = build_candidates(table, related, targets, settings.drop, resolve, samples)
+    current_run().related |= samples.tables
+    return candidates, samples
 
 
 @stage("Joining the rows to come", retry=True)

@@ -4,19 +4,25 @@ import time
 from contextlib import suppress
 
 from prefect import get_client, get_run_logger
+from prefect.artifacts import create_link_artifact
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
 from prefect.states import Crashed, State
 
+from outfold.adapters import links
+from outfold.adapters.prefect.server import serves_workspace
 from outfold.adapters.run import progress
 from outfold.adapters.run.current import Run, abandoned_runs, current_run, discard
 from outfold.adapters.tracking import registry, runs
+from outfold.adapters.tracking.internals import run_page
 from outfold.adapters.tracking.run_comparison import comparison_tags
 from outfold.adapters.tracking.store import (
     ForbiddenError,
     TrackingError,
     UnusableStoreError,
     shown_uri,
+    uses_workspace,
 )
 from outfold.learn.trained import TrainingResult
 
@@ -28,7 +34,12 @@ def open_tracking(run: Run) -> None:
 
     One that could never take the run does.
     """
-    began = time.perf_counter()
+    began, prefect = time.perf_counter(), get_current_settings()
+    is_ours = serves_workspace(prefect.api.url)
+    is_paired, page = is_ours and uses_workspace(), f"/runs/flow-run/{flow_run.id}"
+    if ui := links.workspace_ui("prefect") if is_ours else prefect.ui_url:
+        url = run.record.tags["prefect.flow_run_url"] = links.without_login(ui) + page
+        run.record.flow_run_link = links.redirected("prefect", page) if is_paired else url
     try:
         _open_run(run)
         _close_killed_runs()
@@ -42,7 +53,11 @@ def open_tracking(run: Run) -> None:
         progress.watcher().finished(notice, time.perf_counter() - began)
     if run.record.run_id is None:
         return
-    get_run_logger().info("MLflow run %s at %s", run.record.run_id, shown_uri())
+    url = runs.run_url(run.record)
+    get_run_logger().info("MLflow run %s at %s: %s", run.record.run_id, shown_uri(), url)
+    if is_paired:
+        url = links.redirected("mlflow", run_page(run.record.experiment_id, run.record.run_id))
+    create_link_artifact(url, "This run in MLflow", description="Its report, metrics and model")
     with get_client(sync_client=True) as client:
         tags = [*flow_run.tags, f"mlflow:{run.record.run_id}"]
         client.update_flow_run(flow_run.id, name=run.record.name, tags=tags)

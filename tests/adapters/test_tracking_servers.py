@@ -16,8 +16,10 @@ import mlflow
 import pytest
 from adapters.test_stores import leave_waiting
 from flows.orders import orders
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
 import outfold
+from outfold.adapters.prefect import server as prefect_server
 from outfold.adapters.run.current import abandoned_runs, discard
 from outfold.adapters.run.output import deliver
 from outfold.adapters.run.record import RunRecord
@@ -233,6 +235,25 @@ def test_a_tracking_server_that_keeps_the_files_itself(trained, team, tmp_path_f
     assert open_model("models:/it's served@champion").score == trained.model.score
     assert numbers("it's served") == [1]
     assert list(tmp_path_factory.getbasetemp().glob("server*/files/served/**/model.zip"))
+
+
+def test_runs_on_the_users_servers_link_to_each_other_without_a_login(
+    cli, team, table, monkeypatch
+):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", team.url.replace("//", "//me:SECRET@"))
+    ours = prefect_server.own_server().url
+    theirs = ours.replace("127.0.0.1", "localhost")
+    with temporary_settings({PREFECT_API_URL: theirs}):
+        done = cli("drift", table, table, "--out", table.parent / "out")
+    summary = summary_in(table.parent / "out")
+    run, flow_run = connect().get_run(summary["run_id"]), summary["prefect_run_id"]
+    page = f"{team.url}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+    query = {"artifacts": {"flow_run_id": {"any_": [flow_run]}}}
+    (artifact,) = httpx.post(f"{ours}/artifacts/filter", json=query).json()
+    assert f"({page}" in artifact["data"] and page in done.out and page in summary["run_url"]
+    back = f"{theirs.removesuffix('/api')}/runs/flow-run/{flow_run}"
+    assert f"({back})" in run.data.tags["mlflow.note.content"]
+    assert "SECRET" not in f"{artifact}{run}{summary}{done}"
 
 
 def test_sync_adds_one_version_though_the_answer_was_lost(trained, team):

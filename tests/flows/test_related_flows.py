@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from flows.orders import client
 from related_tables import busy_shop
 
 import outfold
@@ -112,6 +113,21 @@ def test_score_holds_each_table_to_its_contract(result, folder, tables):
     broken = failure.value.result
     assert broken["failed_gates"] == ["unit_change"]
     assert "orders: sum of amount, last 30 days" in broken["drift"]["columns"]
+
+
+def test_a_repeat_names_the_related_table_that_changed(result, folder, tables, tmp_path):
+    def config_of(run):
+        return Path(client().download_artifacts(run["run_id"], "config.json", str(tmp_path)))
+
+    logged = json.loads(config_of(result).read_text())["repeats"]["related"]
+    assert {name: each["rows"] for name, each in logged.items()} == {
+        name: len(table) for name, table in tables.items()
+    }
+    first = outfold.update(result, folder / "later.csv", related=tables)
+    tables["orders"]["amount"] += 1
+    again = outfold.run(config_of(first), related=tables)
+    (message,) = (each.message for each in again.warnings if each.code == "changed_inputs")
+    assert "related table 'orders' has changed" in message and message.count("changed") == 1
 
 
 def test_update_joins_the_batch(result, folder, tables):

@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+from outfold.adapters.links import redirecting
 from outfold.core.errors import InputError, OutfoldError
 from outfold.core.process import own_environment
 
@@ -88,7 +89,8 @@ class ServerProcess:
     def serve(self, app: Any, url: str) -> NoReturn:
         import uvicorn
 
-        server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
+        config = uvicorn.Config(redirecting(app), log_level="error", timeout_graceful_shutdown=2)
+        server = uvicorn.Server(config)
 
         async def run() -> NoReturn:
             running = asyncio.create_task(server.serve([self._listener]))

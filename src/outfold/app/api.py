@@ -8,6 +8,7 @@ import pandas as pd
 
 from outfold.adapters.result import Result
 from outfold.adapters.run.inputs import InMemoryInputs, holding
+from outfold.adapters.run.origin import started_from
 from outfold.adapters.terminal import progress_for_python
 from outfold.adapters.tracking.model_uris import open_model
 from outfold.app.launch import launch
@@ -15,7 +16,7 @@ from outfold.app.settings_help import taking
 from outfold.core import user_code
 from outfold.core.errors import InputError
 from outfold.core.libraries import load_mlflow
-from outfold.core.process import preserved, quiet
+from outfold.core.process import preserved, quiet, setting
 from outfold.core.settings import runs
 from outfold.core.settings.config import read_config
 from outfold.core.settings.flows import FLOWS, MODEL_KEYS
@@ -115,7 +116,7 @@ def run(config: str | Path, **overrides: Any) -> Result:
     overrides, objects = user_code.set_apart(overrides)
     overrides, frames = _as_text(overrides, tables)
     described = read_config(Path(config), overrides)
-    with user_code.holding(objects):
+    with user_code.holding(objects), setting(started_from, described):
         return launch(described.flow, described.settings, frames, progress_for_python())
 
 

@@ -40,9 +40,14 @@ class Table:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of the names, types and values, whatever format they came in."""
-        digest = hashlib.sha256(json.dumps([len(self), self.schema.types]).encode())
-        for _, column in self.frame.items():
+        """A digest of the names, types and values, whatever format they came in.
+
+        Features from related tables are left out, since those tables have their own.
+        """
+        derived = self.schema.derived
+        types = {name: kind for name, kind in self.schema.types.items() if name not in derived}
+        digest = hashlib.sha256(json.dumps([len(self), types]).encode())
+        for column in (column for name, column in self.frame.items() if name not in derived):
             if isinstance(column.dtype, pd.CategoricalDtype):
                 digest.update(json.dumps(column.cat.categories.tolist()).encode())
                 values = column.cat.codes.to_numpy()

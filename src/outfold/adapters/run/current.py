@@ -12,10 +12,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from outfold.adapters import workspace
+from outfold.adapters.run.origin import repeated_run
 from outfold.adapters.run.record import RunRecord
+from outfold.analysis.drift.sampling import Sample
 from outfold.core import ownership
 from outfold.core.ownership import changes, marks
 from outfold.core.process import setting
+from outfold.core.settings.repeats import EarlierRun
 from outfold.core.settings.runs import RunSettings
 
 
@@ -25,7 +28,11 @@ class Run:
     settings: RunSettings
     record: RunRecord
     folder: Path
+    repeats: EarlierRun | None = None
     seconds: dict[str, float] = field(default_factory=dict)
+    # What it has read besides its main tables: related ones, and a stored model, by its run.
+    related: dict[str, Sample] = field(default_factory=dict)
+    model_run: str | None = None
 
     @property
     def outputs(self) -> Path:
@@ -53,7 +60,7 @@ def current_run() -> Run:
 def running(flow: str, settings: RunSettings, record: RunRecord) -> Iterator[Run]:
     """The lock tells a live run from one that was killed."""
     folder = workspace.folder("runs") / f"{uuid.uuid4().hex}-{time.time_ns()}"
-    run = Run(flow, settings, record, folder)
+    run = Run(flow, settings, record, folder, repeated_run(flow))
     with _locked(folder), setting(active_run, run):
         try:
             run.outputs.mkdir(parents=True)

@@ -18,6 +18,7 @@ class RunRecord:
     # "waiting" once the results are complete but MLflow could not be reached.
     state: Literal["open", "waiting"] = "open"
     tracking_uri: str | None = None
+    experiment_id: str | None = None
     run_id: str | None = None
     model_id: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
@@ -29,6 +30,8 @@ class RunRecord:
     failure: str | None = None
     # Where the results were delivered, so that `sync` can complete them.
     out: str | None = None
+    # The Prefect run's page, as MLflow's description links to it.
+    flow_run_link: str | None = None
 
     @property
     def model_uri(self) -> str | None:

@@ -36,6 +36,11 @@ def as_json(value: Any, ascii_only: bool = False) -> str:
     return json.dumps(plain(value), indent=2, ensure_ascii=ascii_only, allow_nan=False) + "\n"
 
 
+def table_json(frame: pd.DataFrame) -> str:
+    """In the form that MLflow's UI shows as a table."""
+    return frame.to_json(orient="split", index=False, date_format="iso")
+
+
 def plain(value: Any) -> Any:
     """Only what strict JSON can hold, so a number that is not finite becomes null."""
     if isinstance(value, np.ndarray | np.generic):

@@ -18,8 +18,13 @@ _COLUMNS = {
     "tags.`outfold.warnings`": 160,
     f"tags.`{GROUP_TAG}`": 240,
     "tags.`outfold.drift`": 110,
+    "attributes.`Source`": 220,
     "attributes.`Dataset`": 200,
 }
+_DESCRIPTION = (
+    "Source shows each run's result, and Views > Outfold adds intervals and warnings. In "
+    f"{STANDING_TAG}, (a ± b) is the gap to the best comparable run, with a paired 95% margin."
+)
 
 
 def experiment_id(client: MlflowClient, name: str) -> str:
@@ -33,7 +38,8 @@ def experiment_id(client: MlflowClient, name: str) -> str:
     try:
         if found:
             _release_name(client, found.experiment_id, name)
-        return client.create_experiment(name, files, experiment_tags(_COLUMNS))
+        tags = experiment_tags(_COLUMNS) | {"mlflow.note.content": _DESCRIPTION}
+        return client.create_experiment(name, files, tags)
     except MlflowException:
         found = client.get_experiment_by_name(name)
         if found is None or found.lifecycle_stage == "deleted":  # else another run won

@@ -11,9 +11,9 @@ from typing import Any
 
 from outfold.adapters.run.output import REPORT, SUMMARY
 from outfold.adapters.run.record import RunRecord
-from outfold.adapters.run.summary import as_json, findings_of, summarise
+from outfold.adapters.run.summary import as_json, summarise, table_json, tables_of
 from outfold.adapters.tracking import runs
-from outfold.adapters.tracking.run_metadata import description_tags
+from outfold.adapters.tracking.run_metadata import outcome_of
 from outfold.adapters.tracking.store import ForbiddenError, all_pages, mlflow_client
 from outfold.analysis.monitoring.realised_loss import Measurement
 from outfold.core import storage
@@ -34,6 +34,7 @@ SKETCH_TAG = "outfold.labelled_sketch"
 _LATE_TAG = "outfold.late_labels"
 # The run's artifact that holds its predictions until the labels come.
 STORED = "predictions.zip"
+_FINDINGS = "findings.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,10 +152,13 @@ def _revise_report(client: MlflowClient, run_id: str, name: str, late: LateResul
         chapters = late.chapters(before)
         summary = before | summarise(before["flow"], chapters, before["rows"])
         page = render_page(f"{before['flow'].capitalize()}: {name}", chapters)
-        for file, text in ((REPORT, page), (SUMMARY, as_json(summary))):
+        findings = table_json(tables_of(chapters)["findings"])
+        for file, text in {REPORT: page, SUMMARY: as_json(summary), _FINDINGS: findings}.items():
             Path(place, file).write_text(text, encoding="utf-8")
             client.log_artifact(run_id, str(Path(place, file)))
-    runs.log_values(client, run_id, {}, description_tags(summary["verdict"], findings_of(chapters)))
+    (metrics, tags), key = outcome_of(summary), runs.DESCRIPTION_TAG
+    tags[key] = runs.revised_description(client.get_run(run_id).data.tags.get(key, ""), tags[key])
+    runs.log_values(client, run_id, metrics, tags)
 
 
 def log_labels(

@@ -89,6 +89,10 @@ def page_of(experiment: Any = None) -> str:
     return f"#/experiments/{experiment.experiment_id}/runs{query}{view}"
 
 
+def run_page(experiment_id: str | None, run_id: str | None) -> str:
+    return f"/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
+
+
 def server_environment(store: str, artifacts: str) -> dict[str, str]:
     """What `mlflow server` hands to its worker processes."""
     from mlflow.server import constants

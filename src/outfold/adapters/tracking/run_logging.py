@@ -59,7 +59,9 @@ def run_location(record: RunRecord) -> dict[str, object]:
         "tracking_uri": shown_uri(),
         "experiment": record.experiment,
         "model_uri": record.model_uri,
+        "run_url": runs.run_url(record) if record.experiment_id else None,
         "prefect_run_id": record.tags.get("prefect.flow_run_id"),
+        "prefect_run_url": record.tags.get("prefect.flow_run_url"),
     }
     if record.version:
         entries["registered"] = {"name": record.register, "version": int(record.version)}

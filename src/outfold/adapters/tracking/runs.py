@@ -9,9 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
+from outfold.adapters import links
 from outfold.adapters.run.record import RunRecord
 from outfold.adapters.tracking.experiments import experiment_id
+from outfold.adapters.tracking.internals import run_page
 from outfold.adapters.tracking.registry import MODEL_NAME
 from outfold.adapters.tracking.run_comparison import GROUP_TAG, update_comparison
 from outfold.adapters.tracking.store import (
@@ -20,6 +23,7 @@ from outfold.adapters.tracking.store import (
     is_absent,
     mlflow_client,
     shown_uri,
+    tracking_uri,
 )
 
 # isort: split
@@ -30,6 +34,7 @@ from outfold.adapters.tracking.pyfunc import write_flavor
 
 # Within MLflow's own limits, in characters.
 _LONGEST_PARAM, _LONGEST_TAG = 6000, 5000
+DESCRIPTION_TAG = "mlflow.note.content"
 _READ_ON = (
     "\n\nUnder Artifacts, `report.html` has the details. To repeat the run, download "
     "`config.json` and give it to `outfold run`."
@@ -41,7 +46,7 @@ def open_run(record: RunRecord) -> None:
         began = int(record.started * 1000)
         experiment = experiment_id(client, record.experiment)
         run_id = client.create_run(experiment, began, _tags(record), record.name).info.run_id
-        record.run_id, record.tracking_uri = run_id, shown_uri()
+        record.experiment_id, record.run_id, record.tracking_uri = experiment, run_id, shown_uri()
         params = [
             entities.Param(key, value[:_LONGEST_PARAM]) for key, value in record.params.items()
         ]
@@ -56,6 +61,13 @@ def open_own_run(record: RunRecord) -> None:
         login = os.environ.get("MLFLOW_TRACKING_USERNAME") or record.tags.get("mlflow.user", "own")
         record.experiment += f" ({login})"
         open_run(record)
+
+
+def run_url(record: RunRecord) -> str:
+    """Its page on the user's server, or else under `outfold ui`."""
+    uri = tracking_uri()
+    ui = links.without_login(uri) if uri.startswith("http") else links.workspace_ui("mlflow")
+    return ui + run_page(record.experiment_id, record.run_id)
 
 
 def is_open(record: RunRecord) -> bool:
@@ -139,8 +151,8 @@ def close_run(record: RunRecord, status: str) -> None:
     with mlflow_client() as client:
         if record.failure:
             tags = {"outfold.failure": record.failure[:_LONGEST_TAG]}
-            if "mlflow.note.content" not in record.tags:
-                tags["mlflow.note.content"] = as_markdown([record.failure])
+            if DESCRIPTION_TAG not in record.tags:
+                tags[DESCRIPTION_TAG] = _followed_by(as_markdown([record.failure]), _link(record))
             log_values(client, record.run_id, {}, tags)
         client.set_terminated(record.run_id, status)
 
@@ -151,6 +163,20 @@ def as_markdown(paragraphs: list[str]) -> str:
         "".join(f"&#{ord(c)};" if c in "\\`*_[]<>&#|~" else c for c in p) for p in paragraphs
     )
     return "\n\n".join(escaped)[:_LONGEST_TAG]
+
+
+def revised_description(before: str, text: str) -> str:
+    """A run's description with a new verdict. Its links stay."""
+    return _followed_by(text, _READ_ON + before.partition(_READ_ON)[2])
+
+
+def _followed_by(text: str, ending: str) -> str:
+    return (text[: _LONGEST_TAG - len(ending)] + ending).strip()
+
+
+def _link(record: RunRecord) -> str:
+    link = record.flow_run_link
+    return f"\n\n[This run in Prefect]({quote(link, safe=':/[]%')})" if link else ""
 
 
 def _log_candidates(client: MlflowClient, record: RunRecord, parent: entities.RunInfo) -> None:
@@ -168,8 +194,9 @@ def _log_candidates(client: MlflowClient, record: RunRecord, parent: entities.Ru
 
 def _tags(record: RunRecord) -> dict[str, str]:
     tags = {key: value[:_LONGEST_TAG] for key, value in record.tags.items()}
-    if description := tags.get("mlflow.note.content"):
-        tags["mlflow.note.content"] = description[: _LONGEST_TAG - len(_READ_ON)] + _READ_ON
+    text = tags.get(DESCRIPTION_TAG, "")
+    if description := _followed_by(text, _READ_ON * bool(text) + _link(record)):
+        tags[DESCRIPTION_TAG] = description
     return tags
 
 

@@ -12,6 +12,7 @@ class MlflowServer(ChildServer):
         from outfold.adapters.tracking.store import tracking_uri
 
         environment = server_environment(tracking_uri(), workspace.folder("artifacts").as_uri())
+        environment["OUTFOLD_HOME"] = str(workspace.home())
         log = workspace.folder("mlflow") / "server.log"
         super().__init__("outfold.adapters.tracking.server", [str(port)], log, environment)
 

@@ -1,5 +1,6 @@
 """Join a later batch to a model's related tables, and hold each of those to its contract."""
 
+from outfold.adapters.run.current import active_run
 from outfold.adapters.run.inputs import resolve
 from outfold.adapters.validation.contract import validate_table
 from outfold.analysis.related.contracts import Samples, related_contracts
@@ -24,8 +25,12 @@ class CheckedJoiner(Joiner):
     def validated(self) -> tuple[Finding, ...]:
         """The findings about keys, and those of each table's contract."""
         findings = self.findings
+        if run := active_run.get():
+            run.related |= self._samples.tables
         for name, sample in self._samples.tables.items():
             if name in self._contracts:
-                validation = validate_table(self._contracts[name], sample, sample.frame.columns)
+                validation = validate_table(
+                    self._contracts[name], sample.table, sample.frame.columns
+                )
                 findings += [about_table(name, finding) for finding in validation.findings]
         return tuple(findings)

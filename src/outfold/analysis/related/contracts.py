@@ -1,8 +1,10 @@
 """The contract of each related table, learnt from a sample and kept within the model's own."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from outfold.analysis.drift.sampling import Sample
 from outfold.analysis.validation.learning import learn_contract
 from outfold.analysis.validation.profile import profile_batches
 from outfold.analysis.validation.suites import Suite, meta_of
@@ -17,19 +19,25 @@ RELATED = "related"
 class Samples:
     """A `Watcher` that keeps a bounded sample of each table as it is loaded."""
 
-    tables: dict[str, Table] = field(default_factory=dict)
-    rows: dict[str, int] = field(default_factory=dict)
+    tables: dict[str, Sample] = field(default_factory=dict)
 
     def __call__(self, name: str, batches: Iterator[Table]) -> None:
-        profile = profile_batches(batches)
-        self.tables[name], self.rows[name] = replace(profile.sample, given={}), profile.rows
+        digest = hashlib.sha256()
+
+        def digested(batch: Table) -> Table:
+            digest.update(batch.fingerprint.encode())
+            return batch
+
+        profile = profile_batches(map(digested, batches))
+        sample = replace(profile.sample, name=name, given={})
+        self.tables[name] = Sample(sample, profile.rows, digest.hexdigest()[:32], set())
 
 
 def with_related_contracts(suite: Suite, related: RelatedFeatures, samples: Samples) -> Suite:
     """Only the columns that the model reads have expectations."""
     contracts = {}
     for link in related.needed:
-        sample, names = samples.tables[link.name], list(link.schema.columns)
+        sample, names = samples.tables[link.name].table, list(link.schema.columns)
         sample = replace(sample, frame=sample.frame[names], schema=sample.schema.select(names))
         contracts[link.name] = learn_contract(sample)
     # Listed, so that a joined batch is not said to have new columns.

@@ -4,9 +4,11 @@ import time
 from functools import partial
 from pathlib import Path
 
+from outfold.adapters.run.origin import started_from
 from outfold.adapters.terminal import progress_for_terminal
 from outfold.app.cli.flags import add_flags, add_json_flag
 from outfold.app.cli.parser import Parser
+from outfold.core.process import setting
 from outfold.core.settings.config import Config, read_config
 from outfold.core.settings.flows import FLOWS
 from outfold.core.settings.parsing import parse_settings
@@ -22,6 +24,7 @@ def run(parser: Parser) -> None:
         parser.add_argument("config", metavar="CONFIG", type=Path, help="a YAML file")
         parser.add_argument("--data", metavar="DATA", help="a table in place of the config's own")
         parser.add_argument("--out", metavar="PATH", help="a folder in place of the config's own")
+        parser.add_argument("--register", metavar="NAME", help="the name to register a model under")
     add_json_flag(parser)
     arguments = parser.parse()
     as_json = arguments.pop("json", False)
@@ -34,4 +37,5 @@ def run(parser: Parser) -> None:
     from outfold.app.launch import launch
 
     progress = progress_for_terminal()
-    tell(partial(launch, config.flow, config.settings, {}, progress, _STARTED), as_json)
+    with setting(started_from, config):
+        tell(partial(launch, config.flow, config.settings, {}, progress, _STARTED), as_json)

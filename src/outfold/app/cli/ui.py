@@ -22,12 +22,13 @@ def ui(parser: Parser) -> None:
     parser.add_argument("--no-browser", action="store_true", help="only print the addresses")
     arguments = parser.parse()
 
+    from outfold.adapters import links
     from outfold.adapters.child_server import free_port
     from outfold.adapters.prefect import server as prefect_server
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    port = free_port(arguments.get("port"), usual=5000)
-    prefect_port = free_port(arguments.get("prefect_port"), usual=4200)
+    port = free_port(arguments.get("port"), links.USUAL_PORTS["mlflow"])
+    prefect_port = free_port(arguments.get("prefect_port"), links.USUAL_PORTS["prefect"])
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         children: list[Any] = []
         if not (prefect_url := prefect_server.configured_url() or prefect_server.shared_url()):
@@ -44,11 +45,14 @@ def ui(parser: Parser) -> None:
             children.append(mlflow := MlflowServer(port))
             stack.callback(mlflow.stop)
             mlflow_url = mlflow.url + START_PAGE
+            links.note_ui("mlflow", mlflow.url)
         with suppress(store.TrackingError):  # the browser may have a login that we lack
             mlflow_url += latest_page()
         if not prefect_url:
             prefect_url = prefect.url
             stack.enter_context(prefect_server.shared(prefect))
+        if prefect_server.serves_workspace(prefect_url):
+            links.note_ui("prefect", prefect_url.removesuffix("/api"))
         print(f"MLflow:  {without_secrets(mlflow_url)}")
         print(f"Prefect: {without_secrets(prefect_url.removesuffix('/api'))}", flush=True)
         if sys.stdout.isatty() and not arguments.get("no_browser"):

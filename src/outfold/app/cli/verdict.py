@@ -67,6 +67,8 @@ def _places(result: "Result") -> dict[str, str]:
         "Report": _short(result.report),
         "MLflow": f"outfold ui  (experiment {result['experiment']!r})",
     }
+    if result["tracking_uri"].startswith("http"):
+        places["MLflow"] = result["run_url"]
     if "forecast" in result.tables:
         places = {"Forecast": _short(result.report.with_name("forecast.csv")), **places}
     model = result.summary.get("model_uri")

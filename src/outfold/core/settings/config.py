@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import yaml
+from pydantic import ValidationError
 
 from outfold.core.errors import InputError, suggestion
 from outfold.core.settings.flows import FLOWS, MODEL_KEYS
 from outfold.core.settings.parsing import holds, parse_settings
 from outfold.core.settings.related import with_sources
+from outfold.core.settings.repeats import EarlierRun
 from outfold.core.settings.runs import RunSettings
 
 # They say when `outfold serve` starts the flow, so they are no settings of the flow itself.
@@ -22,6 +24,9 @@ class Config:
     flow: str
     settings: RunSettings
     schedule: dict[str, Any]
+    path: Path | None = None
+    # Only a config that a run has logged has this.
+    repeats: EarlierRun | None = None
 
 
 def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
@@ -33,6 +38,7 @@ def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
             raise InputError(f"There is no flow called {flow!r}. {suggestion(flow, FLOWS)}")
         kind = entry.settings_class
         schedule = {key: values.pop(key) for key in SCHEDULE_KEYS if key in values}
+        repeats = _earlier_run(values.pop("repeats", None))
         paths = {key for key, field in kind.model_fields.items() if holds(field.annotation, Path)}
         for key in paths.union(entry.tables, MODEL_KEYS).intersection(values):
             values[key] = _anchored(values[key], path.parent)
@@ -40,9 +46,25 @@ def read_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
             values["related"] = with_sources(
                 values["related"], lambda _, v: _anchored(v, path.parent)
             )
-        return Config(flow, parse_settings(kind, values | (overrides or {})), schedule)
+        values |= overrides or {}
+        if repeats and flow == "lifecycle" and not values.get("register"):
+            raise InputError(
+                "Repeating a life cycle may add a version and replace the champion. To allow "
+                "that, name the registered model with --register."
+            )
+        return Config(flow, parse_settings(kind, values), schedule, path, repeats)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _earlier_run(block: Any) -> EarlierRun | None:
+    try:
+        return None if block is None else EarlierRun.model_validate(block)
+    except ValidationError:
+        raise InputError(
+            "The block `repeats` is not as its run wrote it. Download the config again, or delete "
+            "the block."
+        ) from None
 
 
 def with_absolute_paths(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import yaml
 
+from outfold.core.findings import Finding
 from outfold.report.blocks import Block, Chapter, Code, Grid
 
 if TYPE_CHECKING:
@@ -17,15 +18,21 @@ def repeat_chapter(
     config: Mapping[str, Any],
     datasets: Sequence[Mapping[str, Any]],
     versions: Mapping[str, str],
+    commit: Mapping[str, Any] | None,
     seconds: Mapping[str, float],
+    findings: Sequence[Finding],
 ) -> Chapter:
-    """`config` holds the flow's name and the settings that differ from their defaults."""
+    """`config` holds the flow's name and the settings that differ from their defaults.
+
+    The `findings` are those of a run that is itself a repeat.
+    """
     text = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
     frames = [f"{key}=frame" for key, value in config.items() if str(value).startswith("DataFrame")]
     command = f"outfold.run('run.yaml', {', '.join(frames)})" if frames else "outfold run run.yaml"
     blocks: list[Block] = [
         f"Save these settings as run.yaml and start them with “{command}”. The same "
-        "data, settings and versions give the same result.",
+        "data, settings and versions give the same result. The repeat warns if its data has "
+        "changed. It replaces no output and registers no model unless given --out or --register.",
         Code(text),
     ]
     if datasets:
@@ -33,13 +40,28 @@ def repeat_chapter(
         caption = "The fingerprint changes whenever the content does."
         blocks.append(Grid.of("Data", ["table", "source", "rows", "fingerprint"], rows, caption))
     software = {"Python": platform.python_version(), **versions}
-    blocks.append(Grid.of("Software", ["name", "version"], software.items()))
+    caption = "It was started outside a Git repository, so no commit is recorded."
+    if commit:
+        changes = "with" if commit["dirty"] else "without"
+        caption = (
+            f"Your repository was at commit {commit['commit']}, {changes} uncommitted changes."
+        )
+    blocks.append(Grid.of("Software", ["name", "version"], software.items(), caption))
     if seconds:
         frame = pd.DataFrame(seconds.items(), columns=["stage", "seconds"]).round(1)
         blocks.append(Grid("Time", frame, "Stages overlap, so these add up to more than the run."))
     metrics = {f"seconds/{name}": value for name, value in seconds.items()}
     documents = {"config": dict(config), "versions": software}
-    return Chapter("repeat", "Repeat this run", blocks, metrics=metrics, documents=documents)
+    return Chapter(
+        "repeat",
+        "Repeat this run",
+        blocks,
+        findings,
+        verdict=[finding.message for finding in findings if not finding.raised],
+        summary={"git": commit},
+        metrics=metrics,
+        documents=documents,
+    )
 
 
 def recipe_chapter(trained: "TrainingResult") -> Chapter:
