@@ -123,9 +123,18 @@ def test_a_history_that_stops_early_and_blank_times_are_named():
 def test_dates_without_a_time_are_a_finding():
     visits, orders = shop()
     block = {"data": orders, "left_on": "customer"}
-    assert "'placed'" in raised(candidates(visits, {"orders": block}))["untimed_table"]
+    assert "'placed'" in raised(candidates(visits, {"orders": block}))["look_ahead"]
+    people = orders.drop_duplicates("customer")
+    assert set(raised(candidates(visits, {"first": block | {"data": people}}))) == {"untimed_table"}
     assert set(raised(candidates(visits, {"orders": block}, "at"))) == {"leak"}
     assert not raised(candidates(visits, {"orders": block | {"keep": "placed"}}, "at"))
+
+
+def test_earlier_targets_need_to_say_when_they_become_known():
+    visits = shop()[0]
+    block = {"data": visits, "left_on": "customer", "time": "at"}
+    assert set(raised(candidates(visits, {"own": block}, "at"))) == {"look_ahead"}
+    assert not raised(candidates(visits, {"own": block | {"delay": 0}}, "at"))
 
 
 def test_no_row_sees_its_own_target():

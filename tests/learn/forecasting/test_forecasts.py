@@ -199,6 +199,22 @@ def test_intermittent_demand_adds_up_and_absent_rows_can_be_zeros():
     assert 0.85 < both["y"].between(both["low"], both["high"]).mean() < 0.95
 
 
+def test_a_log_of_sales_gets_its_zeros_unasked_and_other_gaps_stay_unknown():
+    random = np.random.default_rng(0)
+    frame = shops().assign(y=random.poisson(0.8, 960))
+    sold = series_of(frame[frame["y"] > 0])
+    assert np.nanmean(sold.panel.values) == pytest.approx(frame["y"].mean(), rel=0.03)
+    assert [each.code for each in sold.findings] == ["assumed_zeros"]
+    holed = frame[random.random(960) > 0.2]
+    for unknown in (
+        series_of(frame[frame["y"] > 0], fill_zero=False),
+        series_of(holed),
+        series_of(holed.assign(y=holed["y"] + 5)),
+        series_of(frame.assign(y=frame["y"] + 1)),
+    ):
+        assert not unknown.zero_filled.any() and not unknown.findings
+
+
 def test_zeros_at_night_are_no_intermittence_and_leave_the_days_intervals_whole():
     hours, random = pd.date_range("2024-01-01", periods=24 * 15, freq="h"), np.random.default_rng(0)
     y = random.normal(50, 5, (30, len(hours))) * (hours.hour // 8 == 1)

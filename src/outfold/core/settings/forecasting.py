@@ -16,8 +16,10 @@ class SeriesSettings(Settings):
     season: int | None = Field(
         default=None, ge=1, description="the periods in a season, or 1 for none (default: found)"
     )
-    fill_zero: bool = Field(
-        default=False, description="take a period without a row as zero, rather than as unknown"
+    fill_zero: bool | None = Field(
+        default=None,
+        description="take a period without a row as zero, rather than as unknown (default: for "
+        "counts that are often 1 but never 0)",
     )
 
 

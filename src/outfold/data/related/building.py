@@ -146,6 +146,7 @@ class _Builder:
             *checks.spelling_findings(link, joined.matches),
             *checks.repeat_findings(database, link, indexed, new=True),
             *times.untimed_findings(database, link, joined, dates, related),
+            *times.undelayed_findings(link, history if block.delay is None else (), related),
             *times.timeless_findings(database, link, loaded),
         ]
 

@@ -95,7 +95,23 @@ def untimed_findings(
         "name the dates in its keep."
     )
     columns = tuple(f"{link.name}: {name}" for name in dates)
-    return [Finding("leak" if later else "untimed_table", "warned", message, columns)]
+    # Without a dated as_of, nothing shows that a table of events ends in time.
+    code = "leak" if later else "untimed_table" if link.lookup or related.is_dated else "look_ahead"
+    return [Finding(code, "warned", message, columns)]
+
+
+def undelayed_findings(
+    link: Link, history: Sequence[str], related: RelatedFeatures
+) -> list[Finding]:
+    """Targets that are dated by the moment of their prediction were not yet known then."""
+    if not history or fold(str(link.time)) != fold(str(related.as_of)):
+        return []
+    message = (
+        f"The related table {link.name!r} gives each row the earlier rows' {listing(history)}, as "
+        "if known at once. If it takes time to be known, the score is too good. Set its delay to "
+        "that time, or to 0. Until then the model is not registered."
+    )
+    return [Finding("look_ahead", "warned", message, tuple(f"{link.name}: {n}" for n in history))]
 
 
 def timeless_findings(database: Database, link: Link, loaded: Loaded) -> list[Finding]:

@@ -24,6 +24,10 @@ MAX_SERIES, MAX_FORECASTS, MAX_COVARIATES = 100_000, 1_000_000, 100
 _MAX_CELLS, _MAX_PERIODS = 10_000_000, 30_000
 # So few periods, further from the rest than those span, are taken for mistyped times.
 _FEW_PERIODS = 3
+# Counts that are 1 this often would sometimes be 0: a Poisson count, in one period of 40 or more.
+_MIN_ONES, _ONES_SHARE = 20, 0.1
+# If a smaller share of the periods has no row, it matters little what they were.
+_ABSENT_SHARE = 0.02
 _UNUSABLE_TYPES = ("text", "identifier", "datetime")
 
 
@@ -63,7 +67,8 @@ def build_series(table: Table, settings: SeriesSettings) -> SeriesTable:
     frame, series = frame[valued], pd.factorize(series[valued])[0]
     if frame.empty:
         raise InputError(f"No row of {table.name} has both a {target!r} and a {time!r}.")
-    timeline = find_timeline(frame[time], series, settings.fill_zero)
+    guessed = settings.fill_zero is None and _lacks_zeros(frame[target].dropna().to_numpy(float))
+    timeline = find_timeline(frame[time], series, settings.fill_zero or guessed)
     frequency, periods, y = timeline.frequency, timeline.periods, frame[target].to_numpy(float)
     if settings.season:
         longer = (each for each in frequency.seasons or () if each > settings.season > 1)
@@ -73,7 +78,9 @@ def build_series(table: Table, settings: SeriesSettings) -> SeriesTable:
 
     spans = pd.Series(periods[~np.isnan(y)]).groupby(series[~np.isnan(y)]).agg(["min", "max"])
     firsts, lasts = spans["min"].to_numpy(), spans["max"].to_numpy()
-    lasts = np.full(len(lasts), lasts.max()) if settings.fill_zero else lasts
+    guessed = guessed and bool(len(y) < (1 - _ABSENT_SHARE) * (lasts - firsts + 1).sum())
+    fill_zero = settings.fill_zero or guessed
+    lasts = np.full(len(lasts), lasts.max()) if fill_zero else lasts
     count, longest = len(lasts), int((lasts - firsts).max()) + 1
     _check_size(count, longest, settings.horizon, frequency.name)
     width = min(longest, _MAX_CELLS // count, _MAX_PERIODS)
@@ -89,7 +96,7 @@ def build_series(table: Table, settings: SeriesSettings) -> SeriesTable:
         y = pd.Series(y).groupby([series, periods]).transform("mean").to_numpy()
     values = spread(y, width)
     begun = np.arange(width) >= (firsts - lasts + width - 1)[:, None]
-    zero_filled = settings.fill_zero & begun & np.isnan(spread(np.ones(len(y)), width))
+    zero_filled = fill_zero & begun & np.isnan(spread(np.ones(len(y)), width))
     values[zero_filled] = 0
 
     dropped = dict.fromkeys(drop, DROPPED) | _unusable(table, {target, time, *names, *drop})
@@ -106,12 +113,24 @@ def build_series(table: Table, settings: SeriesSettings) -> SeriesTable:
     keys = frame.loc[rows, names].reset_index(drop=True)
     written = keys.assign(**{name: _as_written(table, name)[rows].to_numpy() for name in names})
     findings = _findings(time, untimed, np.flatnonzero(~untimed)[~valued], frame.index[twice])
+    if guessed:
+        message = (
+            f"{target!r} is often 1 but never 0, so {counted(int(zero_filled.sum()), 'period')} "
+            "without a row were taken as zero. If they are unknown, pass --no-fill-zero."
+        )
+        findings.append(Finding("assumed_zeros", "warned", message, (target,)))
     if width < longest:
         message = f"Only the latest {width:,} periods of each series were used, to bound memory."
         findings.append(Finding("long_history", "passed", message, value=width))
     return SeriesTable(
         panel, target, time, keys, written, levels, dropped, zero_filled, tuple(findings)
     )
+
+
+def _lacks_zeros(y: Floats) -> bool:
+    """Whether these are zero-truncated counts, as in a table that has a row only for a sale."""
+    is_counts = y.min() == 1 and not (y % 1).any()
+    return bool(is_counts and (y == 1).sum() >= max(_MIN_ONES, _ONES_SHARE * len(y)))
 
 
 def coded(column: pd.Series, levels: pd.Index | None) -> Floats:
