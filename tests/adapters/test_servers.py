@@ -71,6 +71,9 @@ def test_the_report_can_be_read_inside_mlflow(trained, served):
             page.get_by_text("You're viewing a shared view").wait_for()
             page.get_by_text("Run Name", exact=True).wait_for()
             assert not page.get_by_placeholder("Ask a question").count()
+            page.goto(f"{url}/?again#/experiments/{run.experiment_id}/runs")
+            page.get_by_text("score_low", exact=True).wait_for()
+            assert not page.get_by_text("You're viewing a shared view").count()
             page.goto(
                 f"{url}/#/experiments/{run.experiment_id}/runs/{run.run_id}/artifacts/report.html"
             )

@@ -11,6 +11,7 @@ from mlflow.exceptions import MlflowException
 
 # The columns of the saved view, with their widths.
 _COLUMNS = {
+    "attributes.`Source`": 220,
     f"tags.`{STANDING_TAG}`": 230,
     "metrics.`score`": 90,
     "metrics.`score_low`": 100,
@@ -18,12 +19,11 @@ _COLUMNS = {
     "tags.`outfold.warnings`": 160,
     f"tags.`{GROUP_TAG}`": 240,
     "tags.`outfold.drift`": 110,
-    "attributes.`Source`": 220,
     "attributes.`Dataset`": 200,
 }
 _DESCRIPTION = (
-    "Source shows each run's result, and Views > Outfold adds intervals and warnings. In "
-    f"{STANDING_TAG}, (a ± b) is the gap to the best comparable run, with a paired 95% margin."
+    "In a standing, a ± b is the gap to the best comparable run, with a paired 95% margin. "
+    "Views > Outfold lists each run's standing, score and warnings."
 )
 
 

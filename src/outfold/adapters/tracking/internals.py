@@ -33,12 +33,22 @@ _VIEW = "outfold"
 _VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
 START_PAGE = "/start"
 # Until the browser says otherwise, the UI keeps going back to its view for language models, and
-# opens an assistant over a quarter of the page. A choice that the user has made stays.
-_START_HTML = """<!doctype html><title>Outfold</title><script>
+# opens an assistant over a quarter of the page. Nor can a saved view be an experiment's default,
+# so the browser is given its columns. A choice that the user has made stays.
+_START_HTML = """<!doctype html><title>Outfold</title><script type="module">
 localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
 localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true";
-location.replace("/" + location.hash);
-</script>"""
+try {
+  const found = await fetch("/ajax-api/2.0/mlflow/experiments/search?max_results=1000");
+  for (const {experiment_id: id, tags = []} of (await found.json()).experiments) {
+    const view = tags.find(tag => tag.key === "VIEW_TAG");
+    const key = `MLflowLocalStorage-1.1-ExperimentPage-["${id}"]-ReactComponentState`;
+    if (view) localStorage[key] ??= JSON.parse(view.value).state;
+  }
+} finally {
+  location.replace("/" + location.hash);
+}
+</script>""".replace("VIEW_TAG", _VIEW_TAG)
 
 
 @cache

@@ -66,7 +66,7 @@ def outcome_of(
 
 
 def headline(summary: Mapping[str, Any]) -> str:
-    """A run's result in a few words: its decision or drift verdict, and its score."""
+    """A run's decision or drift verdict, and its score. The column shows only the first word."""
     drift = summary.get("drift", {})
     verdict = summary.get("lifecycle", {}).get("decision") or drift.get("verdict")
     scores = {
@@ -74,7 +74,7 @@ def headline(summary: Mapping[str, Any]) -> str:
         "expected ": drift.get("expected_score"),
     }
     figures = [
-        f"{kind}{metric_label(score['metric'])} {number(score['value'])}"
+        f"{number(score['value'])} ({kind}{metric_label(score['metric'])})"
         for kind, score in scores.items()
         if score and score["value"] is not None
     ]
