@@ -117,7 +117,8 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     if settings.register_as:
         note_training_rows(own, problem.target.name, main.model.columns)
     tables = [table] if batch is None else [table, batch]
-    answer = training_answer(chapters, main.trained, own, (*REGISTRY_GATES, *settings.fail_on))
-    return publish(
-        [answer, *chapters], tables, model, REGISTRY_GATES if settings.register_as else ()
+    gates = (*REGISTRY_GATES, "look_ahead") if settings.register_as else ()
+    answer = training_answer(
+        chapters, main.trained, own, (*REGISTRY_GATES, *gates, *settings.fail_on)
     )
+    return publish([answer, *chapters], tables, model, gates)

@@ -12,6 +12,7 @@ from flows.orders import champion, client, orders, versions
 import outfold
 from outfold.adapters import links
 from outfold.adapters.git import find_commit
+from outfold.core.settings.config import read_config
 
 
 def git(folder, *words):
@@ -57,7 +58,7 @@ def test_a_repeat_names_what_changed_and_leaves_the_first_output(cli, tmp_path):
     orders(120, 1).to_csv(tmp_path / "new.csv", index=False)
     done = cli("run", config)
     assert done.code == 0 and "'new' has changed (from 100 rows to 120)" in done.out
-    assert "'old'" not in done.out
+    assert "table 'old'" not in done.out
     assert json.loads((tmp_path / "out" / "summary.json").read_text()) == first.summary
 
     nightly = outfold.run(tmp_path / "job.yaml")
@@ -77,6 +78,11 @@ def test_a_repeat_knows_that_its_model_is_another(site):
     values["repeats"]["model"] = "earlier"
     config.write_text(json.dumps(values))
     assert "no longer that of MLflow run earlier" in outfold.run(config).warnings[0].message
+
+
+def test_a_logged_config_names_neither_the_output_nor_the_registry(trained, tmp_path):
+    settings = read_config(Path(logged_config(trained, tmp_path))).settings
+    assert trained["registered"] and (settings.out, settings.register_as) == (None, None)
 
 
 def test_a_life_cycle_is_repeated_only_on_request(cli, first, tmp_path):
