@@ -1,4 +1,4 @@
-"""Fitting on a Dask cluster, whose workers need Outfold installed but share no folder with us."""
+"""Jobs on a Dask cluster, whose workers need Outfold installed but share no folder with us."""
 
 import pickle
 import uuid

@@ -47,9 +47,12 @@ def trust(names: Iterable[str]) -> None:
     _trusted.update(name.partition(":")[0].removesuffix(".py") for name in names)
 
 
+def trusted() -> frozenset[str]:
+    return frozenset({*_trusted, *map(str.strip, os.environ.get(TRUST_VARIABLE, "").split(","))})
+
+
 def is_trusted(dotted_name: str) -> bool:
-    names = {*_trusted, *map(str.strip, os.environ.get(TRUST_VARIABLE, "").split(","))}
-    return any(name and f"{dotted_name}.".startswith(f"{name}.") for name in names)
+    return any(name and f"{dotted_name}.".startswith(f"{name}.") for name in trusted())
 
 
 def resolve(name: str, role: str) -> Any:

@@ -10,6 +10,7 @@ from itertools import chain
 
 import pyarrow as pa
 
+from outfold.core import cores
 from outfold.core.settings.data import ColumnType
 from outfold.data.columns.base import Evidence, ParseOptions, Resolution, TypedColumn
 from outfold.data.columns.convert import convert
@@ -105,7 +106,7 @@ class BatchConverter:
                 pa.default_memory_pool().release_unused()
             return result
 
-        with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+        with ThreadPoolExecutor(min(cores.usable(), 4)) as pool:
             return dict(zip(keys, (pool.map if long else map)(one, keys), strict=True))
 
     def _keep_guess(self, column: TypedColumn) -> None:

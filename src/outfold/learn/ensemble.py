@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 
+from outfold.core import cores
 from outfold.core.arrays import Floats, Ints
 from outfold.core.metrics import decide
 from outfold.core.problem import Target
@@ -74,7 +74,7 @@ class Ensemble:
         blocks = [features[start : start + size] for start in range(0, len(features), size)]
         if len(blocks) <= 1:
             return self._block(features) if blocks else np.empty((0, self.target.outputs))
-        with one_thread(), ThreadPoolExecutor(min(len(blocks), cpu_count())) as threads:
+        with one_thread(), ThreadPoolExecutor(min(len(blocks), cores.usable())) as threads:
             return np.concatenate(list(threads.map(self._block, blocks)))
 
     def decide(self, predictions: Floats) -> Ints:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 
 from outfold.analysis.audit.plan import AuditPlan
 from outfold.analysis.predictor import MAIN, Part, ServedPredictor
+from outfold.core import cores
 from outfold.core.errors import InputError
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
@@ -28,6 +30,7 @@ from outfold.data.schema import ColumnFormat, Schema
 from outfold.data.sources.in_memory import Data, as_pandas, hold_frames
 from outfold.data.sources.opening import Source
 from outfold.data.table import Table
+from outfold.learn.threads import one_thread
 from outfold.serving.scoring import Scorer
 
 # Rows are read and scored in batches of about this many cells, which bounds the memory used.
@@ -127,7 +130,12 @@ class Model:
         settings, held = hold_frames(settings)
         chosen = parse_settings(PredictSettings, settings)
         scorer, rows = self.scorer(chosen), as_pandas(data)
-        with preserved(), self.joiner(chosen, lambda source: held.get(source, source)) as join:
+        with (
+            preserved(),
+            cores.limited_to(chosen.cores),
+            one_thread() if chosen.cores else nullcontext(),
+            self.joiner(chosen, lambda source: held.get(source, source)) as join,
+        ):
             frames = [scorer.score(table) for table in join.strictly(self.batches(rows, chosen))]
         warn_of([*join.warnings, *scorer.findings], stacklevel=2)
         predictions = pd.concat(frames, ignore_index=True)

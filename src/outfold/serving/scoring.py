@@ -1,6 +1,7 @@
 """Typed rows to the columns that `predict` writes, with the checks that every interface makes."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -75,16 +76,23 @@ class Scorer(InputCheck):
                 "threshold needs a model of two classes. Leave it out; with more classes, train "
                 "with costs."
             )
-        self._predictor, self._settings = predictor, settings
+        self.predictor, self.settings = predictor, settings
         super().__init__(predictor.columns, predictor.ranges)
 
     def score(self, table: Table) -> pd.DataFrame:
-        passed = table.find(self._settings.id, "--id") if self._settings.id else None
-        if main := self._predictor.parts.get(MAIN):
+        passed = self.check(table)
+        return joined(passed, self.predictor.output_columns(table.frame, self.settings))
+
+    def check(self, table: Table) -> dict[str, Any]:
+        """Check the next batch, and give the columns that pass through to the output."""
+        passed = table.find(self.settings.id, "--id") if self.settings.id else None
+        if main := self.predictor.parts.get(MAIN):
             table = with_exposure_note(table, main.target, self.rows)
         self.add(table)
-        columns = self._predictor.output_columns(table.frame, self._settings)
-        if passed in columns:
-            raise InputError(f"The output has a column {passed!r} of its own. Rename yours.")
-        identifiers = {passed: table.raw(passed).array} if passed else {}
-        return pd.DataFrame(identifiers | columns)
+        return {passed: table.raw(passed).array} if passed else {}
+
+
+def joined(passed: dict[str, Any], columns: dict[str, Any] | pd.DataFrame) -> pd.DataFrame:
+    for name in passed.keys() & set(columns):
+        raise InputError(f"The output has a column {name!r} of its own. Rename yours.")
+    return pd.DataFrame(passed | dict(columns.items()))

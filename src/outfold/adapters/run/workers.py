@@ -4,7 +4,7 @@ import hashlib
 import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from importlib.resources import files
@@ -31,17 +31,18 @@ _MAX_BYTES = 2 * 2**30
 @contextmanager
 def workers(settings: PoolSettings) -> Iterator[Pool]:
     """Meanwhile this process keeps its numerical libraries to one thread, as the workers do."""
-    if not settings.dask:
-        opening: Any = LocalPool(settings.cores)
-    elif find_spec("prefect_dask"):
-        from outfold.adapters.dask import dask_pool
-
-        opening = dask_pool(settings.dask)
-    else:
-        raise InputError("Dask is not installed. Run: pip install distributed prefect-dask")
+    opening: Any = cluster(settings.dask) if settings.dask else LocalPool(settings.cores)
     budget = getattr(settings, "budget", None)
     with opening as pool, one_thread(), ResumingPool(pool, budget) as resuming:
         yield resuming
+
+
+def cluster(address: str) -> AbstractContextManager[Pool]:
+    if not find_spec("prefect_dask"):
+        raise InputError("Dask is not installed. Run: pip install distributed prefect-dask")
+    from outfold.adapters.dask import dask_pool
+
+    return dask_pool(address)
 
 
 class ResumingPool:

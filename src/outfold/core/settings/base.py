@@ -22,5 +22,9 @@ class TrustSettings(Settings):
     )
 
 
+class CoreSettings(Settings):
+    cores: int | None = Field(default=None, ge=1, description="cores to use (default: all)")
+
+
 class SeedSettings(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31, description="the seed of every random choice")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from outfold.core.settings.base import Settings, TrustSettings
+from outfold.core.settings.base import CoreSettings, Settings, TrustSettings
 from outfold.core.settings.data import FormatSettings
 from outfold.core.settings.related import RelatedSettings
 
@@ -30,7 +30,7 @@ class OutputSettings(Settings):
     )
 
 
-class PredictSettings(OutputSettings, RelatedSettings, TrustSettings, FormatSettings):
+class PredictSettings(OutputSettings, RelatedSettings, TrustSettings, CoreSettings, FormatSettings):
     """What `predict` takes."""
 
 

@@ -14,6 +14,7 @@ from typing import Any, Self
 import pandas as pd
 import pyarrow as pa
 
+from outfold.core import cores
 from outfold.core.errors import OutfoldError
 from outfold.data.related.definitions import DAY
 
@@ -41,6 +42,7 @@ class Database:
         self._connection = duckdb.connect(
             config={
                 "memory_limit": memory_limit,
+                "threads": cores.usable(),
                 "temp_directory": self._folder.name,
                 "preserve_insertion_order": False,
                 "autoinstall_known_extensions": False,

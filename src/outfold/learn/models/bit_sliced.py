@@ -14,8 +14,8 @@ import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 
-# Rows and leaves are taken this many at a time, so that their bits stay in the processor's cache.
-_ROWS, _LEAVES = 4096, 4096
+# So many rows, leaves and trees' values are taken at a time, to stay in the processor's cache.
+_ROWS, _LEAVES, _TREES = 4096, 4096, 8
 # LightGBM reads a smaller magnitude as zero.
 _ZERO = float(np.float32(1e-35))
 # The flags of LightGBM's `decision_type`.
@@ -141,10 +141,12 @@ class BitSlicedTrees:
         left = np.concatenate([np.empty((0, width), np.uint64), *tested])
         total = np.zeros((self._outputs, 64 * width))
         for group in self._groups:
+            leaves, step = group.leaves(left), max(1, _TREES // self._outputs) * self._outputs
             starts = np.arange(0, group.values.size, len(group.slots))[:, None]
-            values = group.values.take(group.leaves(left) + starts).reshape(-1, *total.shape)
-            values[0] += total
-            total = values.sum(axis=0)
+            for at in range(0, len(leaves), step):
+                values = group.values.take(leaves[at : at + step] + starts[at : at + step])
+                values[: self._outputs] += total
+                total = values.reshape(-1, *total.shape).sum(axis=0)
         return total.T[: len(x)]
 
 
