@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from object_store import bucket, s3_server  # noqa: F401
 
 import outfold
 from outfold.adapters.prefect import server as prefect_server

@@ -43,6 +43,7 @@ def deployable(name: str) -> Flow:
                 from outfold.adapters.run import inputs, preflight
 
                 preflight.check_locations(entry, settings, inputs.InMemoryInputs())
+                settings = preflight.with_pinned_versions(entry, settings)
                 tracked = resolve_name(f"outfold_flows.{name}:{name}")
             return tracked.fn(settings)
 

@@ -19,7 +19,7 @@ def score(settings: ScoreSettings) -> Result:
     batch, withheld = predict_batch(model, settings)
     checks, tables = check_batch(model, batch, settings)
     failed, scorer = release(withheld, checks, settings), withheld.scorer
-    place = settings.predictions or Path(settings.out or "", PREDICTIONS_FILE)
+    place = settings.predictions or (settings.out or Path()) / PREDICTIONS_FILE
     chapter = predictions_chapter(str(place), scorer.rows, scorer.findings, failed, model.run_id)
     try:
         return publish([chapter, *checks.chapters], tables)

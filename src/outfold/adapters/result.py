@@ -15,6 +15,7 @@ from outfold.adapters.tracking.model_uris import open_model
 from outfold.core.errors import InputError, suggestion
 from outfold.core.findings import Finding
 from outfold.core.process import preserved
+from outfold.core.stores import Place
 from outfold.data.sources.in_memory import Data
 from outfold.report.blocks import Chapter, verdict_of
 from outfold.serving.folder import RUN
@@ -44,8 +45,8 @@ class Result:
     findings: tuple[Finding, ...]
     html: str
     # Where the summary, the report and the model are. `check` writes none.
-    folder: Path | None = None
-    model_path: Path | None = None
+    folder: Place | None = None
+    model_path: Place | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @classmethod
@@ -54,8 +55,8 @@ class Result:
         chapters: Sequence[Chapter],
         summary: dict[str, Any],
         html: str,
-        folder: Path | None = None,
-        model_path: Path | None = None,
+        folder: Place | None = None,
+        model_path: Place | None = None,
     ) -> Self:
         files = {Path(name).stem: frame for c in chapters for name, frame in c.files.items()}
         tables = _Named(tables_of(chapters) | files)
@@ -72,7 +73,7 @@ class Result:
         return tuple(sorted(raised, key=lambda finding: finding.status != "failed"))
 
     @property
-    def report(self) -> Path | None:
+    def report(self) -> Place | None:
         return self.folder / "report.html" if self.folder else None
 
     @property

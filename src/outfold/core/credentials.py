@@ -26,8 +26,8 @@ _FORMS = [
         r"\w://?[^\s/:\[]*:(\S*)@",
         r"\w://[^\s/:\[]*:(?!\d+\b|\s)([^\n@]{1,200}\S*)@",
         r"\bhttps?://?([^\s/:]+)@",
-        # user:password@host without a scheme, and Oracle's user/password@host.
-        r"(?<![^\s'\"=])[\w.-]+:(?!/|\S*://)(\S+)@(?=\w)",
+        # user:password@host without a scheme, and Oracle's user/password@host. C:\ is a drive.
+        r"(?<![^\s'\"=])(?![a-z]:\\)[\w.-]+:(?!/|\S*://)(\S+)@(?=\w)",
         r"\bjdbc:oracle:\w+:[^\s/@]+/(\S+)@",
         # A URL's query. An & that starts no other parameter is part of the value.
         rf"[?&#](?!{_HARMLESS}=){_PREFIX}{_PARAMETER}=((?:[^\s&]|&(?![\w.-]+=))+)",

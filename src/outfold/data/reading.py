@@ -57,6 +57,8 @@ def read_batches(
     """
     origin, known = describe_source(source), schema.columns if schema else {}
     request = Request(settings, known, rows, aligned)
+    # The full address has a Delta table's version, so the one that is named is the one read.
+    source = source if isinstance(source, pd.DataFrame) else origin[1]
     with ExitStack() as stack:
         batches = Lookahead(open_source(source, request), stack)
         converter = BatchConverter(batches, _parse_options(settings, schema), request)

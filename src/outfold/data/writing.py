@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import pandas as pd
@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from outfold.core import ownership
 from outfold.core.errors import InputError
+from outfold.core.stores import Place
 from outfold.data.columns.cells import as_text, is_numeric, simplified
 from outfold.data.formulas import defused
 from outfold.data.sources.address import real_path
@@ -24,9 +25,8 @@ from outfold.data.sources.frames import column_cells
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
 
 
-def check_destination(path: str | Path) -> None:
+def check_destination(path: Place) -> None:
     """Refuse a destination that cannot be written, before any work is done for it."""
-    path = Path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'predictions.csv'}.")
     if _format(path) not in _WRITERS:
@@ -51,8 +51,10 @@ def write_table(frames: Iterable[pd.DataFrame], path: str | Path) -> None:
         _WRITERS[_format(path)](chain([first], tables), first.schema, draft)
 
 
-def _format(path: Path) -> str:
-    return "".join(path.suffixes[-2 if path.suffix.lower() == ".gz" else -1 :]).lower()
+def _format(path: Place) -> str:
+    return "".join(
+        PurePath(path.name).suffixes[-2 if path.suffix.lower() == ".gz" else -1 :]
+    ).lower()
 
 
 def _arrow(frame: pd.DataFrame) -> pa.Table:

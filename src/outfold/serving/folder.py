@@ -4,19 +4,21 @@ import dataclasses
 import json
 import platform
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from outfold.core import storage
 from outfold.core.errors import InputError
 from outfold.core.settings.serving import OutputSettings
+from outfold.core.stores import Place
 from outfold.serving.model import Model
 from outfold.serving.own_code import check_own, own_needs
 from outfold.serving.predictors import PREDICTOR_MODULES
 from outfold.serving.self_test import make_self_test, typed_rows
 from outfold.serving.versions import installed_versions
 
+P = TypeVar("P", bound=Place)
 MANIFEST, ARCHIVE, CONTRACT, RUN = "manifest.json", "model.zip", "contract.json", "run.json"
 # MLflow's name for each kind of NumPy type. Any other is a string.
 _OUTPUT_TYPES = {"b": "boolean", "i": "long", "f": "double"}
@@ -48,7 +50,7 @@ def write_model(model: Model, training: pd.DataFrame, folder: Path) -> None:
     _write_json(manifest, folder / MANIFEST)
 
 
-def check_model_folder(folder: Path) -> Path:
+def check_model_folder(folder: P) -> P:
     """The folder itself, or the model inside it if it is a run's output folder."""
     for place in (folder, folder / "model"):
         if (place / MANIFEST).exists():
@@ -120,7 +122,7 @@ def _load(folder: Path, manifest: dict[str, Any]) -> Model:
     return model
 
 
-def _lacks(folder: Path, name: str) -> InputError:
+def _lacks(folder: Place, name: str) -> InputError:
     return InputError(
         f"The model at {folder} is damaged: {name} is missing. Restore it from a copy or from the "
         "run in MLflow, or train again."

@@ -1,6 +1,7 @@
 """Where results may go: never into an input, and over nothing but Outfold's own files."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -9,8 +10,9 @@ import pandas as pd
 from filelock import FileLock
 
 from outfold.core.errors import InputError
-from outfold.core.ownership import changes, marks
+from outfold.core.ownership import changes, marks, objects
 from outfold.core.ownership.predictions import holds_predictions, mark_predictions
+from outfold.core.stores import Place, StorePath, place_of
 from outfold.data.sources.address import is_part_of, real_path, refuse_secret
 from outfold.data.writing import check_destination, write_table
 from outfold.serving.folder import check_model_folder
@@ -18,16 +20,21 @@ from outfold.serving.folder import check_model_folder
 SUMMARY, REPORT = "summary.json", "report.html"
 
 
-def check_output(out: Path, names: Iterable[str]) -> None:
+def check_output(out: Place, names: Iterable[str]) -> None:
     """Refuse a folder that cannot be written, or in which these names are someone else's."""
+    if isinstance(out, StorePath):
+        objects.check_writable(out / marks.PRIVATE)
+        objects.check_replaceable(out, names)
+        return
     out, names = real_path(out), list(names)
+    check_writable(out)
     check_writable(out / marks.PRIVATE)
     for place in (out, *(out / name for name in names if (out / name).is_dir())):
         check_writable(place)
     marks.check_replaceable(out, names)
 
 
-def check_predictions_file(path: Path, inputs: Iterable[str | Path], clusters: bool) -> None:
+def check_predictions_file(path: Place, inputs: Iterable[str | Place], clusters: bool) -> None:
     """Refuse a file that is an input, is among them, or holds something other than predictions."""
     check_destination(path)
     check_apart(path, inputs)
@@ -35,23 +42,31 @@ def check_predictions_file(path: Path, inputs: Iterable[str | Path], clusters: b
     _check_replaceable(path, clusters)
 
 
-def write_predictions(frames: Iterator[pd.DataFrame], path: Path) -> None:
+def write_predictions(frames: Iterator[pd.DataFrame], path: Place) -> None:
     """Write and mark them. Only the first frame shows which columns an unmarked file must have."""
     first = next(frames, pd.DataFrame())
     _check_replaceable(path, columns=list(first))
-    write_table(chain([first], frames), path)
+    if isinstance(path, StorePath):
+        with tempfile.TemporaryDirectory(prefix="outfold-") as folder:
+            write_table(chain([first], frames), draft := Path(folder, path.name[-100:]))
+            _check_replaceable(path, columns=list(first))
+            objects.upload(draft, path)
+    else:
+        write_table(chain([first], frames), path)
     mark_predictions(real_path(path))
 
 
-def _check_replaceable(path: Path, clusters: bool = False, columns: Sequence[str] = ()) -> None:
-    if os.path.lexists(real := real_path(path)) and not holds_predictions(real, clusters, columns):
+def _check_replaceable(path: Place, clusters: bool = False, columns: Sequence[str] = ()) -> None:
+    real = real_path(path)
+    taken = os.path.lexists(real) if isinstance(real, Path) else real.exists()
+    if taken and not holds_predictions(real, clusters, columns):
         raise InputError(
             f"{path} exists and does not hold Outfold's predictions with this command's columns, "
             "so it is not replaced. Name another file, or delete it first."
         )
 
 
-def check_apart(destination: Path, inputs: Iterable[str | Path]) -> None:
+def check_apart(destination: Place, inputs: Iterable[str | Place]) -> None:
     refuse_secret("out", destination)
     for source in inputs:
         if is_part_of(destination, source):
@@ -61,14 +76,17 @@ def check_apart(destination: Path, inputs: Iterable[str | Path]) -> None:
             )
 
 
-def model_folders(*models: str | None) -> list[Path]:
+def model_folders(*models: str | None) -> list[Place]:
     """The folders of those models that are not in MLflow."""
     local = (model for model in models if model and not model.startswith(("models:/", "runs:/")))
-    return [check_model_folder(Path(model).expanduser()) for model in local]
+    return [check_model_folder(place_of(model)) for model in local]
 
 
-def check_writable(folder: Path) -> None:
+def check_writable(folder: Place) -> None:
     """It need not exist yet."""
+    if isinstance(folder, StorePath):
+        objects.check_writable(folder)
+        return
     nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file where a folder is needed. Name another place.")
@@ -76,8 +94,11 @@ def check_writable(folder: Path) -> None:
         raise InputError(f"You may not write to {nearest}. Make it writable, or name another.")
 
 
-def deliver(results: Path, out: Path) -> None:
+def deliver(results: Path, out: Place) -> None:
     """Copy the results in. The summary leaves first and arrives last, so it never misleads."""
+    if isinstance(out, StorePath):
+        objects.move_in(results, out, last=SUMMARY)
+        return
     out = real_path(out)
     private = out / marks.PRIVATE
     check_writable(private)

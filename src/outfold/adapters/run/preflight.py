@@ -1,5 +1,8 @@
 """What can be refused before any server starts. A table that is read here is not read again."""
 
+from collections.abc import Container
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from outfold.adapters import workspace
@@ -15,7 +18,7 @@ from outfold.core.settings.flows import MODEL_KEYS, FlowEntry
 from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.data.reading import read_table
 from outfold.data.related.headers import check_named_columns
-from outfold.data.sources.address import check_source, is_url, real_path, refuse_secret
+from outfold.data.sources.address import check_source, is_url, pinned, refuse_secret
 from outfold.data.table import Table
 from outfold.data.targets import build_problem
 from outfold.serving.folder import check_intact
@@ -57,19 +60,30 @@ def check_locations(entry: FlowEntry, settings: runs.RunSettings, held: InMemory
         refuse_secret(key, getattr(settings, key, None))
     models = output.model_folders(*(getattr(settings, key, None) for key in MODEL_KEYS))
     for model in models:
-        check_intact(model)
+        if isinstance(model, Path):  # one in a store is checked when it is downloaded
+            check_intact(model)
     names = [output.SUMMARY, output.REPORT, *entry.outputs]
     if predictions := getattr(settings, "predictions", None):
         output.check_predictions_file(predictions, [*inputs, *models], clusters=False)
         names.remove("predictions.csv")
     if settings.out:
-        output.check_writable(real_path(settings.out))
         # A model may take the place of the one that it was made from.
         output.check_apart(settings.out / output.SUMMARY, models)
         for name in names:
             output.check_apart(settings.out / name, inputs)
         output.check_output(settings.out, names)
     workspace.check_usable()
+
+
+def with_pinned_versions(
+    entry: FlowEntry, settings: runs.RunSettings, frames: Container[str] = ()
+) -> runs.RunSettings:
+    """Each Delta table at one version for the whole run, which the logged settings then repeat."""
+    pin = cache(lambda source: source if source in frames else pinned(source))
+    changed = {key: pin(source) for key in entry.tables if (source := getattr(settings, key))}
+    for name, table in getattr(settings, "related", {}).items():
+        changed.setdefault("related", {})[name] = table.model_copy(update={"data": pin(table.data)})
+    return settings.model_copy(update=changed)
 
 
 def check_columns(settings: Any, held: InMemoryInputs) -> None:

@@ -1,26 +1,48 @@
 """Finding a model by its folder or by an MLflow URI. Only a URI costs the import of MLflow."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from outfold.core.errors import InputError
-from outfold.serving.folder import read_model
+from outfold.core.stores import Place, StorePath, StoreUnreachable, place_of
+from outfold.serving.folder import ARCHIVE, CONTRACT, MANIFEST, RUN, check_model_folder, read_model
 from outfold.serving.model import Model
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 
-def is_uri(source: str | Path) -> bool:
+def is_uri(source: str | Place) -> bool:
     return str(source).startswith(("models:/", "runs:/"))
 
 
-def open_model(source: str | Path) -> Model:
+def open_model(source: str | Place) -> Model:
     if not is_uri(source):
-        return read_model(Path(source).expanduser())
+        folder = place_of(source)
+        return read_model(folder) if isinstance(folder, Path) else _read_from_store(folder)
     with tempfile.TemporaryDirectory() as place:
         return read_model(_download(str(source), place))
+
+
+def _read_from_store(folder: StorePath) -> Model:
+    if not folder.exists():
+        folder.require_bucket()
+    folder = check_model_folder(folder)
+    files = [folder / name for name in (MANIFEST, ARCHIVE, CONTRACT, RUN)]
+    before = [file.info() for file in files]
+    with tempfile.TemporaryDirectory() as place:
+        for file in files:
+            with suppress(FileNotFoundError):  # reading the copy names what is missing
+                file.download(Path(place, file.name))
+        # The files of two models must not be taken for one.
+        if before != [file.info() for file in files]:
+            raise StoreUnreachable(f"{folder} changed while it was read. Try again.")
+        try:
+            return read_model(Path(place))
+        except InputError as error:
+            raise InputError(str(error).replace(place, str(folder))) from None
 
 
 def _download(uri: str, place: str) -> Path:

@@ -1,7 +1,6 @@
 """`outfold predict` and `check`, which answer at once, without a flow."""
 
 import sys
-from pathlib import Path
 
 from outfold.adapters.terminal import printable
 from outfold.app.cli.flags import add_flags, add_json_flag
@@ -10,19 +9,18 @@ from outfold.core import user_code
 from outfold.core.settings.data import FormatSettings
 from outfold.core.settings.parsing import parse_settings
 from outfold.core.settings.serving import CheckSettings, OutputSettings, PredictSettings
+from outfold.core.stores import place_of
 
 
 def predict(parser: Parser) -> None:
     parser.usage = "%(prog)s MODEL DATA --out FILE [options]"
     parser.add_argument("model", metavar="MODEL", help="a model folder or an MLflow URI")
     parser.add_argument("data", metavar="DATA", help="the rows to predict")
-    parser.add_argument(
-        "--out", metavar="FILE", type=Path, required=True, help="a CSV, Parquet or Excel file"
-    )
+    parser.add_argument("--out", metavar="FILE", required=True, help="a CSV, Parquet or Excel file")
     add_flags(parser, PredictSettings)
     arguments = parser.parse()
     source, data = arguments.pop("model"), arguments.pop("data")
-    out = arguments.pop("out").expanduser()
+    out = place_of(arguments.pop("out"))
     settings = parse_settings(PredictSettings, arguments)
 
     from outfold.adapters.run import output

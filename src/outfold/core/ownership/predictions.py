@@ -6,12 +6,17 @@ A file without one, from an earlier version or another machine, is known by its 
 import csv
 import gzip
 import hashlib
+import io
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
+from outfold.core.errors import OutfoldError
 from outfold.core.ownership import marks
+from outfold.core.stores import Place
 
 _MAIN = re.compile("(.+_)?prediction", re.DOTALL)
 _BESIDE = (
@@ -19,29 +24,33 @@ _BESIDE = (
     "|baseline|explained|rate|quantile_0\\.\\d+"
 )
 # Far more than the header of any predictions.
-_HEADER_CHARACTERS = 2**20
+_HEADER_BYTES = 2**20
 
 
-def mark_predictions(path: Path) -> None:
+def mark_predictions(path: Place) -> None:
     with suppress(OSError):
         _mark_of(path).parent.mkdir(parents=True, exist_ok=True)
-        _mark_of(path).write_text(marks.digest(path))
+        _mark_of(path).write_text(_content_key(path))
 
 
-def holds_predictions(path: Path, clusters: bool = False, columns: Sequence[str] = ()) -> bool:
+def holds_predictions(path: Place, clusters: bool = False, columns: Sequence[str] = ()) -> bool:
     """Whether the file is empty, is marked, or has exactly the `columns` about to be written.
 
     Until those are known, any columns that `predict` writes will do, with at most one id.
     """
     if not path.is_file():
         return False
-    if not path.stat().st_size:  # as `mktemp` leaves it, with nothing to lose
+    size = path.stat().st_size if isinstance(path, Path) else path.info()["size"]
+    if not size:  # as `mktemp` leaves it, with nothing to lose
         return True
     with suppress(OSError):
-        if _mark_of(path).read_bytes() == marks.digest(path).encode():
+        if _mark_of(path).read_bytes() == _content_key(path).encode():
             return True
     try:
-        names = _header(path)
+        with path.open("rb") as file:
+            names = _header(file, path.name.lower())
+    except OutfoldError:
+        raise
     except Exception:  # each library has its own ways to say that this is not its format
         return False
     if columns:  # in a CSV, a name that could run as a formula has an apostrophe before it
@@ -57,23 +66,28 @@ def holds_predictions(path: Path, clusters: bool = False, columns: Sequence[str]
     return all(map(known.fullmatch, outputs))
 
 
-def _mark_of(path: Path) -> Path:
-    return marks.cache_folder() / "predictions" / hashlib.sha256(bytes(path)).hexdigest()
+def _mark_of(path: Place) -> Path:
+    name = hashlib.sha256(os.fsencode(str(path))).hexdigest()
+    return marks.cache_folder() / "predictions" / name
 
 
-def _header(path: Path) -> list[str]:
-    name = path.name.lower()
+def _content_key(path: Place) -> str:
+    """A store's own details of an object change with it, and cost no download."""
+    return marks.digest(path) if isinstance(path, Path) else str(path.call("ukey"))
+
+
+def _header(file: IO[bytes], name: str) -> list[str]:
     if name.endswith(".parquet"):
         import pyarrow.parquet as pq
 
-        return pq.read_schema(path).names
+        return pq.read_schema(file).names
     if name.endswith(".xlsx"):
         from python_calamine import CalamineWorkbook
 
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_filelike(file) as book:
             (sheet,) = book.sheet_names  # a second sheet is someone's work
             rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(nrows=1)
             return list(map(str, rows[0]))
-    with (gzip.open if name.endswith(".gz") else open)(path, "rt", encoding="utf-8") as file:
-        lines = iter(lambda: file.readline(_HEADER_CHARACTERS), "")
-        return next(csv.reader(lines, delimiter="\t" if ".tsv" in name[-7:] else ","))
+    start = (gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file).read(_HEADER_BYTES)
+    lines = io.StringIO(start.decode(errors="replace"), newline=None)
+    return next(csv.reader(lines, delimiter="\t" if ".tsv" in name[-7:] else ","))

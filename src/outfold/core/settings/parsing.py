@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from outfold.core.errors import InputError, suggestion
 from outfold.core.settings.base import S, Settings
+from outfold.core.stores import StorePath
 
 # Their items are the product's own names, which hold no comma. A column's name may.
 _COMMA_SEPARATED = ("models", "fail_on", "quantiles")
@@ -40,6 +41,8 @@ def holds(annotation: Any, kind: type) -> bool:
     if (get_origin(annotation) or annotation) is kind:
         return True
     options = get_args(annotation)
+    if get_origin(annotation) is Annotated:
+        return kind in get_args(options[0])
     return len(options) == 2 and options[1] is type(None) and holds(options[0], kind)
 
 
@@ -51,7 +54,8 @@ def _as_declared(key: str, value: Any, annotation: Any) -> Any:
 
 def _as_text(value: Any) -> Any:
     """A caller may give a frame's column label 2, or the missing value -999, as a number."""
-    return str(value) if isinstance(value, Real) and not isinstance(value, bool) else value
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return str(value) if is_number or isinstance(value, StorePath) else value
 
 
 def _items(key: str, value: Any) -> Any:

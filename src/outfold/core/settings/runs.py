@@ -33,6 +33,7 @@ from outfold.core.settings.data import (
     ReadSettings,
     TargetSettings,
 )
+from outfold.core.settings.destination import Destination
 from outfold.core.settings.forecasting import PortfolioSettings, SeriesSettings
 from outfold.core.settings.learn import FoldSettings, RecheckSettings
 from outfold.core.settings.related import RelatedSettings
@@ -48,7 +49,7 @@ _NOT_IN_DIGEST |= {"query", "archive_query", "labels_query", "trust"}
 
 
 class RunSettings(SeedSettings):
-    out: Path | None = Field(
+    out: Destination | None = Field(
         default=None,
         description="a folder for the report, summary and model (default: in the workspace)",
     )
@@ -238,7 +239,7 @@ class UpdateSettings(RelatedSettings, StoredModelSettings, FormatSettings, RunSe
 
 class ScoreSettings(MonitorSettings, PredictSettings):
     data: str = Field(description="the rows to predict")
-    predictions: Path | None = Field(
+    predictions: Destination | None = Field(
         default=None,
         description="a CSV, Parquet or Excel file (default: predictions.csv in the output folder)",
     )

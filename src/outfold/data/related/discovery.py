@@ -9,12 +9,14 @@ import pandas as pd
 
 from outfold.core.errors import InputError, listing, suggestion
 from outfold.core.settings.data import ReadSettings
+from outfold.core.stores import Place, place_of
 from outfold.data.names import fold
 from outfold.data.reading import read_batches
 from outfold.data.related.keys import key_texts
 from outfold.data.related.loading import is_database, names_code
 from outfold.data.schema import Schema
 from outfold.data.sources.address import PACKED
+from outfold.data.sources.delta_log import is_delta_table
 from outfold.data.sources.kinds import PARQUET, SOURCE_KINDS
 from outfold.data.structure import names
 from outfold.data.table import Table
@@ -85,18 +87,19 @@ def _places(source: str) -> dict[str, tuple[str, str | None, dict]]:
                 name: (source, select_all(name), _foreign_keys(inspector.get_foreign_keys(name)))
                 for name in inspector.get_table_names()
             }
-    folder = Path(source).expanduser()
+    folder = place_of(source)
     places: dict[str, tuple[str, str | None, dict]] = {}
-    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+    for path in sorted(folder.iterdir()) if folder.is_dir() and not is_delta_table(folder) else ():
         plain = Path(path.stem if path.suffix.lower() in PACKED else path.name)
-        is_table = (
-            next(path.rglob("*.parquet"), None)
-            if path.is_dir()
-            else plain.suffix.lower() in _SUFFIXES
-        )
+        is_table = _has_parquet(path) if path.is_dir() else plain.suffix.lower() in _SUFFIXES
         if is_table and not path.name.startswith((".", "_", "~")):
             places[path.name if plain.stem in places else plain.stem] = str(path), None, {}
     return places
+
+
+def _has_parquet(folder: Place) -> bool:
+    files = folder.rglob("*.parquet") if isinstance(folder, Path) else folder.files()
+    return any(file.suffix == ".parquet" for file in files)
 
 
 def _foreign_keys(declared: Sequence[Mapping]) -> dict:
@@ -109,7 +112,9 @@ def _foreign_keys(declared: Sequence[Mapping]) -> dict:
 
 def _are_parts(sources: Sequence[str]) -> bool:
     """A folder of Parquet files with much the same columns is one table."""
-    parquet = [each for each in sources if Path(each).is_dir() or each.endswith(PARQUET.suffixes)]
+    parquet = [
+        each for each in sources if place_of(each).is_dir() or each.endswith(PARQUET.suffixes)
+    ]
     if len(parquet) < 2:
         return False
     first, *rest = (

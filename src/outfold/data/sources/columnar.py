@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import IO
 from urllib.parse import unquote
 
 import pandas as pd
@@ -11,7 +12,8 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from outfold.core.errors import InputError, listing
+from outfold.core.errors import InputError, OutfoldError, listing
+from outfold.core.stores import Place, local_copy
 from outfold.data.limits import check_width
 from outfold.data.names import fold, header_names
 from outfold.data.sources.batch import Request
@@ -22,14 +24,14 @@ from outfold.data.sources.unpacking import is_machines_fault
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_parquet(path: Path, name: str, request: Request) -> Iterator[pa.Table]:
+def read_parquet(path: Place, name: str, request: Request) -> Iterator[pa.Table]:
     files = parquet_files(path)
-    with _reading(name, "Parquet"):
+    with reading(name, "Parquet"):
         yield from _parquet_pieces(files, path, request)
 
 
 def read_arrow(file: Path, name: str, request: Request) -> Iterator[pa.Table]:
-    with _reading(name, "Arrow"):
+    with reading(name, "Arrow"):
         restore = PandasRestorer(lambda: sum(map(len, _arrow_pieces(file, name))))
         yield from map(restore, _arrow_pieces(file, name))
 
@@ -54,13 +56,13 @@ def _arrow_pieces(file: Path, name: str) -> Iterator[pa.Table]:
 
 
 @contextmanager
-def _reading(name: str, kind: str) -> Iterator[None]:
+def reading(name: str, kind: str) -> Iterator[None]:
     # Arrow takes periods for integers until pandas has converted one, which registers the type.
     pa.array(pd.array([], dtype="period[D]"))
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        if is_machines_fault(error):
+        if isinstance(error, OutfoldError) or is_machines_fault(error):
             raise
         cause = str(error).splitlines()[0][:200].rstrip(".") if str(error) else type(error).__name__
         raise InputError(
@@ -68,7 +70,18 @@ def _reading(name: str, kind: str) -> Iterator[None]:
         ) from error
 
 
-def _open(file: Path, streaming: bool = False) -> pq.ParquetFile:
+def pieces_of(file: Place, rows: int | None, as_stored: bool = False) -> Iterator[pa.Table]:
+    """A Parquet file in batches of so many rows, or else in its own row groups."""
+    with local_copy(file) as copy, _open(copy, streaming=bool(rows)) as parquet:
+        if rows:
+            pieces = map(pa.table, parquet.iter_batches(rows))
+        else:
+            pieces = map(parquet.read_row_group, range(parquet.num_row_groups))
+        restore = PandasRestorer(partial(int, parquet.metadata.num_rows))
+        yield from pieces if as_stored else map(restore, pieces)
+
+
+def _open(file: Path | IO[bytes], streaming: bool = False) -> pq.ParquetFile:
     return pq.ParquetFile(
         file,
         pre_buffer=False,
@@ -79,14 +92,13 @@ def _open(file: Path, streaming: bool = False) -> pq.ParquetFile:
     )
 
 
-def _parquet_pieces(files: Sequence[Path], root: Path, request: Request) -> Iterator[pa.Table]:
+def _parquet_pieces(files: Sequence[Place], root: Place, request: Request) -> Iterator[pa.Table]:
     schema = _shared_schema(files, request)
     keys = list(dict.fromkeys(key for file in files for key in _partitions(file, root)))
     keys = [key for key in keys if key not in schema.names]
     size = request.batch_rows(len(schema))
 
     def complete(piece: pa.Table) -> pa.Table:
-        piece = restore(piece)
         for absent in set(schema.names) - set(piece.column_names):
             piece = piece.append_column(absent, pa.nulls(len(piece), schema.field(absent).type))
         piece = piece.select(schema.names).cast(schema)
@@ -97,19 +109,13 @@ def _parquet_pieces(files: Sequence[Path], root: Path, request: Request) -> Iter
 
     for file in files:
         values = _partitions(file, root)
-        with _open(file, streaming=bool(size)) as parquet:
-            if size:
-                pieces = map(pa.table, parquet.iter_batches(size))
-            else:
-                pieces = map(parquet.read_row_group, range(parquet.num_row_groups))
-            restore = PandasRestorer(partial(int, parquet.metadata.num_rows))
-            yield from map(complete, pieces)
+        yield from map(complete, pieces_of(file, size))
 
 
-def _shared_schema(files: Sequence[Path], request: Request) -> pa.Schema:
+def _shared_schema(files: Sequence[Place], request: Request) -> pa.Schema:
     schemas, rows, optional = [], 0, set(map(fold, request.settings.optional))
     for file in files:
-        with _open(file) as parquet:
+        with file.open("rb") as stream, _open(stream) as parquet:
             check_width(len(stored := parquet.schema_arrow))
             header_names(stored.names)
             restore = PandasRestorer(partial(int, parquet.metadata.num_rows))
@@ -121,16 +127,20 @@ def _shared_schema(files: Sequence[Path], request: Request) -> pa.Schema:
                 f"{files[0].name} and {file.name} do not both have {listing(sorted(odd))}. "
                 "The files of one table need the same columns."
             )
-    needed, memory = 8 * rows * len(schemas[0]), psutil.virtual_memory().total
-    if not request.rows and needed > memory:
-        raise InputError(
-            f"{rows:,} rows of {len(schemas[0]):,} columns need about {needed / 2**30:,.0f} GiB, "
-            f"and this machine has {memory / 2**30:,.0f}. Use a sample, or fewer columns."
-        )
+    check_memory(rows, len(schemas[0]), request)
     return pa.unify_schemas(schemas, promote_options="permissive")
 
 
-def _partitions(file: Path, root: Path) -> dict[str, str | None]:
+def check_memory(rows: int, columns: int, request: Request) -> None:
+    needed, memory = 8 * rows * columns, psutil.virtual_memory().total
+    if not request.rows and needed > memory:
+        raise InputError(
+            f"{rows:,} rows of {columns:,} columns need about {needed / 2**30:,.0f} GiB, "
+            f"and this machine has {memory / 2**30:,.0f}. Use a sample, or fewer columns."
+        )
+
+
+def _partitions(file: Place, root: Place) -> dict[str, str | None]:
     """The columns that folders such as year=2026 stand for, below the part that was named."""
     named = {part for part in root.parts if "=" in part}
     pairs = (part.split("=", 1) for part in file.parent.parts if "=" in part and part not in named)

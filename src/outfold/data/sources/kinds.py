@@ -24,9 +24,12 @@ class SourceKind:
 
 # A folder or a glob is of this kind too.
 PARQUET = SourceKind("columnar:read_parquet", (".parquet", ".pq"), (b"PAR1",))
+# A folder with a log. Its reader is given a `Snapshot`.
+DELTA = SourceKind("delta:read")
 # The first that fits is used.
 SOURCE_KINDS = (
     PARQUET,
+    DELTA,
     SourceKind("columnar:read_arrow", (".arrow", ".feather"), (b"ARROW1", b"FEA1", b"\xff" * 4)),
     SourceKind("excel:read", (".xlsx",), (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), setting="sheet"),
     SourceKind("sql:read_sqlite", signatures=(b"SQLite format 3\0",), setting="query"),

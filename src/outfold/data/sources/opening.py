@@ -11,22 +11,25 @@ import pandas as pd
 import pyarrow as pa
 
 from outfold.core.errors import InputError
+from outfold.core.stores import Place, StorePath, place_of
 from outfold.data.notes import Note
 from outfold.data.sources.address import check_source, is_url, url_kind
 from outfold.data.sources.batch import Batch, Request, empty_source, resized
+from outfold.data.sources.delta_log import Snapshot, find_snapshot
+from outfold.data.sources.folders import refuse_logged_table
 from outfold.data.sources.frames import read_frame
-from outfold.data.sources.kinds import PARQUET, SOURCE_KINDS, SourceKind
+from outfold.data.sources.kinds import DELTA, PARQUET, SOURCE_KINDS, SourceKind
 from outfold.data.sources.text import as_utf8, codec_of, open_text
 from outfold.data.sources.unpacking import plain_file
 
-Source: TypeAlias = str | Path | pd.DataFrame
+Source: TypeAlias = str | Place | pd.DataFrame
 
 
 def describe_source(source: Source) -> tuple[str, str]:
     """A short name, and the full address. A URL that holds a password is refused."""
     if isinstance(source, pd.DataFrame):
         return "table", "DataFrame"
-    if not isinstance(source, str | Path):
+    if not isinstance(source, str | Place):
         raise InputError(
             f"The data must be a path, a database URL or a DataFrame, not {type(source).__name__}."
         )
@@ -39,12 +42,14 @@ def open_source(source: Source, request: Request) -> Iterator[Batch]:
     elif is_url(str(source)):
         tables = _read(url_kind(str(source)), str(source), "a database", request)
     else:
-        tables = _read_path(Path(source).expanduser(), request)
+        tables = _read_path(place_of(source), request)
     # `map` keeps no hold on a table, so its columns are freed one by one as they are typed.
     return map(request.batch, resized(tables, request))
 
 
-def _read(kind: SourceKind, source: Path | str, name: str, request: Request) -> Iterator[pa.Table]:
+def _read(
+    kind: SourceKind, source: Place | Snapshot | str, name: str, request: Request
+) -> Iterator[pa.Table]:
     # A later file may differ in kind from the training table, whose settings it shares.
     for setting, needed in {"query": "database", "sheet": "workbook"}.items():
         if getattr(request.settings, setting) and kind.setting != setting and not request.known:
@@ -52,13 +57,18 @@ def _read(kind: SourceKind, source: Path | str, name: str, request: Request) -> 
     yield from resolve_name(f"{__package__}.{kind.reader}")(source, name, request)
 
 
-def _read_path(path: Path, request: Request) -> Iterator[pa.Table]:
+def _read_path(path: Place, request: Request) -> Iterator[pa.Table]:
     try:
+        if snapshot := find_snapshot(path):
+            yield from _read(DELTA, snapshot, snapshot.folder.name, request)
+            return
         if path.is_dir() or not path.exists():
             yield from _read(PARQUET, path, path.name, request)
             return
         with plain_file(path) as (file, name):
             kind = _binary_kind(file, name)
+            if kind is PARQUET and isinstance(path, StorePath):
+                refuse_logged_table(path, {path.parent})
             yield from _read(kind, file, name, request) if kind else _read_text(file, name, request)
     except UnicodeError as error:
         tried = request.settings.encoding or "UTF-8, UTF-16 or Windows-1252"

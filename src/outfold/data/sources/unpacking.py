@@ -1,4 +1,4 @@
-"""Compressed files and pipes, as plain files that can be read more than once."""
+"""Compressed files, pipes and stored objects, as plain files that can be read more than once."""
 
 import errno
 import lzma
@@ -14,6 +14,7 @@ from typing import IO
 import pyarrow as pa
 
 from outfold.core.errors import InputError, listing
+from outfold.core.stores import Place, local_copy
 from outfold.data.limits import check_unpacked
 from outfold.data.sources.address import PACKED
 
@@ -41,14 +42,15 @@ def is_machines_fault(error: Exception) -> bool:
 
 
 @contextmanager
-def plain_file(path: Path) -> Iterator[tuple[Path, str]]:
+def plain_file(place: Place) -> Iterator[tuple[Path, str]]:
     """A regular file with the unpacked content, and the name that tells its format."""
-    if path.is_file() and path.suffix.lower() not in PACKED:
-        yield path, path.name
-        return
-    with tempfile.TemporaryDirectory(prefix="outfold-") as folder:
-        copy = Path(folder) / "table"
-        yield copy, _unpack(path, copy)
+    with local_copy(place) as path:
+        if path.is_file() and path.suffix.lower() not in PACKED:
+            yield path, place.name
+            return
+        with tempfile.TemporaryDirectory(prefix="outfold-") as folder:
+            copy = Path(folder) / "table"
+            yield copy, _unpack(path, copy)
 
 
 def _unpack(path: Path, copy: Path) -> str:
