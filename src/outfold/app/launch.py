@@ -41,6 +41,7 @@ def launch(
             held = inputs.InMemoryInputs(frames)
             preflight.check_locations(entry, settings, held)
             settings = with_absolute_paths(name, settings, frames)
+            settings = preflight.with_pinned_versions(entry, settings, frames)
             if prefect_server.has_served():  # else bad input would leave a workspace behind
                 prefect_server.start_early()
             preflight.check_columns(settings, held)

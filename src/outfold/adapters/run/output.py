@@ -27,7 +27,6 @@ def check_output(out: Place, names: Iterable[str]) -> None:
         objects.check_replaceable(out, names)
         return
     out, names = real_path(out), list(names)
-    check_writable(out)
     check_writable(out / marks.PRIVATE)
     for place in (out, *(out / name for name in names if (out / name).is_dir())):
         check_writable(place)

@@ -18,7 +18,7 @@ from outfold.core.settings.flows import MODEL_KEYS, FlowEntry
 from outfold.core.settings.learn import FoldSettings, SearchSettings
 from outfold.data.reading import read_table
 from outfold.data.related.headers import check_named_columns
-from outfold.data.sources.address import check_source, is_url, pinned, refuse_secret
+from outfold.data.sources.address import check_source, is_url, pinned, real_path, refuse_secret
 from outfold.data.table import Table
 from outfold.data.targets import build_problem
 from outfold.serving.folder import check_intact
@@ -66,6 +66,8 @@ def check_locations(entry: FlowEntry, settings: runs.RunSettings, held: InMemory
     if predictions := getattr(settings, "predictions", None):
         output.check_predictions_file(predictions, [*inputs, *models], clusters=False)
         names.remove("predictions.csv")
+    if isinstance(settings.out, Path):
+        output.check_writable(real_path(settings.out))
     if settings.out:
         # A model may take the place of the one that it was made from.
         output.check_apart(settings.out / output.SUMMARY, models)

@@ -10,6 +10,7 @@ from outfold.analysis.validation.screening import applicable, in_doubt, tested_c
 from outfold.analysis.validation.suites import AFTER_PARSING, Suite, code_of, meta_of
 from outfold.analysis.validation.views import as_loaded, as_parsed
 from outfold.core.errors import InputError
+from outfold.core.stores import place_of
 from outfold.data.table import Table
 
 
@@ -42,7 +43,7 @@ def read_suite(source: str | Path | Suite) -> Suite:
     suite = source
     if not isinstance(source, dict):
         try:
-            suite = json.loads(Path(source).read_text(encoding="utf-8-sig"))
+            suite = json.loads(place_of(source).read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             raise InputError(f"The suite {source} cannot be read as JSON: {error}.") from error
     if not _is_suite(suite):

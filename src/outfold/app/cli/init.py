@@ -14,6 +14,7 @@ from outfold.core import ownership
 from outfold.core.errors import InputError
 from outfold.core.settings.data import FormatSettings, ReadSettings, TargetSettings
 from outfold.core.settings.parsing import parse_settings
+from outfold.core.stores import is_in_store
 from outfold.data.sources.address import real_path, refuse_secret
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ def init(parser: Parser) -> None:
     path = arguments.pop("out", Path("outfold.yaml")).expanduser()
     main = arguments.pop("table", None)
     reading = parse_settings(FormatSettings, arguments)
+    if is_in_store(path):
+        raise InputError("A config is a local file. Give --out a path.")
     if os.path.lexists(path) or real_path(path).exists():
         raise InputError(f"{path} exists already. Name another file with --out.")
 
