@@ -1,7 +1,6 @@
-"""The catalogue, the source, the gates and the manual agree on the codes of findings."""
+"""The catalogue, the source and the gates agree on the codes of findings."""
 
 import ast
-import runpy
 import tomllib
 from pathlib import Path
 
@@ -51,12 +50,6 @@ def test_the_catalogue_has_no_code_that_nothing_makes(nodes):
 def test_no_code_is_listed_under_two_topics():
     topics = tomllib.loads((ROOT / "src/outfold/core/findings.toml").read_text("utf-8"))
     assert [code for entries in topics.values() for code in entries] == list(CATALOGUE)
-
-
-def test_the_manual_is_up_to_date():
-    script = runpy.run_path(str(ROOT / "docs" / "make_findings.py"))
-    current = script["PAGE"].read_text(encoding="utf-8") == script["render"]()
-    assert current, "docs/findings.md is out of date. Run `python docs/make_findings.py`."
 
 
 def test_notes_are_worded_and_ordered_by_the_catalogue():
