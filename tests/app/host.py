@@ -44,6 +44,8 @@ def first_calls():
     threadpool_limits(2)
     random.seed(1)
     TABLE.to_csv("table.csv", index=False)
+    import polars  # noqa: F401  (MLflow imports it if installed, and it sets its allocator's variable)
+
     before = snapshot()
     import outfold
 
