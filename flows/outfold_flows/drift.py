@@ -14,4 +14,4 @@ def drift(settings: DriftSettings) -> Result:
     source = sample_source(settings)
     target = sample_target(settings, source)
     found = compare_samples(source, target, settings)
-    return publish([drift_chapter(found)], tables=[source, target])
+    return publish([drift_chapter(found, source.name, target.name)], tables=[source, target])

@@ -1,11 +1,16 @@
 """Monitor a stored model on a batch."""
 
+from collections.abc import Sequence
+
 from outfold.adapters.result import Result
 from outfold.analysis.monitoring.batch import Batch
 from outfold.analysis.monitoring.models import holds_only_labels
 from outfold.core.settings.analysis import BatchCheckSettings
 from outfold.core.settings.runs import MonitorSettings
+from outfold.data.notes import counted
 from outfold.data.table import Table
+from outfold.report.blocks import Chapter
+from outfold.report.chapters.batch_answers import batch_answer
 from outfold.report.chapters.data import contract_chapter
 from outfold.serving.model import Model
 from outfold_flows.tracked import tracked_flow
@@ -15,6 +20,7 @@ from outfold_tasks.monitoring import (
     Checks,
     hold_to_contract,
     judge_batch,
+    model_name,
     read_batch,
     read_labels,
     recall_batches,
@@ -30,9 +36,17 @@ def monitor(settings: MonitorSettings) -> Result:
     batch = read_batch(model, settings)
     if holds_only_labels(model.predictor, batch.table, settings.id):
         delayed = take_late_labels(model, batch.table, settings.part(BatchCheckSettings))
-        return publish([*delayed.chapters, show_history(model, recall_batches(model))], [batch])
+        chapters = [*delayed.chapters, show_history(model, recall_batches(model))]
+        return publish(answered(chapters, model, batch, settings), [batch])
     checks, tables = check_batch(model, batch, settings)
-    return publish(checks.chapters, tables)
+    return publish(answered(checks.chapters, model, batch, settings), tables)
+
+
+def answered(
+    chapters: Sequence[Chapter], model: Model, batch: Batch, settings: MonitorSettings
+) -> list[Chapter]:
+    name = f"{batch.name} ({counted(len(batch), 'row')})"
+    return [batch_answer(chapters, model_name(model), name, settings.fail_on), *chapters]
 
 
 def check_batch(

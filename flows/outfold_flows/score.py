@@ -5,7 +5,7 @@ from pathlib import Path
 from outfold.adapters.result import Result
 from outfold.core.settings.runs import ScoreSettings
 from outfold.report.chapters.monitoring import predictions_chapter
-from outfold_flows.monitor import check_batch
+from outfold_flows.monitor import answered, check_batch
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.models import load_monitored_model
 from outfold_tasks.publishing import publish
@@ -22,7 +22,7 @@ def score(settings: ScoreSettings) -> Result:
     place = settings.predictions or (settings.out or Path()) / PREDICTIONS_FILE
     chapter = predictions_chapter(str(place), scorer.rows, scorer.findings, failed, model.run_id)
     try:
-        return publish([chapter, *checks.chapters], tables)
+        return publish(answered([chapter, *checks.chapters], model, batch, settings), tables)
     except BaseException as error:
         if settings.predictions and not failed:
             error.add_note(f"The predictions were written to {settings.predictions}.")

@@ -5,9 +5,10 @@ from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.runs import UpdateSettings
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.report.chapters.related import later_tables_chapter
-from outfold.report.chapters.update import update_chapter
+from outfold.report.chapters.update import update_answer, update_chapter
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.models import learn_batch, load_model
+from outfold_tasks.monitoring import model_name
 from outfold_tasks.publishing import publish
 from outfold_tasks.reading import read
 from outfold_tasks.related import joined_table
@@ -27,4 +28,5 @@ def update(settings: UpdateSettings) -> Result:
         contract_chapter(validate(model.contract or {"expectations": []}, batch, model.inputs)),
         later_tables_chapter(of_related),
     ]
-    return publish(chapters, [joined], updated)
+    answer = update_answer(chapters, model_name(model), batch.name, settings.fail_on)
+    return publish([answer, *chapters], [joined], updated)

@@ -25,7 +25,7 @@ from outfold.data.table import Table
 from outfold.data.targets import code_labels
 from outfold.report.chapters.late_labels import delayed_chapters
 from outfold.serving.model import Model
-from outfold_tasks.monitoring import Checks, history_keys, late_result, model_name
+from outfold_tasks.monitoring import Checks, history_keys, late_result
 from outfold_tasks.stage import stage
 
 
@@ -80,7 +80,7 @@ def label_earlier_batches(
 
 def _checks(delayed: DelayedLabels, model: Model, alone: bool) -> Checks:
     verdict = delayed.ranked[0].verdict if alone and delayed.batches else None
-    chapters = delayed_chapters(delayed, reference_of(model.predictor)[1], model_name(model), alone)
+    chapters = delayed_chapters(delayed, reference_of(model.predictor)[1], alone)
     return Checks(delayed.findings, chapters, verdict)
 
 

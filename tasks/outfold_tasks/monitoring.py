@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from outfold.adapters.run.current import current_run
 from outfold.adapters.run.inputs import read_source, resolve
-from outfold.adapters.run.summary import findings_of
+from outfold.adapters.run.summary import findings_in, findings_of
 from outfold.adapters.tracking import history as past
 from outfold.adapters.tracking.history import History
 from outfold.adapters.tracking.store import TrackingError
@@ -141,7 +140,7 @@ def judge_batch(
     table, target = batch.table, reference_of(model.predictor)[1]
     if absent := unreadable_columns(model.predictor, table):
         finding = unscorable_finding(absent)
-        return Checks([finding], [unscorable_chapter(finding, model_name(model))], "unknown")
+        return Checks([finding], [unscorable_chapter(finding)], "unknown")
     seen, number = (history.find(batch.key), history.number_of(batch.key)) if history else (None, 1)
     earlier = seen.id_column if seen and seen.id_column in table.frame else None
     keys = keys_of(table, batch.identifiers - {*model.columns, target.name}, settings.id or earlier)
@@ -166,7 +165,7 @@ def judge_batch(
             batch.name, found.label_tests, found.verdict, found.reference.score, source
         )
         past.revise_runs(seen, late_result(model, now))
-    chapters = monitoring_chapters(found, target, model_name(model))
+    chapters = monitoring_chapters(found, target)
     chapters[0] = replace(chapters[0], tags={**chapters[0].tags, **tags})
     if of_keys := keys.findings if keys else []:
         chapters.append(Chapter("data", "Identifiers", findings=of_keys))
@@ -180,16 +179,17 @@ def judge_batch(
 def model_name(model: Model) -> str:
     """As the user gave it, and by its training run, since a folder or an alias can be reused."""
     given = current_run().record.params.get("model", "the champion")
-    return given + (f", from MLflow run {model.run_id}" if model.run_id else "")
+    return given + (f" (MLflow run {model.run_id})" if model.run_id else "")
 
 
 def late_result(model: Model, batch: Relabelled) -> past.LateResult:
     tests, target = batch.label_tests, reference_of(model.predictor)[1]
+    name = model_name(model)
     return past.LateResult(
         label_metrics(tests) if tests else {},
         {past.VERDICT_TAG: batch.verdict} | _sketch(tests),
         batch.source,
-        partial(revised_chapters, batch, target, model_name(model)),
+        lambda before: revised_chapters(batch, target, name, before, findings_in(before)),
     )
 
 

@@ -19,10 +19,11 @@ from outfold.adapters.tracking.store import TrackingError, UnusableStoreError
 from outfold.analysis.drift.sampling import Sample
 from outfold.core.gates import GateError, failed_gates
 from outfold.core.ownership.changes import mark
+from outfold.core.stores import Place
 from outfold.data.table import Table
 from outfold.data.writing import write_table
 from outfold.report.blocks import Chapter
-from outfold.report.chapters.repeat import repeat_chapter
+from outfold.report.chapters.repeat import repeat_chapter, with_repeat_caveat
 from outfold.report.page import render_page
 from outfold.serving.folder import write_model
 from outfold.serving.model import Model
@@ -63,7 +64,7 @@ def write_and_log(
     record.datasets += describe_tables(run.flow, list(run.related.values()))
     versions, commit = installed_versions(*_STACK), commit_of(record)
     repeat = repeat_chapter(config, record.datasets, versions, commit, run.seconds, repeated)
-    chapters = [*chapters, repeat]
+    chapters = [*with_repeat_caveat(chapters, repeated), repeat]
     summary = summarise(run.flow, chapters, record.datasets[0]["rows"] if record.datasets else None)
     verdict = summary.get("drift", {}).get("verdict")
     summary["failed_gates"] = failed_gates(findings_of(chapters), verdict, gates)
@@ -106,7 +107,7 @@ def _write_files(run: Run, chapters: Sequence[Chapter], html: str, summary: Any)
     return [*texts, *frames]
 
 
-def _log_and_deliver(run: Run) -> Path:
+def _log_and_deliver(run: Run) -> Place:
     """The registry changes last, and not at all if the results cannot be delivered."""
     out = None
     try:
@@ -124,7 +125,7 @@ def _log_and_deliver(run: Run) -> Path:
     return out
 
 
-def _deliver(run: Run) -> Path:
+def _deliver(run: Run) -> Place:
     out = run.settings.out or workspace.results_folder(f"{run.flow}-{run.folder.name[:8]}")
     deliver(run.outputs, out)
     run.record.out = str(out.absolute())

@@ -14,7 +14,7 @@ from outfold.analysis.related.importance import table_importance
 from outfold.analysis.related.leakage import with_leaking_tables
 from outfold.core.findings import Finding
 from outfold.core.settings.related import RelatedSettings
-from outfold.core.settings.runs import TrainSettings
+from outfold.core.settings.runs import LifecycleSettings, TrainSettings, UpdateSettings
 from outfold.data.related.building import Candidates, build_candidates
 from outfold.data.related.joiner import Joiner
 from outfold.data.table import Table
@@ -59,14 +59,14 @@ def rank_related(
     return related_chapter(candidates, used, importance, score_name(target))
 
 
-def joined_batch(model: Model, table: Table, settings: RelatedSettings) -> Batch:
+def joined_batch(model: Model, table: Table, settings: LifecycleSettings) -> Batch:
     """A whole table to monitor, with the findings about its related tables."""
     with CheckedJoiner(model, settings) as join:
         return replace(Batch.whole(join(table), model.columns), related=join.validated())
 
 
 def joined_table(
-    model: Model, table: Table, settings: RelatedSettings
+    model: Model, table: Table, settings: UpdateSettings | LifecycleSettings
 ) -> tuple[Table, tuple[Finding, ...]]:
     """For a step that cannot do without the features: a failed check is bad input."""
     with CheckedJoiner(model, settings) as join:

@@ -171,4 +171,5 @@ def test_a_life_cycle_compares_models_with_their_own_features(folder, tables):
 def test_the_example(tmp_path):
     main = runpy.run_path(Path(__file__).parents[2] / "examples" / "related_flights.py")["main"]
     result = main(tmp_path, 1500, models="lda", cores=1)
-    assert result["related"][0]["table"] == "departures"
+    ranked = [each["table"] for each in result["related"]]
+    assert max(map(ranked.index, ("departures", "weather"))) < ranked.index("planes")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from analysis.drift.made_up import amounts, table
+from one_value import assert_one_value
 
 import outfold
 
@@ -84,6 +85,8 @@ def test_monitor_gates_harm_and_a_broken_contract(cli, saved, model):
     for batch, gate in ((noisier, "harmful"), (noisier.drop(columns="x0"), "missing_column")):
         done = cli("monitor", model.model_path, saved(batch), "--json")
         assert done.code == 3 and gate in json.loads(done.out)["failed_gates"]
+        assert json.loads(done.out)["answer"]["reply"] == "no"
+        assert_one_value(json.loads(done.out))
 
 
 def test_late_labels_reach_the_run_that_made_the_estimate(cli, saved, model):
@@ -100,11 +103,14 @@ def test_late_labels_reach_the_run_that_made_the_estimate(cli, saved, model):
     assert run.metrics["realised_score"] == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert run.metrics["expected_score"] == first["drift"]["expected_score"]["value"]
     report, summary = (artifact(first["run_id"], name) for name in ("report.html", "summary.json"))
-    assert json.loads(summary)["drift"]["verdict"] == "harmful"
+    assert json.loads(summary)["drift"]["verdict"] == run.tags["outfold.drift"] == "harmful"
+    assert_one_value(json.loads(summary))
+    assert "This run in Prefect" in run.tags["mlflow.note.content"]
+    assert "trusted on this batch? No." in run.tags["mlflow.note.content"]
     for text in (run.tags["mlflow.note.content"], report):
-        assert "trusted on this batch? No." in text and "On 600 labels from the table" in text
+        assert "On 600 labels from the table" in text
         assert "No drift beyond" not in text and model["run_id"] in text
-    assert "this batch? Yes." in artifact(first["run_id"], "before_labels/report.html")
+    assert "No drift beyond" in artifact(first["run_id"], "before_labels/report.html")
 
     # The same rows again are the same look, and keep their labels.
     again = json.loads(

@@ -10,11 +10,19 @@ import numpy as np
 import pandas as pd
 
 from outfold.core.findings import Finding
-from outfold.report.blocks import Chapter, verdict_of
+from outfold.report.blocks import Chapter, answer_of, verdict_of
 
 
 def findings_of(chapters: Sequence[Chapter]) -> tuple[Finding, ...]:
     return tuple(dict.fromkeys(finding for chapter in chapters for finding in chapter.findings))
+
+
+def findings_in(summary: Mapping[str, Any]) -> list[Finding]:
+    """Those of a summary that was stored."""
+    return [
+        Finding(**each | {"columns": tuple(each["columns"]), "rows": tuple(each["rows"])})
+        for each in summary.get("findings", ())
+    ]
 
 
 def tables_of(chapters: Sequence[Chapter]) -> dict[str, pd.DataFrame]:
@@ -29,7 +37,8 @@ def summarise(flow: str, chapters: Sequence[Chapter], rows: int | None) -> dict[
     summary: dict[str, Any] = {"flow": flow, "rows": rows}
     for chapter in chapters:
         summary.update(chapter.summary)
-    return plain(summary | {"verdict": verdict_of(chapters), "findings": findings_of(chapters)})
+    summary |= {"answer": answer_of(chapters), "verdict": verdict_of(chapters)}
+    return plain(summary | {"findings": findings_of(chapters)})
 
 
 def as_json(value: Any, ascii_only: bool = False) -> str:

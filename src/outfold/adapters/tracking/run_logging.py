@@ -18,6 +18,7 @@ from outfold.adapters.tracking.registry_changes import reporting_changes
 from outfold.adapters.tracking.store import TrackingError, shown_uri
 from outfold.core import ownership
 from outfold.core.errors import InputError
+from outfold.core.stores import place_of
 from outfold.serving.folder import MANIFEST
 
 
@@ -115,7 +116,7 @@ def _deliver_again(record: RunRecord, *results: Path) -> None:
     """Unless the output folder has gone to another run since."""
     if record.out is None:
         return
-    out = Path(record.out)
+    out = place_of(record.out)
     try:
         owner = json.loads((out / SUMMARY).read_bytes())["prefect_run_id"]
     except (OSError, ValueError, KeyError, TypeError):

@@ -62,6 +62,8 @@ def outcome_of(
         # No metric or tag is among the default columns of a list of runs, but the source is.
         "mlflow.source.name": headline(summary) or f"outfold {summary['flow']}",
     }
+    if answer := summary.get("answer"):
+        tags["outfold.answer"] = answer["reply"]
     return {"warnings": len(raised)}, tags
 
 

@@ -205,7 +205,7 @@ def _dataset(table: Mapping[str, Any]) -> entities.DatasetInput:
     dataset = entities.Dataset(
         name=table["name"][:500],
         digest=table["fingerprint"][:32],
-        source_type="local",
+        source_type="s3" if table["source"].startswith("s3://") else "local",
         source=json.dumps({"uri": table["source"]}),
         schema=schema if len(schema) < 65_000 else None,
         profile=json.dumps({"num_rows": table["rows"]}),

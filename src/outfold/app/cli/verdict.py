@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from outfold.adapters.result import Result
+    from outfold.core.stores import Place
 
 # More would push the verdict off the screen.
 _MAX_WARNINGS = 8
@@ -97,7 +98,7 @@ def _aligned(frame: "pd.DataFrame") -> str:
     return "\n".join(line.rstrip() for line in (*lines, cells.note)).rstrip()
 
 
-def _short(path: Path) -> str:
+def _short(path: "Place") -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 

@@ -12,17 +12,26 @@ from outfold.analysis.drift.column_tests import ColumnDrift
 from outfold.analysis.drift.comparison import DriftTests, alarm_text, change_text
 from outfold.analysis.drift.tables import TableDrift
 from outfold.analysis.monitoring.worst_slices import WorstSlices
+from outfold.core.answer import Answer, answer_from
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
-from outfold.core.rounding import metric_label, number
+from outfold.core.rounding import figure, metric_label
+from outfold.data.notes import counted
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Mark, Plot
 
+_QUESTION = "Can the second table be taken as like the first?"
 _MAX_PLOTS, _MAX_BARS = 8, 12  # so that a report does not grow with the columns
+_HEADINGS = {
+    "size": "effect size",
+    "p-value": "adjusted p-value",
+    "rows worth one": "design effect",
+}
 _SLICES_TITLE = "If the next rows are different"
 
 
-def drift_chapter(drift: TableDrift) -> Chapter:
+def drift_chapter(drift: TableDrift, source: str = "source", target: str = "target") -> Chapter:
+    """`source` and `target` are the tables' names."""
     comparison = drift.comparison
     if comparison.drifted:
         count = f"{len(comparison.drifted):,} of {len(comparison.columns):,} columns"
@@ -31,10 +40,24 @@ def drift_chapter(drift: TableDrift) -> Chapter:
         verdict = "The data has shifted, in a way that only the columns together show."
     else:
         verdict = "No drift: nothing moved by more than chance and by enough to matter."
+    basis = (
+        f"The second table, {target} ({counted(drift.sizes[1], 'row')}), was compared with the "
+        f"first, {source} ({counted(drift.sizes[0], 'row')}), by two-sample tests of each column, "
+        "of rank correlations and with a classifier, under a Bonferroni correction."
+    )
+    answer = Answer(_QUESTION, "no", verdict, basis)
+    if not comparison.shifted:
+        answer = answer_from(drift.findings, verdict, basis, question=_QUESTION)
+    if comparison.masked and not comparison.shifted:
+        reason = (
+            f"No test is significant, but {listing(comparison.masked)} moved far, and dependent "
+            "rows leave the tests little power."
+        )
+        answer = Answer(_QUESTION, "with care", reason, basis)
     summary = {"rows": drift.sizes[1], "source_rows": drift.sizes[0]}
     return replace(
         changes_chapter(comparison, drift.findings),
-        verdict=[verdict],
+        answer=answer,
         summary=summary | {"drift": {"verdict": drift.verdict, "columns": comparison.drifted}},
         tags={"outfold.drift": drift.verdict},
     )
@@ -47,8 +70,8 @@ def changes_chapter(
 ) -> Chapter:
     blocks: list[Block] = [
         f"Compared {comparison.batch_rows:,} rows with {comparison.source_rows:,} of the source. "
-        f"An alarm needs a size of {number(comparison.min_shift)} standard deviations or more, "
-        f"and a p-value under {number(comparison.level, 2)} after allowing for every test made."
+        f"An alarm needs an effect size of {figure(comparison.min_shift)} standard deviations or "
+        f"more, and a Bonferroni-adjusted p-value under {figure(comparison.level, 2)}."
     ]
     if comparison.skipped:
         reasons = pd.Series(comparison.skipped)
@@ -61,15 +84,16 @@ def changes_chapter(
         names = [column.name + (" (alarm)" if column.alarms else "") for column in largest]
         guide = Line(np.full(2, comparison.min_shift), np.zeros(2), guide=True)
         caption = (
-            "A size above 5 is drawn as 5. A bar past the line without an alarm may be chance."
+            "The line is the least effect size of an alarm; past it without one may be chance."
+            + " Effect sizes above 5 are drawn as 5." * bool(sizes.max() == 5)
         )
         marks: list[Mark] = [Bars(names, sizes), guide]
         blocks.append(
-            Plot("The largest changes", "Size, in standard deviations", "", marks, caption)
+            Plot("The largest changes", "Effect size, in standard deviations", "", marks, caption)
         )
     blocks += [_plot(column) for column in comparison.columns[:_MAX_PLOTS] if column.alarms]
     table = _table(comparison, importance)
-    blocks.append(Grid("Every column", table))
+    blocks.append(Grid("Every column", table.rename(columns=_HEADINGS)))
     metrics = {
         "drifted_columns": len(comparison.drifted),
         "largest_shift": max((column.changes[0].size for column in comparison.columns), default=0),

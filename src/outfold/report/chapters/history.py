@@ -46,7 +46,11 @@ def history_chapter(entries: Sequence[Entry], metric: str) -> Chapter:
     if not table["version"].count():
         table = table.drop(columns="version")
     blocks: list[Block] = [_plot(values, metric)] if len(entries) > 1 else []
-    blocks.append(Grid("The batches so far, the latest first", table[::-1]))
+    caption = (
+        f"Scores are {metric_label(metric)}. The expected one is estimated without labels, and the "
+        "realised one is measured on them."
+    )
+    blocks.append(Grid("The batches so far, the latest first", table[::-1], caption))
     return Chapter("drift", "History", blocks if entries else (), tables={"history": table})
 
 

@@ -1,20 +1,17 @@
 """What delayed labels showed, for the run that brought them and for their batch's own run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from outfold.analysis.monitoring.delayed_labels import MAX_DETAILED, DelayedLabels, Relabelled
+from outfold.core.answer import Answer
+from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.problem import Target
 from outfold.report.blocks import Chapter
-from outfold.report.chapters.monitoring import (
-    BLIND_SPOT,
-    QUESTION,
-    TITLE,
-    answer,
-    labels_chapter,
-)
+from outfold.report.chapters.batch_answers import TRUSTED, answer_of_batch
+from outfold.report.chapters.monitoring import BLIND_SPOT, TITLE, labels_chapter
 
 # The folder of a run's artifacts that keeps its first report and summary.
 BEFORE_LABELS = "before_labels"
@@ -22,9 +19,7 @@ BEFORE_LABELS = "before_labels"
 _OUTDATED = ("drift", "harmful", "unknown", "concept_drift", "label_shift")
 
 
-def delayed_chapters(
-    delayed: DelayedLabels, target: Target, model: str, alone: bool
-) -> list[Chapter]:
+def delayed_chapters(delayed: DelayedLabels, target: Target, alone: bool) -> list[Chapter]:
     """The worst batch sets the verdict and metrics of a run without its own batch (`alone`)."""
     trusted = [each.finding.message for each in delayed.ranked if not each.finding.raised]
     head = Chapter("drift", "Delayed labels", (), delayed.verdict_findings, trusted[:MAX_DETAILED])
@@ -48,39 +43,46 @@ def delayed_chapters(
         "realised_score": worst.label_tests and worst.label_tests.realised,
     }
     drift = {"verdict": worst.verdict, "columns": (), **scores, "batches": batches}
-    verdict = [answer(worst.verdict, model, worst.name), *head.verdict]
     tags = {"outfold.drift": worst.verdict}
-    return [replace(head, verdict=verdict, summary={"drift": drift}, tags=tags), *details]
+    return [replace(head, summary={"drift": drift}, tags=tags), *details]
 
 
 def revised_chapters(
-    batch: Relabelled, target: Target, model: str, before: Mapping[str, Any]
+    batch: Relabelled,
+    target: Target,
+    model: str,
+    before: Mapping[str, Any],
+    findings: Sequence[Finding],
 ) -> list[Chapter]:
-    """A batch's run as its labels leave it. `before` is its summary from before any came."""
+    """A batch's run as its labels leave it. `before` and `findings` are from before any came."""
     tests, finding = batch.label_tests, batch.finding
-    findings = [
-        Finding(**each | {"columns": tuple(each["columns"]), "rows": tuple(each["rows"])})
-        for each in before.get("findings", ())
-    ]
     outdated = {BLIND_SPOT, *(each.message for each in findings if each.code in _OUTDATED)}
+    if first := before.get("answer"):
+        outdated |= {Answer(**first).text, first["basis"]}
     sentences = [
         each
         for each in before.get("verdict", ())
-        if each not in outdated and not each.startswith(QUESTION)
+        if each not in outdated and not each.startswith(TRUSTED)
     ]
     scores = {"verdict": batch.verdict, "realised_score": tests and tests.realised}
+    summary = {"drift": {**before.get("drift", {}), **scores}}
+    kept = [each for each in findings if each.code not in _OUTDATED]
+    now = [finding, *(tests.findings if tests else ()), *kept]
+    gates = before.get("failed_gates", ())
     head = Chapter(
         "drift",
         TITLE,
-        [answer(batch.verdict, model)],
-        [finding],
-        verdict=[answer(batch.verdict, model), *[finding.message] * (not finding.raised)],
-        summary={"drift": {**before.get("drift", {}), **scores}},
+        findings=[finding],
+        verdict=[finding.message] * (not finding.raised),
+        summary=summary,
+        answer=answer_of_batch(summary, now, model, batch.name, gates),
     )
     note = (
-        "This run was brought up to date when its labels came. Its exit code and gates are as "
-        f"they were, and its first report is the artifact {BEFORE_LABELS}/report.html."
+        f"This run was brought up to date when its labels came. Its verdict had been "
+        f"{before.get('drift', {}).get('verdict')!r}, and it had "
+        f"{f'failed on {listing(gates)}' if gates else 'passed its gates'}, which stands. Its "
+        f"first report, with the drift of each column, is the artifact {BEFORE_LABELS}/report.html."
     )
-    kept = [each for each in findings if each.code not in _OUTDATED]
-    earlier = Chapter("drift", "Before the labels came", [note], kept, [*sentences, note])
+    sentences = [note, *(f"Before the labels: {each}" for each in sentences)]
+    earlier = Chapter("drift", "Before the labels came", [note], kept, sentences)
     return [head, *([labels_chapter(tests, target)] if tests else []), earlier]

@@ -7,7 +7,6 @@ import numpy as np
 from outfold.analysis.monitoring.concept_drift import LabelTests
 from outfold.analysis.monitoring.relative_loss import score_text
 from outfold.analysis.monitoring.verdict import Monitoring
-from outfold.analysis.monitoring.verdict_text import Verdict
 from outfold.analysis.predictor import MAIN, PART_ROWS
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
@@ -16,27 +15,24 @@ from outfold.core.problem import Target
 from outfold.core.rounding import metric_label, number, percent
 from outfold.data.notes import counted
 from outfold.report.blocks import Bars, Block, Chapter, Line, Plot
+from outfold.report.chapters.batch_answers import TRUSTED
 from outfold.report.chapters.drift import changes_chapter, score_bars
 
-QUESTION = "Can the model be trusted on"
-TITLE = f"{QUESTION} this batch?"
+TITLE = "The score on this batch"
 BLIND_SPOT = "Without labels, this cannot see a change in how the target follows from the features."
 _ANSWERS = {"none": "Yes", "harmless": "Yes", "harmful": "No", "unknown": "Not on this evidence"}
 _MIN_ADDED_LOSS = 0.01  # less is not worth a sentence
 
 
-def answer(verdict: Verdict, model: str, batch: str = "this batch") -> str:
-    return f"{QUESTION} {batch}? {_ANSWERS[verdict]}. The model is {model}."
-
-
-def monitoring_chapters(found: Monitoring, target: Target, model: str) -> list[Chapter]:
-    """`model` names the model that was monitored."""
+def monitoring_chapters(found: Monitoring, target: Target, aside: str = "") -> list[Chapter]:
+    """`aside` names the batch, in a run whose opening answer is about something else."""
     estimate, tests, finding = found.estimate, found.label_tests, found.finding
     training, expected = found.reference.score, estimate.shown
     scores = {"cross-validated": training}
     drift = {
         "verdict": found.verdict,
         "columns": found.comparison.drifted,
+        "cross_validated_score": training,
         "expected_score": expected,
     }
     metrics = {"training_score": training.value}
@@ -47,11 +43,10 @@ def monitoring_chapters(found: Monitoring, target: Target, model: str) -> list[C
         scores["realised here"] = drift["realised_score"] = tests.realised
     bars = score_bars(list(scores), list(scores.values()))
     blocks: list[Block] = [
-        f"{_ANSWERS[found.verdict]}.",
         Plot("The score", metric_label(training.metric), "", [bars], "With 95% intervals."),
-        f"To estimate the score without labels, {len(estimate.weights):,} synthetic records that "
-        "stand for the model's held-out rows are weighted to match the batch. Their effective "
-        f"sample size is then {estimate.effective_rows:,.0f}"
+        f"The expected score uses no labels: {len(estimate.weights):,} synthetic records that "
+        "stand for the model's held-out rows are weighted to match the batch (importance "
+        f"weighting). Their effective sample size is {estimate.effective_rows:,.0f}"
         + ("." if expected else ", and the estimate is too imprecise to show."),
     ]
     if found.part != MAIN:
@@ -64,13 +59,16 @@ def monitoring_chapters(found: Monitoring, target: Target, model: str) -> list[C
             "New missing values, unseen levels or values out of range move the predictions enough "
             f"to add about {percent(estimate.added_loss)} to the loss. The estimate includes that."
         )
-    sentences = [answer(found.verdict, model), *[finding.message] * (not finding.raised)]
+    sentences = [finding.message] * (not finding.raised)
+    if aside:
+        answer = f"{TRUSTED} {aside}? {_ANSWERS[found.verdict]}."
+        sentences = [answer, *sentences, *[BLIND_SPOT] * (tests is None)]
     head = Chapter(
         "drift",
         TITLE,
         blocks,
         [finding],
-        verdict=sentences + [BLIND_SPOT] * (tests is None),
+        verdict=sentences,
         summary={"drift": drift},
         metrics=metrics,
         tags={"outfold.drift": found.verdict},
@@ -79,10 +77,9 @@ def monitoring_chapters(found: Monitoring, target: Target, model: str) -> list[C
     return [head, *([labels_chapter(tests, target)] if tests else []), changes]
 
 
-def unscorable_chapter(finding: Finding, model: str) -> Chapter:
+def unscorable_chapter(finding: Finding) -> Chapter:
     summary = {"drift": {"verdict": "unknown", "columns": finding.columns, "expected_score": None}}
-    verdict, tags = [answer("unknown", model)], {"outfold.drift": "unknown"}
-    return Chapter("drift", TITLE, (), [finding], verdict, summary, tags=tags)
+    return Chapter("drift", TITLE, (), [finding], (), summary, tags={"outfold.drift": "unknown"})
 
 
 def label_metrics(tests: LabelTests) -> dict[str, float]:
@@ -96,8 +93,8 @@ def labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
     if tests.expected:
         text += f" Without their labels, {score_text(tests.expected)} was expected."
     blocks: list[Block] = [
-        f"{text} A batch like this is usual as far as {number(loss.usual_limit)}, and harmful by "
-        f"itself from {number(loss.harmful_limit)}."
+        f"{text} For a batch of this size, the warning limit is {number(loss.usual_limit)}: beyond "
+        f"it, harm is not ruled out. Beyond {number(loss.harmful_limit)}, the batch is harmful."
     ]
     coverage = dict(zip(target.quantiles, tests.coverage, strict=True))
     if coverage:
@@ -117,7 +114,8 @@ def labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
         names = [str(target.classes[at]) for at in shown]
         sides = zip(("in training", "predicted", "realised"), shares, strict=True)
         bars = [Bars(names, 100 * values[shown], side) for side, values in sides]
-        blocks.append(Plot("Class shares", "% of rows", "", bars))
+        caption = "If the realised shares move and the predicted ones do not, that is label shift."
+        blocks.append(Plot("Class shares", "% of rows", "", bars, caption))
     title = f"What the labels show{of}"
     metrics = label_metrics(tests) | {f"realised_coverage_{k}": v for k, v in coverage.items()}
     return Chapter("drift", title, blocks, tests.findings, metrics=metrics)

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -62,6 +63,17 @@ def repeat_chapter(
         metrics=metrics,
         documents=documents,
     )
+
+
+def with_repeat_caveat(chapters: Sequence[Chapter], findings: Sequence[Finding]) -> list[Chapter]:
+    """The answer was given before the run's inputs were compared with the first run's."""
+    caveat = " It repeats an earlier run, but on other inputs." * any(f.raised for f in findings)
+    return [
+        replace(each, answer=replace(each.answer, reason=each.answer.reason + caveat))
+        if each.answer
+        else each
+        for each in chapters
+    ]
 
 
 def recipe_chapter(trained: "TrainingResult") -> Chapter:
