@@ -10,6 +10,7 @@ from outfold.core.rounding import metric_label
 from outfold.report.blocks import Block, Chapter, Grid, Line, Plot
 
 _PARTS = ("score", "low", "high")
+_MAX_PLOTTED = 100  # so that a nightly report does not grow with the history
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def history_chapter(entries: Sequence[Entry], metric: str) -> Chapter:
     )
     if not table["version"].count():
         table = table.drop(columns="version")
-    blocks: list[Block] = [_plot(values, metric)] if len(entries) > 1 else []
+    blocks: list[Block] = [_plot(values.tail(_MAX_PLOTTED), metric)] if len(entries) > 1 else []
     caption = (
         f"Scores are {metric_label(metric)}. The expected one is estimated without labels, and the "
         "realised one is measured on them."
@@ -59,7 +60,7 @@ def utc_text(seconds: float) -> str:
 
 
 def _plot(values: pd.DataFrame, metric: str) -> Plot:
-    numbers, lines = np.arange(1, len(values) + 1), []
+    numbers, lines = values.index.to_numpy() + 1, []
     if (known := values["training_score"].notna().to_numpy()).any():
         claimed = values["training_score"].to_numpy()
         lines.append(Line(numbers[known], claimed[known], "cross-validated", guide=True))
@@ -74,4 +75,5 @@ def _plot(values: pd.DataFrame, metric: str) -> Plot:
                 Line(numbers[known], score[known], kind, low[known], high[known], dots=True)
             )
     caption = "With 95% intervals, of which the widest are cut short."
+    caption += f" The latest {len(values)} batches are shown." * bool(values.index[0])
     return Plot("The score, batch by batch", "Batch", metric_label(metric), lines, caption)
