@@ -45,7 +45,7 @@ def monitor(settings: MonitorSettings) -> Result:
 def answered(
     chapters: Sequence[Chapter], model: Model, batch: Batch, settings: MonitorSettings
 ) -> list[Chapter]:
-    name = f"{batch.name} ({counted(len(batch), 'row')})"
+    name = f"{batch.name!r} ({counted(len(batch), 'row')})"
     return [batch_answer(chapters, model_name(model), name, settings.fail_on), *chapters]
 
 

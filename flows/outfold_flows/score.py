@@ -20,7 +20,10 @@ def score(settings: ScoreSettings) -> Result:
     checks, tables = check_batch(model, batch, settings)
     failed, scorer = release(withheld, checks, settings), withheld.scorer
     place = settings.predictions or (settings.out or Path()) / PREDICTIONS_FILE
-    chapter = predictions_chapter(str(place), scorer.rows, scorer.findings, failed, model.run_id)
+    beside = not (settings.predictions or settings.out)
+    chapter = predictions_chapter(
+        str(place), scorer.rows, scorer.findings, failed, model.run_id, beside
+    )
     try:
         return publish(answered([chapter, *checks.chapters], model, batch, settings), tables)
     except BaseException as error:

@@ -161,9 +161,9 @@ def judge_batch(
         storage.dump(StoredBatch.of(found, keys.ids), current_run().extras / past.STORED)
         tags[past.ID_TAG] = keys.column
     if seen and source and found.label_tests and not current_run().repeats:
-        now = Relabelled(
-            batch.name, found.label_tests, found.verdict, found.reference.score, source
-        )
+        # To the earlier run, this batch is another table.
+        source = f"the table {(labels or table).name!r}"
+        now = Relabelled(seen.name, found.label_tests, found.verdict, found.reference.score, source)
         past.revise_runs(seen, late_result(model, now))
     chapters = monitoring_chapters(found, target)
     chapters[0] = replace(chapters[0], tags={**chapters[0].tags, **tags})

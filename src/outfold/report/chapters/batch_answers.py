@@ -34,7 +34,7 @@ def answer_of_batch(
         question = "Can these predictions be used?"
     elif labelled := drift.get("batches"):
         question = f"{TRUSTED} the {'batches' if len(labelled) > 1 else 'batch'} now labelled?"
-        data = f"the labels are {batch}"
+        data = f"the labels are from {batch}"
     basis = f"The model is {model}; {data}. {method_of(drift)}".strip()
     return answer_from(findings, scope_of(drift), basis, (*_AGAINST, *gates), question)
 

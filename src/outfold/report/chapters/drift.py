@@ -41,9 +41,9 @@ def drift_chapter(drift: TableDrift, source: str = "source", target: str = "targ
     else:
         verdict = "No drift: nothing moved by more than chance and by enough to matter."
     basis = (
-        f"The second table, {target} ({counted(drift.sizes[1], 'row')}), was compared with the "
-        f"first, {source} ({counted(drift.sizes[0], 'row')}), by two-sample tests of each column, "
-        "of rank correlations and with a classifier, under a Bonferroni correction."
+        f"The second table, {target!r} ({counted(drift.sizes[1], 'row')}), was compared with the "
+        f"first, {source!r} ({counted(drift.sizes[0], 'row')}), by two-sample tests of each "
+        "column, of rank correlations and with a classifier, under a Bonferroni correction."
     )
     answer = Answer(_QUESTION, "no", verdict, basis)
     if not comparison.shifted:

@@ -75,7 +75,7 @@ def revised_chapters(
         findings=[finding],
         verdict=[finding.message] * (not finding.raised),
         summary=summary,
-        answer=answer_of_batch(summary, now, model, batch.name, gates),
+        answer=answer_of_batch(summary, now, model, repr(batch.name), gates),
     )
     note = (
         f"This run was brought up to date when its labels came. Its verdict had been "

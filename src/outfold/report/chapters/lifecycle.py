@@ -33,7 +33,7 @@ def lifecycle_answer(
     drift = next((each.summary["drift"] for each in monitored if "drift" in each.summary), {})
     version = f"version {decision.in_charge} of {decision.name!r}"
     basis = f"The champion is {version}; the" if decision.in_charge else "The"
-    basis += f" new data is {data}."
+    basis += f" new data is {data!r}."
     if decision.outcome != "promoted":
         basis = f"{basis} {method_of(drift)}".strip()
     if decision.comparison:
@@ -47,7 +47,7 @@ def lifecycle_answer(
         answer = Answer(_QUESTION, "with care" if doubts else "yes", reason, basis)
     elif decision.outcome == "overtaken":
         reason = "Someone replaced it during this run, and the new one was not checked."
-        answer = Answer(_QUESTION, "with care", reason, f"The new data is {data}.")
+        answer = Answer(_QUESTION, "with care", reason, f"The new data is {data!r}.")
     else:
         findings = (finding for chapter in monitored for finding in chapter.findings)
         scope = scope_of(drift) if drift else "There was nothing new to judge it by."

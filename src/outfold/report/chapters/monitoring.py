@@ -93,8 +93,10 @@ def labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
     if tests.expected:
         text += f" Without their labels, {score_text(tests.expected)} was expected."
     blocks: list[Block] = [
-        f"{text} For a batch of this size, the warning limit is {number(loss.usual_limit)}: beyond "
-        f"it, harm is not ruled out. Beyond {number(loss.harmful_limit)}, the batch is harmful."
+        f"{text} The warning limit is {number(loss.usual_limit)}: beyond "
+        f"it, harm is not ruled out. Beyond {number(loss.harmful_limit)}, the batch is harmful. "
+        "Both allow for the sampling error of this many labels, and less so where another test "
+        "has found a change."
     ]
     coverage = dict(zip(target.quantiles, tests.coverage, strict=True))
     if coverage:
@@ -126,14 +128,18 @@ def _score_metrics(name: str, score: Score) -> dict[str, float]:
 
 
 def predictions_chapter(
-    place: str, rows: int, noticed: Sequence[Finding], failed: Sequence[str], model_run: str | None
+    place: str,
+    rows: int,
+    noticed: Sequence[Finding],
+    failed: Sequence[str],
+    model_run: str | None,
+    beside_report: bool = False,
 ) -> Chapter:
-    text = f"{counted(rows, 'prediction')} written to {place}."
+    where = place + ", beside the report" * beside_report
+    text = f"{counted(rows, 'prediction')} written to {where}."
     if failed:
-        text = (
-            f"No predictions were written, because the batch failed on {listing(failed)}. "
-            f"If {place} exists, it is from an earlier run."
-        )
+        text = f"No predictions were written, because the batch failed on {listing(failed)}."
+        text += f" If {place} exists, it is from an earlier run." * (not beside_report)
     summary = {"published": not failed, "path": None if failed else place}
     return Chapter(
         "data",

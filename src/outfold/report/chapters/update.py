@@ -18,7 +18,7 @@ def update_answer(
     """Never a plain yes, since no held-out row has scored the new model."""
     findings = [finding for chapter in chapters for finding in chapter.findings]
     basis = (
-        f"The model was {model}. It was scored on {batch}, and then learnt from it "
+        f"The model was {model}. It was scored on {batch!r}, and then learnt from it "
         "(incremental learning, with prequential evaluation)."
     )
     answer = answer_from(findings, "", basis, gates, _QUESTION)
