@@ -1,7 +1,7 @@
 """Time and peak memory of reading and typing, each in a process of its own.
 
 python benchmarks/reading.py make FOLDER      writes the tables (1 GB)
-python benchmarks/reading.py csv FOLDER       1M x 30 of mixed CSV against pandas, and a tenth of it
+python benchmarks/reading.py csv FOLDER       1M rows of mixed and of numeric CSV against pandas
 python benchmarks/reading.py parquet FOLDER   10M x 20 of Parquet, whole and streamed
 """
 
@@ -50,6 +50,8 @@ def make(folder: Path) -> None:
     options = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
     for rows in (10**5, 10**6):
         pyarrow.csv.write_csv(table.slice(0, rows), folder / f"{rows}.csv", options)
+    numbers = table.select([name for name in table.column_names if name[0] in "xn"])
+    pyarrow.csv.write_csv(numbers, folder / "numbers.csv", options)
     part = table.select([*table.column_names[1:16], "c0", "c3", "c5", "day", "b0"])
     for copies in (1, 10):
         pq.write_table(pa.concat_tables([part] * copies), folder / f"{copies * 10**6}.parquet")
@@ -61,11 +63,18 @@ def streamed(file: Path) -> None:
         pass
 
 
+def typed_by_pandas(file: Path) -> None:
+    """Told the type of every column, which the first letter of its name gives."""
+    types = {"x": "float64", "n": "int64", "c": "category", "b": "bool", "i": "str"}
+    names = pd.read_csv(file, nrows=0).columns
+    dates = [name for name in names if name[0] not in types]
+    dtype = {name: types[name[0]] for name in names if name[0] in types}
+    pd.read_csv(file, dtype=dtype, parse_dates=dates)
+
+
 JOBS = {
     "pandas.read_csv": pd.read_csv,
-    "pandas, typed": lambda file: pd.read_csv(
-        file, parse_dates=["day", "seen"], dtype={f"c{at}": "category" for at in range(6)}
-    ),
+    "pandas, typed": typed_by_pandas,
     # Every line is split, but only one column is kept.
     "Arrow, splitting": lambda file: pyarrow.csv.read_csv(
         file, convert_options=pyarrow.csv.ConvertOptions(include_columns=["b0"])
@@ -93,7 +102,8 @@ def main(command: str, folder: Path) -> None:
         + [
             (job, "1000000.csv")
             for job in ("read_table", "pandas.read_csv", "pandas, typed", "Arrow, splitting") * 3
-        ],
+        ]
+        + [(job, "numbers.csv") for job in ("read_table", "pandas, typed") * 3],
         "parquet": [("build_problem", "1000000.parquet")]
         + [(job, "10000000.parquet") for job in ("build_problem", "read_batches", "profile")],
     }

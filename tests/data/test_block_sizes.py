@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from outfold.core.errors import InputError
 from outfold.core.settings.data import ReadSettings
 from outfold.data.notes import add_up
 from outfold.data.sources.batch import Request
@@ -128,3 +129,12 @@ def test_a_first_line_break_in_a_cell_may_come_late(tmp_path, pad):
     cell = "b" * pad + "\n" + "c" * 20
     (tmp_path / "a.csv").write_text("x,y\n" + "1,a\n" * 200 + f'2,"{cell}"\n' + "1,a\n" * 200)
     assert same_at_every_size(tmp_path / "a.csv")[200] == ["2", cell.strip()]
+
+
+@pytest.mark.parametrize("rows", [None, 50])
+@pytest.mark.parametrize("last", [b"\xff\n", b"a\xc3\n\xa9b\n"], ids=["stray", "split"])
+def test_a_late_byte_that_is_not_utf_8_is_refused(tmp_path, rows, last):
+    """The halves of a character, in two cells, are side by side in their column's buffer."""
+    (file := tmp_path / "a.csv").write_bytes(b"firm\n" + b"Shell plc\n" * 5000 + last)
+    with pytest.raises(InputError, match="not utf-8 text throughout"):
+        list(open_source(file, Request(ReadSettings(encoding="utf-8"), (), rows)))

@@ -3,6 +3,7 @@
 Each gives None where it does not apply. `given` is the cells' type before they were simplified.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -31,6 +32,8 @@ _WORDS = sorted({spell(word) for word in MISSING_WORDS for spell in (str, str.up
 _MISSING = pa.array([*_WORDS, "NaN"])
 # Arrow takes long to fail on many cells, so this many are cast first.
 _PROBE = 32
+# This many numbers fit the processor's cache.
+_PART = 2**15
 
 
 def fast_numbers(
@@ -66,9 +69,11 @@ def _written_numbers(cells: pa.ChunkedArray, options: ParseOptions) -> ParsedCol
     in_doubt = not known and options.decimal != "." and (options.decimal or options.points_in_doubt)
     if in_doubt and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
-    if not _cast(cells.slice(0, _PROBE)) or not (cast := _cast(cells)):
+    try:
+        _as_floats(cells.slice(0, _PROBE))
+        values, notes = _copied(cells, cast=_as_floats), {}
+    except pa.ArrowInvalid:
         return None
-    values, notes = _copied(cast), {}
     if np.count_nonzero(absent := np.isnan(values)) > cells.null_count:
         notes["missing_words"] = absent & mask(cells.is_valid())
     if not known:
@@ -87,14 +92,12 @@ def _written_numbers(cells: pa.ChunkedArray, options: ParseOptions) -> ParsedCol
     return ParsedColumn(values, known, notes, {} if options.decimal else evidence)
 
 
-def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """As floats, or None unless each cell is a plain number or a missing-value word."""
+def _as_floats(cells: pa.Array) -> pa.Array:
+    """Raises ArrowInvalid unless each cell is a plain number or a missing-value word."""
     with suppress(pa.ArrowInvalid):
         return cells.cast(pa.float64())
-    with suppress(pa.ArrowInvalid):
-        words = pc.is_in(cells, _MISSING.cast(cells.type))
-        return pc.if_else(words, pa.scalar(None, cells.type), cells).cast(pa.float64())
-    return None
+    words = pc.is_in(cells, _MISSING.cast(cells.type))
+    return pc.if_else(words, pa.scalar(None, cells.type), cells).cast(pa.float64())
 
 
 def _has_byte(cells: pa.ChunkedArray, byte: str, at: int, least: int) -> Ints:
@@ -118,7 +121,8 @@ def _may_be_codes(cells: pa.ChunkedArray, values: Floats) -> bool:
 
 
 def _has_fractions(values: Floats) -> bool:
-    return any(bool((np.floor(part) < part).any()) for part in (values[:_PROBE], values))
+    parts = (values[at : at + _PART] for at in range(0, len(values), _PART))
+    return any(bool((np.floor(part) < part).any()) for part in parts)
 
 
 def _format(pointed: bool, options: ParseOptions) -> ColumnFormat:
@@ -170,7 +174,17 @@ def _all_in_utc(cells: pa.ChunkedArray) -> bool:
     )
 
 
-def _copied(cells: pa.ChunkedArray, dtype: str = "float64") -> Floats:
-    """A writable copy, made in Arrow's pool so that it reuses the memory of freed cells."""
-    parts = [chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks]
-    return np.concatenate(parts, out=np.frombuffer(pa.allocate_buffer(8 * len(cells)), dtype))
+def _copied(
+    cells: pa.ChunkedArray,
+    dtype: str = "float64",
+    cast: Callable[[pa.Array], pa.Array] = lambda chunk: chunk,
+) -> Floats:
+    """A writable copy, made in Arrow's pool so that it reuses the memory of freed cells.
+
+    A chunk at a time is cast, since fresh memory for a whole column costs as much as the cast.
+    """
+    values, at = np.frombuffer(pa.allocate_buffer(8 * len(cells)), dtype), 0
+    for chunk in cells.chunks:
+        values[at : at + len(chunk)] = cast(chunk).to_numpy(zero_copy_only=False)
+        at += len(chunk)
+    return values

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from outfold.core import cores
 from outfold.core.errors import InputError
 from outfold.data.limits import MAX_CELL_BYTES, check_width, oversized_cell
 from outfold.data.notes import Note, counted
@@ -148,7 +149,7 @@ def _pieces(text: _TextFile, request: Request, notes: list[Note]) -> Iterator[pa
     if not text.spaced:
         try:
             for piece in _arrow_pieces(text, streaming=bool(request.rows)):
-                if _swallows_rows(piece, text):
+                if any(_is_misread(c, text) for column in piece.columns for c in column.chunks):
                     break
                 done += len(piece)
                 held = [piece.replace_schema_metadata(text.schema.metadata)]
@@ -168,13 +169,21 @@ def _arrow_pieces(text: _TextFile, streaming: bool) -> Iterator[pa.Table]:
     schema = text.schema
     block = min(max(_BLOCK_BYTES, _BYTES_A_COLUMN * text.width), _MAX_BLOCK_BYTES)
     options = (
-        arrow_csv.ReadOptions(column_names=schema.names, skip_rows=text.skipped, block_size=block),
+        arrow_csv.ReadOptions(
+            column_names=schema.names,
+            skip_rows=text.skipped,
+            block_size=block,
+            use_threads=cores.limit() is None,
+        ),
         arrow_csv.ParseOptions(
             delimiter=text.separator,
             newlines_in_values=text.quoted,
             ignore_empty_lines=text.skips_blanks,
         ),
-        arrow_csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
+        # Checking cell by cell would take a fifth of the time. `_is_misread` does it in bulk.
+        arrow_csv.ConvertOptions(
+            column_types=schema, null_values=[""], strings_can_be_null=True, check_utf8=False
+        ),
     )
     file = pa.OSFile(bytes(text.file))
     if streaming:
@@ -183,16 +192,18 @@ def _arrow_pieces(text: _TextFile, streaming: bool) -> Iterator[pa.Table]:
         yield arrow_csv.read_csv(file, *options)
 
 
-def _swallows_rows(piece: pa.Table, text: _TextFile) -> bool:
-    """Whether a cell has line breaks and a row's worth of separators, as an open quote gives."""
-    for column in piece.columns:
-        buffers = (chunk.buffers()[2] for chunk in column.chunks)
-        if any(buffer and b"\n" in buffer.to_pybytes() for buffer in buffers):
-            broken = column.filter(pc.match_substring(column, "\n"))
-            most = pc.max(pc.count_substring(broken, text.separator)).as_py() or 0
-            if most >= text.width - 1:
-                return True
-    return False
+def _is_misread(cells: pa.Array, text: _TextFile) -> bool:
+    """Whether a cell has line breaks and a row's worth of separators, as an open quote gives.
+
+    Raises ArrowInvalid for bytes that are not UTF-8.
+    """
+    data = (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+    if not data.isascii():
+        cells.validate(full=True)
+    if b"\n" not in data:
+        return False
+    broken = cells.filter(pc.match_substring(cells, "\n"))
+    return (pc.max(pc.count_substring(broken, text.separator)).as_py() or 0) >= text.width - 1
 
 
 def _python_rows(text: _TextFile, request: Request, notes: list[Note]) -> Iterator[list[str]]:
