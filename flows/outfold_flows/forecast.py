@@ -4,7 +4,7 @@ from outfold.adapters.result import Result
 from outfold.adapters.run.workers import workers
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.forecasting import PortfolioSettings, SeriesSettings
-from outfold.core.settings.runs import ForecastSettings
+from outfold.core.settings.runs import ForecastSettings, PoolSettings
 from outfold.report.chapters.answers import forecast_answer
 from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.forecast import forecast_chapters
@@ -21,7 +21,7 @@ def forecast(settings: ForecastSettings) -> Result:
     if settings.future:
         future = read(settings.future, settings.future_reading, table.schema)
     series = find_series(table, future, settings.part(SeriesSettings))
-    with workers(settings) as pool:
+    with workers(settings.part(PoolSettings)) as pool:
         backtests = backtest(series, settings.part(PortfolioSettings), pool)
         made = combine_forecasts(series, backtests, settings.interval)
         data = data_chapter(table, hidden=series.dropped)

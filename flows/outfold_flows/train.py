@@ -6,7 +6,7 @@ from outfold.adapters.result import Result
 from outfold.adapters.run.workers import workers
 from outfold.analysis.validation.suites import without_values
 from outfold.core.settings.data import ColumnSettings, ReadSettings
-from outfold.core.settings.runs import TrainSettings
+from outfold.core.settings.runs import PoolSettings, TrainSettings
 from outfold.data.uninformative_columns import drop_and_keep
 from outfold.learn.pool import Pool
 from outfold.report.chapters.answers import training_answer, untrained_answer
@@ -41,7 +41,7 @@ _UNCONSTRAINED_SHARE = 0.4
 @tracked_flow
 def train(settings: TrainSettings) -> Result:
     """Fit, score and explain a model."""
-    with workers(settings) as pool:
+    with workers(settings.part(PoolSettings), settings.budget) as pool:
         return _train(settings, pool)
 
 

@@ -29,10 +29,9 @@ _MAX_BYTES = 2 * 2**30
 
 
 @contextmanager
-def workers(settings: PoolSettings) -> Iterator[Pool]:
+def workers(settings: PoolSettings, budget: float | None = None) -> Iterator[Pool]:
     """Meanwhile this process keeps its numerical libraries to one thread, as the workers do."""
     opening: Any = cluster(settings.dask) if settings.dask else LocalPool(settings.cores)
-    budget = getattr(settings, "budget", None)
     with opening as pool, one_thread(), ResumingPool(pool, budget) as resuming:
         yield resuming
 

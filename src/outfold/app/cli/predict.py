@@ -5,7 +5,7 @@ import sys
 from outfold.adapters.terminal import printable
 from outfold.app.cli.flags import add_flags, add_json_flag
 from outfold.app.cli.parser import Parser
-from outfold.core import user_code
+from outfold.core import cores, user_code
 from outfold.core.settings.data import FormatSettings
 from outfold.core.settings.parsing import parse_settings
 from outfold.core.settings.serving import CheckSettings, OutputSettings, PredictSettings
@@ -25,15 +25,17 @@ def predict(parser: Parser) -> None:
 
     from outfold.adapters.run import output
     from outfold.adapters.tracking.model_uris import open_model
+    from outfold.serving.parallel import ParallelScorer
 
     user_code.trust(settings.trust)
     model = open_model(source)
     inputs = [data, *settings.related_sources, *output.model_folders(source)]
     output.check_predictions_file(out, inputs, clusters=model.target is None)
-    scorer = model.scorer(settings.part(OutputSettings))
+    workers = ParallelScorer(model, settings.part(OutputSettings))
     batches = model.batches(data, settings.part(FormatSettings))
-    with model.joiner(settings) as join:
-        output.write_predictions(map(scorer.score, join.strictly(batches)), out)
+    with cores.limited_to(settings.cores), workers, model.joiner(settings) as join:
+        output.write_predictions(workers.map(join.strictly(batches)), out)
+    scorer = workers.scorer
     for finding in (*join.warnings, *scorer.findings):
         print(printable(f"Warning ({finding.code}): {finding.message}"), file=sys.stderr)
     print(printable(f"Wrote {scorer.rows:,} prediction{'s' * (scorer.rows != 1)} to {out}"))

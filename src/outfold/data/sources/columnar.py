@@ -12,6 +12,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from outfold.core import cores
 from outfold.core.errors import InputError, OutfoldError, listing
 from outfold.core.stores import Place, local_copy
 from outfold.data.limits import check_width
@@ -74,7 +75,7 @@ def pieces_of(file: Place, rows: int | None, as_stored: bool = False) -> Iterato
     """A Parquet file in batches of so many rows, or else in its own row groups."""
     with local_copy(file) as copy, _open(copy, streaming=bool(rows)) as parquet:
         if rows:
-            pieces = map(pa.table, parquet.iter_batches(rows))
+            pieces = map(pa.table, parquet.iter_batches(rows, use_threads=cores.limit() is None))
         else:
             pieces = map(parquet.read_row_group, range(parquet.num_row_groups))
         restore = PandasRestorer(partial(int, parquet.metadata.num_rows))
