@@ -1,10 +1,13 @@
+import pickle
+from itertools import islice
+
 import lightgbm
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from outfold.learn.models.bit_sliced import BitSlicedTrees
-from outfold.learn.models.families.boosting import fit_boosting
+from outfold.learn.models.families.boosting import fit_boosting, fit_linear_boosting
 from outfold.learn.models.family import TrainingData
 from outfold.learn.models.interactions import with_interactions
 from outfold.learn.models.trees import Trees, forest_of
@@ -61,4 +64,20 @@ def test_bit_slicing_gives_the_very_scores_of_lightgbm(settings):
     x[changed] = random.choice(np.array(odd, float), changed.sum())
     expected = booster.predict(x, raw_score=True, num_threads=1).reshape(len(x), -1)
     np.testing.assert_array_equal(Trees(text.encode()).scores(x), expected)
-    np.testing.assert_array_equal(BitSlicedTrees(text.encode()).scores(x[:1]), expected[:1])
+    np.testing.assert_array_equal(BitSlicedTrees([text.encode()]).scores(x[:1]), expected[:1])
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("fit", [fit_boosting, fit_linear_boosting])
+def test_a_boosters_blocks_add_up_alike_in_a_long_batch(fit, classes, monkeypatch):
+    random = np.random.default_rng(0)
+    x = np.column_stack([random.normal(size=(4500, 3)), random.integers(40, size=4500)])
+    y = x[:, 0] * x[:, 1] + np.sin(x[:, 3])
+    y = np.digitize(y, [0, 1][: classes - 1]) if classes else y
+    rows = TrainingData(x[:600], y[:600], classes, np.ones(600), categorical=(3,))
+    *_, model = islice(fit(rows), 4)
+    size, scores = len(pickle.dumps(model)), model.scores(x)
+    assert len(model.blocks) == 4 and len(pickle.dumps(model)) == size
+    for module in ("trees", "families.boosting"):
+        monkeypatch.setattr(f"outfold.learn.models.{module}.MIN_ROWS", len(x) + 1)
+    np.testing.assert_array_equal(scores, model.scores(x))

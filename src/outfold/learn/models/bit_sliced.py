@@ -6,14 +6,17 @@ them. The scores are LightGBM's to the last bit: the same leaves are added in th
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 
+# From this many rows it is quicker than LightGBM, with the time to prepare for it.
+MIN_ROWS = 2048
 # So many rows, leaves and trees' values are taken at a time, to stay in the processor's cache.
 _ROWS, _LEAVES, _TREES = 4096, 4096, 8
 # LightGBM reads a smaller magnitude as zero.
@@ -112,42 +115,61 @@ class _Group:
 
 
 class BitSlicedTrees:
-    """Takes a model in LightGBM's text format, trained without `zero_as_missing`."""
+    """Models in LightGBM's text format, trained without `zero_as_missing`, on the same columns.
 
-    def __init__(self, text: bytes) -> None:
+    A split that several of them have is tested once.
+    """
+
+    def __init__(self, texts: Sequence[bytes]) -> None:
+        text = b"".join(texts)
         self._outputs = int(_field(text, "num_tree_per_iteration")[0])
         sizes = _field(text, "num_leaves")
         self._tests, splits = _distinct_splits(text, sizes)
         children = np.array([_field(text, "left_child"), _field(text, "right_child")])
         values = _field(text, "leaf_value", float)
         leaves, nodes = np.cumsum([0, *sizes]), np.cumsum([0, *(sizes - 1)])
-        count = max(1, _LEAVES // (sizes.max() * self._outputs)) * self._outputs
-        self._groups = []
-        for first in range(0, len(sizes), count):
-            last = min(first + count, len(sizes))
+        # The trees of one round stay together.
+        step = max(1, _LEAVES // (sizes.max() * self._outputs)) * self._outputs
+
+        def group(first: int, last: int) -> _Group:
             inner, outer = slice(nodes[first], nodes[last]), slice(leaves[first], leaves[last])
-            parts = children[:, inner], splits[inner], sizes[first:last], values[outer]
-            self._groups.append(_Group.of(*parts))
+            return _Group.of(children[:, inner], splits[inner], sizes[first:last], values[outer])
 
-    def scores(self, x: Floats) -> Floats:
-        return np.concatenate([self._block(x[at : at + _ROWS]) for at in range(0, len(x), _ROWS)])
+        ends = np.cumsum([0, *(each.count(b"\nnum_leaves=") for each in texts)])
+        self._models = [
+            [group(first, min(first + step, end)) for first in range(start, end, step)]
+            for start, end in pairwise(ends)
+        ]
 
-    def _block(self, x: Floats) -> Floats:
+    def scores(self, x: Floats, start: Floats | float = 0.0) -> Floats:
+        """`start` plus the scores of each model in turn."""
+        scores = start + np.zeros((len(x), self._outputs))
+        for at in range(0, len(x), _ROWS):
+            left, part = self._left(x[at : at + _ROWS]), scores[at : at + _ROWS]
+            for groups in self._models:
+                part += self._sum(groups, left).T[: len(part)]
+        return scores
+
+    def _left(self, x: Floats) -> Ints:
+        """For each split, the rows that it sends left."""
         width = -(-len(x) // 64)
         columns = np.zeros((x.shape[1], 64 * width))
         columns[:, : len(x)] = x.T
         columns[np.abs(columns) <= _ZERO] = 0
         tested = (test.left(columns[test.column]) for test in self._tests)
-        left = np.concatenate([np.empty((0, width), np.uint64), *tested])
-        total = np.zeros((self._outputs, 64 * width))
-        for group in self._groups:
-            leaves, step = group.leaves(left), max(1, _TREES // self._outputs) * self._outputs
+        return np.concatenate([np.empty((0, width), np.uint64), *tested])
+
+    def _sum(self, groups: list[_Group], left: Ints) -> Floats:
+        total = np.zeros((self._outputs, 64 * left.shape[1]))
+        step = max(1, _TREES // self._outputs) * self._outputs
+        for group in groups:
+            leaves = group.leaves(left)
             starts = np.arange(0, group.values.size, len(group.slots))[:, None]
             for at in range(0, len(leaves), step):
                 values = group.values.take(leaves[at : at + step] + starts[at : at + step])
                 values[: self._outputs] += total
                 total = values.reshape(-1, *total.shape).sum(axis=0)
-        return total.T[: len(x)]
+        return total
 
 
 def _distinct_splits(text: bytes, sizes: Ints) -> tuple[list[_Thresholds | _Subsets], Ints]:

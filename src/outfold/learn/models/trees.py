@@ -9,10 +9,7 @@ import numpy as np
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.storage import storable
-from outfold.learn.models.bit_sliced import BitSlicedTrees
-
-# From this many rows, bit slicing is quicker than LightGBM, with the time to prepare for it.
-_MANY_ROWS = 2048
+from outfold.learn.models.bit_sliced import MIN_ROWS, BitSlicedTrees
 
 
 @storable("lightgbm_trees")
@@ -28,13 +25,13 @@ class Trees:
 
     @cached_property
     def _bit_sliced(self) -> BitSlicedTrees:
-        return BitSlicedTrees(self.text)
+        return BitSlicedTrees([self.text])
 
     def __getstate__(self) -> dict[str, bytes]:
         return {"text": self.text}
 
     def scores(self, x: Floats) -> Floats:
-        if len(x) >= _MANY_ROWS:
+        if len(x) >= MIN_ROWS:
             return self._bit_sliced.scores(x)
         return self._booster.predict(x, raw_score=True, num_threads=1).reshape(len(x), -1)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem_types.counts import Deviance
 from outfold.core.storage import storable
+from outfold.learn.models.bit_sliced import MIN_ROWS, BitSlicedTrees
 from outfold.learn.models.count_boosting import deviance_settings
 from outfold.learn.models.family import ModelFamily, TrainingData
 from outfold.learn.models.interactions import Interaction, select_interactions, with_interactions
@@ -52,9 +54,20 @@ class BoostedTrees:
         if self.trend:
             scores = scores + self.trend.scores(x)
         x = np.ascontiguousarray(with_interactions(x, self.terms))
+        if len(x) >= MIN_ROWS and self._bit_sliced:
+            return self._bit_sliced.scores(x, scores)
         for block in self.blocks:
             scores = scores + block.scores(x)
         return np.asarray(scores)
+
+    @cached_property
+    def _bit_sliced(self) -> BitSlicedTrees | None:
+        """During the search, each block remembers its own scores instead."""
+        plain = self.blocks and all(isinstance(block, Trees) for block in self.blocks)
+        return BitSlicedTrees([block.text for block in self.blocks]) if plain else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_bit_sliced"}
 
 
 def _booster(
