@@ -1,6 +1,7 @@
 """The time and memory of the whole `outfold drift` process.
 
     python benchmarks/drift_speed.py ROWS [csv | parquet]    two tables of ROWS x 30
+    python benchmarks/drift_speed.py small | wide            two tables of a shape in shapes.py
     python benchmarks/drift_speed.py empty                   a Prefect flow that does nothing
 
 The tables stay in benchmarks/.cache, for `drift_peers.py preset`.
@@ -56,14 +57,21 @@ def timed(command):
             )
 
 
+def write_shape(path, name, seed):
+    from shapes import SHAPES
+
+    SHAPES[name].draw(seed).to_csv(path, index=False)
+
+
 def main(size, ending="parquet"):
     if size == "empty":
         return timed([sys.executable, "-c", EMPTY_FLOW])
     CACHE.mkdir(exist_ok=True)
+    ending = ending if size.isdigit() else "csv"
     paths = [CACHE / f"drift-{size}-{seed}.{ending}" for seed in (0, 1)]
     for seed, path in enumerate(paths):
         if not path.exists():
-            write_table(path, int(size), seed)
+            write_table(path, int(size), seed) if size.isdigit() else write_shape(path, size, seed)
     return timed([Path(sys.executable).with_name("outfold"), "drift", *paths])
 
 

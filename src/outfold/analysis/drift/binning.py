@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,17 @@ PERCENTILES = np.linspace(0, 1, 101)
 
 
 def kind_of(column: pd.Series) -> Kind:
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    return kind_of_type(column.dtype)
+
+
+def kind_of_type(dtype: Any) -> Kind:
+    if isinstance(dtype, np.dtypes.Float64DType):  # by far the commonest
+        return "number"
+    if isinstance(dtype, pd.CategoricalDtype):
         return "category"
-    if pd.api.types.is_datetime64_any_dtype(column):
+    if pd.api.types.is_datetime64_any_dtype(dtype):
         return "datetime"
-    return "number" if pd.api.types.is_numeric_dtype(column) else "text"
+    return "number" if pd.api.types.is_numeric_dtype(dtype) else "text"
 
 
 def as_numbers(column: pd.Series) -> Floats:
@@ -36,7 +42,8 @@ def as_numbers(column: pd.Series) -> Floats:
             return (column.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         case "text":
             column = column.astype("string").str.len()
-    values = column.to_numpy(dtype=float, na_value=np.nan)
+    plain = isinstance(column.dtype, np.dtypes.Float64DType)
+    values = np.asarray(column.values) if plain else column.to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
 
 
@@ -65,7 +72,8 @@ class QuantileBins:
     @property
     def knots(self) -> Floats:
         """The value that each code stands for."""
-        return np.unique(self.percentiles)
+        marks = self.percentiles  # they are in order
+        return np.append(marks[:1], marks[1:][marks[1:] > marks[:-1]])
 
     def code(self, column: pd.Series) -> Ints:
         values, knots = as_numbers(column), self.knots
@@ -76,7 +84,7 @@ class QuantileBins:
         """How far each value lies outside the source's range; 0 inside it or when missing."""
         if not len(self.percentiles):
             return np.zeros(len(values))
-        low, high = self.percentiles[[0, -1]]
+        low, high = self.percentiles[0], self.percentiles[-1]
         # A value that has been through single precision is still the same value.
         rounding = 1e-6 * max(abs(low), abs(high)) if self.kind == "number" else 0
         return np.fmax(np.maximum(low - values, values - high) - rounding, 0)

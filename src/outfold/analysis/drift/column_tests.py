@@ -1,5 +1,10 @@
-"""Two-sample tests of one column: its distribution, its missing rate, and unseen values."""
+"""Two-sample tests of each column: its distribution, its missing rate, and unseen values.
 
+`ours` and `theirs` are the source's and the batch's bin counts. The tests of numbers take a row of
+them for each column, because a table may have thousands.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +14,7 @@ from scipy import special
 
 from outfold.analysis.drift.binning import (
     MISSING,
+    PERCENTILES,
     UNNAMED,
     Bins,
     LevelBins,
@@ -44,7 +50,11 @@ class Change:
 
 
 def two_proportion_test(
-    ours: Floats | float, n: float, theirs: Floats | float, m: float, factor: Floats | float = 1
+    ours: Floats | float,
+    n: Floats | float,
+    theirs: Floats | float,
+    m: Floats | float,
+    factor: Floats | float = 1,
 ) -> Floats:
     """Two-sided p-values for counts of `ours` in n rows against `theirs` in m rows.
 
@@ -88,54 +98,87 @@ class ColumnDrift:
 
 
 def column_changes(
-    binning: Bins, ours: Ints, theirs: Ints, cells: pd.Series | None, effects: list[DesignEffect]
-) -> tuple[list[Change], Floats]:
-    """Every test of a column, and the batch's percentiles. Without `cells`, only its missing rate.
+    bins: Sequence[Bins],
+    ours: Ints,
+    theirs: Ints,
+    cells: Sequence[pd.Series | None],
+    effects: list[DesignEffect],
+) -> list[tuple[list[Change], Floats]]:
+    """Each column's tests, and the batch's percentiles. Without cells, only its missing rate."""
+    of_values, of_missing, of_new = effects
+    found: dict[int, tuple[list[Change], Floats]] = {}
+    scales = {}
+    for at, (binning, column) in enumerate(zip(bins, cells, strict=True)):
+        if column is None:
+            found[at] = [], np.empty(0)
+        elif isinstance(binning, QuantileBins):
+            scales[at] = binning, column
+        else:
+            new = _new_level_change(binning, ours[at], theirs[at], column, of_new.of(at))
+            shares = _level_change(binning, ours[at], theirs[at], of_values.of(at))
+            found[at] = [new, shares], np.empty(0)
+    if scales:
+        rows = np.array(list(scales))
+        counts = [side[rows, : len(PERCENTILES)] for side in (ours, theirs)]
+        changes = _number_changes(list(scales.values()), counts[0], counts[1], of_values.of(rows))
+        found |= zip(scales, changes, strict=True)
+    missing = _missing_changes(ours, theirs, of_missing)
+    return [([*found[at][0], change], found[at][1]) for at, change in enumerate(missing)]
 
-    Here and below, `ours` and `theirs` are the source's and the batch's bin counts.
-    """
-    (of_values, of_missing, of_new), n, m = effects, ours.sum(), theirs.sum()
-    before, after = ours[MISSING] / n, theirs[MISSING] / m
-    p_value = two_proportion_test(ours[MISSING], n, theirs[MISSING], m, of_missing.factor)
-    size = float(max(cohens_h(before, after), 4 * abs(after - before)))
-    p_value = of_missing.t_adjusted(p_value)
-    missing = Change("missing", float(p_value), size, "missing", before, after)
-    if cells is None:
-        return [missing], np.empty(0)
-    if isinstance(binning, QuantileBins):
-        values = as_numbers(cells)
-        changes = _number_changes(binning, ours, theirs, values, of_values)
-        return [*changes, missing], percentiles(values)
-    new = _new_level_change(binning, ours, theirs, cells, of_new)
-    return [new, _level_change(binning, ours, theirs, of_values), missing], np.empty(0)
+
+def _missing_changes(ours: Ints, theirs: Ints, effect: DesignEffect) -> list[Change]:
+    n, m = ours.sum(axis=1), theirs.sum(axis=1)
+    before, after = ours[:, MISSING] / n, theirs[:, MISSING] / m
+    p_values = two_proportion_test(ours[:, MISSING], n, theirs[:, MISSING], m, effect.factor)
+    sizes = np.maximum(cohens_h(before, after), 4 * np.abs(after - before))
+    rows = np.column_stack([effect.t_adjusted(p_values), sizes, before, after]).tolist()
+    return [
+        Change("missing", p_value, size, "missing", old, new) for p_value, size, old, new in rows
+    ]
 
 
 def _number_changes(
-    scale: QuantileBins, ours: Ints, theirs: Ints, values: Floats, effect: DesignEffect
-) -> list[Change]:
-    values = values[~np.isnan(values)]
-    ours, theirs = ours[: len(scale.knots)], theirs[: len(scale.knots)]
-    before, after = scale.percentiles, percentiles(values)
-    p_value = _rank_tests(ours, theirs, float(effect.factor))
-    if len(values) >= _MIN_RANKED and (excess := scale.excess(after[50:51])[0]):
-        # A slow series has too few effective rows for ranks to show even a change of unit.
-        p_value = 2 * min(p_value, 2 * special.ndtr(-excess / (scale.deviation or 1e-300)))
-    distance = np.abs(after - before)[1:-1].mean()
-    farthest = np.abs(ours.cumsum() / ours.sum() - theirs.cumsum() / theirs.sum()).max()
-    # The earth mover's distance, or for long tails twice the Kolmogorov distance.
-    size = max(distance / scale.deviation if scale.deviation else 0, 2 * farthest)
+    columns: list[tuple[QuantileBins, pd.Series]], ours: Ints, theirs: Ints, effect: DesignEffect
+) -> list[tuple[list[Change], Floats]]:
+    marks, places = zip(*(_against_range(*each) for each in columns), strict=True)
+    count, outside, above, excess = np.array(places).T
+    before, after = np.array([scale.percentiles for scale, _ in columns]), np.array(marks)
+    deviation = np.array([scale.deviation for scale, _ in columns])
+    n, m = ours.sum(axis=1), theirs.sum(axis=1)
 
-    outside = scale.excess(values) > 0
+    p_values = _rank_tests(ours, theirs, effect.factor)
+    # A slow series has too few effective rows for ranks to show even a change of unit.
+    with np.errstate(over="ignore"):
+        beyond = 2 * special.ndtr(-excess / np.where(deviation, deviation, 1e-300))
+    is_beyond = (count >= _MIN_RANKED) & (excess > 0)
+    p_values = effect.t_adjusted(np.where(is_beyond, 2 * np.minimum(p_values, beyond), p_values))
+    distance = np.abs(after - before)[:, 1:-1].mean(axis=1)
+    apart = ours.cumsum(axis=1) / n[:, None] - theirs.cumsum(axis=1) / m[:, None]
+    # The earth mover's distance, or for long tails twice the Kolmogorov distance.
+    sizes = np.fmax(
+        distance / np.where(deviation, deviation, np.inf), 2 * np.abs(apart).max(axis=1)
+    )
+
     # The source's least and greatest values were each outside the range of all the others.
-    p_outside = two_proportion_test(0, ours.sum(), outside.sum(), len(values), effect.factor)
-    expected, share = 2 / (ours.sum() + 1), outside.mean()
-    higher = np.sum(values[outside] > before[-1]) >= outside.sum() / 2
-    p_value, p_outside = effect.t_adjusted(np.array([p_value, p_outside])).tolist()
-    size_outside = float(cohens_h(expected, max(share, expected)))
-    return [
-        Change("values", p_value, float(size), *_summary(before, after)),
-        Change("new", p_outside, size_outside, "above" if higher else "below", 0.0, float(share)),
-    ]
+    p_outside = effect.t_adjusted(two_proportion_test(0, n, outside, count, effect.factor))
+    expected, shares = 2 / (n + 1), outside / count
+    sizes_outside = cohens_h(expected, np.maximum(shares, expected))
+    found = []
+    for at, summary in enumerate(_summaries(before, after)):
+        side: Measure = "above" if above[at] >= outside[at] / 2 else "below"
+        new = float(p_outside[at]), float(sizes_outside[at]), side, 0.0, float(shares[at])
+        values = Change("values", float(p_values[at]), float(sizes[at]), *summary)
+        found.append(([values, Change("new", *new)], marks[at]))
+    return found
+
+
+def _against_range(scale: QuantileBins, column: pd.Series) -> tuple[Floats, list[float]]:
+    """The percentiles; the values in all, outside the range and above it; the median's excess."""
+    values = as_numbers(column)
+    values = values[~np.isnan(values)]
+    marks, outside = percentiles(values), values[scale.excess(values) > 0]
+    above = np.count_nonzero(outside > scale.percentiles[-1])
+    return marks, [len(values), len(outside), above, scale.excess(marks[50:51])[0]]
 
 
 def _level_change(levels: LevelBins, ours: Ints, theirs: Ints, effect: DesignEffect) -> Change:
@@ -190,37 +233,52 @@ def _new_level_change(
     return min([*changes, nothing], key=lambda change: (not change.size, change.p_value))
 
 
-def _rank_tests(ours: Ints, theirs: Ints, factor: float) -> float:
+def _rank_tests(ours: Ints, theirs: Ints, factor: Floats) -> Floats:
     """Wilcoxon's test for a shift, and tests of the tails for a change of spread or shape."""
-    n, m = ours.sum(), theirs.sum()
-    shares = (ours + theirs) / (n + m)
-    cuts = np.unique(np.searchsorted(shares.cumsum(), _CUTS))
+    n, m = ours.sum(axis=1, keepdims=True), theirs.sum(axis=1, keepdims=True)
+    shares, rows = (ours + theirs) / (n + m), np.arange(len(ours))[:, None]
+    up_to = shares.cumsum(axis=1)
+    cuts, lows, highs = (
+        np.sum(up_to[:, :, None] < levels, axis=1) for levels in (_CUTS, (0.1, 0.25), (0.9, 0.75))
+    )
     # An atom that holds a cut is tested from both sides.
-    cuts = np.unique(np.append(cuts, cuts[shares[cuts] > 0.05] - 1).clip(0))
-    ends = np.searchsorted(shares.cumsum(), [[0.1, 0.25], [0.9, 0.75]])
+    cuts = np.sort(np.hstack([cuts, cuts - (shares[rows, cuts] > 0.05)]).clip(0))
     counts = [
-        np.append(below[cuts], below[ends[1]] - below[ends[0]])
-        for below in (ours.cumsum(), theirs.cumsum())
+        np.hstack([below[rows, cuts], below[rows, highs] - below[rows, lows]])
+        for below in (ours.cumsum(axis=1), theirs.cumsum(axis=1))
     ]
-    tails = bonferroni(two_proportion_test(counts[0], n, counts[1], m, factor))
+    least = two_proportion_test(counts[0], n, counts[1], m, factor[:, None]).min(axis=1)
+    tails = np.minimum(least * (_distinct_in_order(cuts) + lows.shape[1]), 1)
+
+    ranks = up_to - shares / 2 - 0.5
+    variance = np.vecdot(shares, ranks**2) * (1 / n + 1 / m)[:, 0] * factor
+    moved = np.abs(np.vecdot(ranks, theirs / m - ours / n))
     # The normal curve fits a rank sum badly when most rows are tied.
-    if shares.max() > _MAX_TIED or min(n, m) < _MIN_RANKED * factor:
-        return tails
-    ranks = shares.cumsum() - shares / 2 - 0.5
-    variance = shares @ ranks**2 * (1 / n + 1 / m) * factor
-    shift = 2 * special.ndtr(-abs(ranks @ (theirs / m - ours / n)) / np.sqrt(variance))
-    return bonferroni(np.array([shift, tails]))
+    fits = (shares.max(axis=1) <= _MAX_TIED) & (np.minimum(n, m)[:, 0] >= _MIN_RANKED * factor)
+    shift = 2 * special.ndtr(-moved / np.sqrt(np.where(fits, variance, 1)))
+    return np.where(fits, np.minimum(2 * np.minimum(shift, tails), 1), tails)
 
 
-def _summary(before: Floats, after: Floats) -> tuple[Measure, float, float]:
-    """The statistic that tells most of the change between two sets of percentiles."""
-    moves = (after - before)[1:-1]
-    if abs(moves.mean()) >= np.abs(moves).mean() / 2:
-        if abs(moves[49]) >= abs(moves.mean()) / 2 and len(np.unique(before)) > 20:
-            return "median", float(before[50]), float(after[50])
-        means = [float(np.mean(side[1:-1])) for side in (before, after)]
-        return "mean", means[0], means[1]
-    widths = [float(side[90] - side[10]) for side in (before, after)]
-    if abs(widths[1] - widths[0]) >= np.abs(moves).mean():
-        return "spread", widths[0], widths[1]
-    return "shape", float(before[50]), float(after[50])
+def _distinct_in_order(rows: Floats) -> Ints:
+    return 1 + np.count_nonzero(rows[:, 1:] != rows[:, :-1], axis=1)
+
+
+def _summaries(before: Floats, after: Floats) -> list[tuple[Measure, float, float]]:
+    """For each pair of rows of percentiles, the statistic that tells most of the change."""
+    sides, moves = np.array([before, after]), (after - before)[:, 1:-1]
+    net, gross = np.abs(moves.mean(axis=1)), np.abs(moves).mean(axis=1)
+    medians, means = sides[:, :, 50], sides[:, :, 1:-1].mean(axis=2)
+    widths = sides[:, :, 90] - sides[:, :, 10]
+    shifted, smooth = net >= gross / 2, _distinct_in_order(before) > 20
+    # The first that applies.
+    choices: list[tuple[Measure, Floats, Ints]] = [
+        ("median", medians, shifted & smooth & (np.abs(moves[:, 49]) >= net / 2)),
+        ("mean", means, shifted),
+        ("spread", widths, np.abs(widths[1] - widths[0]) >= gross),
+        ("shape", medians, np.ones(len(before), dtype=bool)),
+    ]
+    chosen = (choices[at] for at in np.argmax([applies for *_, applies in choices], axis=0))
+    return [
+        (measure, float(values[0, at]), float(values[1, at]))
+        for at, (measure, values, _) in enumerate(chosen)
+    ]

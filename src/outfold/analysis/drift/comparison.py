@@ -1,6 +1,8 @@
 """All two-sample tests of a batch against its source, at one family-wise error rate."""
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -97,25 +99,32 @@ def run_drift_tests(
         dependence.design_effect(*np.split(scores.astype(np.float32, copy=False), [n]))
         for scores in (rank_scores(codes), codes == MISSING, codes == UNNAMED)
     ]
+    compared = source.select([name for name in names if name not in skipped])
+    kept, seed = source.positions(list(compared.bins)), settings.seed
+    joint, effect = codes[:, kept], effects[0].of(kept)
+    counts = [
+        np.array([bin_counts(each) for each in side.T]).reshape(-1, MISSING + 1)
+        for side in np.split(codes, [n])
+    ]
+    cells = [None if name in skipped else batch[name] for name in names]
+    # LightGBM lets go of the interpreter, so on a wide table a second core saves half the time.
+    with ThreadPoolExecutor(1) as thread:
+        arguments = compared, joint, dependence, effect, seed
+        separating = thread.submit(copy_context().run, classifier_two_sample_test, *arguments)
+        pairs = correlation_changes(compared, joint, effect.factor, seed)
+        tested = column_changes(list(source.bins.values()), counts[0], counts[1], cells, effects)
+        classifier = _adjusted(separating.result(), "classifier")
+
     results = []
     for at, (name, binning) in enumerate(source.bins.items()):
-        ours, theirs = bin_counts(codes[:n, at]), bin_counts(codes[n:, at])
-        cells = None if name in skipped else batch[name]
-        changes, marks = column_changes(binning, ours, theirs, cells, [e.of(at) for e in effects])
+        ours, theirs, (changes, marks) = counts[0][at], counts[1][at], tested[at]
         changes = [_adjusted(change, change.aspect, len(names)) for change in changes]
         alarms = tuple(filter(is_alarm, changes))
         changes.sort(key=lambda change: (not is_alarm(change), -change.size))
         factor = 1.0 if name in skipped else float(effects[0].factor[at])
         results.append(ColumnDrift(name, binning, changes, alarms, ours, theirs, marks, factor))
     results.sort(key=lambda column: (not column.alarms, -column.changes[0].size))
-
-    compared = source.select([name for name in names if name not in skipped])
-    kept, seed = source.positions(list(compared.bins)), settings.seed
-    codes, effect = codes[:, kept], effects[0].of(kept)
-    classifier = classifier_two_sample_test(compared, codes, dependence, effect, seed)
-    classifier = _adjusted(classifier, "classifier")
     moved = {column.name for column in results if column.alarms}
-    pairs = correlation_changes(compared, codes, effect.factor, seed)
     pairs = [_adjusted(pair, "pairs") for pair in pairs]
     pairs = [pair for pair in pairs if is_alarm(pair) and not moved & {*pair.columns}]
     return DriftTests(n, len(batch), level, settings.min_shift, results, classifier, pairs, skipped)

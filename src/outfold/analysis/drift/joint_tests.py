@@ -12,6 +12,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import sample_positions
 
 _MAX_ROWS = 4_000  # bounds the time of the correlation matrices
+_BLOCK = 32  # so many rows of such a matrix stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -101,23 +102,32 @@ def correlation_changes(
     before, after = (side.T @ side / len(side) for side in sides)
     before = np.clip(before + corrections[np.ix_(varies, varies)], -1, 1)
     squares = np.vstack(sides) ** 2
-    pooled = (n * before + m * after) / (n + m)
-    # A product of two series is no more dependent than the less dependent of them.
-    factor = np.minimum.outer(factors[ordered[varies]], factors[ordered[varies]])
-    variance = (squares.T @ squares / (n + m) - pooled**2) * (1 / n + 1 / m) * factor
-    largest = np.sqrt(squares.max(axis=0))
-    step = (np.outer(largest, largest) + np.abs(pooled)) * factor / min(n, m)
-    changes = np.abs(after - before)
-    surprise = np.triu(changes**2 / np.maximum(2 * variance + 2 * step * changes / 3, 1e-12), 1)
+    products, largest = squares.T @ squares / (n + m), np.sqrt(squares.max(axis=0))
+    factors = factors[ordered[varies]]
+
+    def surprises(start: int) -> Floats:
+        """Of a block of columns with every later column. The whole square would be slow to fill."""
+        block = rows, later = slice(start, start + _BLOCK), slice(start, None)
+        pooled = (n * before[block] + m * after[block]) / (n + m)
+        # A product of two series is no more dependent than the less dependent of them.
+        factor = np.minimum.outer(factors[rows], factors[later])
+        variance = (products[block] - pooled**2) * (1 / n + 1 / m) * factor
+        step = (np.outer(largest[rows], largest[later]) + np.abs(pooled)) * factor / min(n, m)
+        changes = np.abs(after[block] - before[block])
+        return np.triu(changes**2 / np.maximum(2 * variance + 2 * step * changes / 3, 1e-12), 1)
+
+    surprise, partners = np.empty(len(varies)), np.empty(len(varies), dtype=int)
+    for start in range(0, len(varies), _BLOCK):
+        found, rows = surprises(start), slice(start, start + _BLOCK)
+        surprise[rows], partners[rows] = found.max(axis=1), start + found.argmax(axis=1)
     tries = len(varies) * (len(varies) - 1) / 2
-    partners = surprise.argmax(axis=1)
     return [
         CorrelationChange(
             (names[varies[first]], names[varies[second]]),
             float(before[first, second]),
             float(after[first, second]),
-            float(min(2 * tries * np.exp(-float(surprise[first, second])), 1)),
+            float(min(2 * tries * np.exp(-float(surprise[first])), 1)),
         )
-        for first in np.argsort(-surprise.max(axis=1))[:10]
+        for first in np.argsort(-surprise)[:10]
         if (second := partners[first]) > first
     ]

@@ -63,13 +63,22 @@ def halves(units: Ints, seed: int) -> Ints:
 
 def identifier_columns(table: Table) -> set[str]:
     """Those that name or count the rows, or that are keys of something there is much of."""
+    # A fraction in the first row rules out most columns of a wide table at once.
+    first = table.frame[:1].select_dtypes(np.float64)
+    fractional = set(first.columns[(first % 1 > 0).any().to_numpy(dtype=bool)])
+    columns = ((name, table.frame[name]) for name in table.frame if name not in fractional)
     return {
         name
-        for name, column in table.frame.items()
+        for name, column in columns
         if table.schema.columns[name].type == "identifier"
         or is_row_counter(name, column)
         or (is_key_name(name) and column.nunique() > _MAX_KEYS_TO_COMPARE and is_label(column))
     }
+
+
+def filled_columns(frame: pd.DataFrame) -> list[str]:
+    """Those that hold a value. A column that is blank throughout has no type to speak of."""
+    return list(frame.columns[frame.notna().any().to_numpy(dtype=bool)])
 
 
 def sample_batches(batches: Iterable[Table], seed: int) -> Sample:
@@ -86,9 +95,7 @@ def sample_batches(batches: Iterable[Table], seed: int) -> Sample:
         rows += len(table)
         digest.update(table.fingerprint.encode())
         faults = dict(table.faults) | faults
-        for name, column in table.frame.items():
-            if name not in formats and column.notna().any():
-                formats[name] = table.schema.columns[name]
+        formats = {n: table.schema.columns[n] for n in filled_columns(table.frame)} | formats
         keys = generator.random(len(table))
         every = np.concatenate([keys, *(kept for _, kept in pieces)])
         if len(every) > most:
@@ -99,7 +106,9 @@ def sample_batches(batches: Iterable[Table], seed: int) -> Sample:
     frames = [_below(cutoff, *piece)[0] for piece in pieces]
     names = dict.fromkeys(name for frame in frames for name in frame)
     schema = Schema(start.schema.columns | formats, start.schema.missing)
-    frame = pd.DataFrame({name: stacked_column(frames, name) for name in names})
+    frame = frames[0].reset_index(drop=True)
+    if len(frames) > 1:
+        frame = pd.DataFrame({name: stacked_column(frames, name) for name in names})
     # A table that fits one batch keeps the digest that it has everywhere else.
     fingerprint = table.fingerprint if len(frames) == 1 else digest.hexdigest()[:32]
     sample = Table(frame, schema, start.name, start.source, faults=faults)
@@ -119,8 +128,13 @@ def _below(cutoff: float, frame: pd.DataFrame, keys: Floats) -> tuple[pd.DataFra
 def stacked_column(frames: Sequence[pd.DataFrame], name: str) -> pd.Series:
     """One column from all frames. Where it is absent or empty, it takes the type of the others."""
     parts = [frame[name] if name in frame else pd.Series(np.nan, frame.index) for frame in frames]
-    typed = next((part for part in parts if part.notna().any()), parts[0])[:0]
-    parts = [part if part.notna().any() else typed.reindex(range(len(part))) for part in parts]
+    return stacked(parts, [bool(part.notna().any()) for part in parts])
+
+
+def stacked(parts: Sequence[pd.Series], typed: Sequence[bool]) -> pd.Series:
+    """A part that is not `typed` is blank, and takes the type of the others."""
+    empty = parts[int(np.argmax(typed))][:0]
+    parts = [p if t else empty.reindex(range(len(p))) for p, t in zip(parts, typed, strict=True)]
     if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
         return pd.Series(union_categoricals(parts))
     return pd.concat(parts, ignore_index=True)

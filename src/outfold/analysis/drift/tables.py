@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from outfold.analysis.drift.binning import BinnedTable, kind_of, rank_scores
+from outfold.analysis.drift.binning import BinnedTable, kind_of, kind_of_type, rank_scores
 from outfold.analysis.drift.comparison import DriftTests, drift_findings, run_drift_tests
 from outfold.analysis.drift.design_effect import RowDependence
 from outfold.analysis.drift.sampling import sample_size
@@ -108,11 +108,14 @@ def compare_tables(
 
 def _unmatched_columns(source: pd.DataFrame, batch: pd.DataFrame) -> dict[str, str]:
     unmatched = {}
+    kinds = [
+        dict(zip(side, map(kind_of_type, side.dtypes), strict=True)) for side in (source, batch)
+    ]
     for name in source:
         if name not in batch:
             unmatched[name] = "only in the source"
             continue
-        ours, theirs = kind_of(source[name]), kind_of(batch[name])
+        ours, theirs = kinds[0][name], kinds[1][name]
         if ours != theirs and source[name].notna().any() and batch[name].notna().any():
             unmatched[name] = f"{ours} in the source but {theirs} in the batch"
     return unmatched | {name: "only in the batch" for name in batch if name not in source}

@@ -14,6 +14,7 @@ from outfold.analysis.drift.binning import (
 )
 from outfold.analysis.drift.design_effect import is_autocorrelated
 from outfold.core.arrays import Ints
+from outfold.data.structure.names import is_calendar
 from outfold.data.structure.time_columns import is_calendar_in_runs, time_advances
 from outfold.data.structure.times import as_times, is_sorted
 
@@ -24,10 +25,11 @@ def find_batch_time_columns(source: BinnedTable, batch: pd.DataFrame) -> list[st
     """The columns that show when the rows were recorded, dates first."""
     found = []
     for (name, binning), codes in zip(source.bins.items(), source.codes.T, strict=True):
-        times = as_numbers(batch[name])
-        advances = False
+        in_order, dated = is_sorted(codes[codes != MISSING]), binning.kind == "datetime"
+        if not (in_order or dated or is_calendar(name) or name == source.time):
+            continue
+        times, advances = as_numbers(batch[name]), False
         if isinstance(binning, QuantileBins) and binning.kind != "text":
-            in_order, dated = is_sorted(codes[codes != MISSING]), binning.kind == "datetime"
             advances = time_advances(name, times, binning.percentiles, in_order, dated)
         if name == source.time or advances or is_calendar_in_runs(name, times):
             found.append(name)
@@ -50,6 +52,8 @@ def time_order(column: pd.Series) -> tuple[Ints, float]:
 
 def order_matters(source: BinnedTable, batch: pd.DataFrame) -> bool:
     """Whether both files are series, as opposed to shuffled or sorted by some column's value."""
+    if not is_autocorrelated(rank_scores(source.codes)):
+        return False
     sides = (source.codes, source.encode(batch))
     for at, (name, binning) in enumerate(source.bins.items()):
         both = [side[side[:, at] != MISSING, at] for side in sides]
@@ -61,4 +65,4 @@ def order_matters(source: BinnedTable, batch: pd.DataFrame) -> bool:
             both[1] = as_numbers(batch[name].dropna())
         if all(map(is_sorted, both)):
             return False
-    return all(is_autocorrelated(rank_scores(side)) for side in reversed(sides))
+    return is_autocorrelated(rank_scores(sides[1]))

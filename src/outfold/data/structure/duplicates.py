@@ -17,6 +17,7 @@ MIN_LIFT = 50  # where targets seldom agree by chance, this many times as often 
 # With no target to confirm them, rows must hardly ever match by chance, and enough of them must
 # repeat to matter to a design effect.
 MAX_CHANCE_MATCHES, MIN_REPEATED = 0.05, 0.02
+_FIRST_COLUMNS = 8  # hardly any rows match in so many by chance
 
 
 def duplicate_sets(features: pd.DataFrame, y: Floats) -> Ints | None:
@@ -47,10 +48,14 @@ def stacked_duplicate_sets(source: pd.DataFrame, batch: pd.DataFrame, codes: Int
     agreement = [np.sum((np.bincount(column) / len(codes)) ** 2) for column in codes.T]
     if not agreement or np.prod(agreement) * len(codes) > MAX_CHANCE_MATCHES:
         return None
-    hashes = [pd.util.hash_pandas_object(side, index=False).to_numpy() for side in (source, batch)]
-    sets = pd.factorize(np.concatenate(hashes))[0]
-    repeated = sum(len(side) - len(np.unique(side)) for side in hashes)
-    return sets if repeated > MIN_REPEATED * len(sets) else None
+    # Rows that differ in their most varied columns are no copies, whatever the others hold.
+    for columns in (np.argsort(agreement)[:_FIRST_COLUMNS], slice(None)):
+        sides = (side.iloc[:, columns] for side in (source, batch))
+        hashes = [pd.util.hash_pandas_object(side, index=False).to_numpy() for side in sides]
+        repeated = sum(len(side) - len(np.unique(side)) for side in hashes)
+        if repeated <= MIN_REPEATED * (len(source) + len(batch)):
+            return None
+    return pd.factorize(np.concatenate(hashes))[0]
 
 
 def _refine(sets: Ints, codes: Ints) -> Ints:

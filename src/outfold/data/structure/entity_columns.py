@@ -78,9 +78,11 @@ def find_new_entities(
     `scores` are the source's standardised ranks in the columns `scored`.
     """
     best, found = MIN_INTRACLASS_CORRELATION, None
-    for name in source:
+    for name, count in source.count().items():
+        if not MIN_LEVELS <= _distinct(source[name]) <= MAX_DISTINCT * count:
+            continue
         ours, theirs = source[name].dropna(), batch[name].dropna()
-        if not len(theirs) or not MIN_LEVELS <= ours.nunique() <= MAX_DISTINCT * len(ours):
+        if not len(theirs):
             continue
         if name in scored and theirs[:FIRST_ROWS].isin(ours.unique()).mean() > 0.5:
             continue
@@ -93,6 +95,14 @@ def find_new_entities(
         if strength > best:
             best, found = strength, str(name)
     return found
+
+
+def _distinct(column: pd.Series) -> int:
+    """As `nunique`, in a third of the time on floats."""
+    if column.dtype != np.float64:
+        return column.nunique()
+    ordered = np.sort(column.to_numpy())
+    return int(np.count_nonzero(ordered[1:] > ordered[:-1]) + (ordered[:1] == ordered[:1]).sum())
 
 
 def aliases(problem: Problem, name: str, groups: Ints) -> list[str]:
