@@ -13,7 +13,7 @@ from outfold.core.libraries import importing, load_great_expectations, load_mlfl
 from outfold.core.process import preserved, random_state_kept, setting
 from outfold.core.settings.config import with_absolute_paths
 from outfold.core.settings.flows import FLOWS
-from outfold.core.settings.runs import PoolSettings, RunSettings
+from outfold.core.settings.runs import PoolSettings, RunSettings, ScoreSettings
 
 if TYPE_CHECKING:
     from outfold.adapters.result import Result
@@ -63,6 +63,8 @@ def launch(
 
 
 def _warm_workers(settings: RunSettings) -> None:
+    if isinstance(settings, ScoreSettings):  # it starts workers only for a long table
+        return
     if isinstance(settings, PoolSettings) and not settings.dask:
         from outfold.learn.pool import LocalPool
 
