@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
@@ -72,7 +73,7 @@ def tables():
         rows = pd.DataFrame({"x": x, "z": z, "shop": shop, "y": (2 * x + noise).round(3)})
         rows.to_csv(f"{name}.csv", index=False)
     days = pd.date_range("2025-01-01", periods=70)
-    sold = 20 + days.dayofweek + random.integers(0, 3, 70)
+    sold = 20 + days.day_of_week + random.integers(0, 3, 70)
     pd.DataFrame({"day": days, "sold": sold}).to_csv("sales.csv", index=False)
 
 
@@ -125,6 +126,7 @@ def upkeep():
 
 def absent_extras():
     """Each is refused before anything is reached."""
+    assert not any(map(find_spec, ("s3fs", "deltalake", "psycopg"))), "install it without extras"
     Path("events/_delta_log").mkdir(parents=True, exist_ok=True)
     for line, remedy in {
         "check s3://bucket/a.csv": "pip install s3fs",

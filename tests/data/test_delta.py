@@ -5,6 +5,7 @@ import shutil
 from datetime import UTC, date, datetime
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
@@ -74,6 +75,18 @@ def test_partitions_keep_their_values_and_types(tmp_path, placed):
     write_deltalake(tmp_path / "t", pa.table(rows), partition_by=["shop", "day"])
     frame = read_table(placed(tmp_path / "t")).frame.sort_values("x", ignore_index=True)
     assert frame.astype(str).equals(read_table(pa.table(rows).to_pandas()).frame.astype(str))
+
+
+def test_a_file_may_spell_a_name_in_another_case(tmp_path):
+    write_deltalake(tmp_path, pa.table({"size": [1, 2]}))
+    pq.write_table(pa.table({"SIZE": [1, 2]}), next(tmp_path.glob("*.parquet")))
+    assert read_table(tmp_path).frame.to_dict("list") == {"size": [1, 2]}
+
+
+def test_a_table_whose_rows_were_all_deleted_is_empty(folder):
+    DeltaTable(folder).delete()
+    with pytest.raises(InputError, match="has no rows"):
+        read_table(folder)
 
 
 def test_its_files_are_never_read_as_plain_parquet(history, placed):

@@ -69,6 +69,11 @@ def test_a_table_with_a_transaction_log_is_refused(tmp_path, log, kind, inside):
         read_table(root / inside)
 
 
+def test_a_glob_starts_in_a_folder_with_brackets_in_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(root := folder(tmp_path / "copy [1]", "a.parquet", "b.parquet"))
+    assert len(read_table("*.parquet")) == len(read_table(root))
+
+
 def test_an_archive_of_several_files_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         for name in ("a.csv", ".b.csv", "__MACOSX/._a.csv"):

@@ -89,6 +89,8 @@ def test_what_is_absent_is_named(bucket):
         read_table(bucket / "absent.csv")
     with pytest.raises(InputError, match="no bucket s3://absent"):
         read_table("s3://absent/t.csv")
+    with pytest.raises(InputError, match="cannot be used.*Check the address"):
+        read_table("s3://no such name/t.csv")
     with pytest.raises(InputError, match="no Parquet file"):
         read_table(bucket / "*.parquet")
 

@@ -39,7 +39,9 @@ _CREDENTIALS = {
 }
 # By name, since each driver's library is optional.
 _OF_CREDENTIALS = re.compile(r"Credential|Token|Profile|Authentication|SSO")
-_OF_SETTINGS = re.compile(r"ParamValidation|ValueError|Invalid|ConfigParse|Redirect|Malformed")
+_OF_SETTINGS = re.compile(r"ParamValidation|ValueError|Invalid|ConfigParse|Redirect|Malformed|400")
+# What a conditional write that came second is told. s3fs knows only AWS's form of the first.
+_LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict")
 
 
 class StoreUnreachable(OutfoldError, ConnectionError):
@@ -157,9 +159,11 @@ class StorePath:
         except Exception as error:
             if isinstance(error, OutfoldError | MemoryError):
                 raise
+            if (cause := _cause(error)) in _LOST_RACE:
+                raise FileExistsError(str(self)) from None
             # The next try reads the credentials anew.
             _connect.cache_clear()
-            raise self._explained(error) from None
+            raise self._explained(error, cause) from None
 
     def require_bucket(self) -> None:
         """Access may be limited to a prefix, and a store that refuses to tell has the bucket."""
@@ -177,11 +181,8 @@ class StorePath:
     def _of(self, name: str) -> Self:
         return replace(self, key=name.partition("/")[2].rstrip("/"))
 
-    def _explained(self, error: Exception) -> OutfoldError:
-        """A library's own words are left out, as they may quote a key or a signed request."""
-        response = getattr(error.__cause__ or error, "response", None)
-        code = response.get("Error", {}).get("Code") if isinstance(response, dict) else None
-        cause, variables = code or type(error).__name__, _CREDENTIALS[self._driver]
+    def _explained(self, error: Exception, cause: str) -> OutfoldError:
+        variables = _CREDENTIALS[self._driver]
         if isinstance(error, PermissionError):
             return InputError(
                 f"Access to {self} is denied ({cause}). Check the credentials ({variables}), and "
@@ -191,8 +192,8 @@ class StorePath:
             return InputError(f"{self} needs valid credentials ({cause}). Set {variables}.")
         if _OF_SETTINGS.search(cause):
             return InputError(
-                f"{self} cannot be used ({cause}). Check the address, and the store's region and "
-                "endpoint."
+                f"{self} cannot be used ({cause}). Check the address, the store's region and "
+                "endpoint, and that the credentials have not expired."
             )
         if cause == "FileExpired":
             return StoreUnreachable(f"{self} changed while it was read. Try again.")
@@ -262,6 +263,13 @@ def local_copy(place: Place) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="outfold-") as folder:
         place.download(copy := Path(folder, re.sub(r'[\\:*?"<>|]', "_", place.name[-100:])))
         yield copy
+
+
+def _cause(error: Exception) -> str:
+    """A code or a class. A library's own words may quote a key or a signed request."""
+    response = getattr(error.__cause__ or error, "response", None)
+    code = response.get("Error", {}).get("Code") if isinstance(response, dict) else None
+    return str(code or type(error).__name__)
 
 
 def _process_state() -> tuple[object, ...]:

@@ -119,7 +119,10 @@ def _is_same(one: Path, other: Path) -> bool:
 
 
 def glob_matches(pattern: Path) -> list[Path]:
-    return list(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+    """A folder that exists is meant as it is, even with brackets in its name."""
+    root = next((each for each in pattern.parents if each.exists()), Path())
+    rest = str(pattern.relative_to(root))
+    return [root / name for name in glob.glob(rest, root_dir=root, recursive=True)]  # noqa: PTH207
 
 
 def _fits(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:

@@ -49,8 +49,10 @@ def read(snapshot: Snapshot, name: str, request: Request) -> Iterator[pa.Table]:
 
 def _column(piece: pa.Table, field: pa.Field, constants: dict[str, Any]) -> Any:
     """A file lacks the partition columns, and any that were added to the table after it."""
-    if field.name in piece.column_names and field.name not in constants:
-        return piece[field.name].cast(field.type)
+    # Delta ignores the case of a name, so a file may spell it otherwise.
+    stored = {name.lower(): name for name in piece.column_names}.get(field.name.lower())
+    if stored is not None and field.name not in constants:
+        return piece[stored].cast(field.type)
     return pa.repeat(pa.scalar(constants.get(field.name), field.type), len(piece))
 
 
