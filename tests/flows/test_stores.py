@@ -22,7 +22,8 @@ LATER = Path(__file__).parents[2] / "data" / "credit_later.csv"
 
 def as_delta(csv, folder):
     """Version 1 has the file's rows. Those of version 0 are deleted, but still on disk."""
-    rows = pl.read_csv(csv).to_arrow()
+    # `deltalake` writes a table's chunks in any order.
+    rows = pl.read_csv(csv).to_arrow().combine_chunks()
     write_deltalake(folder, rows[:50])
     write_deltalake(folder, rows, mode="overwrite")
     return folder
