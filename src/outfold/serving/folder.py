@@ -4,7 +4,7 @@ import dataclasses
 import json
 import platform
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
@@ -52,10 +52,11 @@ def write_model(model: Model, training: pd.DataFrame, folder: Path) -> None:
 
 def check_model_folder(folder: P) -> P:
     """The folder itself, or the model inside it if it is a run's output folder."""
-    for place in (folder, folder / "model"):
+    places = (folder, cast(P, folder / "model"))
+    for place in places:
         if (place / MANIFEST).exists():
             return place
-    for place in (folder, folder / "model"):
+    for place in places:
         if (place / ARCHIVE).exists():
             raise _lacks(place, MANIFEST)
     raise InputError(

@@ -82,7 +82,9 @@ def with_pinned_versions(
 ) -> runs.RunSettings:
     """Each Delta table at one version for the whole run, which the logged settings then repeat."""
     pin = cache(lambda source: source if source in frames else pinned(source))
-    changed = {key: pin(source) for key in entry.tables if (source := getattr(settings, key))}
+    changed: dict[str, Any] = {
+        key: pin(source) for key in entry.tables if (source := getattr(settings, key))
+    }
     for name, table in getattr(settings, "related", {}).items():
         changed.setdefault("related", {})[name] = table.model_copy(update={"data": pin(table.data)})
     return settings.model_copy(update=changed)

@@ -44,7 +44,7 @@ def check_writable(folder: StorePath) -> None:
 
 def check_replaceable(folder: StorePath, names: Iterable[str]) -> dict[StorePath, str]:
     """The digest of each object at or under these names, all of which must be Outfold's own."""
-    ledger, found = marks.read_ledger(folder) or {}, {}
+    ledger, found = _read_ledger(folder), {}
     for path in (path for name in names for path in (folder / name).files()):
         known = ledger.get(str(path.relative_to(folder)))
         if not known or (digest := _digest(path)) not in known:
@@ -75,7 +75,7 @@ def move_in(results: Path, folder: StorePath, last: str) -> None:
         with _locked(lock := folder / marks.PRIVATE / "lock"):
             old = check_replaceable(folder, [entry.name for entry in results.iterdir()])
             # A crash may leave either version of an object, so the ledger lists both.
-            ledger = (marks.read_ledger(folder) or {}) | {name: [] for name in files}
+            ledger = _read_ledger(folder) | {name: [] for name in files}
             ledger |= {str(path.relative_to(folder)): [digest] for path, digest in old.items()}
             ledger |= {name: [*ledger[name], digest] for name, digest in digests.items()}
             (folder / marks.LEDGER).call("pipe_file", json.dumps({"files": ledger}).encode())
@@ -125,6 +125,16 @@ def _abandoned_drafts(private: StorePath) -> list[StorePath]:
         with suppress(FileNotFoundError):
             abandoned += [path] * (_age(path) > _DRAFT_LIFE)
     return abandoned
+
+
+def _read_ledger(folder: StorePath) -> dict[str, list[str]]:
+    """Without a sound one, nothing there is Outfold's own."""
+    try:
+        return dict(json.loads((folder / marks.LEDGER).read_bytes())["files"])
+    except InputError:
+        raise
+    except (FileNotFoundError, ValueError, TypeError, KeyError):
+        return {}
 
 
 def _digest(path: StorePath) -> str:

@@ -89,7 +89,10 @@ def _places(source: str) -> dict[str, tuple[str, str | None, dict]]:
             }
     folder = place_of(source)
     places: dict[str, tuple[str, str | None, dict]] = {}
-    for path in sorted(folder.iterdir()) if folder.is_dir() and not is_delta_table(folder) else ():
+    entries: list[Place] = []
+    if folder.is_dir() and not is_delta_table(folder):
+        entries += folder.iterdir()
+    for path in sorted(entries, key=str):
         plain = Path(path.stem if path.suffix.lower() in PACKED else path.name)
         is_table = _has_parquet(path) if path.is_dir() else plain.suffix.lower() in _SUFFIXES
         if is_table and not path.name.startswith((".", "_", "~")):
@@ -98,8 +101,9 @@ def _places(source: str) -> dict[str, tuple[str, str | None, dict]]:
 
 
 def _has_parquet(folder: Place) -> bool:
-    files = folder.rglob("*.parquet") if isinstance(folder, Path) else folder.files()
-    return any(file.suffix == ".parquet" for file in files)
+    if isinstance(folder, Path):
+        return any(folder.rglob("*.parquet"))
+    return any(file.suffix == ".parquet" for file in folder.files())
 
 
 def _foreign_keys(declared: Sequence[Mapping]) -> dict:

@@ -5,7 +5,7 @@ import os
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 from urllib.parse import unquote
 
 from outfold.core.credentials import without_secrets
@@ -82,7 +82,7 @@ def refuse_secret(setting: str, value: object) -> None:
 
 def real_path(path: P) -> P:
     """Without links or `..`, even where part of it does not exist. A store has neither."""
-    return path if isinstance(path, StorePath) else Path(os.path.realpath(path))
+    return path if isinstance(path, StorePath) else cast(P, Path(os.path.realpath(path)))
 
 
 def is_part_of(destination: Place, source: str | Place) -> bool:
@@ -137,7 +137,9 @@ def _fits(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
 
 def fixed_part(pattern: P) -> P:
     """The folder in which a glob starts."""
-    return next((each for each in (pattern, *pattern.parents) if not is_glob(each)), pattern)
+    while is_glob(pattern) and pattern.parent != pattern:
+        pattern = cast(P, pattern.parent)
+    return pattern
 
 
 def is_glob(path: Place) -> bool:

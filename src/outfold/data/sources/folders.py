@@ -35,7 +35,8 @@ def parquet_files(path: Place) -> list[Place]:
     root, found = _objects(path) if isinstance(path, StorePath) else _files(path)
     if path.is_file():
         return [path]
-    files = [file for file in found if _holds_rows(file, file.relative_to(root))]
+    depth = len(root.parts)
+    files = [file for file in found if _holds_rows(file, PurePath(*file.parts[depth:]))]
     if not files:
         raise InputError(
             f"There is no Parquet file at {path}. Name one file, or a folder of Parquet."
@@ -71,7 +72,9 @@ def _objects(path: StorePath) -> tuple[Place, Sequence[Place]]:
 
 def refuse_logged_table(path: Place, folders: Collection[Place]) -> None:
     """Refuse a path if one of its folders belongs to a table that has a transaction log."""
-    above = {each for folder in folders for each in (folder, *folder.parents)}
+    above = set(folders)
+    for folder in folders:
+        above.update(folder.parents)
     for folder in sorted(above, key=lambda folder: folder.parts):
         for pattern in _LOGS:
             if _has_log(folder, pattern):
