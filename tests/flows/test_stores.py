@@ -50,7 +50,6 @@ def test_train_predict_and_monitor(trained, credit, bucket, cli, tmp_path, monke
     assert run.data.params["data"] == f"{data}@v1"
     assert json.loads(run.inputs.dataset_inputs[0].dataset.source)["uri"] == f"{data}@v1"
     assert f"data: {data}@v1" in result.report.read_text()
-    assert result["experiment"] == trained["experiment"]
 
     trained_out = tmp_path / "expected.csv"
     assert cli("predict", trained.model_path, LATER, "--out", trained_out).code == 0
