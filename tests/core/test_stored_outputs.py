@@ -85,6 +85,7 @@ def test_an_interrupted_upload_leaves_the_earlier_results(bucket, deliver, monke
     assert results(bucket) == dict.fromkeys(NAMES, "first")
 
 
+@pytest.mark.long
 def test_a_run_waits_for_a_live_lock_and_clears_what_a_dead_run_left(bucket, deliver, monkeypatch):
     bucket.put("out/.outfold-output/lock", b"")
     bucket.put("out/.outfold-output/.outfold-draft-1-0123abcd/model.zip", b"")
@@ -102,6 +103,8 @@ def test_a_run_waits_for_a_live_lock_and_clears_what_a_dead_run_left(bucket, del
 def test_an_output_that_cannot_be_written_is_refused_at_once(bucket, cli, credit):
     done = cli("diagnose", credit, "--target", "Status", "--out", "s3://absent/out")
     assert done.code == 2 and "no bucket s3://absent" in done.err
+    done = cli("diagnose", credit, "--target", "Status", "--out", bucket.put("a.csv", b"x"))
+    assert done.code == 2 and "is a file" in done.err
     rule = {"Effect": "Deny", "Principal": "*", "Action": "s3:PutObject"}
     policy = {"Statement": [rule | {"Resource": f"arn:aws:s3:::{bucket.name}/*"}]}
     bucket.client.put_bucket_policy(Bucket=bucket.name, Policy=json.dumps(policy))

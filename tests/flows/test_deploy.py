@@ -90,6 +90,8 @@ def test_no_secret_is_deployed_and_a_wrong_pool_is_named(cli, prefect, tmp_path)
     for pair in (
         "OUTFOLD_WEBHOOK_URL=http://127.0.0.1/hunter2",
         "PGPASSWORD=hunter2",
+        "AWS_ACCESS_KEY_ID=hunter2",
+        "AWS_SECRET_ACCESS_KEY=hunter2",
         "MLFLOW_TRACKING_URI=postgresql://me:hunter2@127.0.0.1/db",
     ):
         done = cli("deploy", config, "--pool", "team", "--env", pair)

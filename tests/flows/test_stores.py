@@ -75,6 +75,8 @@ def test_a_damaged_model_is_named_by_its_address(trained, bucket):
         outfold.load(bucket / "model")
     with pytest.raises(outfold.InputError, match=f"no model at {bucket / 'other'}"):
         outfold.load(bucket / "other")
+    with pytest.raises(outfold.InputError, match="no bucket s3://absent"):
+        outfold.monitor("s3://absent/model", LATER)
 
 
 @pytest.mark.long
@@ -119,7 +121,19 @@ def test_every_other_input_and_output(bucket, cli, tmp_path, monkeypatch):
     config |= {"archive": archive, "data": batch, "out": bucket / "cycle"}
     Path("cycle.yaml").write_text(yaml.safe_dump(config))
     assert cli("run", "cycle.yaml").code == 0
-    assert "cycle/report.html" in bucket.keys()  # noqa: SIM118
+    assert json.loads(bucket.get("cycle/summary.json"))["flow"] == "lifecycle"
+
+    outfold.train(archive, "amount", models="linear", folds=3, out=bucket / "m")
+    new, before = orders(100, 2), bucket.get("m/model/model.zip")
+    rows, labels = (
+        put("new.csv", new.drop(columns="amount")),
+        put("y.csv", new[["order", "amount"]]),
+    )
+    checked = outfold.monitor(bucket / "m", rows, labels=labels, id="order", fail_on=[])
+    assert checked["drift"]["realised_score"]["value"] > 0
+    outfold.update(bucket / "m", batch, out=bucket / "m")
+    assert bucket.get("m/model/model.zip") != before
+    assert len(outfold.predict(bucket / "m", rows)) == len(new)
 
     days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=87), "offer": range(87)})
     past = put("past.csv", days[:80].assign(sold=days["offer"] % 7))

@@ -24,7 +24,7 @@ from outfold.data.sources.address import check_source, is_url, refuse_secret
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment
 
-_SECRET_NAME = re.compile(rf"(?i)password|token|secret|_key$|auth_string|{webhook.VARIABLE}")
+_SECRET_NAME = re.compile(rf"(?i)password|token|secret|_key(_id)?$|auth_string|{webhook.VARIABLE}")
 _BLOCK = re.compile(r"\{\{ *prefect\.blocks\.[\w.-]+ *\}\}")
 # The worker imports Prefect before any of our code can set these.
 _NO_TELEMETRY = {"DO_NOT_TRACK": "1", "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false"}

@@ -11,7 +11,7 @@ import pandas as pd
 from outfold.core import storage
 from outfold.core.errors import InputError
 from outfold.core.settings.serving import OutputSettings
-from outfold.core.stores import Place
+from outfold.core.stores import Place, StorePath
 from outfold.serving.model import Model
 from outfold.serving.own_code import check_own, own_needs
 from outfold.serving.predictors import PREDICTOR_MODULES
@@ -59,6 +59,8 @@ def check_model_folder(folder: P) -> P:
     for place in places:
         if (place / ARCHIVE).exists():
             raise _lacks(place, MANIFEST)
+    if isinstance(folder, StorePath):
+        folder.require_bucket()
     raise InputError(
         f"There is no model at {folder}. Give the model/ folder that `outfold train --out` "
         "wrote, or an MLflow URI such as models:/NAME/1."

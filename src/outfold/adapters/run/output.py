@@ -23,6 +23,8 @@ SUMMARY, REPORT = "summary.json", "report.html"
 def check_output(out: Place, names: Iterable[str]) -> None:
     """Refuse a folder that cannot be written, or in which these names are someone else's."""
     if isinstance(out, StorePath):
+        if out.is_file():
+            raise InputError(f"{out} is a file where a folder is needed. Name another place.")
         objects.check_writable(out / marks.PRIVATE)
         objects.check_replaceable(out, names)
         return
