@@ -20,6 +20,7 @@ __all__ = [
     "Regressor",
     "Result",
     "check",
+    "clean",
     "cluster",
     "diagnose",
     "drift",

@@ -5,9 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from outfold.core.errors import InputError, OutfoldError
+from outfold.core.systems import openmp_remedy
 
 _TRANSIENT_ERRNOS = (errno.EIO, errno.EAGAIN, errno.EBUSY, errno.ESTALE, errno.EHOSTUNREACH)
-_FULL_DISK = ("No space left on device", "database or disk is full", "Disk quota exceeded")
+_FULL_DISK = (
+    *("No space left on device", "database or disk is full", "Disk quota exceeded"),
+    *("Disc quota exceeded", "not enough space on the disk"),  # on macOS, and on Windows
+)
+# In the loader's refusal of LightGBM: on macOS, on Linux, and on Windows.
+_NO_OPENMP = ("libomp.dylib", "libgomp.so.1: cannot open", "lib_lightgbm.dll' (or one of its")
 _DAMAGED_DATABASE = (
     "database disk image is malformed",
     "file is not a database",
@@ -71,6 +77,8 @@ def _explanation(error: Exception) -> OutfoldError | None:
             f"A file is larger than the disk or `ulimit -f` allows{at}. Raise the limit or "
             f"use another disk, and {again}"
         )
+    if _says(error, _NO_OPENMP):
+        return OutfoldError(f"LightGBM cannot load without an OpenMP library. {openmp_remedy()}")
     for phrase, message in _BAD_NAMES.items():
         if _says(error, (phrase,)):
             return InputError(message)
@@ -86,8 +94,8 @@ def _explanation(error: Exception) -> OutfoldError | None:
         )
     if files and files[0].errno in _DENIED_ERRNOS:
         return InputError(
-            f"{place} cannot be used: {files[0].strerror}. Change its permissions, or name "
-            "another place."
+            f"{place} cannot be used: {files[0].strerror}. Change its permissions, close any "
+            "program that has it open, or name another place."
         )
     return None
 

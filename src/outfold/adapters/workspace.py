@@ -38,7 +38,7 @@ def folder(name: str) -> Path:
             if is_disk_full(error):
                 raise
             raise _unusable(f"{path} cannot be made ({error.strerror})") from None
-        (path / ".gitignore").write_text("*\n")
+        (path / ".gitignore").write_bytes(b"*\n")
     if name in _STORES and not (path / marks.STORE_MARK).exists():
         if foreign := marks.foreign_store_files(path):
             raise _unusable(f"Outfold did not write {foreign[0]}, and would change it")
@@ -133,7 +133,7 @@ def ready_database(library: str, migrate: Callable[[Path], None]) -> Path:
 
 def _stamp(place: Path) -> str:
     with suppress(FileNotFoundError, UnicodeError):
-        if (text := (place / "version").read_text()).isprintable():
+        if (text := (place / "version").read_text(encoding="utf-8")).isprintable():
             return text or "unknown"
     return "unknown"
 

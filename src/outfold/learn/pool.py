@@ -10,15 +10,18 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+import psutil
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
 from outfold.core import ownership
+from outfold.core.libraries import importing
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # After this long without a job, a worker gives its memory back.
@@ -117,15 +120,20 @@ def _start_worker(parent: int) -> None:
     # Ctrl-C reaches the whole process group, and it is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
-    for module in ("lightgbm", "outfold.learn.search.fitting"):
-        import_module(module)
+    # If LightGBM cannot load, the job that needs it says why. Here it would only kill the worker.
+    with importing(), suppress(OSError):
+        for module in ("outfold.learn.search.fitting", "lightgbm"):
+            import_module(module)
     # What is loaded now is never garbage, and scanning it again and again slows every fit.
     gc.freeze()
 
 
 def _exit_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
+    # On Windows a process's parent id never changes, and its parent may be a venv's launcher.
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
     for folder in Path(tempfile.gettempdir()).glob(f"{ownership.draft_prefix(parent)}*"):
         ownership.remove(folder)
     os._exit(1)

@@ -13,7 +13,7 @@ from outfold.core.errors import InputError
 
 QUESTION_TAG, STORED = "outfold.forecast", "forecast.zip"
 # Enough for a week of nightly runs that were each repeated, and a bound on the downloads.
-_MAX_RUNS = 20
+MAX_RUNS = 20
 # MLflow searches no more experiments at once.
 _MAX_EXPERIMENTS = 100
 
@@ -29,7 +29,7 @@ def read_forecasts(question: str, experiment: str | None) -> Iterator[tuple[str,
         ids = [each.experiment_id for each in every if experiment in (None, each.name)]
         wanted = f"tags.`{QUESTION_TAG}` = '{question}'"
         runs = (
-            client.search_runs(ids[:_MAX_EXPERIMENTS], wanted, max_results=_MAX_RUNS) if ids else []
+            client.search_runs(ids[:_MAX_EXPERIMENTS], wanted, max_results=MAX_RUNS) if ids else []
         )
     for run_id in (run.info.run_id for run in runs):
         if (fields := _download(run_id)) is not None:

@@ -20,6 +20,8 @@ from outfold.learn.trained import TrainingResult
 GROUP_TAG, STANDING_TAG = "outfold.comparable", "outfold.standing"
 # The claimed loss, then how the held-out loss moves when each part of the rows is left out.
 _JACKKNIFE_TAG = "outfold.jackknife"
+# Enough to take in the runs that ended at about the same time as this one.
+_LATEST_RUNS = 10
 # Few enough for their values to fit in a tag.
 _PARTS = 50
 # Bounds the time of computing the loss once for each part.
@@ -37,9 +39,16 @@ def comparison_tags(trained: TrainingResult) -> dict[str, str]:
 
 def update_comparison(experiment: str, group: str) -> None:
     """A colleague's run that we may not write to keeps its tag until their next run."""
+    wanted = f"tags.`{GROUP_TAG}` = '{group}'"
     with mlflow_client() as client:
-        found = all_pages(client.search_runs, [experiment], f"tags.`{GROUP_TAG}` = '{group}'")
-        tags = {run.info.run_id: run.data.tags for run in found}
+        best = client.search_runs([experiment], f"{wanted} and tags.`{STANDING_TAG}` = 'best'")
+        latest = client.search_runs([experiment], wanted, max_results=_LATEST_RUNS)
+        # Each standing is against the best, so the older ones hold until that changes.
+        tags = {run.info.run_id: run.data.tags for run in (*best, *latest)}
+        holds = len(best) == 1 and compare_runs(tags)[best[0].info.run_id] == "best"
+        if latest.token and not holds:
+            found = all_pages(client.search_runs, [experiment], wanted)
+            tags |= {run.info.run_id: run.data.tags for run in found}
     for run_id, comparison in compare_runs(tags).items():
         if tags[run_id].get(STANDING_TAG) != comparison:
             with suppress(ForbiddenError), mlflow_client() as client:

@@ -27,6 +27,7 @@ COMMANDS = {name: ("flows:run", entry.help) for name, entry in FLOWS.items()} | 
     "promote": ("tracking:promote", "make a registered version the champion"),
     "rollback": ("tracking:rollback", "bring back the champion before this one"),
     "ui": ("ui:ui", "open MLflow and Prefect on the workspace"),
+    "clean": ("clean:clean", "free caches and old runs in the workspace"),
     "sync": ("tracking:sync", "log the runs that finished while MLflow was down"),
 }
 
@@ -45,7 +46,7 @@ def main() -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # By default these end the process on the spot, and would leave a draft behind.
-    for name in ("SIGTERM", "SIGHUP"):
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _cancel)
     try:

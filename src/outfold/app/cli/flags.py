@@ -28,6 +28,7 @@ _PLACEHOLDERS = {
         "TEXT": "missing separator item_separator window",
         "CODE": "fail_on",
         "N": "horizon",
+        "DAYS": "keep_days keep_record_days",
         "SECONDS": "budget",
         "CLASS": "positive",
         "0.1,0.9": "quantiles",

@@ -62,7 +62,8 @@ async def _serve(
     print("Press Ctrl-C to stop.", flush=True)
     running = asyncio.create_task(runner.start())
     # Ctrl-C then takes the runner's own way out, which cancels the runs and pauses the schedules.
-    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, runner.handle_sigterm)
+    loop = asyncio.get_running_loop()
+    signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(runner.handle_sigterm))
     while not running.done():
         await asyncio.wait([running], timeout=_TIDY_SECONDS)
         if server and not server.alive:

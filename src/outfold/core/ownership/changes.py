@@ -10,6 +10,7 @@ from pathlib import Path
 
 from outfold.core.errors import InputError
 from outfold.core.ownership import marks
+from outfold.core.systems import once_closed
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
             yield folder / path.name
             if durable:
                 _flush(folder / path.name)
-            (folder / path.name).replace(path)
+            _rename(folder / path.name, path)
     except OSError as error:
         if error.errno and (not error.filename or marks.draft_prefix() in str(error.filename)):
             raise OSError(error.errno, error.strerror, str(path)) from error
@@ -67,11 +68,11 @@ def move_in(results: Path, folder: Path, last: str) -> None:
         def swap() -> None:
             waiting = [name for name in names if (new / name).exists()]
             if last in waiting and len(names) > 1 and not (folder / last).is_dir():
-                (folder / last).unlink(missing_ok=True)
+                _delete(folder / last)
             for name in waiting:
                 if (folder / name).is_dir():
-                    (folder / name).replace(old / name)
-                (new / name).replace(folder / name)
+                    _rename(folder / name, old / name)
+                _rename(new / name, folder / name)
 
         try:
             swap()
@@ -86,20 +87,25 @@ def mark(folder: Path, written: Iterable[Path] = ()) -> None:
     write_text(folder / marks.LEDGER, json.dumps({"files": _digests(folder, written)}))
 
 
+def own_entries(path: Path) -> list[Path]:
+    """The files and drafts that `remove` would delete."""
+    try:
+        ledger = marks.read_ledger(path)
+    except InputError:
+        ledger = {}
+    return [each for each in marks.contents(path) if marks.is_own(each, path, ledger)]
+
+
 def remove(path: Path) -> None:
     """Delete Outfold's own files at or under a path, and the folders that this leaves empty."""
     with suppress(OSError):  # another run may be removing it too
-        try:
-            ledger = marks.read_ledger(path)
-        except InputError:
-            ledger = {}
-        own = [each for each in marks.contents(path) if marks.is_own(each, path, ledger)]
-        # The ledger goes last, so that an interrupted removal can be finished.
+        own = own_entries(path)
+        # The ledger and marks go last, so that an interrupted removal can be finished.
         for each in sorted(own, key=lambda each: marks.PRIVATE in each.relative_to(path).parts):
             if each.is_dir():
                 shutil.rmtree(each, ignore_errors=True)
             else:
-                each.unlink(missing_ok=True)
+                _delete(each)
         emptied = {parent for each in own for parent in each.parents if parent.is_relative_to(path)}
         if marks.is_run(path):
             emptied |= {path, path / "outputs", path / "extras"}
@@ -113,6 +119,14 @@ def remove(path: Path) -> None:
 def _digests(folder: Path, paths: Iterable[Path]) -> dict[str, list[str]]:
     files = (file for path in paths for file in marks.contents(path) if file.is_file())
     return {file.relative_to(folder).as_posix(): [marks.digest(file)] for file in files}
+
+
+def _rename(source: Path, destination: Path) -> None:
+    once_closed(lambda: source.replace(destination))
+
+
+def _delete(file: Path) -> None:
+    once_closed(lambda: file.unlink(missing_ok=True))
 
 
 def _copy(source: str, destination: str) -> None:

@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from outfold.core.errors import InputError
+from outfold.core.systems import is_link
 
 # Beside a folder's results: their ledger, a lock, and results on their way in.
 PRIVATE = ".outfold-output"
 LEDGER, PRUNABLE = f"{PRIVATE}/written.json", f"{PRIVATE}/prunable"
+# The days for which the run's job keeps them.
+KEEP_DAYS = f"{PRIVATE}/keep-days"
 # In the folder of MLflow's or Prefect's database.
 STORE_MARK = ".outfold-store"
 
@@ -24,7 +27,8 @@ _RESULT = (
 )
 # These change as a run goes on, so no ledger lists them. Their folder's name is the mark.
 _WORKING_FILES = re.compile(
-    rf"/({re.escape(PRIVATE)}/(lock|draft|written\.json|prunable|(incoming|outgoing)/({_RESULT}))"
+    rf"/({re.escape(PRIVATE)}/(lock|draft|written\.json|prunable|keep-days"
+    rf"|(incoming|outgoing)/({_RESULT}))"
     rf"|{_RUN}(\.lock|/(record\.(json|draft)|predictions-\d+|outputs/({_RESULT})))"
     rf"|{_RUN}/extras/(training-rows|predictions)\.zip|{_FITS}/[0-9a-f]{{64}}(\.\d+)?"
     r"|prefect/shared\.url|(mlflow|prefect)/migrating\.db(-wal|-shm|-journal)?)$"
@@ -46,11 +50,15 @@ def cache_folder() -> Path:
 
 
 def is_draft(path: Path) -> bool:
-    return bool(_DRAFT.fullmatch(path.name)) and not path.is_symlink()
+    return bool(_DRAFT.fullmatch(path.name)) and not is_link(path)
 
 
 def is_run(path: Path) -> bool:
     return bool(re.fullmatch(_RUN, path.name)) and _is_folder(path)
+
+
+def is_result(name: str) -> bool:
+    return bool(re.fullmatch(_RESULT, name))
 
 
 def is_prunable(folder: Path) -> bool:
@@ -110,7 +118,7 @@ def is_own(path: Path, folder: Path, ledger: dict[str, list[str]] | None) -> boo
     """Whether Outfold wrote this entry of the folder, and nobody has changed it since."""
     if is_draft(path):
         return True
-    if path.is_symlink() or not path.is_file():
+    if is_link(path) or not path.is_file():
         return False
     whole = path.absolute().as_posix()
     if _WORKING_FILES.search(whole):
@@ -151,7 +159,7 @@ def digest(path: Path) -> str:
 
 
 def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
+    return path.is_dir() and not is_link(path)
 
 
 def _start(path: Path) -> bytes | None:

@@ -1,0 +1,1 @@
+"""`outfold clean`, and the retention of scheduled jobs."""
