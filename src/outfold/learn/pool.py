@@ -16,7 +16,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-import psutil
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
@@ -129,6 +128,8 @@ def _start_worker(parent: int) -> None:
 
 
 def _exit_with_parent(parent: int) -> None:
+    import psutil
+
     # On Windows a process's parent id never changes, and its parent may be a venv's launcher.
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(parent)
