@@ -67,6 +67,10 @@ def home(made, tmp_path):
     shutil.copytree(made.place / "home", tmp_path / "home")
     with working_in(tmp_path / "home"):
         store.tracking_uri()
+        # MLflow remembers where a run's files are, and every copy has the same runs.
+        from mlflow.tracking._tracking_service import utils
+
+        utils._artifact_repos_cache.clear()
         yield tmp_path / "home"
 
 

@@ -61,8 +61,8 @@ class Expiry:
         self._children, self._batches = defaultdict(list), defaultdict(list)
         for run in self._runs.values():
             self._children[run.tags.get(_PARENT)].append(run)
-            if run.is_active and history.BATCH_TAG in run.tags:
-                self._batches[_batch_of(run)].append(run)
+            if batch := _batch_of(run):
+                self._batches[batch].append(run)
         latest = (runs[-1] for runs in self._batches.values())
         self._waiting = {_batch_of(run) for run in latest if self._awaits_labels(run)}
         self._last_labelled = self._last_labelled_batches()
@@ -92,9 +92,11 @@ class Expiry:
             return Expired(run, kept=whole)
         own, others = own_files(folder, run.ended)
         found = Expired(run, kept="foreign" if others else None)
-        waits = _batch_of(run) in self._waiting or not is_old
-        if history.ID_TAG in run.tags and (waits or _batch_of(run) in self._last_labelled):
-            found.kept, found.takes_labels = "labels" if waits else "corrections", True
+        batch = _batch_of(run)
+        is_read = history.ID_TAG in run.tags and batch and run is self._batches[batch][-1]
+        if is_read and (batch in self._waiting or batch in self._last_labelled):
+            found.kept = "labels" if batch in self._waiting else "corrections"
+            found.takes_labels = True
             own = [file for file in own if file.name != history.STORED]
         if run.run_id in self._forecasts:
             found.kept = "forecast"
@@ -197,7 +199,7 @@ class Expiry:
 
 def _batch_of(run: RunRow) -> tuple[str | None, str | None] | None:
     key = run.tags.get(history.MODEL_TAG), run.tags.get(history.BATCH_TAG)
-    return key if run.is_active else None
+    return key if run.is_active and history.BATCH_TAG in run.tags else None
 
 
 def _ids(run: RunRow) -> Iterable[str]:
