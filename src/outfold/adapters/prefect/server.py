@@ -165,7 +165,7 @@ def shared_url() -> str | None:
     """The lock tells a live server from the note that a killed one left behind."""
     place = workspace.folder("prefect")
     try:
-        url = (place / "shared.url").read_text()
+        url = (place / "shared.url").read_text(encoding="utf-8")
         with FileLock(place / "shared.lock", blocking=False):
             ownership.remove(place / "shared.url")
             return None

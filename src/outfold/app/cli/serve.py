@@ -64,6 +64,7 @@ async def _serve(
     # Ctrl-C then takes the runner's own way out, which cancels the runs and pauses the schedules.
     loop = asyncio.get_running_loop()
     signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(runner.handle_sigterm))
+    running.add_done_callback(lambda _: signal.signal(signal.SIGINT, signal.default_int_handler))
     while not running.done():
         await asyncio.wait([running], timeout=_TIDY_SECONDS)
         if server and not server.alive:
