@@ -168,7 +168,9 @@ def test_others_runs_files_and_links_stay(home, made, tmp_path):
     client.set_terminated(theirs)
     client.log_text(run_id, "mine", "notes.json")
     folder = home / "artifacts" / run_id / "artifacts"
-    os.utime(folder / "notes.json", (0, time.time() + 60))
+    (tmp_path / "old.json").write_text("mine")
+    os.utime(tmp_path / "old.json", (0, 0))
+    client.log_artifact(run_id, tmp_path / "old.json")
     moved = shutil.move(home / "artifacts/models", tmp_path / "models")
     (home / "artifacts/models").symlink_to(moved)
     (folder / "linked").symlink_to(moved)
@@ -176,8 +178,15 @@ def test_others_runs_files_and_links_stay(home, made, tmp_path):
     before = files(moved), artifacts(home, made.first)
     outfold.clean(**EVERYTHING)
     assert (files(moved), artifacts(home, made.first)) == before
-    assert {path.name for path in folder.iterdir()} == {"notes.json", "linked"}
+    assert {path.name for path in folder.iterdir()} == {"notes.json", "old.json", "linked"}
     assert client.get_run(run_id) and client.list_artifacts(theirs)
+
+
+def test_a_model_that_a_users_run_has_measured_stays(home, made):
+    client, uri = store.connect(), made.plain["model_uri"]
+    theirs = client.create_run("0").info.run_id
+    client.log_metric(theirs, "profit", 1, model_id=uri.removeprefix("models:/"))
+    assert outfold.clean(**EVERYTHING).kept["used"] == 1 and outfold.load(uri)
 
 
 def test_a_store_that_the_user_named_is_left_alone(home, monkeypatch):

@@ -24,7 +24,7 @@ KEPT = {
     "labels": "their predictions wait for labels",
     "corrections": "each is its model's last labelled batch, whose labels may come again",
     "forecast": "their forecasts are still to be scored",
-    "used": "a recent run, or a batch that waits for labels, uses their model",
+    "used": "their model is used by a recent run, a run of yours or a batch that awaits labels",
     "foreign": "they hold files that Outfold did not write",
 }
 

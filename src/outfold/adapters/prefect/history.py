@@ -22,11 +22,14 @@ _ENDED = """
 """
 _GIVEN = "(select value from json_each(?))"
 # States, task runs and inputs follow their flow run by foreign keys.
+_ABOUT = "resource_id in (select 'prefect.flow-run.' || value from json_each(?))"
 _DELETIONS = (
+    f"delete from events where id in (select event_id from event_resources where {_ABOUT})",
     f"delete from log where flow_run_id in {_GIVEN}",
     f"delete from flow_run where id in {_GIVEN}",
 )
-# The events that belong to no flow run that is left, such as a deployment's or a runner's.
+# Events of no flow run, such as a deployment's. A server that stays up drops them after a week.
+_EVENT_SECONDS = 7 * 86_400
 _OLD_EVENTS = """
     delete from events where occurred < ? and id not in (
         select event_id from event_resources
@@ -39,10 +42,9 @@ def free_history(database: Path, retention: Retention) -> int:
     """Returns the number of flow runs."""
     if retention.settings.keep_days is None:
         return 0
-    since = retention.activity().since
-    cutoff = _stored(min(retention.cutoff(), since))
+    cutoff = min(retention.cutoff(), retention.activity().since)
     with transaction(database, writing=False) as link:
-        expired = _expired(link, cutoff, retention)
+        expired = _expired(link, _stored(cutoff), retention)
     if retention.dry_run:
         return len(expired)
     for start in range(0, len(expired), _RUNS_AT_ONCE):
@@ -50,10 +52,8 @@ def free_history(database: Path, retention: Retention) -> int:
             for deletion in _DELETIONS:
                 link.execute(deletion, [json.dumps(expired[start : start + _RUNS_AT_ONCE])])
     with transaction(database) as link:
-        if link.execute(_OLD_EVENTS, [cutoff]).rowcount:
-            link.execute(
-                "delete from event_resources where event_id not in (select id from events)"
-            )
+        link.execute(_OLD_EVENTS, [_stored(min(cutoff, retention.now - _EVENT_SECONDS))])
+        link.execute("delete from event_resources where event_id not in (select id from events)")
     return len(expired)
 
 

@@ -75,6 +75,7 @@ class Expiry:
             for text in (run.tags.get(history.MODEL_TAG), *map(run.params.get, MODEL_KEYS))
             if text
         )
+        self.in_use |= references_in(run_rows.models_of_others(link))
         self.in_use |= {name for name in self._registered if "-" in name}
 
     def expired(self) -> list[Expired]:
@@ -90,7 +91,7 @@ class Expiry:
         is_old, folder = self._is_old(run), self._root / run.run_id / "artifacts"
         if whole := self._reason_to_keep(run, folder):
             return Expired(run, kept=whole)
-        own, others = own_files(folder, run.ended)
+        own, others = own_files(folder, run.started, run.ended)
         found = Expired(run, kept="foreign" if others else None)
         batch = _batch_of(run)
         is_read = history.ID_TAG in run.tags and batch and run is self._batches[batch][-1]
@@ -110,7 +111,7 @@ class Expiry:
             elif is_used and not model.is_freed:
                 found.kept = "used"
             else:
-                own, others = own_files(place, run.ended, is_model=True)
+                own, others = own_files(place, run.started, run.ended, is_model=True)
                 found.files += own
                 found.models.append(model.model_id)
                 found.kept = found.kept or ("foreign" if others else None)

@@ -98,6 +98,18 @@ def registry_texts(link: sqlite3.Connection) -> list[str]:
     return [text for (text,) in link.execute(" union ".join(queries)) if text]
 
 
+def models_of_others(link: sqlite3.Connection) -> list[str]:
+    """The logged models that a run which is not Outfold's has taken as input, or has measured."""
+    query = """
+        select model_id from (
+            select destination_id model_id, source_id run_id from inputs
+            where source_type = 'RUN_INPUT'
+            union select model_id, run_id from logged_model_metrics
+        ) where run_id not in (select run_uuid from tags where key = 'outfold.flow')
+    """
+    return [model for (model,) in link.execute(query)]
+
+
 def has_had_version(link: sqlite3.Connection, name: str, number: int, after: float) -> bool:
     """A deleted version keeps its row, but no longer names its run."""
     query = "select 1 from model_versions where name = ? and version = ? and creation_time >= ?"

@@ -10,10 +10,8 @@ from outfold.core.systems import is_link
 
 # Late labels and a life cycle write these once the run has ended.
 _WRITTEN_LATER = re.compile(
-    r"([\w-]+/)?(report\.html|summary\.json)|findings\.json|(predictions|tried-rows)\.zip"
+    r"(before_labels/)?(report\.html|summary\.json)|findings\.json|(predictions|tried-rows)\.zip"
 )
-# FAT rounds a file's time up to 2 s.
-_ROUNDING_SECONDS = 2
 
 
 def is_unlinked(path: Path) -> bool:
@@ -21,8 +19,13 @@ def is_unlinked(path: Path) -> bool:
     return path.resolve() == path
 
 
-def own_files(folder: Path, ended: float, is_model: bool = False) -> tuple[list[Path], list[Path]]:
-    """Those that the run had written when it ended, or that it revises; and then the others."""
+def own_files(
+    folder: Path, started: float, ended: float, is_model: bool = False
+) -> tuple[list[Path], list[Path]]:
+    """Those that the run wrote while it ran, or that are revised later; and then the others.
+
+    MLflow keeps the time of a file that it copies, so a user's may be older than the run too.
+    """
     own: list[Path] = []
     others: list[Path] = []
     for path in marks.contents(folder):
@@ -30,7 +33,7 @@ def own_files(folder: Path, ended: float, is_model: bool = False) -> tuple[list[
             continue
         name = path.relative_to(folder).as_posix()
         is_named = marks.is_result(f"model/{name}") if is_model else _WRITTEN_LATER.fullmatch(name)
-        in_time = path.lstat().st_mtime <= ended + _ROUNDING_SECONDS
+        in_time = started <= path.lstat().st_mtime <= ended
         (own if is_unlinked(path) and (is_named or in_time) else others).append(path)
     return own, others
 
