@@ -2,7 +2,6 @@
 
 import getpass
 import json
-import os
 import re
 import time
 from collections.abc import Callable
@@ -37,6 +36,7 @@ from outfold.core.settings.data import TargetSettings
 from outfold.core.settings.forecasting import SeriesSettings
 from outfold.core.settings.runs import RunSettings
 from outfold.report.wording import shorten
+from outfold_tasks.retention import cleaning_after
 from outfold_tasks.tracking import close_tracking, open_tracking
 
 S = TypeVar("S", bound=RunSettings)
@@ -44,6 +44,7 @@ S = TypeVar("S", bound=RunSettings)
 # The experiment's name says these, or they do not change the result.
 _NOT_IN_RUN_NAME = frozenset(
     ("data", "source", "target", "model", "query", "out", "experiment", "register", "cores", "dask")
+    + ("keep_days", "keep_record_days")
 )
 
 
@@ -53,7 +54,11 @@ def tracked_flow(function: Callable[[S], Result]) -> Flow[[S], Result]:
     @wraps(function)
     def body(settings: S) -> Any:
         user_code.trust(getattr(settings, "trust", ()))
-        with quiet(), running(name, settings, _new_record(name, settings)) as run:
+        with (
+            quiet(),
+            running(name, settings, _new_record(name, settings)) as run,
+            cleaning_after(run),
+        ):
             try:
                 with plain_errors():
                     open_tracking(run)
@@ -115,7 +120,7 @@ def _run_name(name: str, settings: RunSettings) -> str:
         if key in _NOT_IN_RUN_NAME:
             continue
         shown = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-        words += [f"--{key.replace('_', '-')}", PurePath(shown).name if "/" in shown else shown]
+        words += [f"--{key.replace('_', '-')}", PurePath(shown).name or shown]
         if value is True or isinstance(value, dict):
             words.pop()
     return shorten(without_secrets(" ".join(words)), 120)
@@ -136,5 +141,5 @@ def _experiment_name(settings: RunSettings, values: dict[str, Any]) -> str:
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return str(os.getuid())
+    except (ImportError, KeyError, OSError):  # a container's or a service's user may have no name
+        return "unknown"

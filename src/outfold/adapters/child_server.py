@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from outfold.adapters.links import redirecting
+from outfold.core import systems
 from outfold.core.errors import InputError, OutfoldError
 from outfold.core.process import own_environment
 
@@ -41,10 +42,10 @@ class ChildServer:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=file,
-                env={**own_environment(), **environment},
-                text=True,
+                env={**own_environment(), "PYTHONIOENCODING": "utf-8", **environment},
+                encoding="utf-8",
                 # Ctrl-C must not reach it: it may have yet to record a run as cancelled.
-                process_group=0,
+                **systems.shielded_from_ctrl_c(),
             )
 
     @property
@@ -54,7 +55,8 @@ class ChildServer:
             self._url = self._url or self._process.stdout.readline().strip()
         if self._url:
             return self._url
-        cause = "".join(self.log.read_text().strip().splitlines()[-1:]) or "the disk may be full"
+        log = self.log.read_text(encoding="utf-8", errors="replace")
+        cause = "".join(log.strip().splitlines()[-1:]) or "the disk may be full"
         cause = cause.removeprefix("outfold.core.errors.OutfoldError: ").rstrip(".")
         raise OutfoldError(f"A server did not start: {cause}. See {self.log}.")
 
@@ -64,7 +66,7 @@ class ChildServer:
 
     def ask_to_stop(self) -> None:
         assert self._process.stdin
-        with suppress(BrokenPipeError, ValueError):
+        with suppress(OSError, ValueError):  # on Windows, a broken pipe is EINVAL
             self._process.stdin.write("\n")
             self._process.stdin.close()
 
@@ -100,7 +102,7 @@ class ServerProcess:
                     gc.enable()
                     self._started.set()
                     os.write(self._parent, f"{url}\n".encode())
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(0.05 if self._started.is_set() else 0.01)
             server.should_exit = True
             await running
             os._exit(0)
@@ -108,7 +110,7 @@ class ServerProcess:
         asyncio.run(run())
 
     def _end_with_parent(self) -> None:
-        os.read(0, 1)
+        systems.wait_until_closed(0)
         self._orphaned.set()
         if self._started.is_set():  # it may still have something to write down
             time.sleep(_SHUTDOWN_SECONDS)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from outfold.adapters.cleaning.outcome import Cleaning
 from outfold.adapters.result import Result
 from outfold.adapters.run.inputs import InMemoryInputs, holding
 from outfold.adapters.run.origin import started_from
@@ -21,6 +22,7 @@ from outfold.core.settings import runs
 from outfold.core.settings.config import read_config
 from outfold.core.settings.flows import FLOWS, MODEL_KEYS
 from outfold.core.settings.parsing import parse_settings
+from outfold.core.settings.retention import CleanSettings
 from outfold.core.settings.serving import CheckSettings, PredictSettings
 from outfold.data.sources.in_memory import Data, as_pandas, hold_frames
 from outfold.serving.model import Model
@@ -181,6 +183,17 @@ def rollback(name: str, to: int | None = None) -> int:
     from outfold.adapters.tracking import manual_promotion
 
     return manual_promotion.rollback(name, None if to is None else int(str(to)))
+
+
+@taking(CleanSettings)
+def clean(**settings: Any) -> Cleaning:
+    """Free the workspace's caches and, with `keep_days`, its old runs. Returns what was freed."""
+    with quiet():
+        parsed = parse_settings(CleanSettings, settings)
+        from outfold.adapters.cleaning import clean as cleaning
+        from outfold.adapters.retention import Retention
+
+        return cleaning.clean(Retention(parsed, parsed.dry_run))
 
 
 def _as_text(

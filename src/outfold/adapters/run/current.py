@@ -110,9 +110,11 @@ def _read_record(folder: Path) -> RunRecord | None:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     lock = folder.with_suffix(".lock")
-    with FileLock(lock, blocking=False):
-        try:
-            yield
-        finally:
-            if not (folder / "record.json").exists():
-                ownership.remove(lock)
+    held = FileLock(lock, blocking=False)
+    held.acquire()
+    try:
+        yield
+    finally:
+        held.release()  # Windows deletes no file that is open
+        if not (folder / "record.json").exists():
+            ownership.remove(lock)

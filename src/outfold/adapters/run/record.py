@@ -42,4 +42,4 @@ class RunRecord:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        return cls(**json.loads((folder / "record.json").read_text()))
+        return cls(**json.loads((folder / "record.json").read_bytes()))

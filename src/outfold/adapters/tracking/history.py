@@ -13,6 +13,7 @@ from outfold.adapters.run.output import REPORT, SUMMARY
 from outfold.adapters.run.record import RunRecord
 from outfold.adapters.run.summary import as_json, summarise, table_json, tables_of
 from outfold.adapters.tracking import runs
+from outfold.adapters.tracking.history_archive import ARCHIVE_TAG, with_archived
 from outfold.adapters.tracking.run_metadata import outcome_of
 from outfold.adapters.tracking.store import ForbiddenError, all_pages, mlflow_client
 from outfold.analysis.monitoring.realised_loss import Measurement
@@ -32,6 +33,8 @@ NAME_TAG, ID_TAG, VERDICT_TAG = "outfold.batch_name", "outfold.id_column", "outf
 SKETCH_TAG = "outfold.labelled_sketch"
 # Where the labels came from that a later run logged on this one.
 _LATE_TAG = "outfold.late_labels"
+# What the history reads of a run that takes no more labels.
+ENTRY_TAGS = {MODEL_TAG, BATCH_TAG, NUMBER_TAG, NAME_TAG, VERDICT_TAG, SKETCH_TAG}
 # The run's artifact that holds its predictions until the labels come.
 STORED = "predictions.zip"
 _FINDINGS = "findings.json"
@@ -96,6 +99,7 @@ def read_history(model: str, *former: str) -> History:
     batches: dict[str, PastBatch] = {}
     with mlflow_client() as client:
         found = [run for key in (model, *former) for run in _runs(client, key)]
+        found = with_archived(client, found)
     for run in sorted(found, key=lambda run: run.info.start_time):
         tags = run.data.tags
         if (key := tags.get(BATCH_TAG)) is None:
@@ -104,6 +108,7 @@ def read_history(model: str, *former: str) -> History:
         # A run without labels does not undo what labels have shown of the same rows.
         labelled = earlier and "realised_score" in earlier.metrics.keys() - run.data.metrics.keys()
         is_open = "realised_score" not in run.data.metrics or _LATE_TAG in tags
+        is_open = is_open and ARCHIVE_TAG not in tags
         batches[key] = PastBatch(
             int(tags[NUMBER_TAG]),
             tags[NAME_TAG],

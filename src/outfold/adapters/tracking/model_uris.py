@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from outfold.adapters.tracking.run_rows import FREED_TAG
 from outfold.core.errors import InputError
 from outfold.core.stores import Place, StorePath, StoreUnreachable, place_of
 from outfold.serving.folder import ARCHIVE, CONTRACT, MANIFEST, RUN, check_model_folder, read_model
@@ -63,7 +64,7 @@ def _download(uri: str, place: str) -> Path:
             raise InputError(
                 f"MLflow at {shown_uri(registered)} has no model {uri}. Use a URI such as "
                 "models:/NAME/1 or models:/NAME@champion, in the workspace that trained it "
-                "(OUTFOLD_HOME)."
+                "(OUTFOLD_HOME). If its run was old, `outfold clean` may have deleted it."
             ) from None
     with mlflow_client():
         return Path(download_artifacts(location, dst_path=place, tracking_uri=tracking_uri()))
@@ -94,4 +95,10 @@ def _location(client: "MlflowClient", uri: str) -> str:
             found = client.get_model_version(name, version)
         source = str(found.source)
         return _location(client, source) if is_uri(source) else source
-    return client.get_logged_model(model_id).artifact_location
+    logged = client.get_logged_model(model_id)
+    if day := logged.tags.get(FREED_TAG):
+        raise InputError(
+            f"`outfold clean` freed the files of {uri} on {day}, as its run was past its period. "
+            "Train it again. A model that is registered is never freed."
+        )
+    return logged.artifact_location

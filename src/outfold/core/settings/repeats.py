@@ -4,8 +4,9 @@ from pydantic import Field
 
 from outfold.core.settings.base import Settings
 
-# Where a run's results went. A logged config leaves these out, so a repeat overwrites nothing.
-DESTINATIONS = ("out", "predictions", "register")
+# Where a run's results went, and for how long. A logged config leaves these out, so that a repeat
+# overwrites and frees nothing.
+DESTINATIONS = ("out", "predictions", "register", "keep_days", "keep_record_days")
 
 
 class TableDigest(Settings):
