@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import outfold
+from outfold.adapters.tracking import run_comparison
 from outfold.adapters.tracking.run_comparison import (
     GROUP_TAG,
     STANDING_TAG,
@@ -79,3 +80,25 @@ def test_a_later_run_is_named_by_its_settings_and_set_against_the_earlier(traine
     earlier = connect().get_run(trained["run_id"]).data.tags
     assert earlier[GROUP_TAG] == run.data.tags[GROUP_TAG]
     assert earlier[STANDING_TAG].startswith(("best", "within noise"))
+
+
+def test_older_runs_are_read_only_when_the_best_changes(monkeypatch):
+    monkeypatch.setattr(run_comparison, "_LATEST_RUNS", 2)
+    client, random = connect(), np.random.default_rng(0)
+    experiment, y = client.create_experiment("many comparable runs"), random.normal(size=200)
+
+    def log(noise):
+        own = tags(y, y + noise * random.normal(size=200))
+        run_id = client.create_run(experiment, tags=own).info.run_id
+        run_comparison.update_comparison(experiment, own[GROUP_TAG])
+        return run_id
+
+    def standing(run_id):
+        return client.get_run(run_id).data.tags[STANDING_TAG]
+
+    best, old, *_ = map(log, (1, 2, 2, 2))
+    client.set_tag(old, STANDING_TAG, "unread")
+    assert standing(log(3)).startswith("worse")
+    assert (standing(best), standing(old)) == ("best", "unread")
+    assert standing(log(0.1)) == "best"
+    assert standing(best).startswith("worse") and standing(old).startswith("worse")

@@ -37,6 +37,7 @@ from outfold.core.settings.destination import Destination
 from outfold.core.settings.forecasting import PortfolioSettings, SeriesSettings
 from outfold.core.settings.learn import FoldSettings, RecheckSettings
 from outfold.core.settings.related import RelatedSettings
+from outfold.core.settings.retention import RetentionSettings
 from outfold.core.settings.serving import PredictSettings
 
 # What Prefect, MLflow and Great Expectations need on two cores, before anything is fitted.
@@ -46,9 +47,10 @@ _DAYS = {"hour": 1 / 24, "day": 1, "week": 7}
 # A change in one of these is no reason to handle the same rows again.
 _NOT_IN_DIGEST = {"out", "experiment", "cores", "dask", "due_after", "data", "archive", "labels"}
 _NOT_IN_DIGEST |= {"query", "archive_query", "labels_query", "trust"}
+_NOT_IN_DIGEST |= set(RetentionSettings.model_fields)
 
 
-class RunSettings(SeedSettings):
+class RunSettings(RetentionSettings, SeedSettings):
     out: Destination | None = Field(
         default=None,
         description="a folder for the report, summary and model (default: in the workspace)",
