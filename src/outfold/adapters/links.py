@@ -24,7 +24,7 @@ def note_ui(library: Library, url: str) -> None:
 def workspace_ui(library: Library) -> str:
     """Where `outfold ui` last served it, or else will."""
     try:
-        return (workspace.home() / library / _NOTE).read_text()
+        return (workspace.home() / library / _NOTE).read_text(encoding="utf-8")
     except FileNotFoundError:
         return f"http://127.0.0.1:{USUAL_PORTS[library]}"
 
