@@ -86,6 +86,8 @@ class ServerProcess:
         self._parent = os.dup(1)
         os.dup2(2, 1)
         self._listener = socket.create_server((_HOST, port))
+        # asyncio sets this only on its own sockets. Without it each answer waits 40 ms for an ACK.
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.origin = f"http://{_HOST}:{self._listener.getsockname()[1]}"
 
     def serve(self, app: Any, url: str) -> NoReturn:

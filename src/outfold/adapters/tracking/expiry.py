@@ -33,6 +33,9 @@ _PARAMS = (*MODEL_KEYS, *RetentionSettings.model_fields, "target")
 # These read stored predictions, and revise earlier runs. A run that has just begun has no name.
 _READ_HISTORY = {"monitor", "score", "lifecycle", ""}
 
+# Its model's key and its own. None for a run that is in no history.
+_Batch = tuple[str | None, str | None] | None
+
 
 @dataclass
 class Expired:
@@ -58,7 +61,8 @@ class Expiry:
         self._root = workspace.home() / "artifacts"
         self._runs = run_rows.read_runs(link, _TAGS, _PARAMS)
         self._registered = elsewhere | references_in(run_rows.registry_texts(link))
-        self._children, self._batches = defaultdict(list), defaultdict(list)
+        self._children: dict[str | None, list[RunRow]] = defaultdict(list)
+        self._batches: dict[_Batch, list[RunRow]] = defaultdict(list)
         for run in self._runs.values():
             self._children[run.tags.get(_PARENT)].append(run)
             if batch := _batch_of(run):
@@ -157,7 +161,7 @@ class Expiry:
             return not isinstance(stored, StoredBatch) or bool(np.isnan(stored.labels.y).any())
         return True
 
-    def _last_labelled_batches(self) -> set[object]:
+    def _last_labelled_batches(self) -> set[_Batch]:
         """Where identifiers recur, its labels, if sent again, would pass for a later batch's."""
         models = self._registered | {batch[0] for batch in self._waiting if batch}
         last = {
@@ -198,7 +202,7 @@ class Expiry:
         return False
 
 
-def _batch_of(run: RunRow) -> tuple[str | None, str | None] | None:
+def _batch_of(run: RunRow) -> _Batch:
     key = run.tags.get(history.MODEL_TAG), run.tags.get(history.BATCH_TAG)
     return key if run.is_active and history.BATCH_TAG in run.tags else None
 

@@ -25,7 +25,7 @@ _DESCRIPTION = (
 
 def with_archived(client: MlflowClient, found: Sequence[Run]) -> list[Run]:
     """The runs that were found, and those that an archive among them stands for."""
-    runs = {}
+    runs: dict[str, Run] = {}
     for holder in (run.info.run_id for run in found if ARCHIVE_TAG in run.data.tags):
         runs |= {run_id: _run(run_id, **entry) for run_id, entry in _read(client, holder).items()}
     return list((runs | {run.info.run_id: run for run in found}).values())
