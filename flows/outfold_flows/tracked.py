@@ -35,6 +35,7 @@ from outfold.core.process import quiet
 from outfold.core.settings.data import TargetSettings
 from outfold.core.settings.forecasting import SeriesSettings
 from outfold.core.settings.runs import RunSettings
+from outfold.data.sources.delta_log import without_version
 from outfold.report.wording import shorten
 from outfold_tasks.retention import cleaning_after
 from outfold_tasks.tracking import close_tracking, open_tracking
@@ -132,7 +133,8 @@ def _experiment_name(settings: RunSettings, values: dict[str, Any]) -> str:
         if values.get("model") and (experiment := open_model(values["model"]).experiment):
             return experiment
     source = str(values.get("data") or values.get("source") or "outfold").partition("?")[0]
-    table = re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", PurePath(source).name) or "table"
+    table = re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", PurePath(without_version(source)).name)
+    table = table or "table"
     if isinstance(settings, TargetSettings | SeriesSettings):
         table += f": {settings.target}"
     return table[:250]

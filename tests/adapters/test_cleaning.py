@@ -161,6 +161,15 @@ def test_history_and_pending_labels_outlive_the_records(home, made):
     assert [entry[:3] for entry in history(made)] == [entry[:3] for entry in before]
 
 
+def test_the_run_that_decided_on_a_version_stays_but_is_not_read_for_labels(home, made):
+    store.connect().set_model_version_tag("r", "1", "outfold.decided_in_run", made.first["run_id"])
+    whole = artifacts(home, made.first)
+    outfold.clean(**EVERYTHING)
+    assert artifacts(home, made.first) == whole
+    batches = read_history(made.registered["run_id"]).batches
+    assert [batch.id_column for batch in batches] == [None, "id", "id"]
+
+
 def test_others_runs_files_and_links_stay(home, made, tmp_path):
     client, run_id = store.connect(), made.plain["run_id"]
     theirs = client.create_run(client.get_run(run_id).info.experiment_id).info.run_id

@@ -32,8 +32,8 @@ def free_runs(database: Path, retention: Retention, outcome: Cleaning) -> frozen
                 run_rows.mark_run(link, each.run.run_id, day, notice)
                 for model in each.models:
                     run_rows.mark_model(link, model, day)
-                if not each.takes_labels:  # so that nothing looks for its predictions
-                    run_rows.delete_tag(link, each.run.run_id, history.ID_TAG)
+            if each.closes and not retention.dry_run:
+                run_rows.delete_tag(link, each.run.run_id, history.ID_TAG)
     doomed = {each.run.run_id: each for each in expired if each.records}
     if retention.dry_run:
         outcome.add("records", count=len(doomed))

@@ -46,7 +46,8 @@ class Expired:
     models: list[str] = field(default_factory=list)
     # Why some or all of it stays, as a key of `outfold.adapters.cleaning.outcome.KEPT`.
     kept: str | None = None
-    takes_labels: bool = False
+    # Whether its batch stops taking labels, so that no run looks for its predictions again.
+    closes: bool = False
     # The run and its candidates, if its record goes too.
     records: list[str] = field(default_factory=list)
 
@@ -93,15 +94,17 @@ class Expiry:
 
     def _judge(self, run: RunRow) -> Expired:
         is_old, folder = self._is_old(run), self._root / run.run_id / "artifacts"
-        if whole := self._reason_to_keep(run, folder):
-            return Expired(run, kept=whole)
-        own, others = own_files(folder, run.started, run.ended)
-        found = Expired(run, kept="foreign" if others else None)
         batch = _batch_of(run)
-        is_read = history.ID_TAG in run.tags and batch and run is self._batches[batch][-1]
-        if is_read and (batch in self._waiting or batch in self._last_labelled):
+        takes_labels = batch in self._waiting or batch in self._last_labelled
+        takes_labels = takes_labels and run is self._batches[batch][-1]
+        closes = history.ID_TAG in run.tags and not takes_labels
+        if whole := self._reason_to_keep(run, folder):
+            # Else each run that decided on a version would add to every later night's reading.
+            return Expired(run, kept=whole, closes=closes and whole == "registered")
+        own, others = own_files(folder, run.started, run.ended)
+        found = Expired(run, kept="foreign" if others else None, closes=closes)
+        if takes_labels:
             found.kept = "labels" if batch in self._waiting else "corrections"
-            found.takes_labels = True
             own = [file for file in own if file.name != history.STORED]
         if run.run_id in self._forecasts:
             found.kept = "forecast"

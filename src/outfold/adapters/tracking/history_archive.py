@@ -12,7 +12,7 @@ from outfold.core import ownership
 
 # isort: split
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Run, RunData, RunInfo, RunTag
+from mlflow.entities import Run, RunData, RunInfo
 
 # On the run that holds the file, and on each entry that is read from it.
 ARCHIVE_TAG = "outfold.history_archive"
@@ -65,7 +65,8 @@ def _read(client: MlflowClient, holder: str) -> dict[str, Any]:
 
 
 def _run(run_id: str, started: int, tags: dict[str, str], metrics: dict[str, float]) -> Run:
-    values = [Metric(name, value, started, 0) for name, value in metrics.items()]
-    labels = [RunTag(*pair) for pair in (tags | {ARCHIVE_TAG: "true"}).items()]
+    data = RunData()  # filled in place, as an object for each value takes several times as long
+    data.metrics.update(metrics)
+    data.tags.update(tags | {ARCHIVE_TAG: "true"})
     info = RunInfo(run_id, "", "", "FINISHED", started, started, "active")
-    return Run(info, RunData(values, [], labels))
+    return Run(info, data)
