@@ -140,14 +140,7 @@ def review(
     explanation = explain_model.submit(trained, settings.part(ExplanationSettings))
     held_out, inference = (trained.scored, trained.held_out), settings.part(InferenceSettings)
     diagnosis = run_diagnostics.submit(problem, trained.folds, inference, held_out)
-    chapters = [
-        *fitted.chapters,
-        *rule_list_chapters(trained),
-        *error_chapters(trained),
-        *interval_chapters(fitted.model.conformal),
-    ]
-    if problem.target.classes:
-        chapters.append(bounds_chapter(assess_bounds(trained, sum(fitted.tried.values()))))
+    chapters = [*fitted.chapters, *rule_list_chapters(trained), *error_chapters(trained)]
     importance = explanation.result().importance
     if fitted.model.target.quantiles:
         chapters.insert(
@@ -155,9 +148,11 @@ def review(
         )
     reference = remember_rows(fitted.trained, importance, table, settings.seed)
     model = replace(fitted.model, reference=reference)
-    if batch is None:
-        chapters.append(find_worst_slice(fitted.trained, reference, settings.seed))
-    else:
+    chapters.append(find_worst_slice(fitted.trained, reference, settings.seed))
+    chapters += interval_chapters(fitted.model.conformal)
+    if problem.target.classes:
+        chapters.append(bounds_chapter(assess_bounds(trained, sum(fitted.tried.values()))))
+    if batch is not None:
         chapters += judge_ahead(routing.around(model), batch, settings.seed)
     chapters += explanation_chapters(explanation.result())
     chapters += diagnostics_chapters(diagnosis.result())

@@ -15,8 +15,8 @@ from outfold.data.table import Table
 from outfold.data.uninformative_columns import is_row_counter
 from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Chapter
-from outfold.report.chapters.drift import slices_chapter
 from outfold.report.chapters.monitoring import monitoring_chapters
+from outfold.report.chapters.slices import slices_chapter
 from outfold_tasks.stage import stage
 
 
@@ -54,7 +54,6 @@ def remember_rows(
 
 @stage("Looking for the worst slice")
 def find_worst_slice(trained: TrainingResult, reference: Reference, seed: int) -> Chapter:
-    """A guess at what drift could do, for when the rows to come are not at hand."""
     return slices_chapter(worst_slices(trained, seed, reference.importance))
 
 

@@ -26,6 +26,11 @@ def figure(value: float, digits: int = 3) -> str:
     return re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", number(value, digits))
 
 
+def p_text(p_value: float) -> str:
+    """A p-value that has underflowed is not 0."""
+    return "<1e-300" if p_value < 1e-300 else number(p_value, 2)
+
+
 def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < min(abs(share), abs(1 - share)) < 0.095 else f"{share:.0%}"
 

@@ -24,6 +24,11 @@ def aligned(values: Sequence[float], digits: int = 3) -> list[str]:
     ]
 
 
+def exact(value: float) -> str:
+    """Every digit and no exponent, for a number that is to be copied into a command."""
+    return np.format_float_positional(value, trim="-")
+
+
 def shorten(text: str, most: int) -> str:
     """Cut from the middle, since long names tend to differ at their ends."""
     if len(text) <= most:

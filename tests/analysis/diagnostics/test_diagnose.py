@@ -30,7 +30,7 @@ def test_hbk_tells_bad_points_from_harmless_ones(cli, tmp_path):
     )
     assert sorted(found["harmless_leverage"]["rows"]) == [11, 12, 13, 14]
     assert "row 14 (2.114)" in found["influential"]["message"]
-    assert "goes with the outliers" in found["nonlinearity"]["message"]
+    assert "disappears without the outliers" in found["nonlinearity"]["message"]
     assert "Outlier map" in (tmp_path / "out" / "report.html").read_text()
     client = connect()
     run = client.get_run(summary["run_id"])
@@ -60,5 +60,5 @@ def test_world_records_keep_a_curve_on_the_log_scale():
     finding = findings(outfold.diagnose(records, target="Time"))["nonlinearity"]
     assert finding["status"] == "warned"
     assert finding["rows"][0] == records["Distance"].argmax() + 1
-    for words in ("log(Time), log(Distance)", "Yet its residuals follow a real curve", "18% off"):
+    for words in ("log(Time), log(Distance)", "Yet its residuals follow a curve", "18% off"):
         assert words in finding["message"]

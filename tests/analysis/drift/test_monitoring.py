@@ -25,9 +25,9 @@ from outfold.core.problem import Problem
 from outfold.core.settings.learn import SearchSettings
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.training import train_model
-from outfold.report.chapters.drift import slices_chapter
 from outfold.report.chapters.history import Entry, history_chapter
 from outfold.report.chapters.monitoring import monitoring_chapters
+from outfold.report.chapters.slices import slices_chapter
 from outfold.report.page import render_page
 
 SOURCE, BATCH = table(2000, 0), table(1000, 1)

@@ -10,12 +10,17 @@ from outfold.analysis.diagnostics.glm_fit import GlmFit, fit_glm, whitener_of
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
-from outfold.core.rounding import figure
+from outfold.core.rounding import figure, p_text
 
-_LEVEL = 0.001  # strict, since every table gets several tests
+LEVEL = 0.001  # strict, since every table gets several tests
 # The least effects worth a warning: a ratio of error sizes, a difference of rates, a correlation.
 _MIN_RATIO, _MIN_MISFIT, _MIN_CORRELATION = 1.5, 0.02, 0.2
 _MAX_INFLATION = 10.0  # the textbook limit for a variance inflation factor
+_FAULTS = {
+    "unequal_variance": "heteroscedasticity",
+    "lack_of_fit": "lack of fit",
+    "serial_correlation": "autocorrelation",
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,21 @@ class AssumptionTest:
     statistic: float
     p_value: float
     finding: Finding | None
+
+
+def _judged(
+    code: str, test: str, effect: str, p_value: float, size: float, least: float, advice: str
+) -> Finding:
+    """A warning if the departure is significant and large, and a note if it is only significant."""
+    figures = f"{test} test, p = {p_text(p_value)}".replace("= <", "< ")
+    if not p_value < LEVEL:
+        message = f"The GLM shows no {_FAULTS[code]} at the {LEVEL} level ({figures})."
+        return Finding(code, "passed", message, value=size, threshold=least)
+    message = f"The GLM shows {_FAULTS[code]} ({figures}): {effect}."
+    if abs(size) >= least:
+        return Finding(code, "warned", f"{message} {advice}", value=size, threshold=least)
+    message += " That is significant, but too small for a warning."
+    return Finding(code, "passed", message, value=size, threshold=least, note=True)
 
 
 def constant_variance(X: Floats, fit: GlmFit) -> AssumptionTest:
@@ -40,12 +60,12 @@ def constant_variance(X: Floats, fit: GlmFit) -> AssumptionTest:
     thirds = np.array_split(np.argsort(np.where(first, *trends)), 3)
     ratio = float(sizes[thirds[2]].mean() / max(sizes[thirds[0]].mean(), 1e-300))
     effect = (
-        f"errors are {ratio:.1f} times as large in the noisiest third of rows as in the quietest"
+        f"residuals are {ratio:.1f} times as large in the noisiest third of rows as in the quietest"
     )
-    finding = Finding("unequal_variance", "passed", "The errors' spread shows no clear trend.")
-    if p_value < _LEVEL and ratio >= _MIN_RATIO:
-        message = f"The GLM's {effect}. Robust intervals allow for this; others do not."
-        finding = Finding("unequal_variance", "warned", message, value=ratio, threshold=_MIN_RATIO)
+    advice = "Its default, robust intervals allow for that; likelihood intervals do not."
+    finding = _judged(
+        "unequal_variance", "Breusch-Pagan", effect, p_value, ratio, _MIN_RATIO, advice
+    )
     return AssumptionTest("Constant variance (Breusch-Pagan)", effect, statistic, p_value, finding)
 
 
@@ -70,11 +90,13 @@ def goodness_of_fit(y: Floats, fit: GlmFit) -> AssumptionTest:
     statistic = np.sum(excess**2 / np.maximum(expected * (1 - expected / sizes), 1e-9))
     p_value = chdtrc(max(len(sizes) - 2, 1), statistic)
     misfit = float(np.abs(excess).sum() / len(y))
-    effect = f"observed and fitted rates differ by {100 * misfit:.1f} points on average"
-    finding = Finding("lack_of_fit", "passed", "The GLM's probabilities fit the rates.")
-    if p_value < _LEVEL and misfit >= _MIN_MISFIT:
-        message = f"In the GLM, {effect}. It may lack a curve or an interaction."
-        finding = Finding("lack_of_fit", "warned", message, value=misfit, threshold=_MIN_MISFIT)
+    effect = (
+        f"the deciles' observed and fitted rates differ by {100 * misfit:.1f} percentage points"
+    )
+    advice = "It may lack a nonlinear term or an interaction."
+    finding = _judged(
+        "lack_of_fit", "Hosmer-Lemeshow", effect, p_value, misfit, _MIN_MISFIT, advice
+    )
     return AssumptionTest("Goodness of fit (Hosmer-Lemeshow)", effect, statistic, p_value, finding)
 
 
@@ -96,18 +118,20 @@ def serial_correlation(fit: GlmFit, order: Ints, ordering: str) -> AssumptionTes
     correlation = float(products.sum() / total)
     # The products' own spread, so that unequal variance is not taken for correlation.
     p_value = 2 * ndtr(-abs(products.sum()) / max(np.linalg.norm(products), 1e-300))
-    effect = f"neighbouring errors in {ordering} have a correlation of {correlation:.2f}"
-    finding = Finding(
-        "serial_correlation", "passed", f"No clear correlation runs through {ordering}."
+    effect = f"in {ordering}, the residuals' lag-1 autocorrelation is {correlation:z.2f}"
+    advice = (
+        "Unless the rows were merely sorted by the target, they are not independent: --time or "
+        "--group makes folds and intervals allow for that."
     )
-    if p_value < _LEVEL and abs(correlation) >= _MIN_CORRELATION:
-        message = (
-            f"In the GLM, {effect}. Unless the rows were merely sorted by the target, "
-            "they are not independent: --time or --group makes folds and intervals allow for it."
-        )
-        finding = Finding(
-            "serial_correlation", "warned", message, (), (), correlation, _MIN_CORRELATION
-        )
+    finding = _judged(
+        "serial_correlation",
+        "Durbin-Watson",
+        effect,
+        p_value,
+        correlation,
+        _MIN_CORRELATION,
+        advice,
+    )
     statistic = np.sum(np.diff(residuals) ** 2) / total
     return AssumptionTest("Serial correlation (Durbin-Watson)", effect, statistic, p_value, finding)
 
@@ -122,24 +146,23 @@ def inflation_factors(X: Floats) -> Floats:
 def collinearity(design: DesignMatrix, factors: Floats) -> AssumptionTest:
     largest = float(factors.max())
     high = [design.terms[at] for at in np.argsort(-factors) if factors[at] > _MAX_INFLATION]
-    effect = f"the widest interval is {np.sqrt(largest):,.1f} times what unrelated terms would give"
+    effect = f"collinearity widens a coefficient's interval up to {np.sqrt(largest):,.1f} times"
     columns = tuple(dict.fromkeys(term.column for term in high))
     message = ""
     if high:
         message = (
-            f"Other columns nearly determine {listing(columns)}: {effect}. Predictions do not "
-            "suffer, but these coefficients cannot be read one by one. "
+            f"Other columns nearly determine {listing(columns)} (variance inflation factor up to "
+            f"{figure(largest)}). Predictions do not suffer, but these coefficients cannot be "
+            "interpreted one by one. "
         )
     if design.aliased:
-        message += f"The GLM omits {listing(design.aliased)}, which other terms fix."
+        message += f"The GLM omits {listing(design.aliased)}, which other terms determine exactly."
     finding = Finding(
         "collinearity",
         "warned" if message else "passed",
-        message.strip() or "No term is nearly determined by the others.",
+        message.strip() or f"No variance inflation factor of the GLM is above {_MAX_INFLATION:g}.",
         columns,
         value=largest,
         threshold=_MAX_INFLATION,
     )
-    return AssumptionTest(
-        "Collinearity (largest variance inflation)", effect, largest, np.nan, finding
-    )
+    return AssumptionTest("Collinearity (largest VIF)", effect, largest, np.nan, finding)

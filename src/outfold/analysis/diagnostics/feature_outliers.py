@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix
-from outfold.analysis.diagnostics.flagged_rows import FlaggedRow, ranked
+from outfold.analysis.diagnostics.flagged_rows import FlaggedRow, positions_of, ranked
 from outfold.analysis.diagnostics.outlier_cutoffs import OutlierScores, robust_scores, tail_limit
 from outfold.analysis.diagnostics.robust_distances import robust_distances
 from outfold.analysis.diagnostics.terms import SPIKE_SHARE, numeric_values
@@ -26,6 +26,7 @@ _MIN_ROWS_FOR_SHAPE = 100
 # The chance of any false alarm: among single cells (in each tail), and from the forest.
 _CELL_LEVEL, _FOREST_LEVEL = 0.005, 0.01
 _MIN_FOREST_SCORE = 0.6  # ordinary rows score about 0.5 or less
+_MAX_FROM_FOREST = 25  # its reasons are the vaguest, so it lists the fewest rows
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class FeatureOutliers:
     flags: tuple[FlaggedRow, ...]
     # Each row's robust distance, if there were continuous columns to measure it in.
     distances: Floats | None
+    # The positions of further outliers, which a search's list had no room for.
+    unlisted: Ints
 
 
 def find_feature_outliers(problem: Problem, design: DesignMatrix, seed: int) -> FeatureOutliers:
@@ -41,22 +44,35 @@ def find_feature_outliers(problem: Problem, design: DesignMatrix, seed: int) -> 
     joint = joint[: min(_MAX_JOINT, len(problem) // 5)]
     names = [design.terms[at].column for at in joint]
     flags: list[FlaggedRow] = []
-    distances = None
+    distances, unlisted = None, list[int]()
     if joint:
         Z = np.empty((len(problem), len(joint)), order="F")
         for place, at in enumerate(joint):
             Z[:, place] = robust_scores(_within_class(_log_if_skewed(design.unscaled(at)), problem))
-        distances, far = robust_distances(Z, seed)
+        distances, far, beyond_list = robust_distances(Z, seed)
+        cut = set(beyond_list)
         for at, shares in far.items():
             blamed = [k for k in _largest(shares) if not design.missing[at, joint[k]]]
-            if blamed:
+            if blamed and at in cut:
+                unlisted.append(at)
+            elif blamed:
                 columns = [names[k] for k in blamed]
                 flags.append(_flag(problem, at, "robust distance", distances[at], columns))
     if rest := [name for name in problem.features.columns if name not in names]:
-        flags += _extreme_cells(problem, rest)
+        searches = [_extreme_cells(problem, rest)]
         if len(problem) >= _MIN_ROWS_FOR_SHAPE:
-            flags += _isolation_forest(problem, seed)
-    return FeatureOutliers(_without_whole_classes(ranked(flags), problem), distances)
+            searches.append(_isolation_forest(problem, seed))
+        for listed, others in searches:
+            flags += listed
+            unlisted += others.tolist()
+    found = ranked(flags)
+    eligible = _outside_whole_classes(positions_of(found), problem)
+    further = np.setdiff1d(np.array(unlisted, int), positions_of(found))
+    return FeatureOutliers(
+        tuple(flag for flag in found if eligible[flag.position]),
+        distances,
+        further[eligible[further]],
+    )
 
 
 def _log_if_skewed(values: Floats) -> Floats:
@@ -80,7 +96,7 @@ def _within_class(values: Floats, problem: Problem) -> Floats:
     return values - medians.fillna(np.median(values[sample])).to_numpy()[problem.y]
 
 
-def _extreme_cells(problem: Problem, names: list[str]) -> list[FlaggedRow]:
+def _extreme_cells(problem: Problem, names: list[str]) -> tuple[list[FlaggedRow], Ints]:
     """Single cells far from their column, with a limit that allows for the number of cells."""
     worst, culprit = np.zeros(len(problem)), np.zeros(len(problem), int)
     beyond = np.zeros(len(problem), bool)
@@ -109,13 +125,12 @@ def _extreme_cells(problem: Problem, names: list[str]) -> list[FlaggedRow]:
         beyond |= scores > limit
         culprit[scores > worst] = at
         worst = np.maximum(worst, scores)
-    return [
-        _flag(problem, at, "extreme value", worst[at], [names[culprit[at]]])
-        for at in OutlierScores(worst, beyond).shortlist()
-    ]
+    listed, unlisted = OutlierScores(worst, beyond).shortlist()
+    flags = [_flag(problem, at, "extreme value", worst[at], [names[culprit[at]]]) for at in listed]
+    return flags, unlisted
 
 
-def _isolation_forest(problem: Problem, seed: int) -> list[FlaggedRow]:
+def _isolation_forest(problem: Problem, seed: int) -> tuple[list[FlaggedRow], Ints]:
     """Rows whose isolation forest score is beyond the tail of the other rows' scores."""
     from sklearn.ensemble import IsolationForest
 
@@ -129,12 +144,12 @@ def _isolation_forest(problem: Problem, seed: int) -> list[FlaggedRow]:
     limit = tail_limit(np.sort(odds), _FOREST_LEVEL)
     beyond = np.flatnonzero((odds > limit) & (scores > _MIN_FOREST_SCORE))
     centre, spread = matrix.mean(axis=0), np.maximum(matrix.std(axis=0), 1e-12)
-    flags = []
-    for at in beyond[np.argsort(-odds[beyond])][:25]:
+    flags, beyond = [], beyond[np.argsort(-odds[beyond])]
+    for at in beyond[:_MAX_FROM_FOREST]:
         blamed = [names[k] for k in _largest(((matrix[at] - centre) / spread) ** 2)]
         score = (scores[at] - scores.mean()) / scores.std()
         flags.append(_flag(problem, at, "isolation forest", score, blamed))
-    return flags
+    return flags, beyond[_MAX_FROM_FOREST:]
 
 
 def _for_forest(column: pd.Series) -> Floats:
@@ -172,12 +187,9 @@ def _flag(problem: Problem, at: int, method: str, score: float, names: list[str]
     return FlaggedRow(at, problem.rows[at], method, score, "; ".join(parts), tuple(names))
 
 
-def _without_whole_classes(
-    flags: tuple[FlaggedRow, ...], problem: Problem
-) -> tuple[FlaggedRow, ...]:
-    """A class that lies apart is not a set of outliers, and removing it would unlearn it."""
-    if not problem.target.classes or not flags:
-        return flags
+def _outside_whole_classes(flagged: Ints, problem: Problem) -> Ints:
+    """A mask. A class that lies apart is no set of outliers, and removing it would unlearn it."""
+    if not problem.target.classes:
+        return np.ones(len(problem), bool)
     sizes = np.bincount(problem.y)
-    hit = np.bincount(problem.y[[flag.position for flag in flags]], minlength=len(sizes))
-    return tuple(flag for flag in flags if (3 * hit < sizes)[problem.y[flag.position]])
+    return (3 * np.bincount(problem.y[flagged], minlength=len(sizes)) < sizes)[problem.y]

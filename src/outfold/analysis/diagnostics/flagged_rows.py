@@ -8,6 +8,7 @@ import numpy as np
 
 from outfold.core.arrays import Ints
 from outfold.core.findings import Finding
+from outfold.data.notes import counted
 
 _MAX_COLUMNS = 6  # that one finding names
 
@@ -38,13 +39,16 @@ def positions_of(flags: Iterable[FlaggedRow]) -> Ints:
 def finding_of(
     code: str, flags: Sequence[FlaggedRow], what: str, advice: str, count: int | None = None
 ) -> Finding:
-    """A warning that counts the rows, and shows why the first of them was flagged."""
+    """A warning that counts the rows, and shows why the first of them was flagged.
+
+    `count` is their number, where `flags` has only the most serious.
+    """
     first, count = flags[0], count or len(flags)
     columns = Counter(column for flag in flags for column in flag.columns)
     return Finding(
         code,
         "warned",
-        f"{what}: {count:,} row{'s' * (count > 1)}. In row {first.row}, {first.reason}. {advice}",
+        f"{what}: {counted(count, 'row')}. In row {first.row}, {first.reason}. {advice}",
         tuple(column for column, _ in columns.most_common(_MAX_COLUMNS)),
         tuple(int(flag.row) for flag in flags),
         float(first.score),

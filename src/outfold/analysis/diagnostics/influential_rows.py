@@ -12,9 +12,9 @@ from outfold.analysis.diagnostics.outliers import OutlierMasks
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
-from outfold.core.rounding import figure
+from outfold.core.rounding import figure, number
 
-_MAX_LISTED = 100  # more would not be read
+_LEADING = 10  # rows whose measures are all shown
 # The usual limit of 8 / (n - 2p) shrinks with n. This floor keeps a large table's list short.
 _MIN_COOKS = 0.1
 _DECISIVE_COOKS = 1.0  # the textbook limit, at which even a good leverage point is listed
@@ -37,11 +37,15 @@ class CleanRefit:
 class InfluentialRows:
     influence: Influence
     limit: float
+    # Each row's Cook's distance in a fit that has no other outlier, which `limit` applies to.
+    unmasked: Floats
+    # The outliers that this GLM was given.
+    outlying: Ints
     flags: tuple[FlaggedRow, ...]
     # Rows with a large Cook's distance that nevertheless agree with the robust fit.
     harmless: tuple[FlaggedRow, ...]
     refit: CleanRefit | None
-    # The rows with the largest Cook's distances, and their DFBETAS for each term.
+    # The rows with the largest Cook's distances or the most influence, and their DFBETAS.
     leading: Ints
     dfbetas: Floats
 
@@ -51,19 +55,24 @@ class InfluentialRows:
         if self.harmless:
             more = len(self.harmless) - 1
             cleared = (
-                f" Cook's distance is also large for row {self.harmless[0].row} "
-                f"({self.harmless[0].score:.3f}){f' and {more} more' if more else ''}, but "
-                "harmlessly: the robust fit agrees with them."
+                f" Cook's distance is above {figure(self.limit)} for row {self.harmless[0].row} "
+                f"({number(self.harmless[0].score, 4)}){f' and {more:,} more' if more else ''}, "
+                "but harmlessly: the fit without the outliers agrees with such rows."
             )
         if not self.flags or self.refit is None:
-            message = "No single row has undue influence on the GLM." + cleared
             cooks = float(self.influence.cooks.max())
-            return Finding("influential", "passed", message, value=cooks, threshold=self.limit)
+            message = "No row has undue influence on the GLM." + (
+                cleared
+                or f" The largest Cook's distance is {number(cooks, 4)}, against a cut-off of "
+                f"{figure(self.limit)}."
+            )
+            high = cooks > self.limit
+            return Finding("influential", "passed", message, (), (), cooks, self.limit, note=high)
         before, after = figure(self.refit.score_with, 4), figure(self.refit.score_without, 4)
         advice = (
-            f"Without the {self.refit.removed:,} flagged, a coefficient moves by "
-            f"{np.abs(self.refit.shifts).max():.1f} standard errors and the error on the other "
-            f"rows goes from {before} to {after}."
+            f"Refitting without the outlying or influential rows ({self.refit.removed:,}) moves a "
+            f"coefficient by up to {np.abs(self.refit.shifts[1:]).max():.2f} standard errors, and "
+            f"takes the other rows' leave-one-out error from {before} to {after}."
         )
         return finding_of("influential", self.flags, "Influential in the GLM", advice + cleared)
 
@@ -84,7 +93,7 @@ def find_influential_rows(
 
     def flags(mask: Ints, scores: Floats) -> tuple[FlaggedRow, ...]:
         positions = np.flatnonzero(mask)
-        positions = positions[np.argsort(-scores[positions])[:_MAX_LISTED]]
+        positions = positions[np.argsort(-scores[positions])]
         shifts = dfbetas(X, fit, influence, positions)
         return ranked(
             _flag(design, int(at), problem.rows[at], influence.cooks[at], scores[at], shift)
@@ -97,10 +106,20 @@ def find_influential_rows(
     if outlying.any() and rows - outlying.sum() > width + 2:
         refit = _refit(X, y, weights, fit, influence, ~outlying)
     harmless = flags(large & ~outlying & ~influential, influence.cooks)
-    leading = np.argsort(-influence.cooks, kind="stable")[:10]
+    largest = np.argsort(-influence.cooks, kind="stable")[:_LEADING]
+    leading = np.union1d(largest, positions_of(listed[:_LEADING]))
+    leading = leading[np.argsort(-influence.cooks[leading], kind="stable")]
     shifts = dfbetas(X, fit, influence, leading)[:, 1:]
     return InfluentialRows(
-        influence, limit, listed if refit else (), harmless, refit, leading, shifts
+        influence,
+        limit,
+        unmasked,
+        masks.outlying,
+        listed if refit else (),
+        harmless,
+        refit,
+        leading,
+        shifts,
     )
 
 
@@ -118,11 +137,14 @@ def _flag(
 ) -> FlaggedRow:
     most = int(np.abs(shifts[1:]).argmax())
     term = design.terms[most]
-    reason = f"Cook's distance is {cooks:.3f}"
-    if score > 2 * cooks:
-        reason += f" ({figure(score, 4)} once no other outlier masks it)"
-    reason += f" and the coefficient of {term.name} moves {shifts[most + 1]:+.2f} standard errors"
-    return FlaggedRow(at, row, "Cook's distance", score, reason, (term.column,))
+    reason = f"Cook's distance is {number(cooks, 4)}"
+    if number(score, 4) != number(cooks, 4):
+        reason += f", its unmasked influence (with the outliers left out) is {number(score, 4)},"
+    reason += (
+        f" and the row moves the coefficient of {term.name} by {shifts[most + 1]:+.2f} standard "
+        "errors"
+    )
+    return FlaggedRow(at, row, "unmasked influence", score, reason, (term.column,))
 
 
 def _refit(

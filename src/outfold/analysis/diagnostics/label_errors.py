@@ -27,9 +27,12 @@ class LabelErrors:
     @property
     def finding(self) -> Finding:
         if not self.flags:
-            message = f"No label has odds of {MIN_ODDS:g} to 1 against it, beyond being rare."
+            message = (
+                f"In no row do the features make another class {MIN_ODDS:g} times as likely as the "
+                "label, out of fold."
+            )
             return Finding("mislabel", "passed", message)
-        advice = "A correct label can be surprising too, so check them in order."
+        advice = "A correct label can be improbable too, so check the most improbable first."
         finding = finding_of("mislabel", self.flags, "Possible label errors", advice, self.count)
         return replace(finding, rows=finding.rows[:_MAX_IN_FINDING])
 

@@ -13,10 +13,10 @@ from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
 
-_MAX_TESTED, MAX_ROWS = 20, 20_000  # columns and rows; they bound the time
+_MAX_TESTED, _MAX_ROWS = 20, 20_000  # columns and rows; they bound the time
 _MIN_CELLS = 10  # a test needs this many missing cells, and as many observed
 # An association must be significant, and explain enough variance to matter in a large table.
-_LEVEL, _MIN_SHARE = 0.01, 0.005
+LEVEL, MIN_SHARE = 0.01, 0.005
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Association:
 
     @property
     def significant(self) -> bool:
-        return self.p_value < _LEVEL and self.share >= _MIN_SHARE
+        return self.p_value < LEVEL and self.share >= MIN_SHARE
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Missingness:
     # The commonest sets of columns that are missing together, and their rows in a sample.
     patterns: dict[tuple[str, ...], int]
     mechanisms: tuple[Mechanism, ...]
+    # The size of that sample.
+    rows: int = 0
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -59,27 +61,37 @@ class Missingness:
                 Finding(code, "not_run", reason) for code in ("missing_pattern", "informative_gaps")
             )
         linked = [one for one in self.mechanisms if one.to_columns.significant]
-        pattern = Finding("missing_pattern", "passed", "Missingness is unrelated to other columns.")
+        pattern = self._unrelated("missing_pattern", "other columns", "to_columns")
         if linked:
             first = max(linked, key=lambda one: one.to_columns.share)
             message = (
-                f"Missingness in {listing(one.column for one in linked)} depends on other columns "
-                f"({first.column!r} on {first.strongest!r}, for one). Dropping incomplete rows "
-                "would bias the table; they are kept, and imputed."
+                f"Values of {listing(one.column for one in linked)} are not missing completely at "
+                f"random: whether {first.column!r} is missing depends most on {first.strongest!r}. "
+                "Dropping incomplete rows would bias the results, so they are kept and imputed."
             )
             columns = tuple(one.column for one in linked)
             # Worth knowing, but it asks nothing of the reader.
-            pattern = Finding("missing_pattern", "passed", message, columns)
+            pattern = Finding("missing_pattern", "passed", message, columns, note=True)
         informative = tuple(one.column for one in self.mechanisms if one.to_target.significant)
         if not informative:
-            message = "Missingness says nothing of the target beyond what the other columns do."
-            return pattern, Finding("informative_gaps", "passed", message)
+            return pattern, self._unrelated("informative_gaps", "the target", "to_target")
         message = (
-            f"A missing value in {listing(informative)} says something of the target, and models "
-            "will use that. Make sure that these cells will be missing for the same reasons in "
-            "new rows."
+            f"Missingness is informative: a missing value in {listing(informative)} helps to "
+            "predict the target, and models will use that. Make sure that values will be missing "
+            "for the same reasons in new rows."
         )
         return pattern, Finding("informative_gaps", "warned", message, informative)
+
+    def _unrelated(self, code: str, cause: str, link: str) -> Finding:
+        tested = f"{len(self.mechanisms)} of {len(self.shares):,} incomplete columns were tested"
+        slight = [one.column for one in self.mechanisms if getattr(one, link).p_value < LEVEL]
+        message = f"Missingness does not depend on {cause} at the {LEVEL} level ({tested})."
+        if slight:
+            message = (
+                f"Missingness in {listing(slight)} depends on {cause} significantly, but under "
+                f"{MIN_SHARE:.1%} of its variance is explained ({tested})."
+            )
+        return Finding(code, "passed", message, note=bool(slight))
 
 
 def analyse_missingness(problem: Problem, design: DesignMatrix) -> Missingness:
@@ -89,7 +101,7 @@ def analyse_missingness(problem: Problem, design: DesignMatrix) -> Missingness:
     if shares.empty:
         return Missingness({}, 1.0, {}, ())
     complete = 1 - missing.any(axis=1).mean()
-    sample = slice(None, None, 1 + len(problem) // MAX_ROWS)
+    sample = slice(None, None, 1 + len(problem) // _MAX_ROWS)
     missing = missing[shares.index].iloc[sample]
     counts = missing.sum()
     tested = counts.index[counts.between(_MIN_CELLS, len(missing) - _MIN_CELLS)][:_MAX_TESTED]
@@ -98,7 +110,7 @@ def analyse_missingness(problem: Problem, design: DesignMatrix) -> Missingness:
         mechanisms = _mechanisms(
             missing[tested], design.take(sample), outcome_columns(problem)[sample]
         )
-    return Missingness(shares.to_dict(), complete, _patterns(missing), mechanisms)
+    return Missingness(shares.to_dict(), complete, _patterns(missing), mechanisms, len(missing))
 
 
 def _patterns(missing: pd.DataFrame) -> dict[tuple[str, ...], int]:

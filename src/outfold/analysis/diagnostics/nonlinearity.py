@@ -1,17 +1,22 @@
 """Nonlinearity: curves in the GLM's residuals, before and after a transformation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from outfold.analysis.diagnostics.design_matrix import DesignMatrix
 from outfold.analysis.diagnostics.glm_fit import GlmFit, deviance_explained
-from outfold.analysis.diagnostics.residual_curves import ResidualCurve, find_curves
+from outfold.analysis.diagnostics.residual_curves import (
+    LEVEL,
+    MIN_SHARE,
+    ResidualCurve,
+    find_curves,
+)
 from outfold.analysis.diagnostics.transformations import TransformationResult, try_transformation
-from outfold.core.arrays import Ints
+from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.problem import Problem
-from outfold.core.rounding import figure
+from outfold.core.rounding import figure, p_text
 
 _MAX_CURVES = 30  # bounds the time, and the correction for multiple tests
 _MIN_MINORITY = 50  # a sample with fewer rows off the median target cannot be fitted
@@ -25,6 +30,8 @@ class Specification:
     # The share of the variance, or of the deviance, that it explains on its own scale.
     explained: float
     curves: tuple[ResidualCurve, ...]
+    # What each transformed column has become, such as "log(age + 1)". The target may be one.
+    transformed: dict[str, str] = field(default_factory=dict)
 
     @property
     def worst(self) -> ResidualCurve | None:
@@ -41,6 +48,12 @@ class Nonlinearity:
     proposal: str
     tried: TransformationResult | None
     finding: Finding
+
+
+def curve_size(curve: ResidualCurve) -> str:
+    # Rounded down, so that a share just under the limit does not read as reaching it.
+    share = np.floor(1000 * curve.share) / 1000
+    return f"{share:.1%} of their variance (p = {p_text(curve.p_value)})".replace("= <", "< ")
 
 
 def check_nonlinearity(
@@ -66,7 +79,8 @@ def check_nonlinearity(
     suspect = found.finding.raised and len(found.specifications) == 1 and fit.gaussian
     room = design.X.shape[1] + 4 <= len(clean) < len(sample) and np.ptp(y[clean]) > 0
     if suspect and room and not among(clean).finding.raised:
-        message = f"{found.finding.message} The curve goes with the outliers, so check those first."
+        advice = "The curve disappears without the outliers, so check those first."
+        message = f"{found.finding.message} {advice}"
         return replace(found, finding=replace(found.finding, message=message))
     return found
 
@@ -79,23 +93,27 @@ def _check(
     continuous = [at for at, term in enumerate(design.terms) if term.continuous]
     features = {design.terms[at].column: design.unscaled(at) for at in continuous[:_MAX_CURVES]}
     curves = find_curves(design.X, fit, features, units)
-    versions = [Specification("as given", deviance_explained(y, weights, fit), curves)]
+    versions = [Specification("untransformed", deviance_explained(y, weights, fit), curves)]
     parts = np.arange(len(y)) if units is None else units
     tried = try_transformation(design, y, weights, fit, parts, seed)
-    proposal, logged = "", {}
+    logged, forms = {}, {}
     misses = np.abs(fit.residuals)
     how_far = ""
     if tried:
         transform = tried.transformation
         logged = {design.terms[at - 1].column: values for at, values in transform.logs.items()}
-        powered = {1.0: [], 0.5: [f"sqrt({name})"], 0.0: [f"log({name})"]}[transform.power]
-        proposal = ", ".join(powered + [f"log({column})" for column in logged])
+        if transform.power != 1:
+            forms[name] = f"{'sqrt' if transform.power else 'log'}({name})"
+        for at, values in transform.logs.items():
+            term = design.terms[at - 1]
+            forms[term.column] = _log_name(term.name, design.unscaled(at - 1), values)
+    proposal = ", ".join(forms.values())
     if tried and tried.helps:
         X, target = transform.matrix(design.X), transform.target(y)
         again = fit.again(X, target, weights)
         curves = find_curves(X, again, {k: logged.get(k, v) for k, v in features.items()}, units)
         explained = deviance_explained(target, weights, again)
-        versions.append(Specification(f"with {proposal}", explained, curves))
+        versions.append(Specification(f"with {proposal}", explained, curves, forms))
         misses = np.abs(again.residuals)
         if transform.power != 1:
             at = misses.argmax()
@@ -107,6 +125,12 @@ def _check(
     return Nonlinearity(tuple(versions), proposal, tried, finding)
 
 
+def _log_name(name: str, values: Floats, logs: Floats) -> str:
+    """A column with zeros was shifted before its logarithm was taken."""
+    least = np.exp(logs.min())
+    return f"log({name} + {figure(least)})" if values.min() < least / 2 else f"log({name})"
+
+
 def _finding(
     versions: list[Specification],
     tried: TransformationResult | None,
@@ -115,28 +139,38 @@ def _finding(
     how_far: str,
     furthest: Ints,
 ) -> Finding:
-    def bend(curve: ResidualCurve) -> str:
-        return (
-            f"follow a real curve along {curve.column or 'the fitted values'}, which holds "
-            f"{curve.share:.0%} of their variance (p = {max(curve.p_value, 1e-300):.1g})."
-        )
+    def bend(curve: ResidualCurve, version: Specification) -> str:
+        along = version.transformed.get(curve.column or "", curve.column) or "the fitted values"
+        return f"follow a curve along {along}, which explains {curve_size(curve)}."
 
     first, last = versions[0].worst, versions[-1].worst
     if len(versions) == 1 and first is None:
-        return Finding("nonlinearity", "passed", "The GLM's residuals show no curve.")
+        if not (slight := [curve for curve in versions[0].curves if curve.p_value < LEVEL]):
+            message = f"The GLM's residuals show no curve at the {LEVEL} level."
+            return Finding("nonlinearity", "passed", message)
+        largest = max(slight, key=lambda curve: curve.share)
+        message = (
+            f"The GLM's residuals {bend(largest, versions[0])} That is significant, but under the "
+            f"{MIN_SHARE:.0%} that is worth a warning."
+        )
+        return Finding("nonlinearity", "passed", message, value=float(largest.share), note=True)
     model = "a logistic" if fit.logistic else "a log-linear" if fit.log_link else "a linear"
     # A curve that remains after the transformation is reported once, after it.
     told = first if len(versions) == 1 or last is None else None
-    message = f"The residuals of {model} model {bend(told)} " if told else ""
+    message = f"The residuals of {model} model {bend(told, versions[0])} " if told else ""
     if tried and len(versions) > 1:
         message += (
-            f"{model.capitalize()} model fits better {versions[1].name}: it explains "
-            f"{versions[1].explained:.2%}, and its held-out {fit.loss_name} is "
-            f"{figure(tried.after, 4)} against {figure(tried.before, 4)}. "
-            + (f"Yet its residuals {bend(last)}{how_far}" if last else "No curve is left.")
+            f"{model.capitalize()} model fits better {versions[1].name}: its cross-validated "
+            f"{fit.loss_name} is {figure(tried.after, 4)}, against {figure(tried.before, 4)} "
+            "untransformed. "
         )
+        if last:
+            message += f"Yet its residuals {bend(last, versions[1])}{how_far}"
+        else:
+            message += "Its residuals show no curve that is worth a warning."
     else:
         message += "So the GLM's coefficients are only a rough guide."
+    message += " The rows listed have the largest residuals."
     curved = [curve.column for one in versions for curve in one.curves if curve.significant]
     curve = last or first
     return Finding(

@@ -23,8 +23,8 @@ class OutlierScores:
     # The rows that normal data would not have produced.
     beyond: Ints
 
-    def shortlist(self) -> Ints:
-        """Positions of the rows that stand apart from the rest, the furthest first.
+    def shortlist(self) -> tuple[Ints, Ints]:
+        """Positions of the rows that stand apart from the rest, furthest first: listed, unlisted.
 
         Real columns have long tails, so being beyond a normal limit is enough only for a few rows.
         More are listed only if few scores lie just below theirs, or if they exceed what an
@@ -33,7 +33,7 @@ class OutlierScores:
         ranked = np.flatnonzero(self.beyond)
         ranked = ranked[np.argsort(-self.scores[ranked], kind="stable")]
         if len(ranked) <= FEW:
-            return ranked
+            return ranked, ranked[:0]
         ordered, top = np.sort(self.scores), self.scores[ranked]
         above = np.arange(1, len(top) + 1)
         just_below = np.maximum(len(ordered) - np.searchsorted(ordered, top / 1.3) - above, 0)
@@ -43,7 +43,9 @@ class OutlierScores:
         cut_off = np.max(above[crowding <= _CUT_OFF], initial=0)
         thinning = np.max(above[crowding <= _THINNING], initial=0)
         outrunning = np.count_nonzero(top > tail_limit(ordered))
-        return ranked[: max(cut_off, min(max(thinning, outrunning), READABLE))]
+        apart = max(cut_off, thinning, outrunning)
+        listed = max(cut_off, min(apart, READABLE))
+        return ranked[:listed], ranked[listed:apart]
 
 
 def tail_limit(ordered: Floats, level: float = 0.05) -> float:

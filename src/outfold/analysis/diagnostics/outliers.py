@@ -1,7 +1,7 @@
 """Outliers: rows with an outlying residual or, where the target has none, outlying features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -54,6 +54,13 @@ class Outliers:
     residuals: Floats | None = None
     # How many unflagged rows have an error beyond the limit for normal errors.
     long_tail: int = 0
+    # The positions of further outliers and good leverage points, beyond a readable list.
+    unlisted: Ints = field(default_factory=lambda: np.arange(0))
+    unlisted_leverage: Ints = field(default_factory=lambda: np.arange(0))
+
+    @property
+    def count(self) -> int:
+        return len(self.flags) + len(self.unlisted)
 
     def masks(self, count: int) -> OutlierMasks:
         outlying, agreeing = np.zeros((2, count), bool)
@@ -66,23 +73,28 @@ class Outliers:
     def finding(self, searched: int, total: int) -> Finding:
         tail = ""
         if self.long_tail > FEW:
-            tail = f" The errors have a long tail: {self.long_tail:,} unflagged rows are in it."
+            tail = (
+                f" The residuals are heavy-tailed: {self.long_tail:,} rows that are not flagged "
+                "would be extreme for normal errors."
+            )
         if searched < total:
             tail += f" The search covered {searched:,} of the {total:,} rows."
         if not self.flags:
-            message = f"No row stands apart from the rest, allowing for {searched:,} rows."
-            return Finding("outlier", "passed", message + tail)
+            message = "No row is a significant outlier, allowing for multiple testing."
+            return Finding("outlier", "passed", message + tail, note=self.long_tail > FEW)
         advice = CATALOGUE["outlier"].remedy
-        if len(self.flags) > 2 * READABLE:
+        if self.count > 2 * READABLE:
             advice = "So many may be a population of their own, rather than errors. " + advice
-        return finding_of("outlier", self.flags, "Outliers", advice + tail)
+        if len(self.unlisted):
+            advice = f"The {len(self.flags):,} most extreme are listed. " + advice
+        return finding_of("outlier", self.flags, "Outliers", advice + tail, self.count)
 
 
-def leverage_finding(harmless: Sequence[FlaggedRow]) -> Finding:
+def leverage_finding(harmless: Sequence[FlaggedRow], count: int) -> Finding:
     """Lists the good leverage points. It never warns."""
-    advice = "Their targets follow the other rows, so they do the fit no harm."
-    finding = finding_of("harmless_leverage", harmless, "Far from the other rows' values", advice)
-    return replace(finding, status="passed", rows=finding.rows[:READABLE])
+    advice = "Such a row has unusual features, but its target follows the robust fit."
+    finding = finding_of("harmless_leverage", harmless, "Good leverage points", advice, count)
+    return replace(finding, status="passed", note=True)
 
 
 def find_outliers(
@@ -95,7 +107,9 @@ def find_outliers(
     numeric = not (problem.target.classes or problem.target.type.has_queries)
     judged = _outside_point_mass(y) if numeric else np.array([], int)
     if len(judged) < max(MIN_ROWS, design.X.shape[1] + 5):
-        return Outliers(in_features.flags, distances=in_features.distances)
+        return Outliers(
+            in_features.flags, distances=in_features.distances, unlisted=in_features.unlisted
+        )
     if loss := problem.target.deviance:
         y, method = problem.totals, "quantile residual"
         linear, fitted = _quantile_residuals(problem, design.X, loss)
@@ -122,16 +136,22 @@ def find_outliers(
             reason, columns = f"{reason}; {also.reason}", (name, *also.columns)
         return FlaggedRow(at, problem.rows[at], method, scores[at], reason, columns)
 
-    flags = [flag(at, method, found.scores, expected) for at in found.shortlist()]
+    listed, unlisted = found.shortlist()
+    flags = [flag(at, method, found.scores, expected) for at in listed]
     # A flexible model can learn a distant cluster of errors, which the robust line does not.
-    cluster = [at for at in linear.shortlist() if at in good_leverage]
+    cluster = [at for at in linear.shortlist()[0] if at in good_leverage]
     flags += [flag(at, "robust regression", linear.scores, fitted) for at in cluster]
+    unlisted = np.setdiff1d(unlisted, positions_of(flags))
+    outlying = linear.beyond.copy()
+    outlying[np.r_[positions_of(flags), unlisted]] = True
     return Outliers(
         ranked(flags),
-        tuple(item for at, item in good_leverage.items() if not linear.beyond[at]),
+        tuple(item for at, item in good_leverage.items() if not outlying[at]),
         in_features.distances,
         found.scores * np.sign(y - expected),
-        max(int(found.beyond.sum()) - len(flags), 0),
+        max(int(found.beyond.sum()) - len(flags) - len(unlisted), 0),
+        unlisted,
+        in_features.unlisted[~outlying[in_features.unlisted]],
     )
 
 

@@ -1,7 +1,7 @@
 """Which diagnostic warnings are relevant to a delivered model.
 
 Every real table has a few outliers and surprising labels, and is not quite linear. `diagnose`
-warns of each. `train` marks those that do not affect its model as passed, with the reason.
+warns of each. `train` marks those that do not affect its model as notes, with the reason.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ from outfold.analysis.diagnostics.terms import numeric_values
 from outfold.core.arrays import Floats, Ints
 from outfold.core.problem import Problem
 
-_GLM_ONLY = "This says nothing against the delivered model."
+_GLM_ONLY = "it concerns the descriptive GLM and not the delivered model"
 _MAX_ROWS = 3_000  # bounds the time of the test for curves
 # Outliers matter if one is this many standard deviations out, or if they are this share of the
 # rows or, for a number, of the loss.
@@ -31,23 +31,25 @@ _EXCESS, _LEVEL = 1.5, 0.01
 def irrelevant_codes(
     found: Diagnosis, problem: Problem, held_out: tuple[Ints, Floats] | None, dependent: bool
 ) -> dict[str, str]:
-    """The codes whose warning would not concern the delivered model, each with the reason."""
+    """The codes whose warning would not concern the delivered model, each with a clause why."""
     glms, missing = found.glms, found.missing
     reasons = dict.fromkeys(("unequal_variance", "collinearity", "lack_of_fit"), _GLM_ONLY)
     if dependent:
-        reasons["serial_correlation"] = "The folds allow for dependent rows already."
+        reasons["serial_correlation"] = "the cross-validation already allows for dependent rows"
     refits = [glm.influential.refit for glm in glms if glm.influential.refit]
     if all(fit.score_without > (1 - _MIN_CHANGE) * fit.score_with for fit in refits):
         reasons["influential"] = _GLM_ONLY
     if missing and all(one.to_target.share < _MIN_INFORMATIVE for one in missing.mechanisms):
-        reasons["informative_gaps"] = "The link is weak, so little rests on it."
+        reasons["informative_gaps"] = (
+            f"the target explains under {_MIN_INFORMATIVE:.0%} of the variance of the missingness"
+        )
     if held_out is not None:
         if _outliers_are_slight(found, problem, *held_out):
-            reasons["outlier"] = "They are too few and too mild to move the score."
+            reasons["outlier"] = "the outliers are too few and too mild to move the score"
         if found.label_errors and _are_chance(found.label_errors.count, problem, *held_out):
-            reasons["mislabel"] = "Correct labels would give about as many surprises."
+            reasons["mislabel"] = "correct labels would give about as many such rows by chance"
         if not _curve_remains(found, problem, *held_out):
-            reasons["nonlinearity"] = "The delivered model's errors show no such curve."
+            reasons["nonlinearity"] = "the delivered model's residuals show no significant curve"
     return reasons
 
 

@@ -10,7 +10,7 @@ from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import Z_95, group_sums
 
 # A curve must be significant, and hold a share of the residual variance that is worth a warning.
-_LEVEL, _MIN_SHARE = 0.01, 0.01
+LEVEL, MIN_SHARE = 0.01, 0.01
 _MIN_UNITS = 30  # the cluster sandwich is unreliable with fewer groups
 
 
@@ -29,7 +29,7 @@ class ResidualCurve:
 
     @property
     def significant(self) -> bool:
-        return self.p_value < _LEVEL and self.share >= _MIN_SHARE
+        return self.p_value < LEVEL and self.share >= MIN_SHARE
 
 
 def find_curves(

@@ -10,6 +10,7 @@ from outfold.analysis.diagnostics.missingness import Missingness
 from outfold.analysis.diagnostics.outliers import Outliers, leverage_finding
 from outfold.core.arrays import Ints
 from outfold.core.findings import Finding
+from outfold.data.notes import counted
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,17 @@ class Diagnosis:
         }
 
     @property
+    def counts(self) -> dict[str, int]:
+        """How many rows each of those findings is about. `flagged` may list fewer."""
+        counts = {code: len(flags) for code, flags in self.flagged.items()}
+        if self.outliers:
+            counts["outlier"] = self.outliers.count
+            influential = [flag.row for flag in self.flagged["influential"]]
+            further = set(self.rows[self.outliers.unlisted_leverage]).difference(influential)
+            counts["harmless_leverage"] += len(further)
+        return counts | ({"mislabel": self.label_errors.count} if self.label_errors else {})
+
+    @property
     def missing_findings(self) -> list[Finding]:
         return self._downgraded(self.missing.findings if self.missing else ())
 
@@ -51,7 +63,7 @@ class Diagnosis:
         if self.outliers:
             findings.append(self.outliers.finding(len(self.rows), self.total_rows))
         if harmless := self.flagged["harmless_leverage"]:
-            findings.append(leverage_finding(harmless))
+            findings.append(leverage_finding(harmless, self.counts["harmless_leverage"]))
         if self.label_errors:
             findings.append(self.label_errors.finding)
         return self._downgraded(findings)
@@ -62,17 +74,27 @@ class Diagnosis:
         merged: dict[str, Finding] = {}
         for glm in self.glms:
             for finding in glm.findings:
-                if self.pairwise and finding.raised:
+                if self.pairwise and (finding.raised or finding.note):
                     finding = replace(finding, message=f"For {glm.subject}: {finding.message}")
                 known = merged.setdefault(finding.code, finding)
                 if finding.raised:
                     rows = tuple(dict.fromkeys(known.rows + finding.rows))
                     merged[finding.code] = replace(known if known.raised else finding, rows=rows)
+                elif finding.note and not (known.raised or known.note):
+                    merged[finding.code] = finding
+        if len(self.glms) > 1 and (found := merged["influential"]).raised:
+            total = f" Over all {len(self.glms)} GLMs: {counted(len(found.rows), 'row')}."
+            merged["influential"] = replace(found, message=found.message + total)
         return self._downgraded(merged.values())
 
     def _downgraded(self, findings: Iterable[Finding]) -> list[Finding]:
         return [
-            replace(each, status="passed", message=f"{each.message} {self.irrelevant[each.code]}")
+            replace(
+                each,
+                status="passed",
+                note=True,
+                message=f"{each.message} This is no warning, as {self.irrelevant[each.code]}.",
+            )
             if each.raised and each.code in self.irrelevant
             else each
             for each in findings

@@ -10,10 +10,10 @@ from outfold.core.arrays import Floats, Ints
 _LEVEL = 0.025  # the chance of any false alarm in a table of normal features
 
 
-def robust_distances(Z: Floats, seed: int) -> tuple[Floats, dict[int, Floats]]:
-    """Each row's distance from the inliers and, for each outlier, each cell's share of it.
+def robust_distances(Z: Floats, seed: int) -> tuple[Floats, dict[int, Floats], Ints]:
+    """Each row's distance from the inliers, each cell's share of an outlier's, and the unlisted.
 
-    Z holds robust scores.
+    Z holds robust scores. A distance is given as a normal score.
     """
     width = Z.shape[1]
     squares = squared_lengths(Z, *_minimum_determinant(Z, seed))
@@ -34,10 +34,12 @@ def robust_distances(Z: Floats, seed: int) -> tuple[Floats, dict[int, Floats]]:
     # In few rows the tightest half is tight by luck, so the core starts wider.
     core = squares <= chdtri(width, 0.01) * (1 + 15 / (len(Z) - width)) ** 2
     found = forward_search(test, core, _LEVEL)
-    listed = found.shortlist()
+    listed, unlisted = found.shortlist()
+    apart = np.r_[listed, unlisted]
     whitener, centre = _moments(Z, ~found.beyond)
-    far = Z[listed] - centre
-    return found.scores, dict(zip(listed, far * (far @ whitener @ whitener.T), strict=True))
+    far = Z[apart] - centre
+    shares = dict(zip(apart, far * (far @ whitener @ whitener.T), strict=True))
+    return found.scores, shares, unlisted
 
 
 def _minimum_determinant(Z: Floats, seed: int) -> tuple[Floats, Floats]:

@@ -64,15 +64,22 @@ def roc_and_precision(probabilities: Floats, happened: Ints, weights: Floats) ->
     return alarms, recall, np.r_[precision[0], precision]
 
 
-def class_errors(held: HeldOutSample, decided: Ints) -> tuple[Ints, pd.DataFrame]:
-    """The confusion matrix, and each class's recall and precision with the lowest recall first."""
-    names, count = [str(label) for label in held.target.classes], held.target.outputs
-    confusion = np.bincount(held.y * count + decided, minlength=count**2).reshape(count, count)
-    right = pd.Series(confusion.diagonal())
+def class_errors(trained: TrainingResult) -> tuple[Ints, pd.DataFrame]:
+    """The confusion matrix, and each class's recall and precision with the lowest recall first.
+
+    The matrix counts rows. Recall and precision are weighted, as the score is.
+    """
+    problem, rows = trained.problem, trained.scored
+    names, count = [str(label) for label in problem.target.classes], problem.target.outputs
+    cells = problem.y[rows] * count + trained.ensemble.decide(trained.held_out)
+    confusion, weighted = (
+        np.bincount(cells, weights, count**2).reshape(count, count)
+        for weights in (None, problem.weights[rows])
+    )
     table = pd.DataFrame({"class": names, "rows": confusion.sum(axis=1)})
-    table["recall"] = (right / confusion.sum(axis=1)).round(3)
-    table["precision"] = (right / confusion.sum(axis=0)).round(3)
+    table["recall"] = pd.Series(weighted.diagonal()) / weighted.sum(axis=1)
+    table["precision"] = pd.Series(weighted.diagonal()) / weighted.sum(axis=0)
     if count > 2:
-        wrong = confusion - np.diag(right)
+        wrong = confusion - np.diag(confusion.diagonal())
         table["most often taken for"] = [names[row.argmax()] if row.any() else "" for row in wrong]
     return confusion, table.sort_values(["recall", "precision"], kind="stable", ignore_index=True)

@@ -1,74 +1,120 @@
-"""Precision and recall at other decision thresholds, and the check for a missed rare class."""
+"""Recall and precision at each decision threshold, from out-of-fold probabilities."""
 
-import json
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
-from outfold.core.arrays import Floats
-from outfold.core.errors import listing
-from outfold.core.findings import Finding
-from outfold.core.rounding import percent
+from outfold.core.arrays import Floats, Ints
+from outfold.core.stats import Z_95, wilson_interval
 from outfold.learn.trained import TrainingResult
 
 _ROUND = [*(step / 10**power for power in (4, 3, 2) for step in (1, 2, 5)), *np.arange(1, 10) / 10]
-# A rare class is overlooked below this recall, given enough rows to measure that on.
-_MIN_RECALL, _MIN_ROWS = 0.25, 10
+_RECALL_STEPS = 2_000  # bounds the table: a step is then 0.05 points of recall
+MIN_FLAGGED = 10  # fewer rows can reach any precision by luck
 
 
-def threshold_table(trained: TrainingResult, own: float) -> tuple[pd.DataFrame, float, int]:
-    """Shares at the model's threshold and at round ones; the positive class's rate and rows."""
-    problem, positive = trained.problem, trained.problem.target.positive
-    happened, weights = problem.y[trained.scored] == positive, problem.weights[trained.scored]
-    rate, members = np.average(happened, weights=weights), weights * happened
-    cuts = np.unique([own, *(cut for cut in _ROUND if cut >= rate / 5)])[::-1]
-    above = (trained.held_out[:, positive] > cut for cut in cuts)
-    flagged, hits = np.array([(weights[rows].sum(), members[rows].sum()) for rows in above]).T
-    with np.errstate(invalid="ignore"):
-        shares = {"recall": hits / members.sum(), "precision": hits / flagged}
-    table = pd.DataFrame({"threshold": cuts, "flagged": flagged / weights.sum(), **shares})
-    useful = (cuts == own) | table["flagged"].between(0, 1, "neither")
-    return table[useful].reset_index(drop=True), rate, int(happened.sum())
+@dataclass(frozen=True)
+class Thresholds:
+    # A row for each threshold, the highest first. A row is flagged if its probability is above it.
+    table: pd.DataFrame
+    own: float
+    # The positive class's weighted share of the rows, and its number of rows.
+    rate: float
+    positives: int
+
+    @classmethod
+    def of(cls, trained: TrainingResult, own: float) -> Self:
+        """At every step of recall, at round thresholds, and at the model's `own`."""
+        problem, positive = trained.problem, trained.problem.target.positive
+        assert positive is not None
+        order = np.argsort(-trained.held_out[:, positive], kind="stable")
+        rows, chances = trained.scored[order], trained.held_out[order, positive]
+        happened, weights = problem.y[rows] == positive, problem.weights[rows]
+        hits = weights * happened
+        rate = hits.sum() / weights.sum()
+        found = np.cumsum(hits)
+        steps = np.searchsorted(found, np.linspace(0, 1, _RECALL_STEPS + 1)[1:] * found[-1])
+        rounded = [cut for cut in _ROUND if cut >= rate / 5 and chances[-1] <= cut < chances[0]]
+        cuts = np.unique([own, *rounded, *_just_below(chances[steps], chances)])[::-1]
+        counts = np.searchsorted(-chances, -cuts)
+        units = pd.factorize(trained.folds.units[rows])[0]
+        flagged, found = _running(weights)[counts], _running(hits)[counts]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            columns = {
+                "threshold": cuts,
+                "flagged": flagged / weights.sum(),
+                **_share("recall", hits, hits, units, counts, of_all=True),
+                **_share("precision", hits, weights, units, counts, of_all=False),
+                "false_positive_rate": (flagged - found) / (weights - hits).sum(),
+                "flagged_rows": counts,
+            }
+        if (costs := trained.metric.costs) is not None:
+            spared, raised = costs[problem.y[rows]][:, [1 - positive, positive]].T * weights
+            columns["cost"] = (spared.sum() + _running(raised - spared)[counts]) / weights.sum()
+        return cls(pd.DataFrame(columns), own, float(rate), int(happened.sum()))
+
+    @property
+    def current(self) -> pd.Series:
+        return self.table[self.table["threshold"] == self.own].iloc[0]
+
+    def for_recall(self, needed: float) -> pd.Series | None:
+        """The highest threshold that reaches it, and so the one with the fewest false positives."""
+        enough = self.table[self.table["recall"] >= needed - 1e-9]
+        return enough.iloc[0] if len(enough) else None
+
+    def for_precision(self, needed: float) -> pd.Series | None:
+        """The threshold with the most recall among those that reach it."""
+        table = self.table[self.table["flagged_rows"] >= MIN_FLAGGED]
+        enough = table[table["precision"] >= needed - 1e-9]
+        return enough.loc[enough["recall"].idxmax()] if len(enough) else None
 
 
-def rare_class_finding(trained: TrainingResult, thresholds: pd.DataFrame | None) -> Finding:
-    """The likeliest class is seldom a rare one, however well the probabilities tell it apart."""
-    if trained.metric.payoff is not None:
-        return Finding("rare_class", "passed", "Classes are decided by your costs or metric.")
-    target, y = trained.problem.target, trained.problem.y[trained.scored]
-    sizes = np.bincount(y, minlength=target.outputs)
-    found = np.bincount(y, trained.held_out.argmax(axis=1) == y, target.outputs)
-    rare = (sizes >= _MIN_ROWS) & (2 * target.outputs * sizes < len(y))
-    overlooked = [
-        label
-        for label in np.flatnonzero(rare & (found < _MIN_RECALL * sizes))
-        if _ranked_above_chance(trained.held_out[:, label], y == label)
-    ]
-    if not overlooked:
-        message = "The predictions overlook no rare class that could be found."
-        return Finding("rare_class", "passed", message)
-    names = [str(target.classes[label]) for label in overlooked]
-    hits, total = int(found[overlooked].sum()), int(sizes[overlooked].sum())
-    message = (
-        f"The prediction column finds {f'only {hits:,}' if hits else 'none'} of the {total:,} rows "
-        f"of {listing(names)}, since a rare class is seldom the likeliest. Sort rows by the "
-        "probability instead, or "
-    )
-    if thresholds is not None and overlooked == [target.positive]:
-        # The highest threshold that finds half of them, or else the one that finds the most.
-        row = thresholds.iloc[int(thresholds["recall"].clip(upper=0.5).argmax())]
-        costs = {names[0]: {str(target.classes[1 - overlooked[0]]): round(1 / row.threshold - 1)}}
-        message += (
-            f"predict with --threshold {row.threshold:.3g}, which flags {percent(row.flagged)} of "
-            f"rows and finds {percent(row.recall)}. To keep such a rule in the model, train with "
-            f"the cost of a miss: --costs '{json.dumps(costs, ensure_ascii=False)}'."
-        )
+def _just_below(wanted: Floats, descending: Floats) -> Floats:
+    """For each probability, a short decimal between it and the next lower one.
+
+    The threshold that is printed is then the very one that was measured.
+    """
+    wanted = np.unique(wanted[wanted > 0])
+    lower = np.append(descending, 0)[np.searchsorted(-descending, -wanted, side="right")]
+    cuts = middle = (wanted + lower) / 2
+    for digits in range(15, 0, -1):
+        short = middle.round(digits)
+        cuts = np.where((lower < short) & (short < wanted), short, cuts)
+    return cuts
+
+
+def _running(values: Floats) -> Floats:
+    """The sum of the first 0, 1, 2... values."""
+    return np.append(0, np.cumsum(values))
+
+
+def _share(
+    name: str, hits: Floats, weights: Floats, units: Ints, counts: Ints, of_all: bool
+) -> dict[str, Floats]:
+    """The hits in the first `counts` rows, as a share of the weight of those rows or of all.
+
+    The interval is that of `clustered_share`, for every count at once: the sums of squares and
+    products over the units are kept as running sums.
+    """
+    ends = np.full_like(counts, len(hits)) if of_all else counts
+    firsts = np.zeros(len(hits))
+    counted = np.flatnonzero(weights > 0)
+    firsts[counted[np.unique(units[counted], return_index=True)[1]]] = 1
+    h, w = pd.DataFrame({"h": hits, "w": weights}).groupby(units).cumsum().to_numpy().T
+    hh, ww = _running(hits * (2 * h - hits))[counts], _running(weights * (2 * w - weights))[ends]
+    if of_all:
+        hw = _running(hits * np.bincount(units, weights)[units])[counts]
     else:
-        message += "train with --metric balanced_accuracy or with --costs."
-    return Finding("rare_class", "warned", message, (target.name,), (), hits / total, _MIN_RECALL)
-
-
-def _ranked_above_chance(chances: Floats, members: np.ndarray) -> bool:
-    """By a rank-sum test, at two standard errors. If they are not, no threshold can help."""
-    ranks = pd.Series(chances).rank(pct=True).to_numpy()
-    return bool((ranks[members].mean() - 0.5) * np.sqrt(12 * members.sum()) > 2)
+        hw = _running(hits * w + weights * h - hits * weights)[counts]
+    total, groups = _running(weights)[ends], _running(firsts)[ends]
+    share = (_running(hits)[counts] / total).clip(0, 1)
+    variance = (hh - 2 * share * hw + share**2 * ww) / total**2 * groups / (groups - 1)
+    margin = np.where(groups > 1, stdtrit(groups - 1, 0.975) * np.sqrt(variance), np.inf)
+    rows = total**2 / _running(weights**2)[ends]
+    effective = np.clip(share * (1 - share) * (Z_95 / margin) ** 2, 1, rows)
+    measured = (share > 0) & (share < 1) & (margin > 0)
+    low, high = wilson_interval(share, np.where(measured, effective, rows))
+    return {name: share, f"{name}_low": low.clip(0, 1), f"{name}_high": high.clip(0, 1)}

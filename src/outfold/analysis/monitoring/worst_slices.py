@@ -1,6 +1,6 @@
 """Worst-slice analysis: the subgroups of the training rows on which the model does worst."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +18,7 @@ from outfold.analysis.monitoring.relative_loss import RelativeLoss, score_text
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
+from outfold.core.problem import Target
 from outfold.core.rounding import metric_label, number, percent
 from outfold.core.stats import sample_positions
 
@@ -36,7 +37,8 @@ class Slice:
     # Such as "age ≥ 60".
     where: str
     share: float
-    # On rows that had no part in choosing the slice.
+    # The rows that had no part in choosing the slice, and their score. Its baseline is theirs too.
+    rows: int
     score: Score
     rise: float
 
@@ -44,25 +46,42 @@ class Slice:
 @dataclass(frozen=True)
 class WorstSlices:
     overall: Score
-    # The worst first, as judged on the rows that chose them. Empty if rows are too few.
+    higher_is_better: bool
+    # Those that are significantly worse first. Empty if rows are too few.
     slices: tuple[Slice, ...]
+
+    def is_worse(self, part: Slice) -> bool:
+        """Whether its whole interval is worse than the overall score."""
+        if self.higher_is_better:
+            return part.score.high < self.overall.value
+        return part.score.low > self.overall.value
 
     @property
     def finding(self) -> Finding:
+        """Nearly every table has a harder part, so only one where the model is of no use warns."""
         if not self.slices:
             message = "There are too few rows to choose a worst slice and score it on others."
             return Finding("worst_slice", "not_run", message)
-        first, overall, found = self.slices[0], self.overall, "The slice picked as worst"
-        if first.score.low <= overall.value <= first.score.high:
-            found = (
-                "No slice of the rows does clearly worse than the whole. The one picked as worst"
-            )
-        message = (
-            f"{found} is where {first.where} ({percent(first.share)} of rows), with "
-            f"{metric_label(overall.metric)} {score_text(first.score)} against "
-            f"{number(overall.value)} overall."
+        sign = 1 if self.higher_is_better else -1
+        worse = [each for each in self.slices if self.is_worse(each)]
+        useless = [each for each in worse if sign * (each.score.value - each.score.baseline) <= 0]
+        part = (useless or self.slices)[0]
+        figures = (
+            f"{part.where} ({percent(part.share)} of rows), the "
+            f"{metric_label(self.overall.metric)} is {score_text(part.score)}, against "
+            f"{number(self.overall.value)} overall."
         )
-        return Finding("worst_slice", "passed", message, (first.column,), value=first.score.value)
+        found = Finding("worst_slice", "passed", "", (part.column,), value=part.score.value)
+        if not worse:
+            message = f"No slice is significantly worse than the whole. Where {figures}"
+            return replace(found, message=message)
+        message = (
+            f"Where {figures} Ignoring every feature gives {number(part.score.baseline)} there."
+        )
+        if not useless:
+            return replace(found, message=message, note=True)
+        message += " So do not rely on the model for those rows."
+        return replace(found, status="warned", message=message)
 
 
 def worst_slices(
@@ -91,6 +110,7 @@ def worst_slices(
         if binning.kind != "text"
     ]
     relative = RelativeLoss(trained.metric, trained.score)
+    featureless = np.broadcast_to(_constant(problem.target, y, weights), predictions.shape)
     slices: list[Slice] = []
     for _, name, first, last in sorted(filter(None, worst), key=lambda found: -found[0])[
         : 3 * _SLICES
@@ -105,17 +125,21 @@ def worst_slices(
             error = relative.replicates(
                 y[held], predictions[held], [weights[held]], seed, units[held]
             ).std()
-            score = relative.score(rise, error)
-            slices.append(
-                Slice(
-                    name,
-                    _where(name, binned.bins[name], first, last),
-                    float(inside.mean()),
-                    score,
-                    rise,
-                )
-            )
-    return WorstSlices(trained.score, tuple(slices))
+            baseline = trained.metric.score(y[held], featureless[held], weights[held])
+            score = replace(relative.score(rise, error), baseline=baseline)
+            where = _where(name, binned.bins[name], first, last)
+            slices.append(Slice(name, where, float(inside.mean()), len(held), score, rise))
+    found = WorstSlices(trained.score, trained.metric.higher_is_better, ())
+    slices.sort(key=lambda each: (not found.is_worse(each), -each.rise))
+    return replace(found, slices=tuple(slices))
+
+
+def _constant(target: Target, y: Floats, weights: Floats) -> Floats:
+    """The best prediction that ignores every feature."""
+    if target.quantiles:
+        return np.quantile(y, [0.5, *target.quantiles], weights=weights, method="inverted_cdf")
+    loss = target.type.loss
+    return loss.inverse_link(loss.baseline(y, weights, target.outputs)[None])
 
 
 def _worst_cut(

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outfold.analysis.diagnostics.missingness import MAX_ROWS, Missingness
+from outfold.analysis.diagnostics.missingness import LEVEL, MIN_SHARE, Missingness
 from outfold.analysis.diagnostics.result import Diagnosis
 from outfold.core.findings import Finding
+from outfold.core.rounding import p_text
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Plot
 from outfold.report.chapters.flagged_rows import flagged_rows_chapter
 from outfold.report.chapters.glm import explained_by, glm_chapter
@@ -43,23 +44,27 @@ def _missing_chapter(missing: Missingness, findings: list[Finding]) -> Chapter:
         ]
         counts = np.array(list(missing.patterns.values()))[:, None]
         heat = Heat(np.where(lacking, counts, np.nan), labels, names, "rows")
-        caption = f"Filled cells are the columns missing together, among at most {MAX_ROWS:,} rows."
+        caption = f"Filled cells are the columns missing together. {missing.rows:,} rows were read."
+        if len(names) < len(missing.shares):
+            caption += f" The {len(names)} columns with the most missing values are shown."
         blocks.append(Plot("Commonest missingness patterns", "", "", [heat], caption))
     if missing.mechanisms:
         frame = pd.DataFrame(
             {
                 "column": one.column,
-                "% explained by other columns": round(100 * one.to_columns.share, 1),
-                "p (columns)": one.to_columns.p_value,
-                "most by": one.strongest if one.to_columns.significant else "",
-                "% more by the target": round(100 * one.to_target.share, 1),
-                "p (target)": one.to_target.p_value,
+                "R² of other columns": f"{one.to_columns.share:.1%}",
+                "p (columns)": p_text(one.to_columns.p_value),
+                "strongest column": one.strongest if one.to_columns.significant else "",
+                "partial R² of the target": f"{one.to_target.share:.1%}",
+                "p (target)": p_text(one.to_target.p_value),
             }
             for one in missing.mechanisms
         )
         caption = (
-            "The p-values allow for the number of columns. No test can tell whether a value is "
-            "missing because of what it would have been."
+            "F tests from regressing each missing indicator on the other columns, and then on the "
+            f"target too, with Bonferroni's correction. A link counts if p is below {LEVEL} and R² "
+            f"is at least {MIN_SHARE:.1%}. No test can detect values that are missing not at "
+            "random, because of what they would have been."
         )
-        blocks.append(Grid("What being missing depends on", frame, caption))
+        blocks.append(Grid("What missingness depends on", frame, caption))
     return Chapter("diagnostics", "Missing values", blocks, findings)

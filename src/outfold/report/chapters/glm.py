@@ -4,25 +4,36 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from outfold.analysis.diagnostics import assumptions, residual_curves
 from outfold.analysis.diagnostics.coefficients import Coefficients
 from outfold.analysis.diagnostics.flagged_rows import positions_of
 from outfold.analysis.diagnostics.glm import GlmSummary
-from outfold.analysis.diagnostics.nonlinearity import Nonlinearity
+from outfold.analysis.diagnostics.nonlinearity import Specification, curve_size
 from outfold.analysis.diagnostics.residual_curves import ResidualCurve
-from outfold.analysis.diagnostics.transformations import FOLDS
+from outfold.analysis.diagnostics.transformations import FOLDS, TransformationResult
 from outfold.core.errors import listing
-from outfold.core.rounding import figure, number
+from outfold.core.rounding import figure, number, p_text
+from outfold.data.notes import counted
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Mark, Plot, Points
 from outfold.report.chapters.flagged_rows import scatter
 
 _INTERVALS = {
-    "likelihood": "from the likelihood",
-    "robust": "robust to unequal variance",
-    "cluster": "robust to dependence within groups or blocks",
+    "likelihood": "based on the likelihood",
+    "robust": "heteroscedasticity-robust",
+    "cluster": "cluster-robust",
     "bootstrap": "from a bootstrap",
 }
 _EFFECTS = ["effect", "effect low", "effect high"]
 _RATIOS = ["rate ratio", "ratio low", "ratio high"]
+_HEADINGS = {
+    **dict.fromkeys(("effect low", "ratio low"), "95% from"),
+    **dict.fromkeys(("effect high", "ratio high"), "95% to"),
+    "low": "coefficient from",
+    "high": "coefficient to",
+    "variance inflation": "VIF",
+    "% of variance from gaps": "% missing information",
+}
+_MAX_BARS = 15  # what one plot can show
 
 
 def explained_by(glm: GlmSummary) -> str:
@@ -30,23 +41,22 @@ def explained_by(glm: GlmSummary) -> str:
     if glm.log_link:
         kind, spread = "log-linear", glm.log_link.label
     return (
-        f"A plain {kind} model of {glm.subject}, fitted to {len(glm.rows):,} rows, "
+        f"A {kind} model of {glm.subject}, fitted to {len(glm.rows):,} rows, "
         f"explains {glm.explained:.1%} of the {spread}."
     )
 
 
 def glm_chapter(glm: GlmSummary) -> Chapter:
     opening = (
-        f"{explained_by(glm)} This GLM serves to describe the table, and its effects are "
-        "associations, not causes."
+        f"{explained_by(glm)} This generalised linear model (GLM) is fitted only to describe the "
+        "table. Its effects are associations, not causes."
     )
     for reason in dict.fromkeys(glm.left_out.values()):
         names = [name for name, why in glm.left_out.items() if why == reason]
         opening += f" Left out ({reason}): {listing(names)}."
     table, criteria = _coefficient_table(glm), glm.criteria
-    blocks = [opening, *_effects(glm, table), *_residual_plots(glm.nonlinearity), *_influence(glm)]
-    checks = [(one.test, one.effect, one.statistic, one.p_value) for one in glm.checks]
-    blocks += [Grid.of("Assumptions", ["test", "size", "statistic", "p"], checks), _criteria(glm)]
+    blocks = [opening, *_effects(glm, table), *_residual_plots(glm), *_influence(glm)]
+    blocks += [_assumptions(glm), _criteria(glm)]
     metrics = {"reference_explained": glm.explained, "reference_aic": criteria.aic}
     metrics |= {"reference_bic": criteria.bic, "reference_bits": criteria.bits}
     title, tables = f"GLM of {glm.subject}", {"coefficients": table}
@@ -89,125 +99,188 @@ def _coefficient_table(glm: GlmSummary) -> pd.DataFrame:
 
 
 def _effects(glm: GlmSummary, table: pd.DataFrame) -> list[Block]:
-    top = table.dropna(subset="low").head(15)
+    top = table.dropna(subset="low").head(_MAX_BARS)
+    shown = table.assign(p=table["p"].map(p_text, na_action="ignore")).rename(columns=_HEADINGS)
     title = "Rate ratios" if glm.log_link else "Coefficients"
-    grid = Grid(title, table, _how_estimated(glm.coefficients, bool(glm.log_link)))
+    grid = Grid(title, shown, _how_estimated(glm.coefficients, bool(glm.log_link)))
     if top.empty:
         return [grid]
     effect, low, high = top[_RATIOS if glm.log_link else _EFFECTS].to_numpy().T
     bars = Bars(list(top["term"]), effect, low=low, high=high, dots=True)
     marks: list[Mark] = [bars, Line.across(np.full(1, 1.0 if glm.log_link else 0.0))]
+    which = " With 95% intervals."
+    if len(top) < len(table):
+        none = "1" if glm.log_link else "0"
+        which = (
+            f" The {len(top)} of {len(table)} terms whose 95% intervals lie furthest from {none}."
+        )
     if glm.log_link:
-        caption = "For a number's step in the table, or for a level against the commonest."
+        caption = "For a number's step in the table, or for a level against the commonest." + which
         return [Plot("Clearest rate ratios", f"Ratio of {glm.subject}", "", marks, caption), grid]
-    caption = "For one standard deviation of a number, or for a level against the commonest."
+    caption = "For one standard deviation of a number, or a level against the commonest." + which
     unit = "the log odds" if glm.logistic else glm.subject
-    return [Plot("Largest effects", f"Change in {unit}", "", marks, caption), grid]
+    return [Plot("Clearest effects", f"Change in {unit}", "", marks, caption), grid]
 
 
 def _how_estimated(found: Coefficients, ratios: bool) -> str:
     text = (
         f"{'A ratio' if ratios else 'An effect'} is for the step shown, and a coefficient for one "
         f"unit. The 95% intervals are {_INTERVALS[found.kind]}, on {found.rows:,} rows"
-        f"{', and allow for overdispersion' if ratios else ''}."
+        f"{', and allow for overdispersion' if ratios else ''}. VIF is the variance inflation "
+        "factor."
     )
     if found.imputations:
         text += f" They pool {found.imputations} imputations by Rubin's rules."
     if found.split:
-        text += " The columns were chosen on other rows than these, so the intervals still hold."
+        text += (
+            " The columns were selected on other rows (sample splitting), so the intervals hold."
+        )
     if np.isnan(found.low).any():
         cause = "a level has only zeros" if ratios else "a term separates the classes"
         text += f" None is given where rows or groups are too few, or {cause}."
     baseline = number(np.exp(found.baseline) if ratios else found.baseline)
-    return text + f" With every column at its median or commonest level: {baseline}."
+    text += " The intercept, with every column at its median or commonest level, is "
+    return f"{text}{baseline}."
 
 
-def _residual_plots(result: Nonlinearity) -> list[Block]:
-    blocks: list[Block] = []
+def _residual_plots(glm: GlmSummary) -> list[Block]:
+    result, blocks = glm.nonlinearity, list[Block]()
     for one in result.specifications:
         # Along the fitted values, and along the most curved feature if its curve is significant.
         shown = [one.curves[0], *(curve for curve in one.curves[1:2] if curve.significant)]
-        blocks += [_curve_plot(curve, one.name) for curve in shown]
-    if tried := result.tried:
-        blocks.append(
-            f"Tried {result.proposal}, proposed afresh in each of {FOLDS} folds. The held-out log "
-            f"likelihood changes by {tried.gain:+.3f} a row, so it "
-            f"{'helps' if tried.helps else 'is not worth it'}. The held-out error, on the "
-            f"target's own scale, goes from {number(tried.before)} to {number(tried.after)}. "
-            "A transformation that was chosen from these rows gets no intervals from them."
-        )
+        blocks += [_curve_plot(curve, one, glm) for curve in shown]
+    if result.tried:
+        blocks.append(_transformation_text(result.tried, result.proposal, glm.loss_name))
     return blocks
 
 
-def _curve_plot(curve: ResidualCurve, name: str) -> Plot:
-    low, high = curve.smooth - curve.margin, curve.smooth + curve.margin
-    smooth = Line(curve.grid, curve.smooth, "smooth", low, high)
-    marks: list[Mark] = [Points(curve.x, curve.residuals), Line.across(curve.grid, 0), smooth]
-    caption = (
-        f"The curve holds {curve.share:.1%} of the residual variance "
-        f"(p = {number(curve.p_value, 2)}): {'real' if curve.significant else 'nothing to act on'}."
+def _transformation_text(tried: TransformationResult, proposal: str, loss: str) -> str:
+    if tried.helps:
+        outcome = "So it fits better."
+    elif tried.after < tried.before:
+        outcome = "That is too little to be worth it."
+    else:
+        outcome = f"The {loss} is no lower, so it is not worth it."
+    return (
+        f"BIC suggests {proposal}. In {FOLDS}-fold cross-validation, with the transformation "
+        f"selected again in each fold, the {loss} on the target's own scale goes from "
+        f"{figure(tried.before, 4)} to {figure(tried.after, 4)}, and the log likelihood changes by "
+        f"{tried.gain:+.3f} a row. {outcome} The coefficients shown are the untransformed model's, "
+        "since selecting a transformation on the same rows would invalidate their intervals."
     )
-    title = f"Residuals along {curve.column or 'the fit'}, {name}"
-    return Plot(title, curve.column or "Fitted value", "Residual", marks, caption)
+
+
+def _curve_plot(curve: ResidualCurve, version: Specification, glm: GlmSummary) -> Plot:
+    low, high = curve.smooth - curve.margin, curve.smooth + curve.margin
+    smooth = Line(curve.grid, curve.smooth, "spline, 95% band", low, high)
+    marks: list[Mark] = [Points(curve.x, curve.residuals), Line.across(curve.grid, 0), smooth]
+    reading = "not significant"
+    if curve.p_value < residual_curves.LEVEL:
+        reading = "significant" if curve.significant else "significant but slight"
+    caption = (
+        f"Residuals of the model {version.name}. A curve explains {curve_size(curve)}, which is "
+        f"{reading} at the {residual_curves.LEVEL} level."
+    )
+    if len(curve.x) < len(glm.rows):
+        caption += f" The test used a sample of {len(curve.x):,} of the {len(glm.rows):,} rows."
+    response = version.transformed.get(glm.subject, glm.subject)
+    fitted, residual = f"Fitted {response}", f"Residual of {response}"
+    if glm.logistic or glm.log_link:
+        fitted, residual = f"Fitted log {'odds' if glm.logistic else 'mean'}", "Pearson residual"
+    along = version.transformed.get(curve.column or "", curve.column)
+    title = f"Residuals against {along or 'fitted values'}"
+    title += ", after transforming" * bool(version.transformed)
+    return Plot(title, along or fitted, residual, marks, caption)
+
+
+def _assumptions(glm: GlmSummary) -> Grid:
+    rows = [
+        (one.test, one.effect, one.statistic, "" if np.isnan(one.p_value) else p_text(one.p_value))
+        for one in glm.checks
+    ]
+    caption = f"A warning takes both a p below {assumptions.LEVEL} and a departure that is large."
+    if not (glm.logistic or glm.log_link):
+        caption += " Normality is not warned of, as the intervals need it only in small tables."
+    return Grid.of("Tests of assumptions", ["test", "departure", "statistic", "p"], rows, caption)
 
 
 def _influence(glm: GlmSummary) -> list[Block]:
     result, rows = glm.influential, glm.rows
     found = result.influence
     influential, harmless = positions_of(result.flags), positions_of(result.harmless)
-    singled = rows, "influential", influential, harmless
-    cooks = scatter(rows, found.cooks, *singled)
+    singled = rows, ("influential", influential), ("above the cut-off, but harmless", harmless)
+    cut_off = Line.across(rows, result.limit, f"cut-off, {figure(result.limit)}")
+    cooks: list[Mark] = [*scatter(rows, found.cooks, *singled), cut_off]
     lever = scatter(found.leverage, found.studentised, *singled)
+    masked = (found.cooks[influential] <= result.limit).any()
+    caption = "A ring below the cut-off is a row whose influence other outliers mask." * int(masked)
     blocks: list[Block] = [
-        Plot(
-            "Cook's distance", "Row", "Cook's distance", [*cooks, Line.across(rows, result.limit)]
-        ),
-        Plot("Leverage and residuals", "Leverage", "Studentised residual", lever),
+        Plot("Cook's distance", "Row", "Cook's distance", cooks, caption),
+        Plot("Residuals against leverage", "Leverage", "Studentised residual", lever),
     ]
     if not (glm.logistic or glm.log_link):
         ranks = np.unique(np.linspace(0, len(rows) - 1, 1_000).astype(int))
         normal = ndtri((ranks + 0.5) / len(rows))
         marks: list[Mark] = [Points(normal, np.sort(found.studentised)[ranks]), Line.across(normal)]
-        blocks.append(Plot("Normal plot", "Normal quantile", "Studentised residual", marks))
-    top, terms = result.leading, glm.coefficients.terms
-    moved = np.abs(result.dfbetas).argmax(axis=1)
-    kinds = [np.isin(top, influential), np.isin(top, harmless)]
+        blocks.append(Plot("Normal Q-Q plot", "Normal quantile", "Studentised residual", marks))
+    blocks.append(_leading_rows(glm))
+    if refit := result.refit:
+        terms = glm.coefficients.terms
+        scales = np.array([term.scale for term in terms])
+        change = {
+            "term": [term.name for term in terms],
+            "change in coefficient": (refit.coefficients[1:] - glm.effects) / scales,
+            "in standard errors": refit.shifts[1:],
+        }
+        order = np.argsort(-np.abs(refit.shifts[1:]), kind="stable")
+        caption = (
+            f"Without {counted(refit.removed, 'row')} listed as outlying or influential, the "
+            f"leave-one-out {glm.loss_name} on the other rows goes from "
+            f"{figure(refit.score_with, 4)} to {figure(refit.score_without, 4)}."
+        )
+        frame = pd.DataFrame(change).take(order).reset_index(drop=True)
+        blocks.append(Grid("Refitting without the flagged rows", frame, caption))
+    return blocks
+
+
+def _leading_rows(glm: GlmSummary) -> Grid:
+    result, terms = glm.influential, glm.coefficients.terms
+    found, top, moved = result.influence, result.leading, np.abs(result.dfbetas).argmax(axis=1)
+    kinds = {
+        "outlier": result.outlying[top],
+        "influential": np.isin(top, positions_of(result.flags)),
+        "harmless": np.isin(top, positions_of(result.harmless)),
+    }
+    unmasked = (
+        {} if result.unmasked is found.cooks else {"unmasked influence": result.unmasked[top]}
+    )
+    distances = {"Cook's distance": found.cooks[top], **unmasked}
     measures = {
-        "row": rows[top],
-        "Cook's distance": found.cooks[top],
+        "row": glm.rows[top].astype(str),
+        "flagged as": [", ".join(k for k in kinds if kinds[k][at]) for at in range(len(top))],
+        **{name: [number(value, 4) for value in values] for name, values in distances.items()},
         "leverage": found.leverage[top],
         "studentised residual": found.studentised[top],
         "DFFITS": found.dffits[top],
         "largest DFBETAS": result.dfbetas[np.arange(len(top)), moved],
-        "of": [terms[at].name for at in moved],
-        "verdict": np.select(kinds, ["influential", "harmless"], "ordinary"),
+        "for the term": [terms[at].name for at in moved],
     }
-    blocks.append(Grid("Largest Cook's distances", pd.DataFrame(measures)))
-    if refit := result.refit:
-        scales = np.array([term.scale for term in terms])
-        change = {
-            "term": [term.name for term in terms],
-            "all rows": glm.effects / scales,
-            "without the flagged": refit.coefficients[1:] / scales,
-            "change in standard errors": refit.shifts[1:],
-        }
-        order = np.argsort(-np.abs(refit.shifts[1:]), kind="stable")
+    caption = f"A row is influential above {figure(result.limit)}. An outlier need not be."
+    if unmasked:
         caption = (
-            f"Without {refit.removed:,} outlying or influential rows, the leave-one-out "
-            f"{glm.loss_name} on the other rows goes from "
-            f"{number(refit.score_with)} to {number(refit.score_without)}."
+            "Outliers can mask one another, so unmasked influence is the same measure in a fit "
+            f"without any other outlier. It decides: above {figure(result.limit)}, an outlier or a "
+            "row with so large a Cook's distance is influential, and a good leverage point above 1."
         )
-        frame = pd.DataFrame(change).take(order).reset_index(drop=True)
-        blocks.append(Grid("Coefficients without the flagged rows", frame, caption))
-    return blocks
+    return Grid("The most influential rows", pd.DataFrame(measures), caption)
 
 
 def _criteria(glm: GlmSummary) -> Grid:
     models = {"GLM": glm.criteria, "no features": glm.null_criteria}
     return Grid.of(
         "Information criteria",
-        ["model", "coefficients", "log likelihood", "AIC", "BIC", "description (bits)"],
+        ["model", "coefficients", "log likelihood", "AIC", "BIC", "description length (bits)"],
         [(k, v.parameters, v.log_likelihood, v.aic, v.bic, v.bits) for k, v in models.items()],
-        "For AIC, BIC and description, lower is better."
+        "For AIC, BIC and description length, lower is better."
         + " All are from the quasi-likelihood, at the GLM's dispersion." * bool(glm.log_link),
     )
