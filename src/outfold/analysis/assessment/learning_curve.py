@@ -135,9 +135,9 @@ def _finding(
     else:
         verdict = "It is unclear whether more rows would help."
     message = (
-        f"{verdict} Going from {sizes[-2]:,} to {sizes[-1]:,} rows took a quick model's "
-        f"{score_name(target)} from {figure(half)} to {figure(full)}."
+        f"{verdict} Going from {sizes[-2]:,} to {sizes[-1]:,} training rows took a small "
+        f"gradient-boosted model's {score_name(target)} from {figure(half)} to {figure(full)}."
     )
     if capped:
         message += " The table is larger than that, so any further gain is likely to be smaller."
-    return Finding(CODE, "passed", message, value=float(gain), threshold=WORTHWHILE)
+    return Finding(CODE, "passed", message, value=float(gain), threshold=WORTHWHILE, note=True)

@@ -90,9 +90,7 @@ def goodness_of_fit(y: Floats, fit: GlmFit) -> AssumptionTest:
     statistic = np.sum(excess**2 / np.maximum(expected * (1 - expected / sizes), 1e-9))
     p_value = chdtrc(max(len(sizes) - 2, 1), statistic)
     misfit = float(np.abs(excess).sum() / len(y))
-    effect = (
-        f"the deciles' observed and fitted rates differ by {100 * misfit:.1f} percentage points"
-    )
+    effect = f"observed and fitted rates differ by {100 * misfit:.1f} percentage points"
     advice = "It may lack a nonlinear term or an interaction."
     finding = _judged(
         "lack_of_fit", "Hosmer-Lemeshow", effect, p_value, misfit, _MIN_MISFIT, advice
@@ -123,15 +121,8 @@ def serial_correlation(fit: GlmFit, order: Ints, ordering: str) -> AssumptionTes
         "Unless the rows were merely sorted by the target, they are not independent: --time or "
         "--group makes folds and intervals allow for that."
     )
-    finding = _judged(
-        "serial_correlation",
-        "Durbin-Watson",
-        effect,
-        p_value,
-        correlation,
-        _MIN_CORRELATION,
-        advice,
-    )
+    test, least = "Durbin-Watson", _MIN_CORRELATION
+    finding = _judged("serial_correlation", test, effect, p_value, correlation, least, advice)
     statistic = np.sum(np.diff(residuals) ** 2) / total
     return AssumptionTest("Serial correlation (Durbin-Watson)", effect, statistic, p_value, finding)
 

@@ -117,9 +117,7 @@ def _choose(
             chosen.add(name)
             room -= blocks[name].shape[1]
     left_out = {
-        name: item
-        if isinstance(item, str)
-        else "beyond the limit on terms, and weaker than those kept"
+        name: item if isinstance(item, str) else "too many terms; weaker than those kept"
         for name, item in expanded.items()
         if name not in chosen
     }

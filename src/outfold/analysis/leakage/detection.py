@@ -97,7 +97,7 @@ def _detect_by_strength(
     positions, sample = stratified_sample(problem, seed)
     splits = splits_within(folds.splits, positions, len(problem))[-3:]
     if len(sample) < MIN_ROWS or not splits or np.ptp(sample.y) == 0:
-        reason = "Too few rows to tell a leak from luck."
+        reason = "There are too few rows to tell target leakage from chance."
         return LeakageResult(problem, (Finding("leak", "not_run", reason), *findings), {})
 
     shares = _shares(sample)
@@ -125,9 +125,10 @@ def _detect_by_strength(
     if not exact and not _stands_out(full, reduced, shares[suspects], shares[rest].max()):
         return passed
     message = (
-        f"{listing(suspects)} {'gives' if len(suspects) == 1 else 'give'} the target away "
-        f"suspiciously well: a quick model's {score_name(problem.target)} is "
-        f"{figure(full.score())} with and {figure(reduced.score())} without. "
+        f"Possible target leakage: {listing(suspects)} "
+        f"{'predicts' if len(suspects) == 1 else 'predict'} the target suspiciously well. A small "
+        f"gradient-boosted model's {score_name(problem.target)} is {figure(full.score())} with "
+        f"{'it' if len(suspects) == 1 else 'them'}, and {figure(reduced.score())} without. "
         + (f"The target is an exact formula of {listing(terms)}. " if terms else "")
         + "Name each in --drop if it is known only after the outcome, or in --keep if it is "
         "known before. Until then the model is not registered."
@@ -234,4 +235,4 @@ def _recoded_finding(names: list[str]) -> Finding:
 
 def _passed_finding(shares: pd.Series, keep: Collection[str]) -> Finding:
     aside = ", apart from any named in --keep" if any(name in shares for name in keep) else ""
-    return Finding("leak", "passed", f"No feature gives the target away{aside}.")
+    return Finding("leak", "passed", f"No feature shows signs of target leakage{aside}.")

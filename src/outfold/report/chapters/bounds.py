@@ -10,35 +10,36 @@ _TITLE = "Worst-case bounds"
 def bounds_chapter(found: ErrorBounds | None) -> Chapter:
     if found is None:
         reason = (
-            "No bound is given. The theory is for classes, and needs held-out rows that come from "
-            "the same population as the training rows, which later times or other places do not."
+            "No bound on the error rate is given. It would need held-out rows from the same "
+            "population as the training rows, which later times or other places are not."
         )
         return Chapter("errors", _TITLE, [reason])
     units = "groups of rows" if found.grouped else "rows"
     pooled, strict = _shown(found.pooled, found), _shown(found.strict, found)
     bounds = [
         ("All folds as one validation set", found.units, *pooled),
-        ("One fold's worth, every blend counted", found.fold_units, *strict),
+        ("One fold, counting every ensemble", found.fold_units, *strict),
     ]
     needed = dict(zip(MARGINS, found.needed, strict=True))
     blocks: list[Block] = [
-        f"The model names the wrong class for {found.error:.1%} of the held-out rows"
-        f"{', with each group counting equally' if found.grouped else ''}. The bounds below are "
-        "not the score. They say how bad the true error rate could be, with 95% confidence, "
-        f"given that {found.models_tried:,} models were compared on those rows.",
+        f"The out-of-fold error rate is {found.error:.1%}"
+        f"{', with each group counting equally' if found.grouped else ''}, without row weights or "
+        "a correction for selection bias. The bounds below are not the score. They say how high "
+        "the true error rate could be, with 95% confidence, given that "
+        f"{found.models_tried:,} models (each candidate at each of its stages) were compared.",
         Grid.of(
             "The validation-set bound",
-            ["reading", units, "error at most", "note"],
+            ["assuming", units, "error at most", "note"],
             bounds,
-            "The first line is the textbook bound for the best of several fixed models. Folds "
-            "share training rows and blending weights are fitted too, so the second line allows "
+            "The first line is the union bound for the best of several fixed models. Folds share "
+            "training rows and the ensemble's weights are fitted too, so the second line allows "
             "for both.",
         ),
         Grid.of(
-            f"Test {units} needed to know the error rate",
-            ["to within", "at this error rate", "at any error rate"],
-            [(f"±{margin:.1%}", *rows) for margin, rows in needed.items()],
-            f"With 95% confidence. There are {found.units:,} now.",
+            f"Test {units} needed to estimate the error rate",
+            ["95% margin", "at this error rate", "at any error rate"],
+            [(f"±{100 * margin:g} points", *rows) for margin, rows in needed.items()],
+            f"There are {found.units:,} now; duplicates count once.",
         ),
     ]
     summary = {
@@ -57,5 +58,5 @@ def _shown(bound: Bound, found: ErrorBounds) -> tuple[str, str]:
     if bound.vacuous:
         return "100%", "vacuous: it rules nothing out"
     side = "above" if bound.value >= found.majority_error else "below"
-    note = f"{side} the {found.majority_error:.1%} of naming the commonest class"
+    note = f"{side} the {found.majority_error:.1%} of the majority class"
     return f"{bound.value:.1%}", note

@@ -15,21 +15,21 @@ def projection_chapters(shown: ClassProjections | None, target: Target) -> list[
     if shown is None:
         return []
     text = (
-        f"Both projections were learnt from some rows and show {len(shown.y):,} others, so they "
-        "cannot invent a separation. Classes that overlap here may still part in more dimensions."
+        f"Both projections show {len(shown.y):,} rows that they were not fitted to, so they cannot "
+        "invent a separation. Classes that overlap here may still separate in more dimensions."
     )
     if len(shown.doubtful):
         text += (
-            " A ring marks a doubtful row: the model, without having seen it, finds another class "
-            f"at least {MIN_ODDS:g} times as likely as its label, and not merely for being rare."
+            " A ring marks a possible label error: out of fold, the features make another class at "
+            f"least {MIN_ODDS:g} times as likely as the row's label."
         )
-    second = "second discriminant" if target.outputs > 2 else "widest direction left over"
+    second = "second discriminant" if target.outputs > 2 else "principal component of the rest"
     marks = _scatters(shown, shown.discriminant, target)
-    caption = "The projection that separates the classes best."
-    linear = Plot("Discriminant projection", "first discriminant", second, marks, caption)
+    caption = "The linear projection that separates the classes best."
+    linear = Plot("Linear discriminant analysis", "first discriminant", second, marks, caption)
     marks = _scatters(shown, shown.proximity, target)
     caption = "Rows lie close when a forest's trees often put them in the same leaf."
-    forest = Plot("Forest proximities", "first coordinate", "second coordinate", marks, caption)
+    forest = Plot("Random forest proximities", "first coordinate", "second coordinate", marks, caption)
     return [Chapter("explanations", "Projections of the classes", [text, linear, forest])]
 
 
@@ -43,5 +43,5 @@ def _scatters(shown: ClassProjections, places: Floats, target: Target) -> list[P
     if len(shown.doubtful):
         names = [f"row {row}" for row in shown.rows[shown.doubtful[:_MAX_NAMED]]]
         x, y = places[shown.doubtful].T
-        scatters.append(Points(x, y, "doubtful", marked=True, names=names))
+        scatters.append(Points(x, y, "possible label error", marked=True, names=names))
     return scatters

@@ -1,5 +1,7 @@
 """Cluster profiles and plots, and the evidence for the number of clusters."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,15 +9,17 @@ from outfold.analysis.mining.clustering import search
 from outfold.analysis.mining.clustering.profiles import ColumnContrast
 from outfold.analysis.mining.clustering.run import Clustering
 from outfold.analysis.mining.inputs import UsableColumns
-from outfold.core.rounding import number, percent
+from outfold.core.rounding import number, p_text, percent
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Line, Plot, Points
 
-_METHODS = {
+METHODS = {
     "kmeans": "k-means",
     "kmedians": "k-medians",
     "mixture": "a Gaussian mixture",
     "som": "a self-organising map",
 }
+_MAX_TOLD, _MAX_COLUMNS = 6, 15  # clusters in the verdict, and columns in the heat map
+_MAX_RATIO = 2  # higher density ratios would flatten the plot where it matters
 
 
 def cluster_chapters(found: Clustering, columns: UsableColumns) -> list[Chapter]:
@@ -31,6 +35,8 @@ def _profiles(found: Clustering, columns: UsableColumns) -> Chapter:
     blocks: list[Block] = []
     if found.k > 1:
         caption = "Each figure is the cluster's median or share, against that of the other rows."
+        if len(found.sample) < len(found.clusters):
+            caption += f" Those figures are from the {len(found.sample):,} rows that were fitted."
         shown = table.assign(share=table["share"].map(percent))
         blocks.append(Grid("What sets each cluster apart", shown, caption))
     blocks.append(_projection(found))
@@ -46,10 +52,12 @@ def _profiles(found: Clustering, columns: UsableColumns) -> Chapter:
     labels = pd.DataFrame({"row": np.arange(1, len(found.clusters) + 1), "cluster": found.clusters})
     verdict = []
     if chosen:
-        verdict = [f"{found.k} clusters, by {_METHODS[chosen.method]}."] + [
+        verdict = [
             f"Cluster {row.cluster} ({row.rows:,} rows): {row.description}."
-            for row in table.head(6).itertuples()
+            for row in table.head(_MAX_TOLD).itertuples()
         ]
+        if found.k > _MAX_TOLD:
+            verdict.append(f"The report describes all {found.k} clusters.")
     return Chapter(
         "patterns",
         "Clusters",
@@ -102,20 +110,21 @@ def _projection(found: Clustering) -> Plot:
         for n in np.unique(owners)
     ]
     caption = (
-        f"These two axes show {found.shown_variance:.0%} of the variation, so groups that overlap "
+        f"These two axes show {found.shown_variance:.0%} of the variance, so groups that overlap "
         "here may lie apart in the rest."
     )
-    axes = "first principal axis", "second principal axis"
+    axes = "first principal component", "second principal component"
     return Plot("Principal components", *axes, marks, caption)
 
 
 def _contrasts(found: Clustering) -> Plot:
     strengths = pd.DataFrame(found.profiles).set_index(["column", "cluster"]).strength.unstack()
-    strengths = strengths.loc[strengths.abs().max(axis=1).nlargest(15).index].fillna(0)
+    strengths = strengths.loc[strengths.abs().max(axis=1).nlargest(_MAX_COLUMNS).index].fillna(0)
     heat = Heat(strengths.to_numpy(), list(strengths.index), [str(n) for n in strengths.columns])
     caption = (
-        "1 means that every member lies above every other row, and -1 below. For a category it "
-        "is how much more common the cluster's most typical level is."
+        "For a number, Cliff's delta: 1 if every member lies above every other "
+        "row, and -1 if below. For a category, how much larger a share of the cluster than of the "
+        "other rows has its most typical level."
     )
     return Plot("The columns that differ most", "cluster", "", [heat], caption)
 
@@ -123,7 +132,7 @@ def _contrasts(found: Clustering) -> Plot:
 def _grid(hits: np.ndarray, clusters: np.ndarray) -> Plot:
     names = [str(n + 1) for n in range(len(hits))]
     heat = Heat(clusters, names, names, shades=hits)
-    caption = "Neighbouring cells hold similar rows. Each shows its cluster, shaded by its rows."
+    caption = "Neighbouring cells hold similar rows. Each shows its cluster; darker has more rows."
     return Plot("The self-organising map", "", "", [heat], caption)
 
 
@@ -136,29 +145,39 @@ def _evidence(found: Clustering) -> Chapter:
     table = pd.DataFrame(rows, columns=header).sort_values(["k", "method"], ignore_index=True)
     sample = f"The search used {len(found.sample):,} of the {len(found.clusters):,} rows. "
     blocks: list[Block] = [
-        f"{sample if len(found.sample) < len(found.clusters) else ''}A partition holds if it "
-        "passes two tests. Stability: clustering half of the rows finds every cluster again, with "
-        f"a Jaccard overlap of at least {search.MIN_STABILITY}. Density dip: for each pair, the "
-        "density of held-out rows between the two clusters, over that at the sparser one's centre, "
-        f"is at most {search.MAX_DENSITY_RATIO}. This ratio must be significantly below 1 for "
-        f"every pair (p at most {search.WORST_SIGNIFICANCE}), and below {search.MAX_DENSITY_RATIO} "
-        f"for the median pair (p at most {search.SIGNIFICANCE}). Unless k is given, the finest "
-        "partition that holds is chosen."
+        f"{sample if len(found.sample) < len(found.clusters) else ''}A partition is accepted if it "
+        "is both stable and separated. Unless --k is given, the accepted partition with the most "
+        "clusters is chosen.",
+        "Stability (Hennig's subsampling): random halves of the rows are clustered again. The "
+        "stability is the Jaccard similarity of the worst-matched cluster, as the median over the "
+        f"halves. It must be at least {search.MIN_STABILITY}.",
+        "Separation: held-out rows are projected on the line between two clusters. The density "
+        "ratio is the lowest density between them, divided by the density at the centre of the "
+        "sparser one. It is 1 for uniform noise and 0 for an empty gap. Every pair must have a "
+        f"ratio of at most {search.MAX_DENSITY_RATIO}, and significantly below 1 (worst p at most "
+        f"{search.WORST_SIGNIFICANCE}). The median pair's must be significantly below "
+        f"{search.MAX_DENSITY_RATIO} (median p at most {search.SIGNIFICANCE}).",
     ]
-    shown = table.rename(columns={"valley": "density ratio"})
+    shown = table.rename(columns={"valley": "density ratio", "holds": "accepted"})
     if table.k.nunique() > 1:
-        blocks += [
-            _curves(shown, "stability", "Stability", search.MIN_STABILITY, "least accepted"),
-            _curves(shown, "density ratio", "The shallowest density dip", 1, "uniform noise"),
-        ]
-    blocks.append(Grid("Every partition tried", shown, "Ratios are blank where no half agreed."))
+        least, most = search.MIN_STABILITY, search.MAX_DENSITY_RATIO
+        dips = _curves(shown, "density ratio", "Separation", most, "most accepted")
+        caption = f"For the least separated pair. A ratio above {_MAX_RATIO} is drawn there."
+        blocks.append(_curves(shown, "stability", "Stability", least, "least accepted"))
+        blocks.append(replace(dips, caption=caption))
+    p_values = shown[["median p", "worst p"]].map(p_text, na_action="ignore")
+    caption = (
+        "The density ratio is that of the least separated pair. It is blank, with its p-values, "
+        "where no half of the rows reproduced the clusters, so that it could not be measured."
+    )
+    blocks.append(Grid("Every partition tried", shown.assign(**p_values), caption))
     return Chapter("patterns", "How many clusters", blocks, tables={"divisions": table})
 
 
 def _curves(table: pd.DataFrame, measure: str, title: str, level: float, name: str) -> Plot:
     lines = [
-        Line(own.k.to_numpy(), own[measure].clip(upper=2).to_numpy(), method, dots=True)
-        for method in _METHODS
+        Line(own.k.to_numpy(), own[measure].clip(upper=_MAX_RATIO).to_numpy(), method, dots=True)
+        for method in METHODS
         if len(own := table[table.method == method])
     ]
     return Plot(title, "clusters", measure, [*lines, Line.across(table.k.to_numpy(), level, name)])

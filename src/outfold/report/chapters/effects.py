@@ -31,9 +31,9 @@ def effect_plots(effects: Sequence[Effect], target: Target) -> list[Plot]:
         if effect.correlate:
             caption = f"Accumulated local effects, as it is correlated with {effect.correlate}."
         if effect.values.dtype.kind not in "fM" and len(effect.values) == MAX_LEVELS:
-            caption += " The commonest levels."
+            caption += f" At most {MAX_LEVELS} levels are shown, the commonest."
         if target.outputs > _MAX_CLASSES:
-            caption += f" The {_MAX_CLASSES} classes that it moves most."
+            caption += f" The {_MAX_CLASSES} classes that it moves most are shown."
         curves = list(zip(names, change.T, strict=True))
         plots.append(_plot(effect.column, effect, curves, f"change in {measure}", caption, span))
     return plots
@@ -50,7 +50,7 @@ def pair_plot(pair: PairEffect, target: Target) -> Plot:
         for value, curve in zip(pair.other_values, values[:, :, output], strict=True)
     ]
     title = f"{pair.column} × {pair.other}"
-    return _plot(title, pair, curves, _predicted(target, output), "Partial dependence on both.")
+    return _plot(title, pair, curves, _predicted(target, output), "Two-way partial dependence.")
 
 
 def _plot(

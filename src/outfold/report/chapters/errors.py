@@ -9,7 +9,7 @@ from outfold.analysis.explanation import prediction_errors
 from outfold.analysis.explanation.prediction_errors import HeldOutSample
 from outfold.analysis.explanation.thresholds import Thresholds
 from outfold.core.arrays import Ints
-from outfold.core.rounding import number, percent
+from outfold.core.rounding import number
 from outfold.learn.search.decision_threshold import threshold_of
 from outfold.learn.trained import TrainingResult
 from outfold.report.blocks import Block, Chapter, Grid, Heat, Line, Mark, Plot, Points
@@ -33,9 +33,7 @@ def error_chapters(trained: TrainingResult) -> list[Chapter]:
     own = threshold_of(trained.metric.payoff, held.target)
     thresholds = None if own is None else Thresholds.of(trained, own)
     matrix, table = prediction_errors.class_errors(trained)
-    shares = {
-        name: table[name].map(percent, na_action="ignore") for name in ("recall", "precision")
-    }
+    shares = table[["recall", "precision"]].map("{:.1%}".format, na_action="ignore")
     caption = (
         "Recall is the share of a class's rows that are predicted as that class. Precision is the "
         "share of those predictions that are right."

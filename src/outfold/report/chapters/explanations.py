@@ -36,15 +36,16 @@ def _importance_chapter(explanation: Explanation) -> Chapter:
         shown.append((f"{len(rest.columns):,} other columns", rest))
     values, low, high = np.array([(g.value, g.low, g.high) for _, g in shown]).T
     caption = (
-        "How much worse held-out predictions get when a column is shuffled, with 95% intervals."
+        "The rise in held-out loss when a column's values are shuffled, with 95% intervals."
     )
     if len(groups) > _MAX_GROUPS:
-        caption += f" The first {_MAX_GROUPS} of {len(groups)}; summary.json has all."
+        caption += f" The first {_MAX_GROUPS} of {len(groups)} are shown; summary.json has all."
     loss = explanation.target.type.loss.label
     bars = Bars([name for name, _ in shown], values, low=low, high=high)
     blocks: list[Block] = [
         "This describes the model, not the world. None of it is causal: changing a column that the "
-        f"model relies on need not change {explanation.target.name}.",
+        f"model relies on need not change {explanation.target.name}. For a single prediction, "
+        "predict --reasons gives the columns with the largest SHAP values.",
         Plot("Permutation importance", f"rise in {loss} when shuffled", "", [bars], caption),
     ]
     if explanation.terms:
@@ -57,7 +58,7 @@ def _importance_chapter(explanation: Explanation) -> Chapter:
     records = [_record(group) for group in groups]
     table = pd.DataFrame(records).assign(columns=[", ".join(group.columns) for group in groups])
     summary, tables = {"importance": records}, {"importance": table}
-    title, verdict = "What it relies on", _verdict(groups)
+    title, verdict = "Feature importance", _verdict(groups)
     return Chapter("explanations", title, blocks, verdict=verdict, summary=summary, tables=tables)
 
 
@@ -68,7 +69,7 @@ def _record(group: Importance) -> dict[str, object]:
 
 def _verdict(groups: Sequence[Importance]) -> list[str]:
     names = [
-        repr(shorten(first, 60)) + (f" (with {len(others)} like it)" if others else "")
+        repr(shorten(first, 60)) + (f" (with {len(others)} correlated)" if others else "")
         for first, *others in (group.columns for group in groups[:3] if group.significant)
     ]
     joined = " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
@@ -82,12 +83,12 @@ def _terms_plot(explanation: Explanation) -> Plot:
     sizes, low, high = np.array([(term.size, term.low, term.high) for term in terms]).T
     scale = "the log odds" if explanation.target.classes else "the prediction"
     return Plot(
-        "Main effects and interactions",
+        "Main effects and interactions (functional ANOVA)",
         f"standard deviation of {scale}",
         "",
         [Bars(names, sizes, low=low, high=high)],
-        f"How far each of the leading columns moves {scale} by itself, and (×) how far a pair "
-        "moves it beyond the sum of the two." + ("" if pairs else " No pair does."),
+        f"The standard deviation of each leading column's main effect on {scale}, and (×) of a "
+        "pair's interaction, with 95% intervals." + ("" if pairs else " No interaction stands out."),
     )
 
 
@@ -96,20 +97,22 @@ def _effect_chapters(explanation: Explanation) -> list[Chapter]:
         return []
     flat = flat_columns(explanation.effects)
     effects = [effect for effect in explanation.effects if effect.column not in flat]
-    text = "How the prediction moves with each leading column. The plots share one scale."
+    text = (
+        "Partial dependence is the mean prediction when every row is given the same value of a "
+        "column. Each plot shows it as a change from its average, and all share one scale."
+    )
     if any(effect.correlate for effect in effects):
         text += (
-            " Partial dependence gives every row the same value. For a column that is correlated "
-            "with another, that would invent impossible rows, so local effects add up small moves "
-            "of real ones."
+            " For a column that is correlated with another, that would create unrealistic rows, so "
+            "accumulated local effects (ALE) are shown instead."
         )
     blocks: list[Block] = [text, *effect_plots(effects, explanation.target)]
     if flat:
-        blocks.append(f"Too flat to plot, when moved alone: {listing(flat)}.")
+        blocks.append(f"Their main effect is too small to plot: {listing(flat)}.")
     if pairs := [pair for pair in explanation.pairs if {pair.column, pair.other}.isdisjoint(flat)]:
         blocks.append("The strongest interactions: the effect of one column depends on another.")
         blocks += [pair_plot(pair, explanation.target) for pair in pairs]
-    return [Chapter("explanations", "How the columns act", blocks)]
+    return [Chapter("explanations", "Partial dependence", blocks)]
 
 
 def _group_name(columns: tuple[str, ...]) -> str:

@@ -112,7 +112,7 @@ def _effects(glm: GlmSummary, table: pd.DataFrame) -> list[Block]:
     if len(top) < len(table):
         none = "1" if glm.log_link else "0"
         which = (
-            f" The {len(top)} of {len(table)} terms whose 95% intervals lie furthest from {none}."
+            f" The {len(top)} of {len(table)} whose 95% interval is furthest from {none}."
         )
     if glm.log_link:
         caption = "For a number's step in the table, or for a level against the commonest." + which
@@ -133,7 +133,7 @@ def _how_estimated(found: Coefficients, ratios: bool) -> str:
         text += f" They pool {found.imputations} imputations by Rubin's rules."
     if found.split:
         text += (
-            " The columns were selected on other rows (sample splitting), so the intervals hold."
+            " Columns were selected on other rows (sample splitting), so the intervals hold."
         )
     if np.isnan(found.low).any():
         cause = "a level has only zeros" if ratios else "a term separates the classes"
@@ -208,7 +208,7 @@ def _influence(glm: GlmSummary) -> list[Block]:
     result, rows = glm.influential, glm.rows
     found = result.influence
     influential, harmless = positions_of(result.flags), positions_of(result.harmless)
-    singled = rows, ("influential", influential), ("above the cut-off, but harmless", harmless)
+    singled = rows, ("influential", influential), ("large Cook's distance, but harmless", harmless)
     cut_off = Line.across(rows, result.limit, f"cut-off, {figure(result.limit)}")
     cooks: list[Mark] = [*scatter(rows, found.cooks, *singled), cut_off]
     lever = scatter(found.leverage, found.studentised, *singled)
@@ -251,10 +251,9 @@ def _leading_rows(glm: GlmSummary) -> Grid:
         "influential": np.isin(top, positions_of(result.flags)),
         "harmless": np.isin(top, positions_of(result.harmless)),
     }
-    unmasked = (
-        {} if result.unmasked is found.cooks else {"unmasked influence": result.unmasked[top]}
-    )
-    distances = {"Cook's distance": found.cooks[top], **unmasked}
+    distances = {"Cook's distance": found.cooks[top]}
+    if unmasked := result.unmasked is not found.cooks:
+        distances["unmasked influence"] = result.unmasked[top]
     measures = {
         "row": glm.rows[top].astype(str),
         "flagged as": [", ".join(k for k in kinds if kinds[k][at]) for at in range(len(top))],
@@ -268,9 +267,10 @@ def _leading_rows(glm: GlmSummary) -> Grid:
     caption = f"A row is influential above {figure(result.limit)}. An outlier need not be."
     if unmasked:
         caption = (
-            "Outliers can mask one another, so unmasked influence is the same measure in a fit "
-            f"without any other outlier. It decides: above {figure(result.limit)}, an outlier or a "
-            "row with so large a Cook's distance is influential, and a good leverage point above 1."
+            "Outliers can mask one another, so unmasked influence is Cook's measure in a fit "
+            "without any other outlier. A row is influential if that is above "
+            f"{figure(result.limit)} (1 for a good leverage point), and it is an outlier or its "
+            f"Cook's distance is above {figure(result.limit)} too."
         )
     return Grid("The most influential rows", pd.DataFrame(measures), caption)
 

@@ -12,37 +12,41 @@ def interval_chapters(conformal: ConformalPredictor) -> list[Chapter]:
     if conformal.distribution:
         size = "mean width"
         text = (
-            "With --interval 0.9, predict gives each row a range that holds its total at least "
-            f"nine times in ten. It is {number(whole.size)} wide on average. Small counts and "
-            "zeros cannot be split, so among those it holds more."
+            "With --interval 0.9, predict gives each row a conformal prediction interval that "
+            f"covers its total at least 90% of the time. Its mean width is {number(whole.size)}. "
+            "Small counts and zeros are discrete, so their coverage is higher."
         )
     elif conformal.constant_width is None:
-        size = "classes in a set"
+        size = "mean set size"
         parts.sort(key=lambda part: part.covered)
         text = (
-            "With --interval 0.9, predict gives each row a set of classes that holds the true one "
-            f"at least nine times in ten, whichever that is. Its mean size is {number(whole.size)}."
-            " A class with under nine held-out rows has no promise of its own."
+            "With --interval 0.9, predict gives each row a conformal prediction set: classes that "
+            "include the true one at least 90% of the time, within each true class. Its mean size "
+            f"is {number(whole.size)}. A class with fewer than nine held-out rows has no such "
+            "guarantee."
         )
     else:
         size = "mean width"
         text = (
-            "With --interval 0.9, predict gives each row a range that holds the true value nine "
-            f"times in ten. It is {number(whole.size)} wide on average"
+            "With --interval 0.9, predict gives each row a conformal prediction interval that "
+            f"covers the true value 90% of the time. Its mean width is {number(whole.size)}"
         )
         varies = abs(whole.size - conformal.constant_width) > 1e-9 * whole.size
         text += (
-            f", and wider where the model is less sure. One width for every row would have to be "
-            f"{number(conformal.constant_width)}."
+            ", and it is wider where errors are larger. A constant width with that coverage would "
+            f"be {number(conformal.constant_width)}."
             if varies
-            else ". These rows show no pattern in the size of the errors, so its width is constant."
+            else ". The size of the errors shows no pattern, so the width is constant."
         )
     if conformal.widening > 1:
         text += (
-            f" Errors can change from period to period, so it is {conformal.widening - 1:.0%} "
-            "wider than the held-out rows together need, and so covers more of them."
+            " The size of the errors can change from period to period, so the interval is widened "
+            f"by {conformal.widening - 1:.0%}, and covers more of the held-out rows than 90%."
         )
-    rows = [(part.part, part.rows, f"{part.covered:.1%}", part.size) for part in (whole, *parts)]
-    grid = Grid.of("Coverage at 90%", ["held-out rows", "count", "covered", size], rows)
+    rows = [(part.part, part.rows, f"{part.covered:.1%}", number(part.size))
+ for part in (whole, *parts)]
+    caption = "Coverage is an average over rows like these, not a promise for any single row."
+    grid = Grid.of("Coverage at 90%", ["held-out rows", "count", "coverage", size], rows, caption)
     metrics = {"interval_coverage": whole.covered, "interval_size": whole.size}
-    return [Chapter("errors", "How sure a prediction is", [text, grid], metrics=metrics)]
+    title = "Conformal prediction"
+    return [Chapter("errors", title, [text, grid], metrics=metrics)]

@@ -15,15 +15,15 @@ def learning_curve_chapter(curve: LearningCurve) -> Chapter:
     split = ~np.isnan(curve.variances)
     plot = Plot(
         "Learning curve",
-        "rows trained on",
+        "training rows",
         "log loss" if curve.target.classes else "mean squared error",
         [
-            Line(curve.rows, curve.losses, "error on held-out rows", dots=True),
-            Line(curve.rows[split], curve.biases[split], "bias and noise", dots=True),
+            Line(curve.rows, curve.losses, "held-out loss", dots=True),
+            Line(curve.rows[split], curve.biases[split], "bias and irreducible noise", dots=True),
         ],
-        "The gap between the lines is variance, which more rows remove. It is measured between "
-        "two models fitted on separate rows, so it stops at half the largest size. The model is "
-        "a small booster: the delivered one is usually better, and may gain more from more rows.",
+        "The gap between the lines is variance, which more rows reduce. Measuring it takes two "
+        "models fitted on disjoint rows, so the lower line ends at half the largest size. The "
+        "curve is that of a small gradient-boosted model, not of the delivered one.",
         log_x=True,
     )
     table = pd.DataFrame({"rows": curve.rows, "loss": curve.losses})

@@ -35,7 +35,7 @@ def _chapter(trained: TrainingResult, member: FittedMember) -> Chapter:
         table["probability"] = predictions.max(axis=1)
     else:
         table["then"] = predictions[:, 0]
-    caption = "The first rule that applies decides. The delivered model " + (
+    caption = "The first rule that applies gives the prediction. The delivered model " + (
         "recalibrates these figures."
         if len(trained.ensemble.members) == 1
         else "blends this list with other models."
@@ -82,10 +82,11 @@ def surrogate_chapters(tree: SurrogateTree | None, target: Target) -> list[Chapt
         frame[f"predicted {target.name}"] = [leaf.prediction[0] for leaf in leaves]
     loss = tree.score_lost
     text = (
-        f"These {len(leaves)} rules are one small tree, fitted apart from the model. On the same "
-        f"held-out rows, such a tree's {metric_label(tree.metric.name)} is "
-        f"{number(tree.score)} and the model's {number(tree.model_score)}, so "
-        + (f"it gives up {number(loss, 2)}." if loss > 0 else "it gives up nothing.")
+        f"These {len(leaves)} rules are the leaves of one small decision tree, which is not part "
+        f"of the model. Such a tree's cross-validated {metric_label(tree.metric.name)} is "
+        f"{number(tree.score)}, which is "
+        + (f"{number(loss, 2)} worse than" if loss > 0 else "no worse than")
+        + " the model's on the same rows, before any correction for selection bias."
     )
     blocks: list[Block] = [text, Grid("Each row meets exactly one rule", frame)]
     metrics, tables = {"companion_score": tree.score}, {"companion_rules": frame}

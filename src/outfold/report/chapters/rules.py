@@ -3,10 +3,10 @@
 import pandas as pd
 
 from outfold.analysis.mining.association.run import Associations
-from outfold.core.rounding import number, percent
+from outfold.core.rounding import number, p_text, percent
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Plot, Points
 
-_HEADINGS = {"adjusted_p_value": "p, allowing for the search"}
+_HEADINGS = {"adjusted_p_value": "adjusted p"}
 
 
 def rules_chapter(found: Associations) -> Chapter:
@@ -45,10 +45,9 @@ def rules_chapter(found: Associations) -> Chapter:
 
 def _verdict(rules: pd.DataFrame) -> str:
     best = rules.iloc[0]
-    count = "One rule holds" if len(rules) == 1 else f"{len(rules):,} rules hold"
     return (
-        f"{count}. The strongest: {best.confidence:.0%} of the baskets with {best.antecedent} also "
-        f"have {best.consequent}, {number(best.lift, 2)} times the usual rate."
+        f"The highest lift is {number(best.lift, 2)}: {percent(best.confidence)} of the baskets "
+        f"with {best.antecedent} also have {best.consequent}."
     )
 
 
@@ -56,13 +55,15 @@ def _rule_blocks(rules: pd.DataFrame) -> list[Block]:
     meaning = (
         "Support is the share of baskets with every item of the rule. Confidence is the share of "
         "those with the antecedent that also have the consequent. Lift is the confidence over "
-        "the consequent's usual rate. A rule shows that items go together, not that one causes "
-        "the other. Of a rule and its reverse only the more confident is shown; rules.csv has both."
+        "the consequent's support. The p-value is Fisher's, adjusted for the whole search. Of a "
+        "rule and its reverse only the more confident is shown"
     )
+    shown = _one_way(rules)
+    meaning += f", which leaves {len(shown):,} of the {len(rules):,} in rules.csv."
     marks = [Points(rules.support.to_numpy(float), rules.lift.to_numpy(float))]
-    caption = "The lift of a rare rule is the least certain, and being picked flatters it."
+    caption = "A rare rule's lift is the least certain, and selection biases it upwards."
     return [
-        Grid("Rules, the highest lift first", _one_way(rules), meaning),
+        Grid("Rules, the highest lift first", shown, meaning),
         Plot("Lift against support", "support", "lift", marks, caption, log_x=True),
     ]
 
@@ -73,6 +74,7 @@ def _one_way(rules: pd.DataFrame) -> pd.DataFrame:
     pairs = pd.Series(map(frozenset, zip(surest.antecedent, surest.consequent, strict=True)))
     shown = surest[~pairs.duplicated().to_numpy()].sort_index().reset_index(drop=True)
     shares = {name: shown[name].map(percent) for name in ("support", "confidence")}
+    shares["adjusted_p_value"] = shown["adjusted_p_value"].map(p_text)
     return shown.assign(**shares).drop(columns="p_value").rename(columns=_HEADINGS)
 
 
@@ -85,13 +87,13 @@ def _filter_counts(found: Associations) -> Grid:
         "significant, allowing for the whole search": rules.significant,
         "and significantly better than each shorter rule": len(rules.table),
     }
-    return Grid.of("What was sifted out", ["rules", "count"], steps.items())
+    return Grid.of("Rules left after each filter", ["rules", "count"], steps.items())
 
 
 def _itemset_blocks(itemsets: pd.DataFrame) -> list[Block]:
     singles, sets = itemsets[itemsets["size"] == 1].head(15), itemsets[itemsets["size"] > 1]
     bars = Bars(singles["items"].tolist(), singles.support.tolist())
-    blocks: list[Block] = [Plot("The commonest items", "share of baskets", "", [bars])]
+    blocks: list[Block] = [Plot("The commonest items", "support", "", [bars])]
     if len(sets):
-        blocks.append(Grid("The commonest itemsets", sets, "All are in itemsets.csv."))
+        blocks.append(Grid("Frequent itemsets", sets, "All are in itemsets.csv."))
     return blocks

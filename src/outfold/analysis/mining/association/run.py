@@ -64,7 +64,8 @@ def mine_rules(baskets: Baskets, settings: RuleSearchSettings) -> Associations:
 def _no_rules_finding(rules: Rules, settings: RuleSearchSettings) -> Finding:
     if len(rules.table):
         message = (
-            f"The chance that any of these rules is luck is under {settings.significance:.3g}."
+            "Every rule is significant by Fisher's exact test, with the family-wise error rate "
+            f"over the whole search held to {settings.significance:.3g}."
         )
         return Finding("no_rules", "passed", message, value=len(rules.table))
     if not rules.frequent:
@@ -72,7 +73,7 @@ def _no_rules_finding(rules: Rules, settings: RuleSearchSettings) -> Finding:
     elif not rules.confident:
         why = f"none reaches a confidence of {settings.min_confidence:g}. Lower --min-confidence"
     else:
-        why = f"none of the {rules.confident:,} candidates is more than chance could give"
+        why = f"none of the {rules.confident:,} candidates is significant, allowing for the search"
     return Finding("no_rules", "warned", f"No rule was found: {why}.", value=0)
 
 

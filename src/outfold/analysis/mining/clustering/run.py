@@ -20,6 +20,7 @@ from outfold.core.errors import InputError, listing
 from outfold.core.findings import Finding
 from outfold.core.settings.analysis import DEFAULT_MAX_K, ClusterSearchSettings
 from outfold.core.stats import sample_positions
+from outfold.data.notes import counted
 from outfold.learn.threads import one_thread
 
 _MAX_ROWS = 4000  # bounds the search, which refits every method many times
@@ -49,8 +50,9 @@ class Clustering:
 def find_clusters(frame: pd.DataFrame, settings: ClusterSearchSettings) -> Clustering:
     sample = _sample(frame, settings.seed)
     space, points = fit_space(frame.take(sample), settings.seed)
-    if len(outliers := sample[_isolated_rows(points)]):
-        sample = np.setdiff1d(sample, outliers)
+    outliers, searched = sample[_isolated_rows(points)], len(sample)
+    if len(left_out := outliers[: len(sample) // 20]):
+        sample = np.setdiff1d(sample, left_out)
         space, points = fit_space(frame.take(sample), settings.seed)
     _require_enough(points, settings.k)
     # The fits are so small that threads would cost more than they save.
@@ -63,7 +65,9 @@ def find_clusters(frame: pd.DataFrame, settings: ClusterSearchSettings) -> Clust
     numbers = np.argsort(-np.bincount(found, minlength=count), kind="stable").argsort() + 1
     clusters = numbers[found]
     findings = [_cluster_finding(chosen, trials, settings, clusters)]
-    findings += _data_findings(frame, space.columns, outliers)
+    if len(outliers):
+        findings.append(_outlier_finding(outliers, len(left_out), searched, len(frame)))
+    findings += _data_findings(frame, space.columns)
     if (smallest := np.unique(clusters[sample], return_counts=True)[1].min()) < MIN_ROWS:
         message = (
             f"The model folder holds each cluster's centre, and one cluster has only {smallest} of "
@@ -101,7 +105,7 @@ def _isolated_rows(points: EncodedRows) -> Ints:
         return np.arange(0)
     index = NearestNeighbors(n_neighbors=MIN_CLUSTER_ROWS - 1).fit(points.numbers)
     reach = index.kneighbors()[0][:, -1]
-    farthest = np.argsort(-reach)[: len(points) // 20]
+    farthest = np.argsort(-reach)
     return farthest[reach[farthest] > max(1, 4 * np.quantile(reach, 0.75))]
 
 
@@ -135,39 +139,43 @@ def _cluster_finding(
     most = max(trial.k for trial in trials)
     if chosen is None:
         message = (
-            f"No clusters were found: no division into 2 to {most} is both stable and better "
-            "separated than uniform noise. Every row is in cluster 1. To divide the rows all the "
-            "same, give --k."
+            f"No clusters were found: no partition into 2 to {most} is both stable under "
+            "resampling and better separated than uniform noise. Every row is in cluster 1. To "
+            "divide the rows all the same, give --k."
         )
         return Finding("no_clusters", "warned", message)
     faults = []
     if clusters.max() < chosen.k:
         faults.append(f"only {clusters.max()} of them hold any rows")
     if not chosen.stable:
-        faults.append("half of the rows does not find them again")
+        faults.append("clustering random halves of the rows does not reproduce them")
     elif not chosen.separated:
-        faults.append("at least two of them are no better separated than pieces of uniform noise")
+        faults.append("the density does not dip significantly between at least two of them")
     if faults:
         message = (
             f"The {chosen.k} clusters asked for are a way to divide the rows, not groups shown "
-            f"to exist: {', and '.join(faults)}. Leave out --k to see how many hold."
+            f"to exist: {', and '.join(faults)}. Leave out --k to have their number chosen."
         )
         return Finding("weak_clusters", "warned", message, value=chosen.stability)
     if not settings.k and chosen.k == most == (settings.max_k or DEFAULT_MAX_K):
-        message = f"{most} clusters hold, and no more were looked for. Raise --max-k to try more."
+        message = f"{most} is the most clusters that were tried, so there may be more. Raise --max-k."
         return Finding("more_clusters", "warned", message, value=most)
     message = f"The {chosen.k} clusters are stable, and the density dips between every two of them."
     return Finding("no_clusters", "passed", message, value=chosen.stability)
 
 
-def _data_findings(frame: pd.DataFrame, used: tuple[str, ...], outliers: Ints) -> list[Finding]:
+def _outlier_finding(outliers: Ints, left_out: int, searched: int, total: int) -> Finding:
+    among = f" of the {searched:,} that were searched" if searched < total else ""
+    which = f"The farthest {left_out:,}" if left_out < len(outliers) else "They"
+    message = (
+        f"Outliers, far from all other rows: {counted(len(outliers), 'row')}{among}. {which} were "
+        "left out of the fit, and then put in the nearest cluster. Check them for errors."
+    )
+    return Finding("outlier", "warned", message, rows=tuple((outliers + 1).tolist()))
+
+
+def _data_findings(frame: pd.DataFrame, used: tuple[str, ...]) -> list[Finding]:
     findings = []
-    if len(outliers):
-        message = (
-            f"Rows that lie far from all others ({len(outliers):,}) did not shape the clusters, "
-            "and were put in the nearest. Check them for errors."
-        )
-        findings.append(Finding("outlier", "warned", message, rows=tuple((outliers + 1).tolist())))
     if unused := [name for name in frame if name not in used]:
         message = (
             "Free text, and columns that hardly vary or have only rare levels, took no part: "
@@ -177,13 +185,13 @@ def _data_findings(frame: pd.DataFrame, used: tuple[str, ...], outliers: Ints) -
     missing = frame[list(used)].isna()
     if incomplete := tuple(missing.columns[missing.any()]):
         message = (
-            f"{missing.sum().sum():,} cells are blank. Numbers were filled from similar rows, and "
-            "blank categories count for no cluster."
+            f"Missing values: {missing.sum().sum():,}. Numbers were imputed from similar rows, and "
+            "a missing category favours no cluster."
         )
-        findings.append(Finding("imputed", "passed", message, incomplete))
+        findings.append(Finding("imputed", "passed", message, incomplete, note=True))
     if len(empty := np.flatnonzero(missing.all(axis=1))):
         message = (
-            f"{len(empty):,} rows are blank in every column used, so their cluster is a guess."
+            f"Every column used is missing in {counted(len(empty), 'row')}, whose cluster is a guess."
         )
         rows = tuple((empty[:100] + 1).tolist())
         findings.append(Finding("blank_rows", "warned", message, rows=rows))
