@@ -8,6 +8,7 @@ from outfold.core.settings.analysis import ClusterSearchSettings
 from outfold.core.settings.data import ColumnSettings, ReadSettings
 from outfold.core.settings.runs import ClusterSettings
 from outfold.data.uninformative_columns import drop_and_keep
+from outfold.report.chapters.answers import cluster_answer
 from outfold.report.chapters.clusters import cluster_chapters
 from outfold.report.chapters.data import contract_chapter, data_chapter
 from outfold.serving.model import Model
@@ -37,4 +38,5 @@ def cluster(settings: ClusterSettings) -> Result:
         data_chapter(table, hidden=dropped),
         contract_chapter(replace(contract, suite=suite)),
     ]
-    return publish(chapters, tables=[table], model=model)
+    answer = cluster_answer(chapters, found, table, settings.fail_on)
+    return publish([answer, *chapters], tables=[table], model=model)

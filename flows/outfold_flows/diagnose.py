@@ -7,6 +7,7 @@ from outfold.core.settings.analysis import InferenceSettings
 from outfold.core.settings.data import ReadSettings, TargetSettings
 from outfold.core.settings.learn import FoldSettings
 from outfold.core.settings.runs import DiagnoseSettings
+from outfold.report.chapters.answers import diagnosis_answer
 from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.diagnostics import diagnostics_chapters
 from outfold.report.chapters.folds import folds_chapter
@@ -28,4 +29,6 @@ def diagnose(settings: DiagnoseSettings) -> Result:
     diagnosis = run_diagnostics(plan.problem, plan.folds, inference, held_out, thorough=True)
     # The folds' verdict says where the score comes from, and this flow has no score.
     chapters = [data_chapter(table, plan.problem), replace(folds_chapter(plan), verdict=())]
-    return publish([*chapters, *diagnostics_chapters(diagnosis)], tables=[table])
+    chapters += diagnostics_chapters(diagnosis)
+    answer = diagnosis_answer(chapters, diagnosis, plan.problem, table, settings.fail_on)
+    return publish([answer, *chapters], tables=[table])

@@ -5,6 +5,7 @@ from outfold.core.settings.analysis import BasketSettings, RuleSearchSettings
 from outfold.core.settings.data import ColumnSettings, ReadSettings
 from outfold.core.settings.runs import RulesSettings
 from outfold.data.uninformative_columns import drop_and_keep
+from outfold.report.chapters.answers import rules_answer
 from outfold.report.chapters.data import data_chapter
 from outfold.report.chapters.rules import rules_chapter
 from outfold_flows.tracked import tracked_flow
@@ -20,4 +21,6 @@ def rules(settings: RulesSettings) -> Result:
     baskets = fill_baskets(table, settings.part(BasketSettings))
     found = look_for_rules(baskets, settings.part(RuleSearchSettings))
     data = data_chapter(table, hidden=drop_and_keep(table, settings.part(ColumnSettings))[0])
-    return publish([rules_chapter(found), data], tables=[table])
+    chapters = [rules_chapter(found), data]
+    answer = rules_answer(chapters, found, table, settings.fail_on)
+    return publish([answer, *chapters], tables=[table])

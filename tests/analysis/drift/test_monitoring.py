@@ -175,6 +175,18 @@ def test_the_worst_slice_is_where_the_noise_is():
     worst = worst_slices(model(NUMBER)[0])
     assert worst.slices[0].score.low > worst.overall.value
     assert slices_chapter(worst).summary["worst_slice"]["where"].startswith("x2 ≥")
+    assert (slices_chapter(worst).topic, worst.finding.badge) == ("errors", "note")
+
+
+def test_the_badge_of_the_worst_slice_follows_its_figures():
+    source = table(1500, 0)
+    noise = np.random.default_rng(1).normal(size=1500)
+    even = worst_slices(fit(source, source["x0"].to_numpy() + noise, NUMBER))
+    assert even.finding.badge == "passed" and not slices_chapter(even).verdict
+    # In one level the relation is reversed, so there the model does worse than a constant.
+    y = np.where(source["kind"] == "a", -3, 3) * source["x0"].to_numpy() + noise
+    finding = worst_slices(fit(source, y, NUMBER)).finding
+    assert finding.status == "warned" and finding.message.startswith("Where kind is a ")
 
 
 def test_the_worst_slice_of_even_noise_is_not_made_to_look_bad():

@@ -48,7 +48,7 @@ def flagged_rows_chapter(diagnosis: Diagnosis) -> Chapter:
     for code, (title, caption) in _LISTS.items():
         listed = table.loc[table["finding"] == code, "row":].head(_MAX_SHOWN)
         if len(listed) < counts[code]:
-            caption += f" These are the {len(listed)} most extreme of {counts[code]:,} rows."
+            caption += f" The {len(listed)} most extreme of {counts[code]:,} rows are shown."
         if len(listed):
             shown = listed.astype({"row": str}).reset_index(drop=True)
             blocks.append(Grid(title, shown, caption))
