@@ -58,7 +58,7 @@ def _rule_blocks(rules: pd.DataFrame) -> list[Block]:
         "the consequent's support. The p-value is Fisher's, adjusted for the whole search. Of a "
         "rule and its reverse only the more confident is shown"
     )
-    shown = _one_way(rules)
+    shown = _one_way(rules.assign(adjusted_p_value=rules["adjusted_p_value"].map(p_text)))
     meaning += f", which leaves {len(shown):,} of the {len(rules):,} in rules.csv."
     marks = [Points(rules.support.to_numpy(float), rules.lift.to_numpy(float))]
     caption = "A rare rule's lift is the least certain, and selection biases it upwards."
@@ -74,7 +74,6 @@ def _one_way(rules: pd.DataFrame) -> pd.DataFrame:
     pairs = pd.Series(map(frozenset, zip(surest.antecedent, surest.consequent, strict=True)))
     shown = surest[~pairs.duplicated().to_numpy()].sort_index().reset_index(drop=True)
     shares = {name: shown[name].map(percent) for name in ("support", "confidence")}
-    shares["adjusted_p_value"] = shown["adjusted_p_value"].map(p_text)
     return shown.assign(**shares).drop(columns="p_value").rename(columns=_HEADINGS)
 
 
