@@ -101,6 +101,13 @@ def test_curves_classes_and_costs_agree_with_the_table_of_thresholds():
         assert (rings.x[0], rings.y[0]) == at
 
 
+def test_held_out_rows_without_the_positive_class_give_no_thresholds():
+    trained = binary(-2)
+    rows = np.flatnonzero(trained.problem.y == 0)
+    chapter = threshold_chapter(replace(trained, scored=rows, held_out=trained.held_out[rows]))
+    assert "no held-out row has it" in chapter.verdict[0] and not chapter.files
+
+
 def test_a_class_that_is_never_predicted_gets_a_threshold_and_costs():
     trained = binary(-6)
     chapter = threshold_chapter(trained)

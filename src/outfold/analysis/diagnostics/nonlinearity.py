@@ -51,9 +51,7 @@ class Nonlinearity:
 
 
 def curve_size(curve: ResidualCurve) -> str:
-    # Rounded down, so that a share just under the limit does not read as reaching it.
-    share = np.floor(1000 * curve.share) / 1000
-    return f"{share:.1%} of their variance (p = {p_text(curve.p_value)})".replace("= <", "< ")
+    return f"{curve.share:.2%} of their variance (p = {p_text(curve.p_value)})".replace("= <", "< ")
 
 
 def check_nonlinearity(
@@ -170,7 +168,7 @@ def _finding(
             message += "Its residuals show no curve that is worth a warning."
     else:
         message += "So the GLM's coefficients are only a rough guide."
-    message += " The rows listed have the largest residuals."
+    message += f" The largest residuals are in rows {', '.join(map(str, furthest))}."
     curved = [curve.column for one in versions for curve in one.curves if curve.significant]
     curve = last or first
     return Finding(

@@ -79,7 +79,8 @@ def _just_below(wanted: Floats, descending: Floats) -> Floats:
     """
     wanted = np.unique(wanted[wanted > 0])
     lower = np.append(descending, 0)[np.searchsorted(-descending, -wanted, side="right")]
-    cuts = middle = (wanted + lower) / 2
+    middle = (wanted + lower) / 2
+    cuts = np.where(middle < wanted, middle, lower)
     for digits in range(15, 0, -1):
         short = middle.round(digits)
         cuts = np.where((lower < short) & (short < wanted), short, cuts)

@@ -37,8 +37,8 @@ def bounds_chapter(found: ErrorBounds | None) -> Chapter:
         ),
         Grid.of(
             f"Test {units} needed to estimate the error rate",
-            ["95% margin", "at this error rate", "at any error rate"],
-            [(f"±{100 * margin:g} points", *rows) for margin, rows in needed.items()],
+            ["95% margin, in percentage points", "at this error rate", "at any error rate"],
+            [(f"±{100 * margin:g}", *rows) for margin, rows in needed.items()],
             f"There are {found.units:,} now; duplicates count once.",
         ),
     ]

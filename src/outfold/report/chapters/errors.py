@@ -102,7 +102,7 @@ def _curves(held: HeldOutSample, thresholds: Thresholds | None) -> Iterator[Plot
     roc.append(Line.across(_UNIT, label="no features"))
     which = "Each class against the rest."
     if thresholds:
-        which = "Each ring is labelled with its threshold."
+        which = "Each ring is labelled with its threshold, rounded."
         precise.append(Line.across(_UNIT, thresholds.rate, "no features"))
         roc.append(threshold_marks(thresholds, "false_positive_rate", "recall"))
         precise.append(threshold_marks(thresholds, "recall", "precision"))

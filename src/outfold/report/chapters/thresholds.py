@@ -24,6 +24,12 @@ def threshold_chapter(trained: TrainingResult, found: Thresholds | None) -> Chap
     if target.positive is None or found is None:
         return Chapter("errors", "Rare classes", findings=findings)
     name, own = str(target.classes[target.positive]), found.current
+    title = "Choosing a threshold"
+    if not found.positives:
+        verdict = (
+            f"The positive class is {name!r}, but no held-out row has it to measure recall on."
+        )
+        return Chapter("errors", title, [verdict], findings, [verdict])
     outcome = f"for a recall of {percent(own.recall)} and a precision of {percent(own.precision)}"
     verdict = (
         f"The positive class is {name!r} ({percent(found.rate)} of rows). It is predicted above a "
@@ -71,7 +77,6 @@ def threshold_chapter(trained: TrainingResult, found: Thresholds | None) -> Chap
         ),
     ]
     tables, files = {"thresholds": found.table}, {FILE: found.table}
-    title = "Choosing a threshold"
     return Chapter("errors", title, blocks, findings, [verdict], tables=tables, files=files)
 
 
