@@ -29,7 +29,7 @@ def test_a_list_that_is_cut_short_is_not_the_count(line):
     found = Study(X, truth + noise)
     metrics = next(each.metrics for each in found.chapters if each.title == "Flagged rows")
     points = {mark.label: len(mark.x) for mark in shown(found, "Outlier map").marks}
-    assert sum(points.values()) == 3000
+    assert points["row"] + points["good leverage point"] == 3000
     for code, title in [("outlier", "Outliers"), ("harmless_leverage", "Good leverage points")]:
         count = int(re.match(rf"{title}: (\d+) rows", found[code].message)[1])
         listed = shown(found, title)

@@ -143,7 +143,10 @@ def _evidence(found: Clustering) -> Chapter:
     ]
     header = ["k", "method", "stability", "valley", "median p", "worst p", "holds"]
     table = pd.DataFrame(rows, columns=header).sort_values(["k", "method"], ignore_index=True)
-    sample = f"The search used {len(found.sample):,} of the {len(found.clusters):,} rows. "
+    sample = (
+        f"The search used {len(found.sample):,} of the {len(found.clusters):,} rows: it samples a "
+        "large table, and leaves out outliers and duplicates. "
+    )
     blocks: list[Block] = [
         f"{sample if len(found.sample) < len(found.clusters) else ''}A partition is accepted if it "
         "is both stable and separated. Unless --k is given, the accepted partition with the most "
@@ -154,23 +157,26 @@ def _evidence(found: Clustering) -> Chapter:
         "Separation: held-out rows are projected on the line between two clusters. The density "
         "ratio is the lowest density between them, divided by the density at the centre of the "
         "sparser one. It is 1 for uniform noise and 0 for an empty gap. Every pair must have a "
-        f"ratio of at most {search.MAX_DENSITY_RATIO}, and significantly below 1 (worst p at most "
+        f"ratio of at most {search.MAX_DENSITY_RATIO}, and significantly below 1 (p at most "
         f"{search.WORST_SIGNIFICANCE}). The median pair's must be significantly below "
-        f"{search.MAX_DENSITY_RATIO} (median p at most {search.SIGNIFICANCE}).",
+        f"{search.MAX_DENSITY_RATIO} (p at most {search.SIGNIFICANCE}).",
     ]
     shown = table.rename(columns={"valley": "density ratio", "holds": "accepted"})
     if table.k.nunique() > 1:
         least, most = search.MIN_STABILITY, search.MAX_DENSITY_RATIO
-        dips = _curves(shown, "density ratio", "Separation", most, "most accepted")
+        dips = _curves(shown, "density ratio", "Separation", most, "highest accepted")
         caption = f"For the least separated pair. A ratio above {_MAX_RATIO} is drawn there."
-        blocks.append(_curves(shown, "stability", "Stability", least, "least accepted"))
+        blocks.append(_curves(shown, "stability", "Stability", least, "lowest accepted"))
         blocks.append(replace(dips, caption=caption))
     p_values = shown[["median p", "worst p"]].map(p_text, na_action="ignore")
     caption = (
         "The density ratio is that of the least separated pair. It is blank, with its p-values, "
         "where no half of the rows reproduced the clusters, so that it could not be measured."
     )
-    blocks.append(Grid("Every partition tried", shown.assign(**p_values), caption))
+    names = {"median p": f"p, median pair below {search.MAX_DENSITY_RATIO}"}
+    names["worst p"] = "p, worst pair below 1"
+    shown = shown.assign(**p_values).rename(columns=names)
+    blocks.append(Grid("Every partition tried", shown, caption))
     return Chapter("patterns", "How many clusters", blocks, tables={"divisions": table})
 
 

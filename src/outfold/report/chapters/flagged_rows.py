@@ -60,9 +60,9 @@ def flagged_rows_chapter(diagnosis: Diagnosis) -> Chapter:
 def scatter(
     x: Floats, y: Floats, rows: Ints, bad: tuple[str, Ints], harmless: tuple[str, Ints]
 ) -> list[Points]:
-    """Each row once: the named positions ringed or coloured, with a few of each numbered."""
-    others = np.setdiff1d(np.arange(len(x)), np.r_[bad[1], harmless[1]])
-    marks = [Points(x[others], y[others], "other rows" if len(others) < len(x) else "")]
+    """A dot for each row, the bad ones ringed, the harmless coloured, a few of each numbered."""
+    others = np.setdiff1d(np.arange(len(x)), harmless[1])
+    marks = [Points(x[others], y[others], "row" if len(bad[1]) + len(harmless[1]) else "")]
     for (name, positions), ringed in [(bad, True), (harmless, False)]:
         if len(positions):
             numbers = [str(row) for row in rows[positions[:5]]]

@@ -111,9 +111,7 @@ def _effects(glm: GlmSummary, table: pd.DataFrame) -> list[Block]:
     which = " With 95% intervals."
     if len(top) < len(table):
         none = "1" if glm.log_link else "0"
-        which = (
-            f" The {len(top)} of {len(table)} whose 95% interval is furthest from {none}."
-        )
+        which = f" The {len(top)} of {len(table)} whose 95% interval is furthest from {none}."
     if glm.log_link:
         caption = "For a number's step in the table, or for a level against the commonest." + which
         return [Plot("Clearest rate ratios", f"Ratio of {glm.subject}", "", marks, caption), grid]
@@ -132,9 +130,7 @@ def _how_estimated(found: Coefficients, ratios: bool) -> str:
     if found.imputations:
         text += f" They pool {found.imputations} imputations by Rubin's rules."
     if found.split:
-        text += (
-            " Columns were selected on other rows (sample splitting), so the intervals hold."
-        )
+        text += " Columns were selected on other rows (sample splitting), so the intervals hold."
     if np.isnan(found.low).any():
         cause = "a level has only zeros" if ratios else "a term separates the classes"
         text += f" None is given where rows or groups are too few, or {cause}."
@@ -174,13 +170,13 @@ def _curve_plot(curve: ResidualCurve, version: Specification, glm: GlmSummary) -
     low, high = curve.smooth - curve.margin, curve.smooth + curve.margin
     smooth = Line(curve.grid, curve.smooth, "spline, 95% band", low, high)
     marks: list[Mark] = [Points(curve.x, curve.residuals), Line.across(curve.grid, 0), smooth]
-    reading = "not significant"
-    if curve.p_value < residual_curves.LEVEL:
-        reading = "significant" if curve.significant else "significant but slight"
-    caption = (
-        f"Residuals of the model {version.name}. A curve explains {curve_size(curve)}, which is "
-        f"{reading} at the {residual_curves.LEVEL} level."
-    )
+    reading = f"significant at the {residual_curves.LEVEL} level"
+    if curve.p_value >= residual_curves.LEVEL:
+        reading = f"not {reading}"
+    elif not curve.significant:
+        reading += ", but slight"
+    model = f"model {version.name}" if version.transformed else "untransformed model"
+    caption = f"Residuals of the {model}. A curve explains {curve_size(curve)}, which is {reading}."
     if len(curve.x) < len(glm.rows):
         caption += f" The test used a sample of {len(curve.x):,} of the {len(glm.rows):,} rows."
     response = version.transformed.get(glm.subject, glm.subject)

@@ -26,9 +26,7 @@ def threshold_chapter(trained: TrainingResult, found: Thresholds | None) -> Chap
     name, own = str(target.classes[target.positive]), found.current
     title = "Choosing a threshold"
     if not found.positives:
-        verdict = (
-            f"The positive class is {name!r}, but no held-out row has it to measure recall on."
-        )
+        verdict = f"The positive class is {name!r}, but no held-out row has it."
         return Chapter("errors", title, [verdict], findings, [verdict])
     outcome = f"for a recall of {percent(own.recall)} and a precision of {percent(own.precision)}"
     verdict = (
