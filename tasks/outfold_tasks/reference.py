@@ -64,4 +64,4 @@ def judge_ahead(predictor: ServedPredictor, batch: Table, seed: int) -> list[Cha
     found = monitor_model(
         predictor, batch.frame, known_labels(batch, target), VerdictSettings(seed=seed)
     )
-    return monitoring_chapters(found, target, "this model")
+    return monitoring_chapters(found, target, batch.name)
