@@ -17,7 +17,8 @@ def panel_finding(
 ) -> Finding:
     name = group.column
     message = (
-        f"Rows share a {name!r}, so random folds would flatter: a quick model's "
+        f"Rows share a {name!r}, so random folds would be optimistic: a small "
+        "gradient-boosted model's "
         f"{score_name(problem.target)} is {figure(group.random)} on them, but "
         f"{figure(group.blocked)} for a new {name!r}. The headline score is for new ones, as "
         "those in this table look like a sample. "
@@ -57,7 +58,8 @@ def recurring_finding(problem: Problem, group: DependenceTest) -> Finding:
 
 def time_finding(problem: Problem, time: DependenceTest) -> Finding:
     message = (
-        f"Rows close in {time.column!r} are alike, so random folds would flatter: a quick model's "
+        f"Rows close in {time.column!r} are alike, so random folds would be optimistic: a small "
+        "gradient-boosted model's "
         f"{score_name(problem.target)} is {figure(time.random)} on them, but "
         f"{figure(time.blocked)} when it predicts later rows from earlier ones. The score is for "
         "later rows. If you will only fill in the same period, pass --independent."

@@ -120,7 +120,7 @@ def totals_finding(held: HeldOutTotals) -> Finding:
     elif gap(worst) > _MAX_DECILE_GAP:
         value, limit = gap(worst), _MAX_DECILE_GAP
         place = f"{deciles.index(worst) + 1} of {len(deciles)}"
-        message += f", but in their group {place}, from the lowest, they {stated(worst)}"
+        message += f". In bin {place}, from the lowest predictions up, they {stated(worst)}"
     else:
         message += ". No gap, overall or in a decile, is both large and beyond chance."
         return Finding("biased_totals", "passed", message, (name,))

@@ -117,7 +117,7 @@ def _check(
             at = misses.argmax()
             off = y[at] / max(transform.undo(again.linear[[at]], np.zeros(1))[0], 1e-300) - 1
             if abs(off) < 100:
-                how_far = f" Row {problem.rows[at]} is furthest from it, {abs(off):.0%} off."
+                how_far = f" Row {problem.rows[at]} is furthest from the fit, {abs(off):.0%} off."
     furthest = problem.rows[np.argsort(-misses, kind="stable")[:5]]
     finding = _finding(versions, tried, fit, tuple(logged), how_far, furthest)
     return Nonlinearity(tuple(versions), proposal, tried, finding)

@@ -73,7 +73,8 @@ class WorstSlices:
         )
         found = Finding("worst_slice", "passed", "", (part.column,), value=part.score.value)
         if not worse:
-            message = f"No slice is significantly worse than the whole. Where {figures}"
+            message = "No slice is significantly worse than the whole. In the likeliest, "
+            message += f"where {figures}"
             return replace(found, message=message)
         message = (
             f"Where {figures} Ignoring every feature gives {number(part.score.baseline)} there."

@@ -91,7 +91,7 @@ def diagnosis_answer(
     if skipped := [code for code in own if own[code].status == "not_run"]:
         doubts.append(f"Some checks could not run: {listing(skipped)}.")
     methods = ["robust outlier searches"] * bool(diagnosis.outliers)
-    methods += ["a GLM's residuals and Cook's distances"] * bool(diagnosis.glms)
+    methods += ["the regression diagnostics of a GLM"] * bool(diagnosis.glms)
     methods += ["out-of-fold probabilities of the labels"] * bool(diagnosis.label_errors)
     basis = f"The target is {problem.target.name!r}, in {counted(len(problem), 'row')} of "
     basis += f"{_name(table)}." + (f" The checks used {_joined(methods)}." if methods else "")

@@ -46,8 +46,8 @@ def slices_chapter(worst: WorstSlices) -> Chapter:
     )
     blocks: list[Block] = [
         "A slice is one level of a category, one tail of a number, or the rows that lack a value. "
-        "Half of the out-of-fold predictions chose the worst slices and the other half scored "
-        "them, so that the search does not bias their scores.",
+        "The slices with the highest loss were chosen on half of the out-of-fold predictions and "
+        "scored on the other half, so that the search does not bias their scores.",
         Plot("Worst slices", label, "", [bars, guide], "With 95% bootstrap intervals."),
         Grid("Scores of the worst slices", pd.DataFrame(shown), caption),
     ]
