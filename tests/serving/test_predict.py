@@ -119,3 +119,12 @@ def test_check_refuses_a_model_that_has_no_contract(cli):
     stored = Path(__file__).parents[1] / "fixtures" / "format-1"
     outcome = cli("check", stored / "rows.csv", "--model", stored / "Status")
     assert outcome.code == 2 and "contract.json" in outcome.err
+
+
+def test_a_threshold_from_the_runs_file_applies_without_retraining(trained, rows):
+    table = pd.read_csv(trained.folder / "thresholds.csv")
+    threshold = table.loc[table["recall"] >= 0.9, "threshold"].max()
+    given = trained.predict(rows, threshold=threshold)
+    flagged = given["prediction"] == "bad"
+    assert flagged.equals(given["probability_bad"] > threshold)
+    assert flagged.sum() > (trained.predict(rows)["prediction"] == "bad").sum()

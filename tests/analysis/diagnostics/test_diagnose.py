@@ -29,6 +29,7 @@ def test_hbk_tells_bad_points_from_harmless_ones(cli, tmp_path):
         sorted(found["outlier"]["rows"]) == sorted(found["influential"]["rows"]) == [*range(1, 11)]
     )
     assert sorted(found["harmless_leverage"]["rows"]) == [11, 12, 13, 14]
+    assert "With care. Check 10 outliers and 10 influential rows." in summary["verdict"][0]
     assert "row 14 (2.114)" in found["influential"]["message"]
     assert "disappears without the outliers" in found["nonlinearity"]["message"]
     assert "Outlier map" in (tmp_path / "out" / "report.html").read_text()
@@ -36,6 +37,12 @@ def test_hbk_tells_bad_points_from_harmless_ones(cli, tmp_path):
     run = client.get_run(summary["run_id"])
     logged = client.load_table(run.info.experiment_id, "flagged_rows.json", [run.info.run_id])
     assert logged.query("finding == 'outlier'")["row"].tolist() == found["outlier"]["rows"]
+
+
+def test_a_table_without_faults_can_be_modelled_as_it_is():
+    result = outfold.diagnose(table("datasets", "PlantGrowth"), target="weight")
+    assert result.verdict[0].startswith("Can this table be modelled as it is? Yes.")
+    assert "'weight', in 30 rows" in result.verdict[1]
 
 
 def test_stackloss():

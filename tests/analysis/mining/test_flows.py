@@ -31,6 +31,7 @@ def test_cluster_writes_a_model_that_gives_the_same_rows_the_same_clusters(cli, 
     assert done.code == 0, done.err
     summary = json.loads(done.out)
     assert summary["clusters"]["k"] == 3
+    assert ("? Yes. There are 3 " in summary["verdict"][0]) == summary["clusters"]["real"]
     assert summary["features"]["dropped"]["rownames"] == "identifier"
     assert "flipper_length_mm" in summary["clusters"]["groups"][1]["description"]
     clusters = pd.read_csv(out / "clusters.csv").cluster
@@ -45,6 +46,7 @@ def test_cluster_says_when_there_is_nothing_to_find():
     result = outfold.cluster(noise, max_k=3)
     assert result.summary["clusters"]["k"] == 1
     assert [each.code for each in result.findings if each.raised] == ["no_clusters"]
+    assert result.verdict[0].startswith("Do the rows form real clusters? No. No partition is both")
     assert set(outfold.predict(result, noise).cluster) == {1}
 
 
@@ -54,6 +56,7 @@ def test_rules_from_purchases(cli, purchases, tmp_path):
     assert done.code == 0, done.err
     rules = pd.read_csv(out / "rules.csv", dtype={"antecedent": str}).set_index("antecedent")
     assert rules.loc["007", ["consequent", "confidence"]].tolist() == ["<b>milk</b>", 1]
+    assert f"by chance? Yes. {len(rules)} association rules are significant" in done.out
     assert {"support", "lift", "p_value"} < set(rules)
     assert "<b>milk" not in (out / "report.html").read_text()
 
@@ -62,6 +65,7 @@ def test_rules_from_a_table_of_independent_columns_is_an_empty_file(tmp_path):
     noise = pd.DataFrame(np.random.default_rng(0).random((300, 3)), columns=["a", "b", "c"])
     result = outfold.rules(noise, out=tmp_path / "out")
     assert [each.code for each in result.findings if each.raised] == ["no_rules"]
+    assert "by chance? No. No rule has" in result.verdict[0] and "300 baskets" in result.verdict[1]
     assert pd.read_csv(tmp_path / "out" / "rules.csv").empty
 
 

@@ -57,6 +57,8 @@ class Outliers:
     # The positions of further outliers and good leverage points, beyond a readable list.
     unlisted: Ints = field(default_factory=lambda: np.arange(0))
     unlisted_leverage: Ints = field(default_factory=lambda: np.arange(0))
+    # Counts and amounts have quantile residuals, of which those below the median are 0.
+    upper_tail: bool = False
 
     @property
     def count(self) -> int:
@@ -152,6 +154,7 @@ def find_outliers(
         max(int(found.beyond.sum()) - len(flags) - len(unlisted), 0),
         unlisted,
         in_features.unlisted[~outlying[in_features.unlisted]],
+        upper_tail=bool(loss),
     )
 
 

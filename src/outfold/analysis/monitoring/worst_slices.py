@@ -17,7 +17,7 @@ from outfold.analysis.drift.sampling import halves
 from outfold.analysis.monitoring.relative_loss import RelativeLoss, score_text
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
-from outfold.core.metrics import Score
+from outfold.core.metrics import Score, decide
 from outfold.core.problem import Target
 from outfold.core.rounding import metric_label, number, percent
 from outfold.core.stats import sample_positions
@@ -103,6 +103,8 @@ def worst_slices(
     binned = BinnedTable.of(problem.features[names].take(rows), _MIN_ROWS)
     scoring = halves(units, seed)
     losses = problem.target.row_losses(y, predictions)[~scoring]
+    if (costs := trained.metric.costs) is not None:
+        losses = costs[y, decide(predictions, trained.metric.payoff)][~scoring]
     # One wild error must not decide which slice is the worst.
     losses = np.minimum(losses, np.quantile(losses, 0.99))
     worst = [

@@ -74,12 +74,14 @@ def _outlier_map(diagnosis: Diagnosis) -> list[Plot]:
     if not (outliers := diagnosis.outliers):
         return []
     distance, residual = "Robust distance of features (z-score)", "Standardised residual"
+    if outliers.upper_tail:
+        residual = "Quantile residual, upper tail only"
     x, y, rows = outliers.distances, outliers.residuals, diagnosis.rows
     if x is not None and y is not None:
         labels = distance, residual
         caption = (
-            "An outlier lies far up or down. Far right is high leverage, which harms the fit only "
-            "if the row is an outlier too."
+            f"An outlier lies far up{'' if outliers.upper_tail else ' or down'}. Far right is high "
+            "leverage, which harms the fit only if the row is an outlier too."
         )
     elif (y := y if x is None else x) is not None:
         x, labels = rows, ("Row", residual if x is None else distance)
