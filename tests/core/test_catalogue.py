@@ -56,6 +56,7 @@ def test_notes_are_worded_and_ordered_by_the_catalogue():
     footer, trimmed = findings_of([Note("trimmed", 5, "city"), Note("footer_rows", 2)])
     assert footer.message == "2 rows of totals or notes skipped. --footer-rows 0 keeps them."
     assert (footer.status, trimmed.status) == ("warned", "passed")
+    assert (footer.badge, trimmed.badge) == ("warned", "note")
 
 
 def test_failures_always_fail_and_warnings_and_verdicts_only_if_named():

@@ -22,6 +22,7 @@ class CatalogueEntry:
     phrase: str = ""
     counts: str = ""
     status: Status = "warned"
+    note: bool = False
     gate_only: bool = False
 
 
@@ -51,6 +52,9 @@ class Finding:
     def __post_init__(self) -> None:
         if self.code not in CATALOGUE:
             raise LookupError(f"The code {self.code!r} has no entry in core/findings.toml.")
+        entry = CATALOGUE[self.code]
+        if self.status == "passed" and (entry.note or entry.status == "passed"):
+            object.__setattr__(self, "note", True)
 
     @property
     def raised(self) -> bool:

@@ -140,4 +140,4 @@ def _finding(
     )
     if capped:
         message += " The table is larger than that, so any further gain is likely to be smaller."
-    return Finding(CODE, "passed", message, value=float(gain), threshold=WORTHWHILE, note=True)
+    return Finding(CODE, "passed", message, value=float(gain), threshold=WORTHWHILE)

@@ -96,7 +96,7 @@ def leverage_finding(harmless: Sequence[FlaggedRow], count: int) -> Finding:
     """Lists the good leverage points. It never warns."""
     advice = "Such a row has unusual features, but its target follows the robust fit."
     finding = finding_of("harmless_leverage", harmless, "Good leverage points", advice, count)
-    return replace(finding, status="passed", note=True)
+    return replace(finding, status="passed")
 
 
 def find_outliers(

@@ -158,7 +158,7 @@ def _cluster_finding(
         )
         return Finding("weak_clusters", "warned", message, value=chosen.stability)
     if not settings.k and chosen.k == most == (settings.max_k or DEFAULT_MAX_K):
-        message = f"{most} is the most clusters that were tried, so there may be more. Raise --max-k."
+        message = f"No more than {most} clusters were tried, and there may be more. Raise --max-k."
         return Finding("more_clusters", "warned", message, value=most)
     message = f"The {chosen.k} clusters are stable, and the density dips between every two of them."
     return Finding("no_clusters", "passed", message, value=chosen.stability)
@@ -188,11 +188,9 @@ def _data_findings(frame: pd.DataFrame, used: tuple[str, ...]) -> list[Finding]:
             f"Missing values: {missing.sum().sum():,}. Numbers were imputed from similar rows, and "
             "a missing category favours no cluster."
         )
-        findings.append(Finding("imputed", "passed", message, incomplete, note=True))
+        findings.append(Finding("imputed", "passed", message, incomplete))
     if len(empty := np.flatnonzero(missing.all(axis=1))):
-        message = (
-            f"Every column used is missing in {counted(len(empty), 'row')}, whose cluster is a guess."
-        )
+        message = f"Rows with no value to cluster on: {len(empty):,}. Their cluster is a guess."
         rows = tuple((empty[:100] + 1).tolist())
         findings.append(Finding("blank_rows", "warned", message, rows=rows))
     return findings
