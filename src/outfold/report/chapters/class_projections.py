@@ -29,7 +29,8 @@ def projection_chapters(shown: ClassProjections | None, target: Target) -> list[
     linear = Plot("Linear discriminant analysis", "first discriminant", second, marks, caption)
     marks = _scatters(shown, shown.proximity, target)
     caption = "Rows lie close when a forest's trees often put them in the same leaf."
-    forest = Plot("Random forest proximities", "first coordinate", "second coordinate", marks, caption)
+    axes = "first coordinate", "second coordinate"
+    forest = Plot("Random forest proximities", *axes, marks, caption)
     return [Chapter("explanations", "Projections of the classes", [text, linear, forest])]
 
 

@@ -35,9 +35,7 @@ def _importance_chapter(explanation: Explanation) -> Chapter:
     if rest:
         shown.append((f"{len(rest.columns):,} other columns", rest))
     values, low, high = np.array([(g.value, g.low, g.high) for _, g in shown]).T
-    caption = (
-        "The rise in held-out loss when a column's values are shuffled, with 95% intervals."
-    )
+    caption = "The rise in held-out loss when a column's values are shuffled, with 95% intervals."
     if len(groups) > _MAX_GROUPS:
         caption += f" The first {_MAX_GROUPS} of {len(groups)} are shown; summary.json has all."
     loss = explanation.target.type.loss.label
@@ -88,7 +86,7 @@ def _terms_plot(explanation: Explanation) -> Plot:
         "",
         [Bars(names, sizes, low=low, high=high)],
         f"The standard deviation of each leading column's main effect on {scale}, and (×) of a "
-        "pair's interaction, with 95% intervals." + ("" if pairs else " No interaction stands out."),
+        "pair's interaction, with 95% intervals." + ("" if pairs else " No pair interacts."),
     )
 
 
