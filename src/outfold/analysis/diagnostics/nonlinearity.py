@@ -114,7 +114,7 @@ def _check(
         versions.append(Specification(f"with {proposal}", explained, curves, forms))
         misses = np.abs(again.residuals)
         if transform.power != 1:
-            at = misses.argmax()
+            at = int(misses.argmax())
             off = y[at] / max(transform.undo(again.linear[[at]], np.zeros(1))[0], 1e-300) - 1
             if abs(off) < 100:
                 how_far = f" Row {problem.rows[at]} is furthest from the fit, {abs(off):.0%} off."
