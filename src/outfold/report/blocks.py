@@ -81,7 +81,7 @@ class Heat:
 
 @dataclass(frozen=True)
 class Links:
-    """A tree of named boxes, each with a note beside it. The first is the root."""
+    """A tree of named boxes, each with a note under it. The first is the root."""
 
     names: Sequence[str]
     # The position of each one's parent.

@@ -1,13 +1,21 @@
 """A frame as the text of a table's cells."""
 
+import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
 
+from outfold.report.text_size import text_width
 from outfold.report.wording import aligned, cell_text
 
 _MAX_ROWS, _MAX_COLUMNS = 100, 20  # so that a report does not grow with the table
+# As page.css sets a table: the size of its text, the space around a cell, and bold's extra width.
+_FONT, _PADDING, _BOLD = 13, 16, 1.14
+_SHORTEST_LINE = 110  # px of running text in a cell; less is a word a line
+# A table's least width is rounded up to one of these, for each of which page.css has a rule.
+WIDTH_STEPS = range(160, 1041, 40)
 
 
 @dataclass(frozen=True)
@@ -20,10 +28,30 @@ class Cells:
     note: str
 
     @property
-    def width(self) -> int:
-        """In characters, without wrapping a cell, and with the space between columns."""
-        names = [max(name.split(), key=len, default="") for name in self.header]
-        return sum(max(map(len, column)) + 3 for column in zip(names, *self.rows, strict=True))
+    def full_width(self) -> int:
+        """In px, with no cell wrapped."""
+        return max(self._width(lambda cell: text_width(cell, _FONT)), self.least_width)
+
+    @property
+    def least_width(self) -> int:
+        """In px, with no word or number broken. In less, each row is shown as a block."""
+        width = self._width(_narrowest)
+        return next((step for step in WIDTH_STEPS if step >= width), WIDTH_STEPS[-1])
+
+    def _width(self, of_cell: Callable[[str], float]) -> int:
+        columns = zip(self.header, *self.rows, strict=True)
+        return sum(
+            math.ceil(max([_BOLD * _longest_word(name), *map(of_cell, set(cells))])) + _PADDING
+            for name, *cells in columns
+        )
+
+
+def _longest_word(text: str) -> float:
+    return max((text_width(word, _FONT) for word in text.split(" ")), default=0)
+
+
+def _narrowest(cell: str) -> float:
+    return max(_longest_word(cell), min(text_width(cell, _FONT), _SHORTEST_LINE))
 
 
 def cells_of(frame: pd.DataFrame) -> Cells:

@@ -1,6 +1,7 @@
 """Chapters as one HTML file that needs neither a network nor JavaScript."""
 
 import math
+import re
 from collections.abc import Sequence
 from functools import cache
 from html import escape
@@ -8,8 +9,10 @@ from itertools import groupby
 from typing import Any, get_args
 
 import jinja2
+from markupsafe import Markup
 
 from outfold.core.rounding import metric_label, number
+from outfold.data.notes import counted
 from outfold.report.blocks import (
     Bars,
     Block,
@@ -27,12 +30,14 @@ from outfold.report.drawing.heat import draw_heat
 from outfold.report.drawing.links import draw_links
 from outfold.report.drawing.svg import Drawing
 from outfold.report.drawing.xy import draw_xy
-from outfold.report.grids import cells_of
+from outfold.report.grids import WIDTH_STEPS, cells_of
 from outfold.report.wording import shorten
 
 # Where no model was scored, these are what the reader came for.
 _FINDINGS_FIRST = ("patterns", "diagnostics", "drift")
 _SEVERITY = ("failed", "warned", "note", "not_run", "passed")
+# Such as a date or 9.5e-12, which a browser would break after the hyphen.
+_HYPHENATED_NUMBER = re.compile(r"(?<!\S)(\S{0,14}\w-\d\S{0,14})(?!\S)")
 
 
 def render_page(title: str, chapters: Sequence[Chapter]) -> str:
@@ -43,13 +48,21 @@ def render_page(title: str, chapters: Sequence[Chapter]) -> str:
     shown = [(anchor, each) for anchor, each in anchored if each.blocks or each.findings]
     by_topic = {topic: [pair for pair in shown if pair[1].topic == topic] for topic in topics}
     findings = [(anchor, finding) for anchor, chapter in anchored for finding in chapter.findings]
+    sections = {topic: members for topic, members in by_topic.items() if members}
+    # The rest starts folded.
+    unfolded = {anchor for anchor, each in shown if any(f.raised for f in each.findings)}
+    unfolded |= {anchor for anchor, each in shown if score and each.summary.get("score")}
+    if not score or "forecast" in sections:
+        unfolded |= {anchor for anchor, _ in next(iter(sections.values()), [])}
     return _template().render(
         title=title,
         score=score,
         answer=answer_of(chapters),
         verdict=details_of(chapters),
         findings=sorted(findings, key=lambda pair: _SEVERITY.index(pair[1].badge)),
-        sections={topic: members for topic, members in by_topic.items() if members},
+        sections=sections,
+        unfolded=unfolded,
+        width_steps=WIDTH_STEPS,
     )
 
 
@@ -95,6 +108,22 @@ def _opening(blocks: Sequence[Block]) -> int:
     return figures[1] + 1 if len(figures) > 3 else len(blocks)
 
 
+def _contents(chapter: Chapter) -> str:
+    """What a folded chapter holds."""
+    counts = {
+        "plot": sum(isinstance(block, Plot) for block in chapter.blocks),
+        "table": sum(isinstance(block, Grid) for block in chapter.blocks),
+        "check": len(chapter.findings),
+    }
+    return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+
+
+def _unbroken(text: str) -> Markup:
+    parts = _HYPHENATED_NUMBER.split(text)
+    whole = Markup('<span class="whole">{}</span>')
+    return Markup().join(whole.format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
 def _is_figure(block: Block) -> bool:
     return isinstance(block, Plot | Grid)
 
@@ -111,11 +140,13 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "by_severity": lambda findings: sorted(findings, key=lambda f: _SEVERITY.index(f.badge)),
         "cells": cells_of,
+        "contents": _contents,
         "draw": draw,
         "metric": metric_label,
         "figure": number,
         "opening": _opening,
         "runs": _runs,
         "shorten": shorten,
+        "unbroken": _unbroken,
     }
     return environment.get_template("page.html")

@@ -47,7 +47,7 @@ def _score_chapter(
     scheme = scheme_of(found.folds, len(found.out_of_fold.context.splits))
     expected = f"{metric_label(score.metric)} {number(score.value)}"
     if score.metric == "cost":
-        expected = f"a mean cost of {number(score.value)} a row"
+        expected = f"a mean cost per row of {number(score.value)}"
     verdict = [
         f"Expect {expected} on new rows (95% interval "
         f"{number(score.low)} to {number(score.high)}; {direction} is better). "

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from outfold.core.arrays import Floats
-from outfold.report.drawing.svg import CHARACTER, label, segment
+from outfold.report.drawing.svg import WIDTH, label, segment
+from outfold.report.text_size import text_width
 
 _DAY = 86_400  # seconds, the unit of instants
 # Each unit of the calendar: its length in seconds, its round multiples and how it is written.
@@ -42,7 +44,7 @@ class Axis:
 
     @property
     def label_width(self) -> float:
-        return CHARACTER * max((len(text) for _, text in self.ticks), default=0)
+        return max((text_width(text) for _, text in self.ticks), default=0)
 
 
 def fit_axis(series: Iterable[Any], log: bool = False, most: int = 6) -> Axis:
@@ -68,10 +70,12 @@ def fit_axis(series: Iterable[Any], log: bool = False, most: int = 6) -> Axis:
 def x_ruling(axis: Axis, left: float, right: float, top: float, bottom: float) -> list[str]:
     """Upright grid lines with their values below, thinned where the values would collide."""
     ticks = axis.placed_ticks(left, right)
-    crowded = len(ticks) * (axis.label_width + 6) > right - left
+    gap = min((b - a for (a, _), (b, _) in pairwise(ticks)), default=WIDTH)
     parts = []
-    for x, text in ticks[:: 2 if crowded else 1]:
-        parts += [segment(x, top, x, bottom, "rule"), label(x, bottom + 15, text, "mid tick")]
+    for x, text in ticks[:: math.ceil((axis.label_width + 6) / max(gap, 1))]:
+        parts.append(segment(x, top, x, bottom, "rule"))
+        if text_width(text) / 2 <= min(x, WIDTH - x):
+            parts.append(label(x, bottom + 15, text, "mid tick"))
     return parts
 
 

@@ -1,7 +1,5 @@
 """Horizontal bars or dots, with their intervals."""
 
-import textwrap
-
 import numpy as np
 from markupsafe import Markup
 
@@ -9,10 +7,12 @@ from outfold.core.rounding import number
 from outfold.report.blocks import Bars, Line, Plot
 from outfold.report.drawing import svg
 from outfold.report.drawing.axes import Axis, fit_axis, x_ruling
+from outfold.report.text_size import text_width
 from outfold.report.wording import aligned
 
-_MAX_NAMES, _NAME_LENGTH = 30, 26  # what fits a plot
-_TOP = 6  # the margin above the first bar
+_MAX_NAMES = 30  # what fits a plot
+# If a name is wider than this, each stands above its bar rather than beside it.
+_NAME_ROOM = 0.45 * svg.WIDTH
 # An opacity, to end a colour with, at which whiskers show against their bars.
 _SEE_THROUGH = "b0"
 
@@ -27,50 +27,55 @@ def draw_bars(plot: Plot) -> svg.Drawing:
     zero = None if series[0].dots else [0.0]
     axis = fit_axis([*shown, *(guide.x for guide in guides), zero, plot.y_span], plot.log_x, most=5)
 
-    longest = max(map(len, names), default=0)
-    widest = max((svg.text_width(name[:_NAME_LENGTH]) for name in names), default=0)
+    widest = max(map(text_width, names), default=0)
+    above = widest > _NAME_ROOM
     figures = aligned(np.asarray(series[0].values, float)[: len(names)].tolist())
     figures = figures if len(series) == 1 else []
-    left = (30 if plot.y_label else 12) + min(widest, 0.5 * svg.WIDTH)
-    right = svg.WIDTH - 14 - svg.CHARACTER * max(map(len, figures), default=1)
-    pitch = max(29 if longest > _NAME_LENGTH else 21, 9 * len(series) + 7, 70 / max(len(names), 1))
-    bottom = _TOP + pitch * len(names)
+    left = 12 if above else 10 + widest
+    right = svg.WIDTH - 12 - max(map(text_width, figures), default=0)
+    pitch = max(20, 9 * len(series) + 7, 60 / max(len(names), 1))
 
-    parts = x_ruling(axis, left, right, _TOP, bottom)
+    texts, middles = svg.lines(0, 0, plot.y_label, "start tick"), []
+    top = bottom = 4.0 + svg.LINE * len(texts)
     for row, name in enumerate(names):
-        parts += _name(name, left - 7, _TOP + pitch * (row + 0.5) + 4)
-    for row, figure in enumerate(figures):
-        parts.append(svg.label(svg.WIDTH - 2, _TOP + pitch * (row + 0.5) + 4, figure, "end tick"))
-    thickness = min(14, (pitch - 7) / len(series))
-    legend = []
+        if above:
+            texts += (written := svg.lines(0, bottom + 2, name, "halo"))
+            bottom += svg.LINE * len(written)
+        middles.append(bottom + pitch / 2)
+        bottom += pitch
+        if not above:
+            texts.append(svg.label(left - 7, middles[-1] + 4, name, "end"))
+        if figures:
+            texts.append(svg.label(svg.WIDTH - 1, middles[-1] + 4, figures[row], "end tick"))
+
+    parts, legend = x_ruling(axis, left, right, top, bottom), []
+    thickness = min(13, (pitch - 7) / len(series))
     for index, bars in enumerate(series):
         offset = (index - (len(series) - 1) / 2) * thickness
-        middles = [_TOP + pitch * (row + 0.5) + offset for row in range(len(names))]
         colour = svg.colour(index) + _SEE_THROUGH
-        parts += _series(bars, axis, (left, right), middles, thickness, colour)
+        levels = [middle + offset for middle in middles]
+        parts += _series(bars, axis, (left, right), levels, thickness, colour)
         if bars.label:
-            legend.append((svg.swatch(svg.box(-6, -5, 12, 10, colour)), bars.label))
+            sample = _dot(0, 0, colour) if bars.dots else svg.box(-9, -5, 18, 10, colour)
+            legend.append((svg.swatch(sample), bars.label))
+    paints = svg.guide_paints(guide.label for guide in guides)
     for guide in guides:
-        x = axis.place(guide.x, left, right)[0]
-        parts.append(svg.segment(x, _TOP, x, bottom, "guide upright"))
+        x, paint = axis.place(guide.x, left, right)[0], paints[guide.label]
+        parts.append(f'<path d="M{x:.1f} {top:.1f}V{bottom:.1f}" {paint}/>')
         if guide.label:
-            legend.append((svg.swatch(svg.segment(-9, 0, 9, 0, "guide upright")), guide.label))
-    room = int((svg.WIDTH - (left + right) / 2) * 2 / 6)
-    parts += [
-        svg.segment(left, bottom, right, bottom, "axis"),
-        svg.label((left + right) / 2, bottom + 35, plot.x_label, most=room),
-        svg.label(12, bottom / 2 + 8, plot.y_label, most=int(bottom / 6) + 2, turn=-90),
-    ]
-    count = len(series[0].names)
+            legend.append((svg.swatch(f'<path d="M0-6v12" {paint}/>'), guide.label))
+    x_title = svg.x_title(left, right, bottom + 21, plot.x_label)
+    parts += [svg.segment(left, bottom, right, bottom, "axis"), *texts, *x_title]
+    count, height = len(series[0].names), bottom + 24 + svg.LINE * len(x_title)
     note = f"Shows the first {len(names)} of {count:,}." if count > len(names) else ""
-    return svg.Drawing(svg.picture(svg.WIDTH, bottom + 42, plot.title, parts), tuple(legend), note)
+    return svg.Drawing(svg.picture(svg.WIDTH, height, plot.title, parts), tuple(legend), note)
 
 
 def draw_gauge(value: float, low: float, high: float, baseline: float) -> Markup:
     """The first screen's picture: the score and its interval beside the baseline."""
-    width, middle = 340, 32
+    width, middle = svg.WIDTH, 32
     values = [value, low, high, baseline]
-    at, start, end, base = fit_axis([values]).place(values, 60, width - 60)
+    at, start, end, base = fit_axis([values]).place(values, 80, width - 80)
     parts = [
         svg.segment(10, middle, width - 10, middle, "axis"),
         svg.box(start, middle - 7, end - start, 14, "#a9d1ea"),
@@ -82,14 +87,8 @@ def draw_gauge(value: float, low: float, high: float, baseline: float) -> Markup
     return svg.picture(width, 64, "The score and its interval beside the baseline", parts)
 
 
-def _name(name: str, x: float, y: float) -> list[str]:
-    if len(name) <= _NAME_LENGTH:
-        return [svg.label(x, y, name, "end")]
-    first = next(iter(textwrap.wrap(name, _NAME_LENGTH)), "")
-    return [
-        svg.label(x, y - 6, first, "end", full=name),
-        svg.label(x, y + 6, name[len(first) :].strip(), "end", _NAME_LENGTH, full=name),
-    ]
+def _dot(x: float, y: float, colour: str) -> str:
+    return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4.5" fill="{colour}"/>'
 
 
 def _series(
@@ -106,7 +105,7 @@ def _series(
         if np.isnan(x):
             continue
         if bars.dots:
-            parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4.5" fill="{colour}"/>')
+            parts.append(_dot(x, y, colour))
         else:
             parts.append(svg.box(origin, y - thickness / 2, x - origin, thickness, colour))
     if bars.low is not None and bars.high is not None:

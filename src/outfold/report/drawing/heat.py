@@ -5,8 +5,9 @@ import numpy as np
 from outfold.core.rounding import number
 from outfold.report.blocks import Heat, Plot
 from outfold.report.drawing import svg
+from outfold.report.text_size import text_width
 
-_MAX_CELLS, _NAME_LENGTH = 40, 24  # what fits a plot
+_MAX_CELLS, _NAME_ROOM = 40, 170  # what fits a plot
 _WHITE, _BLUE, _ORANGE = np.array([[247, 249, 251], [0, 94, 150], [190, 84, 0]])
 
 
@@ -20,35 +21,36 @@ def draw_heat(plot: Plot, heat: Heat) -> svg.Drawing:
 
     wide = len(columns) > 12
     width = 2 * svg.WIDTH if wide else svg.WIDTH
-    left = 30 + _room(rows)
-    cell_width = min(150, (width - left - 8) / max(len(columns), 1))
-    cell_height = float(np.clip(210 / max(len(rows), 1), 20, 90))
-    bottom = 4 + cell_height * len(rows)
-    turned = _room(columns) > cell_width - 2
+    left = 8 + _room(rows)
+    if turned := _room(columns) > (width - left - 2) / max(len(columns), 1) - 2:
+        # Turned names reach to the left of their columns.
+        left = max(left, 0.71 * _room(columns))
+    cell_width = (width - left - 2) / max(len(columns), 1)
+    cell_height = float(np.clip(190 / max(len(rows), 1), 20, 80))
+    parts = svg.lines(0, 0, plot.y_label, room=width)
+    top = 4 + svg.LINE * len(parts)
+    bottom = top + cell_height * len(rows)
 
-    parts = []
     for (row, column), value in np.ndenumerate(values):
         if not np.isfinite(value + shades[row, column]):
             continue
-        x, y = left + column * cell_width, 4 + row * cell_height
+        x, y = left + column * cell_width, top + row * cell_height
         strength = shades[row, column] / reach
         parts.append(svg.box(x, y, cell_width - 1, cell_height - 1, _shade(strength)))
         figure = number(value, 2)
-        if (value or values.size <= 36) and svg.CHARACTER * len(figure) < cell_width:
+        if (value or values.size <= 36) and text_width(figure) < cell_width - 1:
             style = "mid pale" if abs(strength) > 0.65 else "mid"
             parts.append(svg.label(x + cell_width / 2, y + cell_height / 2 + 4, figure, style))
     for row, name in enumerate(rows):
-        y = 8 + (row + 0.5) * cell_height
-        parts.append(svg.label(left - 6, y, name, "end tick", _NAME_LENGTH))
+        y = top + 4 + (row + 0.5) * cell_height
+        parts.append(svg.label(left - 6, y, name, "end tick", _NAME_ROOM))
     for column, name in enumerate(columns):
         x = left + (column + 0.5) * cell_width
         style, turn = ("end tick", -45) if turned else ("mid tick", 0)
-        parts.append(svg.label(x + 3 * turned, bottom + 14, name, style, _NAME_LENGTH, turn))
-    height = bottom + 42 + (0.68 * _room(columns) - 6 if turned else 0)
-    parts += [
-        svg.label(left + cell_width * len(columns) / 2, height - 7, plot.x_label, most=50),
-        svg.label(12, bottom / 2, plot.y_label, most=int(bottom / 6), turn=-90),
-    ]
+        parts.append(svg.label(x + 3 * turned, bottom + 14, name, style, _NAME_ROOM, turn))
+    below = bottom + 21 + 0.71 * _room(columns) * turned
+    parts += (x_title := svg.x_title(left, width, below, plot.x_label, width))
+    height = below + 3 + svg.LINE * len(x_title)
     steps = dict.fromkeys((low, low / 2, 0.0, high / 2, high))
     legend = [
         (svg.swatch(svg.box(-9, -6, 18, 12, _shade(at / reach))), number(at, 2)) for at in steps
@@ -61,7 +63,7 @@ def draw_heat(plot: Plot, heat: Heat) -> svg.Drawing:
 
 
 def _room(names: list[str]) -> float:
-    return max((svg.text_width(name[:_NAME_LENGTH]) for name in names), default=0)
+    return min(max(map(text_width, names), default=0), _NAME_ROOM)
 
 
 def _shade(strength: float) -> str:
