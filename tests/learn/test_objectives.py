@@ -35,6 +35,12 @@ def test_costs_set_the_threshold_that_decision_theory_gives():
     assert model.score.value < 0.7 * model.score.baseline
 
 
+def test_costs_make_the_cost_the_headline_and_leave_the_probabilities():
+    plain, costed = trained(rare_class()), trained(rare_class(), costs={"yes": {"no": 9}})
+    assert (plain.score.metric, costed.score.metric) == ("log_loss", "cost")
+    np.testing.assert_allclose(costed.held_out, plain.held_out)
+
+
 def test_costs_that_name_no_class_are_refused():
     with pytest.raises(InputError, match="Did you mean 'yes'"):
         trained(rare_class(), costs={"Yes": {"no": 9}})

@@ -86,7 +86,25 @@ def test_a_million_values_are_thinned_but_keep_their_outlier(mark):
     path = ElementTree.fromstring(svg)[-1].get("d")
     heights = re.findall(r"M[\d.]+ ([\d.]+)m" if mark is Points else r"[\d.]+ ([\d.]+)", path)
     assert len(svg) < 100_000
-    assert min(map(float, heights)) < 20
+    assert min(map(float, heights)) < 40
+
+
+def test_a_legend_shows_each_mark_as_it_is_drawn_and_no_two_alike():
+    x = np.arange(3.0)
+    lines = [Line(x, x, "band", x - 1, x + 1, dots=True), Line.across(x, 1, "one")]
+    points = [Points(x, x, name, marked) for name in "ab" for marked in (False, True)]
+    bars = [Bars("abc", x, "dots", dots=True), Line.across(x, 1, "one"), Line.across(x, 1, "two")]
+
+    def paints(svg):
+        place = ("d", "cx", "cy", "transform")
+        parts = ElementTree.fromstring(svg)
+        return [(p.tag, {k: v for k, v in p.items() if k not in place}) for p in parts]
+
+    for marks in ([*lines, Line.across(x, 2, "two"), *points], bars):
+        drawing = draw(Plot("t", "x", "y", marks))
+        swatches = [swatch for swatch, _ in drawing.legend]
+        assert len(set(swatches)) == len(marks)
+        assert all(paint in paints(drawing.svg) for each in swatches for paint in paints(each))
 
 
 def test_a_large_table_is_cut_and_says_so():

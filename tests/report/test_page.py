@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from outfold.analysis.explanation.conformal_calibration import calibrate_conformal
 from outfold.analysis.explanation.run import explain
+from outfold.core.answer import Answer
 from outfold.core.findings import Finding
 from outfold.core.problem import Target
 from outfold.report.blocks import Bars, Chapter, Code, Grid, Heat, Line, Plot, Points
@@ -29,7 +30,10 @@ def everywhere(text):
     ]
     blocks = [Plot(text, text, text, marks, text) for marks in plots]
     blocks += [text, Code(text), Grid(text, pd.DataFrame({text: [text]}), text)]
-    return Chapter("data", text, blocks, [Finding("outlier", "warned", text)], [text])
+    answer = Answer(text, "with care", text, text)
+    return Chapter(
+        "data", text, blocks, [Finding("outlier", "warned", text)], [text], answer=answer
+    )
 
 
 @pytest.mark.parametrize("text", TEXTS)
@@ -37,6 +41,7 @@ def test_text_stays_text_in_every_place(opened, text):
     page = opened(render_page(text, [everywhere(text)]))
     places = [
         "h1",
+        ".answer p",
         ".verdict li",
         ".finding p",
         "article h3",
@@ -46,9 +51,9 @@ def test_text_stays_text_in_every_place(opened, text):
         "th",
         "td",
     ]
-    for place in [*places, "article > p", ".legend"]:
+    for place in [*places, "details > p", ".legend"]:
         assert all(text in shown for shown in page.locator(place).all_inner_texts() or [""]), place
-    plots = page.locator(".plot > svg").all()
+    plots = page.locator(".plot .scroll > svg").all()
     assert [plot.locator("text").all_text_contents().count(text) for plot in plots] == [3, 3, 4]
     assert page.title() == text
     assert page.locator("script, b").count() == 0
@@ -93,6 +98,26 @@ def test_the_first_screen_gives_the_score_and_the_worst_doubts_first(opened):
     assert page.locator("h2").all_inner_texts() == ["Models", "Drift"]
     verdict.get_by_text("Details").first.click()
     assert 0 < page.get_by_text("Later").bounding_box()["y"] < 130
+
+
+def test_a_report_opens_with_the_answer_that_every_other_place_gives(opened, trained):
+    answer, basis = opened(trained.html).locator("h1 + .answer p").all_inner_texts()
+    assert [answer, basis] == trained["verdict"][:2] == list(trained.verdict[:2])
+    assert answer.startswith("Can this model be used? ")
+    for words in ("'Status'", "600 rows of credit", "5-fold cross-validation", "permutation"):
+        assert words in basis
+
+
+def test_only_chapters_with_the_score_or_a_warning_start_unfolded(opened):
+    chapters = [
+        Chapter("data", "Quiet", ["Words."], [Finding("leak", "passed", "Fine.")]),
+        Chapter("models", "Score", ["Words."], summary={"score": SCORE}),
+        Chapter("errors", "Doubt", ["Words."], [Finding("leak", "warned", "Look.")]),
+    ]
+    page = opened(render_page("Loans", chapters))
+    assert page.locator("details[open] h3").all_inner_texts() == ["Score", "Doubt"]
+    page.get_by_text("Quiet").click()
+    expect(page.get_by_text("Fine.")).to_be_visible()
 
 
 def test_a_long_table_unfolds_without_javascript(opened):

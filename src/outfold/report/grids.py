@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -11,11 +12,13 @@ from outfold.report.text_size import text_width
 from outfold.report.wording import aligned, cell_text
 
 _MAX_ROWS, _MAX_COLUMNS = 100, 20  # so that a report does not grow with the table
-# As page.css sets a table: the size of its text, the space around a cell, and bold's extra width.
-_FONT, _PADDING, _BOLD = 13, 16, 1.14
-_SHORTEST_LINE = 110  # px of running text in a cell; less is a word a line
+# As page.css sets a table: the size of its text and the space around a cell, in px, both of which
+# are smaller in a narrow figure.
+_ROOMY, _COMPACT, _NARROW = (13, 16), (12, 8), 560
+_BOLD = 1.14  # times as wide
+_SHORTEST_LINE = 8  # ems of running text in a cell; less is a word a line
 # A table's least width is rounded up to one of these, for each of which page.css has a rule.
-WIDTH_STEPS = range(160, 1041, 40)
+WIDTH_STEPS = (156, 216, *range(256, 416, 20), *range(416, 600, 40), *range(620, 1060, 60))
 
 
 @dataclass(frozen=True)
@@ -30,28 +33,32 @@ class Cells:
     @property
     def full_width(self) -> int:
         """In px, with no cell wrapped."""
-        return max(self._width(lambda cell: text_width(cell, _FONT)), self.least_width)
+        return max(self._width(_ems, *_ROOMY), self.least_width)
 
-    @property
+    @cached_property
     def least_width(self) -> int:
         """In px, with no word or number broken. In less, each row is shown as a block."""
-        width = self._width(_narrowest)
-        return next((step for step in WIDTH_STEPS if step >= width), WIDTH_STEPS[-1])
+        if (width := self._width(_narrowest, *_ROOMY)) > _NARROW:
+            return next((step for step in WIDTH_STEPS if step >= width), WIDTH_STEPS[-1])
+        return next(step for step in WIDTH_STEPS if step >= self._width(_narrowest, *_COMPACT))
 
-    def _width(self, of_cell: Callable[[str], float]) -> int:
-        columns = zip(self.header, *self.rows, strict=True)
+    def _width(self, of_cell: Callable[[str], float], font: int, padding: int) -> int:
         return sum(
-            math.ceil(max([_BOLD * _longest_word(name), *map(of_cell, set(cells))])) + _PADDING
-            for name, *cells in columns
+            math.ceil(font * max([_BOLD * _longest_word(name), *map(of_cell, cells)])) + padding
+            for name, *cells in zip(self.header, *self.rows, strict=True)
         )
 
 
+def _ems(text: str) -> float:
+    return text_width(text, 1)
+
+
 def _longest_word(text: str) -> float:
-    return max((text_width(word, _FONT) for word in text.split(" ")), default=0)
+    return max(map(_ems, text.split(" ")))
 
 
 def _narrowest(cell: str) -> float:
-    return max(_longest_word(cell), min(text_width(cell, _FONT), _SHORTEST_LINE))
+    return max(_longest_word(cell), min(_ems(cell), _SHORTEST_LINE))
 
 
 def cells_of(frame: pd.DataFrame) -> Cells:

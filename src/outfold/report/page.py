@@ -36,8 +36,7 @@ from outfold.report.wording import shorten
 # Where no model was scored, these are what the reader came for.
 _FINDINGS_FIRST = ("patterns", "diagnostics", "drift")
 _SEVERITY = ("failed", "warned", "note", "not_run", "passed")
-# Such as a date or 9.5e-12, which a browser would break after the hyphen.
-_HYPHENATED_NUMBER = re.compile(r"(?<!\S)(\S{0,14}\w-\d\S{0,14})(?!\S)")
+_LONGEST_WORD = 32  # characters that fit a line of a phone
 
 
 def render_page(title: str, chapters: Sequence[Chapter]) -> str:
@@ -119,9 +118,16 @@ def _contents(chapter: Chapter) -> str:
 
 
 def _unbroken(text: str) -> Markup:
-    parts = _HYPHENATED_NUMBER.split(text)
-    whole = Markup('<span class="whole">{}</span>')
-    return Markup().join(whole.format(part) if at % 2 else part for at, part in enumerate(parts))
+    """A number stays on one line, and a very long name or path breaks where its words meet."""
+
+    def marked(token: str) -> str:
+        if len(token) > _LONGEST_WORD:
+            return Markup("<wbr>").join(re.split(r"(?<=[_/])", token))
+        # A browser would break a date, or 9.5e-12, after the hyphen.
+        whole = re.search(r"\w-\d", token)
+        return Markup('<span class="whole">{}</span>').format(token) if whole else token
+
+    return Markup(" ").join(map(marked, text.split(" ")))
 
 
 def _is_figure(block: Block) -> bool:

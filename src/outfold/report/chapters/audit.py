@@ -7,8 +7,9 @@ import pandas as pd
 
 from outfold.analysis.audit.groups import MIN_ROWS
 from outfold.analysis.audit.run import FALSE_ALARMS, Audit
-from outfold.core.rounding import number, percent
+from outfold.core.rounding import percent
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Plot
+from outfold.report.wording import aligned
 
 # The others are in the table alone.
 _PLOTTED = ("loss", "calibration", "actual_over_expected", "mean_prediction", "selection_rate")
@@ -38,12 +39,14 @@ def audit_chapter(audit: Audit, rows_are: str) -> Chapter:
 
 
 def _blocks(column: str, rows: pd.DataFrame, is_feature: bool, rows_are: str) -> Iterator[Block]:
-    use = "reads it" if is_feature else "does not read it, though other columns may reflect it"
-    yield f"By {column!r}, on {rows_are}. The model {use}."
+    use = "is a feature of the model" if is_feature else "is no feature, but others may reflect it"
+    yield f"The groups of {column!r} are compared on {rows_are}. That column {use}."
     caption = (
         "With 95% intervals. A star marks a gap to the other groups that is beyond chance, at "
         f"{FALSE_ALARMS:.0%} over all of the audit's comparisons (Holm's method)."
     )
+    if (rows["rows"] < MIN_ROWS).any():
+        caption += f" A group of under {MIN_ROWS} rows is too small to judge, and is left blank."
     rows = rows.assign(text=[_cell(row) for row in rows.to_dict("records")])
     sizes = rows.drop_duplicates("group").set_index("group")["rows"].rename_axis(column)
     rates = rows["class"].isna() & rows["measure"].isin(("selection_rate", *_PLOTTED_RATES))
@@ -57,14 +60,18 @@ def _blocks(column: str, rows: pd.DataFrame, is_feature: bool, rows_are: str) ->
     # A handful of rows would set the scale for all.
     plotted = plotted[(plotted["rows"] >= MIN_ROWS) & np.isfinite(plotted["high"])]
     for measure, part in plotted.groupby("measure", sort=False):
-        value, low, high = (part[key].to_numpy() for key in ("value", "low", "high"))
+        scale, unit = (100, " (%)") if part["kind"].iloc[0] == "share" else (1, "")
+        value, low, high = (scale * part[key].to_numpy() for key in ("value", "low", "high"))
         marks: list = [Bars(part["group"].tolist(), value, "", low, high, dots=True)]
         if measure in _CALIBRATED:
             marks.append(Line.across(np.array([_CALIBRATED[measure]]), label="calibrated"))
         label = part["label"].iloc[0]
-        yield Plot(f"{label[0].upper()}{label[1:]} by {column}", label, "", marks)
+        yield Plot(f"{label[0].upper()}{label[1:]} by {column}", label + unit, "", marks)
 
 
 def _cell(row: Mapping) -> str:
-    text = percent if row["kind"] == "share" else number
-    return f"{text(row['value'])} ({text(row['low'])} to {text(row['high'])}){' *' * row['gap']}"
+    if row["rows"] < MIN_ROWS:
+        return ""
+    figures = [row[key] for key in ("value", "low", "high")]
+    value, low, high = map(percent, figures) if row["kind"] == "share" else aligned(figures)
+    return f"{value} ({low} to {high}){' *' * row['gap']}"

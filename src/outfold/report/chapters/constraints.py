@@ -11,6 +11,7 @@ from outfold.core.rounding import metric_label
 from outfold.report.blocks import Bars, Chapter, Grid, Line, Mark, Plot
 
 _MAX_PLOTS = 8  # the contradicted columns come first
+_LABELS = "partial dependence", "data, 95% interval"
 
 
 def constraints_chapter(
@@ -35,7 +36,7 @@ def constraints_chapter(
     promise += " The further targets are not constrained." * further_targets
     grid = Grid.of(
         "What the constraints cost",
-        ["Metric", "With them", "Without", "Cost", "95% from", "95% to"],
+        ["Metric", "With them", "Without", "Worse by", "95% from", "95% to"],
         [
             (
                 metric_label(cost.metric),
@@ -65,8 +66,11 @@ def constraints_chapter(
 
 
 def _plot(effect: ConstrainedEffect, subject: str) -> Plot:
-    title, labels = f"{effect.column}, {DIRECTIONS[effect.sign]}", ("model", "data, 95% interval")
-    caption = "The model's partial dependence, and the same with its held-out errors added."
+    title, labels = f"{effect.column}, {DIRECTIONS[effect.sign]}", _LABELS
+    caption = (
+        "The data are the partial dependence plus the mean out-of-fold residual, so they part from "
+        "the model where the constraint does not fit."
+    )
     margins = np.nan_to_num(effect.margins, posinf=0)
     low, high = effect.means - margins, effect.means + margins
     marks: list[Mark]

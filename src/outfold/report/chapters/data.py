@@ -132,7 +132,7 @@ def _columns(profile: Profile, problem: Problem | None, hidden: Collection[str])
     )
     if problem:
         roles = {name: f"left out: {why}" for name, why in problem.dropped.items()}
-        roles[problem.target.name] = "target"
+        roles |= {problem.target.name: "target", problem.target.exposure or "": "exposure"}
         frame.insert(2, "role", [roles.get(name, "feature") for name in profile.columns])
         if len(frame) > _MAX_LISTED:
             # The report lists only the first rows, so those that say most go there.
@@ -159,8 +159,10 @@ def _cell(value: object) -> str:
 def _target_plot(problem: Problem) -> Plot:
     target = problem.target
     if not target.classes:
-        counts, edges = np.histogram(problem.y - problem.y.min(), bins=min(40, len(problem) // 3))
-        outline = Line(np.repeat(edges, 2) + problem.y.min(), np.pad(np.repeat(counts, 2), 1))
+        # With an exposure, `y` is a rate, which a short exposure makes huge.
+        totals = problem.y * problem.exposure if target.exposure else problem.y
+        counts, edges = np.histogram(totals - totals.min(), bins=min(40, len(problem) // 3))
+        outline = Line(np.repeat(edges, 2) + totals.min(), np.pad(np.repeat(counts, 2), 1))
         return Plot("Distribution of the target", target.name, "rows", [outline])
     counts = np.bincount(problem.y, minlength=len(target.classes))
     shown = np.argsort(-counts, kind="stable")[:_MAX_BARS]
@@ -177,4 +179,4 @@ def _missing_plot(profile: Profile) -> Plot | None:
     shown = names[:_MAX_BARS]
     caption = f"The {len(shown)} worst of {len(names):,}." if len(shown) < len(names) else ""
     bars = Bars(shown, np.array([100 * shares[name] for name in shown]))
-    return Plot("Columns with missing values", "missing (% of rows)", "column", [bars], caption)
+    return Plot("Columns with missing values", "missing (% of rows)", "", [bars], caption)

@@ -36,7 +36,8 @@ def folds_chapter(plan: FoldPlan) -> Chapter:
 
 
 def _description(folds: Folds) -> str:
-    return f"Scores come from {scored_on(folds)}."
+    scheme = scheme_of(folds, len(folds.splits))
+    return f"The rows are split for {scheme}, so scores come from {scored_on(folds)}."
 
 
 def scored_on(folds: Folds) -> str:

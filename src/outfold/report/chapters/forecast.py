@@ -75,10 +75,10 @@ def _forecast_chapter(forecast: Forecast) -> Chapter:
     largest = np.argsort(-sizes, kind="stable")[:_DRAWN]
     ranked = np.argsort(-by_series["mase"].to_numpy(), kind="stable")
     blocks: list[Block] = [_total_plot(forecast)] if panel.current.sum() > 1 else []
-    drawn = {"Largest": largest, "Worst": ranked[:_DRAWN]}
-    for each in dict.fromkeys([*largest, *drawn["Worst"]]):
-        why = ", ".join(label for label, chosen in drawn.items() if each in chosen)
-        blocks.append(_series_plot(forecast, each, f"{why}: " * (count > _DRAWN)))
+    drawn = {"largest": largest, "least accurate": ranked[:_DRAWN]}
+    for each in dict.fromkeys([*largest, *ranked[:_DRAWN]]):
+        why = " and the ".join(label for label, chosen in drawn.items() if each in chosen)
+        blocks.append(_series_plot(forecast, each, f" (among the {why})" * (count > _DRAWN)))
     if count > 1:
         table = by_series.iloc[ranked[:_LISTED]]
         table = table.set_axis(["Series", "Values", "MASE", "Seasonal naive"], axis=1)
@@ -90,7 +90,9 @@ def _forecast_chapter(forecast: Forecast) -> Chapter:
         + (f", from {series.time_at(last + 1)}." if panel.current.all() else ", after its own end.")
     )
     files, tables = {"forecast.csv": forecast.frame()}, {"series": by_series}
-    return Chapter("forecast", "Forecast", blocks, verdict=[verdict], tables=tables, files=files)
+    return Chapter(
+        "forecast", "History and forecast", blocks, verdict=[verdict], tables=tables, files=files
+    )
 
 
 def _by_series(forecast: Forecast) -> pd.DataFrame:
@@ -113,16 +115,17 @@ def _total_plot(forecast: Forecast) -> Plot:
     return _plot(forecast, title, panel.ends.max(), panel.total(), forecasts, (None, None), caption)
 
 
-def _series_plot(forecast: Forecast, series: int, prefix: str) -> Plot:
+def _series_plot(forecast: Forecast, series: int, why: str) -> Plot:
     panel, intervals = forecast.series.panel, forecast.intervals
     return _plot(
         forecast,
-        prefix + forecast.series.names[series],
+        forecast.series.names[series] + why,
         panel.ends[series],
         panel.values[series, panel.starts[series] :],
         forecast.combination.forecasts[:, series],
         (intervals.low[series], intervals.high[series]),
-        f"With its {percent(intervals.level)} interval. Each period's backtest is the latest one.",
+        f"With its {percent(intervals.level)} prediction interval. Where backtests overlap, the "
+        "one with the latest origin is drawn.",
     )
 
 
@@ -177,11 +180,13 @@ def _score_chapter(forecast: Forecast) -> Chapter:
         by_step.append(Line(steps, mean_of(mean_of(losses, axis=0), axis=0), label))
     covered = [
         Line(steps, intervals.coverage, "covered"),
-        Line.across(steps, intervals.level, "aim"),
+        Line.across(steps, intervals.level, "nominal level"),
     ]
     plots = [
         Plot("Error by step", "Steps ahead", "MASE", by_step),
-        Plot("Coverage by step", "Steps ahead", "Share of values", covered, y_span=(0.5, 1)),
+        Plot(
+            "Coverage of the intervals", "Steps ahead", "Share of values", covered, y_span=(0.5, 1)
+        ),
     ]
     scores = {name: asdict(each) for name, each in forecast.scores.items()}
     coverage = float(mean_of(intervals.coverage))
@@ -210,13 +215,18 @@ def _score_chapter(forecast: Forecast) -> Chapter:
 def _models_chapter(forecast: Forecast) -> Chapter:
     table, value = forecast.leaderboard, forecast.scores["mase"].value
     caption = "The forecast is the weighted mean of the models, fitted to the whole history."
-    blocks: list[Block] = [Grid("Leaderboard", table.rename(columns={"value": "MASE"}), caption)]
+    shown = table.round({"weight": 3, "seconds": 1}).rename(columns={"value": "MASE"})
+    blocks: list[Block] = [Grid("Leaderboard", shown, caption)]
     if np.isfinite(value):
         bars = Bars(list(table["model"]), table["value"].to_numpy(), dots=True)
         combined = Line.across(np.array([value]), label="their combination")
-        blocks.insert(0, Plot("Models", "MASE", "Model", [bars, combined]))
+        caption = (
+            "A single model can look better, as the best is picked with hindsight. The "
+            "combination's weights use only what was known at each origin."
+        )
+        blocks.insert(0, Plot("Each model in the backtests", "MASE", "", [bars, combined], caption))
     summary = {"leaderboard": table.to_dict("records")}
-    return Chapter("models", "Models", blocks, summary=summary, tables={"leaderboard": table})
+    return Chapter("models", "Candidates", blocks, summary=summary, tables={"leaderboard": table})
 
 
 def _series_chapter(series: SeriesTable) -> Chapter:

@@ -16,7 +16,7 @@ def own_model_chapters(found: SearchResult, combination: ModelSelection) -> list
         return [Chapter("models", "Your models", findings=findings)] if findings else []
     grid = Grid.of(
         f"Paired comparison of {metric_label(comparisons[0].metric)}",
-        ["Your model", "Its score", "Outfold's alone", "Difference", "95% from", "95% to"],
+        ["Your model", "Its score", "Outfold's", "Outfold's less yours", "95% from", "95% to"],
         [(c.model, c.value, c.outfold, c.difference, c.low, c.high) for c in comparisons],
         "On the same held-out rows. Outfold's score is that of its ensemble without your models, "
         "corrected for the choices that it made on the folds.",

@@ -10,6 +10,7 @@ from outfold.report.blocks import Block, Chapter, Grid, Line, Plot
 
 _MAX_SEGMENTS, _MAX_LEVELS = 8, 5  # what a table can show
 _NOTABLE_TIES = 0.005  # a smaller share does not show in a percentage
+_WIDTH = "The width is from the lowest predicted quantile to the highest."
 
 
 def quantiles_chapter(coverage: QuantileCoverage) -> Chapter:
@@ -24,7 +25,10 @@ def quantiles_chapter(coverage: QuantileCoverage) -> Chapter:
     )
     shown.insert(0, "level", table["level"].astype(str))
     shown["pinball loss"] = table["pinball"]
-    caption = "The share of held-out rows whose value was at or below its predicted quantile."
+    caption = (
+        "The share of held-out rows whose value was at or below its predicted quantile, which "
+        "should equal the level. These pinball losses have no bias correction, unlike the score."
+    )
     ends = dict.fromkeys([levels[0], levels[-1]])
     verdict = " and ".join(f"the {e.level} quantile in {e.covered:.1%}" for e in ends)
     verdict = f"The value was at or below {verdict} of held-out rows."
@@ -39,12 +43,12 @@ def quantiles_chapter(coverage: QuantileCoverage) -> Chapter:
     if coverage.by_prediction:
         blocks += [
             _plot(coverage.by_prediction),
-            _grid("Coverage by predicted median", coverage.by_prediction),
+            _grid("Coverage by predicted median", coverage.by_prediction, _WIDTH),
         ]
     if coverage.by_feature:
         caption = (
-            f"The furthest from their levels, of {len(coverage.by_feature)} segments. The worst "
-            "of so many is somewhat off by chance."
+            f"The furthest from their levels, of {len(coverage.by_feature)} segments of the "
+            f"features. The worst of so many is somewhat off by chance. {_WIDTH}"
         )
         blocks.append(_grid("Coverage by segment", coverage.by_feature[:_MAX_SEGMENTS], caption))
     metrics = {f"coverage_{each.level}": each.covered for each in levels}
@@ -67,9 +71,9 @@ def _shown(segments: Sequence[Segment]) -> list[int]:
     ).tolist()
 
 
-def _grid(title: str, segments: Sequence[Segment], caption: str = "") -> Grid:
+def _grid(title: str, segments: Sequence[Segment], caption: str) -> Grid:
     shown = _shown(segments)
-    header = ["segment", "rows", *(f"quantile {segments[0].levels[at].level}" for at in shown)]
+    header = ["segment", "rows", *(f"covered at {segments[0].levels[at].level}" for at in shown)]
 
     def cell(segment: Segment, at: int) -> str:
         each = segment.levels[at]
@@ -87,9 +91,9 @@ def _plot(segments: Sequence[Segment]) -> Plot:
         covered, low, high = np.array([(e.covered, e.low, e.high) for e in levels]).T
         x = np.arange(1.0, len(segments) + 1)
         marks += [
-            Line(x, covered, str(levels[0].level), low, high, dots=True),
-            Line.across(x, levels[0].level),
+            Line(x, covered, f"quantile {levels[0].level}", low, high, dots=True),
+            Line.across(x, levels[0].level, "its level"),
         ]
-    caption = "Each band should hold its dashed level. Ties can lift it above."
-    axes = "rows in order of predicted median, in equal parts", "share at or below the quantile"
+    caption = "Each 95% band should hold its level. Ties in the target can lift it above."
+    axes = "equal groups of rows, by predicted median", "share at or below the quantile"
     return Plot("Coverage along the predictions", *axes, marks, caption, y_span=(0, 1))

@@ -29,7 +29,11 @@ def related_chapter(
         f"The model uses {len(chosen)} of {counted(len(related.features), 'feature')} built from "
         f"{counted(len(names), 'related table')}"
     )
-    told += f"; {names[0]!r} adds the most." if importance and len(names) > 1 and chosen else "."
+    if importance and chosen and not any(each.low > 0 for each in importance.values()):
+        told += ", but no table adds to the score beyond chance"
+    elif importance and chosen and len(names) > 1:
+        told += f"; {names[0]!r} adds the most"
+    told += "."
     shown = tables[["table", "rows", "match_rate", "windows", "features_tried", "features_used"]]
     shown = shown.assign(
         match_rate=shown["match_rate"].map("{:.1%}".format), windows=shown["windows"].map(", ".join)
@@ -103,12 +107,12 @@ def _links_plot(candidates: Candidates) -> Plot:
     ]
     main = candidates.table
     tree = Links([main.name, *names], parents, [counted(len(main), "row"), *notes])
-    caption = "Matched: the share of the parent's rows with a partner, an earlier one if timed."
+    caption = "The share of the parent's rows that have a match. In a history it must be earlier."
     return Plot("How the tables link", "", "", [tree], caption)
 
 
 def _importance_plot(importance: Mapping[str, Importance], loss: str) -> Plot:
     value, low, high = np.array([(i.value, i.low, i.high) for i in importance.values()]).T
     bars = Bars(list(importance), value, low=low, high=high)
-    caption = "When all of a table's features are shuffled on held-out rows, with 95% intervals."
+    caption = "Permutation importance of each table's features together, with 95% intervals."
     return Plot("What each table adds", f"rise in {loss}", "", [bars], caption)

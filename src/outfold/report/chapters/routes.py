@@ -23,7 +23,7 @@ def route_chapter(route: RoutePlan, score: Score) -> Chapter:
     model = "The same model predicts them" if route.problem is None else "They get their own model"
     how = (
         f"{model}, with intervals and a drift reference for their case. The score comes from "
-        f"{scored_on(route.folds)}. The rest of this report is about the headline's case."
+        f"{scored_on(route.folds)}. The rest of this report is not about such rows."
     )
     return Chapter(
         "models",

@@ -62,7 +62,7 @@ def _score_chapter(
         verdict.append(f"A simple model, {corrected.simple.name}, does about as well.")
     findings = [baselines.signal_finding(corrected), baselines.simple_model_finding(corrected)]
     findings += [recheck] if recheck else []
-    scores = corrected.scores.values()
+    scores, has_costs = corrected.scores.values(), found.out_of_fold.metric.costs is not None
     grid = Grid.of(
         "Cross-validated scores",
         [
@@ -76,7 +76,9 @@ def _score_chapter(
         f"From the out-of-fold predictions of {len(found.out_of_fold.scored):,} rows, by {scheme}. "
         "Bootstrap bias correction (BBC-CV) allows for the choice of candidates, stopping points, "
         "weights and any threshold on the same folds. Without it, the "
-        f"{metric_label(score.metric)} would read {number(corrected.uncorrected)}.",
+        f"{metric_label(score.metric)} would read {number(corrected.uncorrected)}."
+        + " Classes are decided by the costs, in the last column too."
+        * has_costs,
     )
     summary: dict = {"task": target.task, "score": asdict(score), "scores": {}}
     summary["validation"] = scheme
@@ -107,10 +109,19 @@ def _candidates_chapter(found: SearchResult, combination: ModelSelection) -> Cha
     label = metric_label(score.metric)
     bars = Bars([each.model for each in shown], [each.value for each in shown], dots=True)
     delivered = Line.across(np.array([score.value]), label="delivered model")
-    caption = "Each at its best stage and uncorrected, so a candidate can look better than it is."
-    blocks: list[Block] = [Plot("Candidates", label, "Candidate", [bars, delivered], caption)]
+    caption = (
+        "A candidate's score is at its best stage and has no bias correction, so it can look "
+        "better than the delivered model's, which has."
+    )
+    blocks: list[Block] = [
+        Plot("Cross-validated score of each", label, "", [bars, delivered], caption)
+    ]
     frame = table.drop(columns="family").rename(columns={"value": label})
-    caption = "The delivered model adds up the candidates with weight, refitted on all rows."
+    frame = frame.round({"seconds": 1, "weight": 3})
+    caption = (
+        "The delivered model is the weighted sum of the candidates, refitted on all rows. The "
+        "weights are fitted by stacking, and need not add up to 1."
+    )
     blocks.append(Grid("Leaderboard", frame, caption))
     if left_out := [asdict(each) for each in found.skipped]:
         caption = "A hopeless candidate added nothing to the others on the first folds."
@@ -130,5 +141,5 @@ def _selection_chapter(selection: SelectionPath, metric: str) -> Chapter:
     bars = Bars(names, [selection.frequencies[name] for name in names])
     title = f"How often a feature was among the best {selection.best_count}"
     caption = "A feature that only some folds choose is weak, or has a near twin."
-    plots.append(Plot(title, "Share of folds", "Feature", [bars], caption))
+    plots.append(Plot(title, "Share of folds", "", [bars], caption))
     return Chapter("models", "Feature selection", plots, summary={"selection": asdict(selection)})

@@ -67,7 +67,7 @@ def draw_xy(plot: Plot) -> svg.Drawing:
             paint = f'fill="{svg.colour(series)}" fill-opacity="{opacity}"'
             if mark.marked:
                 outline, paint = svg.ring(rings), 'class="ring"'
-                notes += [f"Marks {len(kept):,} of {len(x):,}."] * (len(x) > _MAX_RINGS)
+                notes += [f"Rings {len(kept):,} of {len(x):,} points."] * (len(x) > _MAX_RINGS)
             part = f'<path d="{svg.stamps(x[kept], y[kept], outline)}" {paint}/>'
             scale = 1 if mark.marked else 1.4
             sample = f'<path d="M0 0{outline}" {paint} transform="scale({scale})"/>'
