@@ -53,9 +53,11 @@ def in_mlflow(page, url, out, pictures):
         page.goto("about:blank")
         page.goto(f"{url}/#/experiments/{info['experiment_id']}/runs/{run}/artifacts/report.html")
         page.frame_locator("iframe").locator("h1").wait_for(state="attached")
+        if width < PAPER:
+            page.get_by_label("Toggle sidebar").click()
         # MLflow draws its frame anew once the rest of the run has loaded.
         page.wait_for_timeout(2000)
-        page.locator("iframe").scroll_into_view_if_needed()
+        page.locator("iframe").evaluate("frame => frame.scrollIntoView({inline: 'start'})")
         page.screenshot(path=pictures / f"{out.name}-mlflow-{width}.png")
         frame = page.locator("iframe").element_handle().content_frame()
         unfold(frame)

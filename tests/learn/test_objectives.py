@@ -6,6 +6,7 @@ from simulated import numeric_problem
 
 from outfold.core.errors import InputError
 from outfold.core.settings.learn import SearchSettings
+from outfold.learn.incremental import update
 from outfold.learn.resampling.plan import make_folds
 from outfold.learn.search.decision_threshold import threshold_of
 from outfold.learn.training import train_model
@@ -39,6 +40,16 @@ def test_costs_make_the_cost_the_headline_and_leave_the_probabilities():
     plain, costed = trained(rare_class()), trained(rare_class(), costs={"yes": {"no": 9}})
     assert (plain.score.metric, costed.score.metric) == ("log_loss", "cost")
     np.testing.assert_allclose(costed.held_out, plain.held_out)
+
+
+def test_an_update_and_a_refit_score_by_the_models_own_costs():
+    problem = rare_class()
+    model = trained(problem, costs={"yes": {"no": 9}})
+    decided = model.ensemble.decide(model.ensemble.predict(problem.features))
+    cost = np.mean((decided != problem.y) * np.where(problem.y == 1, 9, 1))
+    assert update(model.ensemble, problem, 0).score == pytest.approx(cost)
+    again = train_model(problem, model.folds, SearchSettings(), recipe=model.ensemble.recipe)
+    assert (again.score.metric, again.score.value) == ("cost", pytest.approx(cost, rel=0.05))
 
 
 def test_costs_that_name_no_class_are_refused():

@@ -56,3 +56,5 @@ class Recipe:
     offset: float
     # How classes are decided: see `metrics.decide`.
     payoff: Floats | None
+    # What each decision costs, if the user said.
+    costs: Floats | None = None

@@ -34,7 +34,7 @@ def can_update(recipe: Recipe) -> bool:
 
 
 def score_batch(recipe: Recipe, batch: Problem, predictions: Floats) -> float:
-    metric = replace(batch.target.metric(recipe.metric), payoff=recipe.payoff)
+    metric = replace(batch.target.metric(recipe.metric), payoff=recipe.payoff, costs=recipe.costs)
     return metric.score(batch.y, predictions, batch.weights)
 
 

@@ -116,15 +116,15 @@ def search(
         candidates = [each for each in candidates if not stages or each.name in stages]
         candidates = [each for each in candidates if each.name not in without]
     else:
-        # A recipe keeps its threshold but not its costs, and a cost needs them.
-        if recipe.metric != "cost":
-            settings = settings.model_copy(update={"metric": settings.metric or recipe.metric})
+        settings = settings.model_copy(update={"metric": settings.metric or recipe.metric})
         candidates = [for_refit(part.candidate) for part in recipe.members]
         stages = {part.candidate.name: part.stage + 1 for part in recipe.members}
     candidates = monotone_candidates(
         candidates, problem.target, bool(settings.models), bool(recipe)
     )
     metric = metric_of(settings, problem.target)
+    if recipe and metric.costs is None:
+        metric = replace(metric, costs=recipe.costs)
     check_metric(metric, problem)
 
     copies = copy_weights(problem, folds)
@@ -185,7 +185,8 @@ def refit(found: SearchResult, combination: ModelSelection, pool: Pool) -> Train
         )
         for m in used
     )
-    recipe = Recipe(out_of_fold.metric.name, parts, blend.offset, blend.payoff)
+    metric = out_of_fold.metric
+    recipe = Recipe(metric.name, parts, blend.offset, blend.payoff, metric.costs)
     jobs = [(part.candidate, part.stage, repeat) for part in parts for repeat in range(part.seeds)]
     whole = replace(out_of_fold.context, problem=problem, importance=found.importance)
     if out_of_fold.context.problem is problem:
