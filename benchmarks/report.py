@@ -42,6 +42,14 @@ def alone(page, out, pictures):
     return found
 
 
+def for_readme(page, out, pictures):
+    """The picture that docs/images/report.png is a copy of."""
+    page.set_viewport_size({"width": 1040, "height": 100})
+    page.goto((out / "report.html").as_uri())
+    page.add_style_tag(content="section + section { display: none } main { padding-bottom: 8px }")
+    page.screenshot(path=pictures / "report.png", full_page=True)
+
+
 def in_mlflow(page, url, out, pictures):
     run = json.loads((out / "summary.json").read_text(encoding="utf-8"))["run_id"]
     info = page.request.get(f"{url}/ajax-api/2.0/mlflow/runs/get?run_id={run}").json()["run"][
@@ -91,6 +99,7 @@ def photograph(folder, cases):
             size = (out / "report.html").stat().st_size / 1e6
             print(f"{case}: {size:.2f} MB, {len(found)} faults", *found[:8], sep="\n  ", flush=True)
             total += len(found)
+        for_readme(page, folder / cases[0], pictures)
     return total
 
 

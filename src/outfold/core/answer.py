@@ -45,8 +45,7 @@ def answer_from(
         return Answer(question, "no", f"{caveats[0].upper()}{caveats[1:]}.", basis)
     if doubts := [each for each in raised if CATALOGUE[each.code].caveat]:
         return Answer(question, "with care", f"{scope} But {_caveats(doubts)}.", basis)
-    rest = "No warning below puts that in doubt." if raised else "No check raised a doubt."
-    return Answer(question, "yes", f"{scope} {rest}", basis)
+    return Answer(question, "yes", f"{scope} No check puts that in doubt.", basis)
 
 
 def _caveats(findings: Iterable[Finding]) -> str:

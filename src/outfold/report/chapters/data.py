@@ -10,7 +10,6 @@ import pandas as pd
 
 from outfold.analysis.validation.profile import ColumnProfile, Profile, profile_batches
 from outfold.analysis.validation.results import TableCheck, ValidationResult
-from outfold.analysis.validation.suites import expectations_of
 from outfold.core.problem import Problem
 from outfold.data.notes import counted
 from outfold.data.table import Table
@@ -41,8 +40,7 @@ def contract_chapter(validation: ValidationResult) -> Chapter:
         "type, has gone blank or has changed its unit. Unusual values only warn."
     )
     if validation.is_training:
-        size = counted(len(expectations_of(validation.suite)), "expectation")
-        text = f"A contract of {size} was learnt from this table and stored with the model. {text}"
+        text = f"A contract was learnt from this table and stored with the model. {text}"
     return Chapter(
         "data",
         "The contract",

@@ -87,6 +87,6 @@ def _comparison_plot(plan: FoldPlan) -> Plot:
     clues = [f"{t.column!r} looks like an entity: {'; '.join(t.clues)}." for t in pairs if t.clues]
     random = Bars(names, [pair.random for pair in pairs], "random folds")
     blocked = Bars(names, [pair.blocked for pair in pairs], "held out by the column")
-    measure = f"a quick model's {score_name(plan.problem.target)}"
+    measure = f"a small gradient-boosted model's {score_name(plan.problem.target)}"
     caption = " ".join(["Each pair is scored on the same rows; shorter is better.", *clues])
     return Plot("Do random folds flatter?", measure, "", [random, blocked], caption)
