@@ -130,6 +130,14 @@ def test_a_repeat_names_the_related_table_that_changed(result, folder, tables, t
     assert "related table 'orders' has changed" in message and message.count("changed") == 1
 
 
+def test_score_withholds_predictions_from_a_table_that_is_out_of_date(result, folder, tables):
+    tables["orders"] = tables["orders"].sort_values("placed")[: len(tables["orders"]) // 3]
+    with pytest.raises(outfold.GateError) as failure:
+        outfold.score(result, folder / "later.csv", related=tables)
+    assert "stale_table" in failure.value.result["failed_gates"]
+    assert not failure.value.result["predictions"]["published"]
+
+
 def test_update_joins_the_batch(result, folder, tables):
     updated = outfold.update(result, folder / "later.csv", related=tables)
     before, after = (r.predict(folder / "later.csv", related=tables) for r in (result, updated))

@@ -13,6 +13,7 @@ from outfold.serving.model import Model
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities.model_registry import ModelVersion
 
 
 def is_uri(source: str | Place) -> bool:
@@ -91,6 +92,7 @@ def _location(client: "MlflowClient", uri: str) -> str:
         elif version == "latest":
             latest = client.get_registered_model(name).latest_versions or []
             found = sorted(latest, key=lambda each: int(each.version))[-1]
+            _refuse_rejected(found)
         else:
             found = client.get_model_version(name, version)
         source = str(found.source)
@@ -102,3 +104,15 @@ def _location(client: "MlflowClient", uri: str) -> str:
             "Train it again. A model that is registered is never freed."
         )
     return logged.artifact_location
+
+
+def _refuse_rejected(latest: "ModelVersion") -> None:
+    """A life cycle registers each challenger, so its latest version may be one that lost."""
+    from outfold.adapters.tracking.registry import ALIAS, DECISION_TAG
+
+    if (fate := latest.tags.get(DECISION_TAG)) in ("refused", "overtaken", "rolled_back"):
+        raise InputError(
+            f"The latest version of {latest.name!r}, {latest.version}, was "
+            f"{fate.replace('_', ' ')}. Use models:/{latest.name}@{ALIAS}, or name that version "
+            "by its number."
+        )

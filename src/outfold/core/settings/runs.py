@@ -197,7 +197,7 @@ class MonitorSettings(
         default=None, description="a Great Expectations suite to meet besides the model's contract"
     )
     fail_on: tuple[str, ...] = Field(
-        default=("harmful", "unknown"),
+        default=("harmful", "unknown", "stale_table"),
         description="a finding's code, or a drift verdict, that ends with exit 3",
     )
 
@@ -256,6 +256,10 @@ class LifecycleSettings(TrainSettings, BatchCheckSettings):
         alias="register",
         pattern=r"^[^/:@]+$",
         description="the registered model whose champion is watched and replaced",
+    )
+    fail_on: tuple[str, ...] = Field(
+        default=("stale_table",),
+        description="a finding's code, or a drift verdict, that ends with exit 3",
     )
     archive: str | None = Field(
         default=None, description="the earlier rows, to retrain on together with the batch"
