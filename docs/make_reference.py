@@ -48,7 +48,7 @@ Every check yields a finding: a code, a status and a message. The terminal, the 
 
 | status | meaning | ends the run with exit 3 |
 | --- | --- | --- |
-| `passed` | nothing is wrong, or the finding only informs | never |
+| `passed` | nothing is wrong, or the finding only informs, as a report's Note does | never |
 | `warned` | the result is delivered, with a doubt | if `--fail-on` names the code |
 | `failed` | the result must not be used | always |
 | `not_run` | the check could not run, and the message says why | never |
