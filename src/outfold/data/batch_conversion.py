@@ -16,6 +16,7 @@ from outfold.data.columns.base import Evidence, ParseOptions, Resolution, TypedC
 from outfold.data.columns.convert import convert
 from outfold.data.columns.decimal_marks import with_table_mark
 from outfold.data.columns.resolution import find_ambiguity, is_blank, resolve_columns
+from outfold.data.memory import release_unused
 from outfold.data.notes import Note
 from outfold.data.sources.batch import Batch, Request
 
@@ -103,7 +104,7 @@ class BatchConverter:
             own = replace(self.options, known=known, kind=self.wanted.get(key), settled=settled)
             result = convert(key, cells.pop(key) if frees else cells[key], own)
             if long and frees:
-                pa.default_memory_pool().release_unused()
+                release_unused()
             return result
 
         with ThreadPoolExecutor(min(cores.usable(), 4)) as pool:

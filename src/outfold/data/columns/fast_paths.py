@@ -25,6 +25,7 @@ from outfold.data.columns.numbers import (
     needs_unit,
     on_one_scale,
 )
+from outfold.data.memory import POOL
 from outfold.data.schema import ColumnFormat, Spelling
 
 _UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
@@ -179,11 +180,11 @@ def _copied(
     dtype: str = "float64",
     cast: Callable[[pa.Array], pa.Array] = lambda chunk: chunk,
 ) -> Floats:
-    """A writable copy, made in Arrow's pool so that it reuses the memory of freed cells.
+    """A writable copy, made in the cells' pool so that it reuses the memory of freed cells.
 
     A chunk at a time is cast, since fresh memory for a whole column costs as much as the cast.
     """
-    values, at = np.frombuffer(pa.allocate_buffer(8 * len(cells)), dtype), 0
+    values, at = np.frombuffer(pa.allocate_buffer(8 * len(cells), POOL), dtype), 0
     for chunk in cells.chunks:
         values[at : at + len(chunk)] = cast(chunk).to_numpy(zero_copy_only=False)
         at += len(chunk)

@@ -16,6 +16,7 @@ import pyarrow.csv as arrow_csv
 from outfold.core import cores
 from outfold.core.errors import InputError
 from outfold.data.limits import MAX_CELL_BYTES, check_width, oversized_cell
+from outfold.data.memory import POOL
 from outfold.data.notes import Note, counted
 from outfold.data.sources.batch import SEPARATOR_KEY, Request, empty_source
 from outfold.data.sources.data_rows import data_rows
@@ -189,7 +190,7 @@ def _arrow_pieces(text: _TextFile, streaming: bool) -> Iterator[pa.Table]:
     if streaming:
         yield from map(pa.table, arrow_csv.open_csv(file, *options))
     else:
-        yield arrow_csv.read_csv(file, *options)
+        yield arrow_csv.read_csv(file, *options, memory_pool=POOL)
 
 
 def _is_misread(cells: pa.Array, text: _TextFile) -> bool:
