@@ -35,11 +35,15 @@ from outfold_tasks.related import joined_batch
 def lifecycle(settings: LifecycleSettings) -> Result:
     """Monitor the champion, retrain if it drifts or is due, and promote a better challenger."""
     trust_own(settings.models)
-    with champions.one_at_a_time(settings.register_as), reporting_changes():
+    with (
+        champions.one_at_a_time(settings.register_as),
+        reporting_changes(),
+        promotion.scratch_file() as scratch,
+    ):
         registered = champions.read_registry(settings.register_as)
         version = registered.champion
         champion = load_monitored_model(version.uri) if version else None
-        inputs = promotion.read_arrival(settings, champion)
+        inputs = promotion.read_arrival(settings, champion, scratch)
         handled, checks = inputs.key in registered.handled, Checks()
         if champion and not handled:
             checks = _monitor(champion, registered, inputs, settings)

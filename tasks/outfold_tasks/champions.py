@@ -19,6 +19,7 @@ from outfold.analysis.monitoring.row_digests import RowSet
 from outfold.analysis.promotion.decision import Decision, decision_text
 from outfold.analysis.promotion.inputs import LifecycleInputs
 from outfold.core import storage
+from outfold.core.stores import Place
 from outfold.data.table import Table
 from outfold.report.blocks import Chapter
 from outfold.report.chapters.history import Entry, history_chapter
@@ -40,9 +41,9 @@ def one_at_a_time(name: str) -> FileLock:
     return FileLock(workspace.folder("locks") / hashlib.sha256(name.encode()).hexdigest()[:16])
 
 
-def require_room(out: Path | None) -> None:
+def require_room(out: Place | None) -> None:
     """Fail now on a full disk. The report names the new version, so it can only follow it."""
-    if out is not None:
+    if isinstance(out, Path):
         nearest = next(place for place in (out, *out.absolute().parents) if place.exists())
         try:
             with tempfile.TemporaryFile(dir=nearest) as file:
@@ -74,7 +75,7 @@ def record_decision(
     if decision.outcome != "promoted":
         tags = {DECISION_TAG: decision.outcome, _EVIDENCE_TAG: decision_text(decision)}
         registry.tag_version(name, number, tags)
-    tried = RowSet.of(inputs.merged.table, inputs.target, challenger.columns)
+    tried = inputs.merged.row_set(challenger.columns)
     registry.note_attempt(name, registry.Attempt(run_id, time.time(), digest), tried)
     return decision
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from outfold.adapters.run.current import current_run
 from outfold.adapters.tracking import history as past
 from outfold.adapters.tracking.history import History, PastBatch
@@ -59,20 +61,23 @@ def label_earlier_batches(
     champion: Model, inputs: LifecycleInputs, settings: VerdictSettings
 ) -> Checks:
     """For a life cycle, whose tables hold the labels of all time, most of them known already."""
-    batch, source, column = inputs.batch, inputs.delayed_labels, inputs.id_column
-    if source is None or column is None:
+    batch, column = inputs.batch, inputs.id_column
+    if column is None or not inputs.may_label_earlier_batches:
         return Checks()
+    history = past.read_history(*history_keys(champion))
+    batches, stored = _stored_batches(history, column)
+    source = inputs.delayed_labels(
+        np.concatenate([np.empty(0, np.uint64), *(b.ids for b in stored)])
+    )
     target = reference_of(champion.predictor)[1]
     positions, y = code_labels(source, target)
     given = keyed_labels(source.raw(column).take(positions), y)
     labels = given if batch is None else given.without(id_digests(batch.raw(column)))
-    history = past.read_history(*history_keys(champion))
-    batches, stored = _stored_batches(history, column)
     shares = assign_to_batches(labels, stored, unique_ids=True)
     is_latest = batch is None or not len(code_labels(batch, target)[0])
     changed = zip(batches, stored, changed_labels(stored, shares, is_latest), strict=True)
     tested = _relabel(champion, history, changed, source, settings)
-    used = tested or any(map(len, shares)) or (inputs.merged and inputs.merged.delayed.any())
+    used = tested or any(map(len, shares)) or (inputs.merged and inputs.merged.has_delayed)
     unjoined = not used and inputs.labels is not None and len(given)
     joining = [unjoined_finding(source.name, column)] if unjoined else []
     return _checks(DelayedLabels(tested, joining), champion, alone=batch is None)

@@ -1,12 +1,16 @@
 """Tasks that read a life cycle's tables, set up a challenger, and test it against the champion."""
 
+import tempfile
 from dataclasses import replace
+from typing import IO
 
 import numpy as np
 
-from outfold.adapters.run.inputs import read_source
+from outfold.adapters.run.current import current_run
+from outfold.adapters.run.inputs import read_source, resolve
 from outfold.adapters.tracking.registry import TRAINING_ROWS, TRIED_ROWS, RegistryState, read_rows
 from outfold.analysis.monitoring.models import monitor_model
+from outfold.analysis.promotion.archive import Archive, filled_formats, keep_archive
 from outfold.analysis.promotion.holdout import ChallengerRows, challenger_rows
 from outfold.analysis.promotion.inputs import LifecycleInputs, lifecycle_inputs
 from outfold.analysis.promotion.rule import NonInferiorityTest, compare_models
@@ -20,30 +24,65 @@ from outfold.core.settings.analysis import (
 )
 from outfold.core.settings.data import ReadSettings
 from outfold.core.settings.runs import LifecycleSettings, TrainSettings
+from outfold.data.reading import read_batches
+from outfold.data.schema import ColumnFormat, Schema
+from outfold.data.spool import Spool
 from outfold.data.table import Table
 from outfold.serving.model import Model
 from outfold_tasks.inherited import check_comparable, inherited_settings
 from outfold_tasks.related import joined_table
 from outfold_tasks.stage import stage
 
+# So many of the archive's rows are in memory at once, and they decide a new column's type.
+_BATCH_ROWS = 100_000
+
+
+def scratch_file() -> IO[bytes]:
+    """For the archive's rows. It has no name, and is in the workspace, as /tmp may be memory."""
+    return tempfile.TemporaryFile(dir=current_run().folder)
+
 
 @stage("Reading the batch and the archive", retry=True)
-def read_arrival(settings: LifecycleSettings, champion: Model | None) -> LifecycleInputs:
+def read_arrival(
+    settings: LifecycleSettings, champion: Model | None, scratch: IO[bytes]
+) -> LifecycleInputs:
     """Every table is read as the champion's own was or, for a first model, as the archive is."""
     if champion and (target := champion.target):
         check_comparable(target, settings)
-    schema, tables = champion.schema if champion else None, {}
-    queries = settings.archive_query, settings.query, settings.labels_query
-    unlabelled = {"optional": (settings.target, *settings.also)}
-    for role, query in zip(("archive", "data", "labels"), queries, strict=True):
-        if source := getattr(settings, role):
-            reading = settings.part(ReadSettings).model_copy(update={"query": query, **unlabelled})
-            tables[role] = table = read_source(source, reading, schema)
-            # Further columns add their formats. A blank column has none to give.
-            filled = {n: form for n, form in table.schema.columns.items() if table.frame[n].count()}
-            schema = replace(table.schema, columns=filled | (schema.columns if schema else {}))
+    schema, archive, labels = champion.schema if champion else None, None, None
+
+    def reading(query: str | None) -> ReadSettings:
+        changes = {"query": query, "optional": (settings.target, *settings.also)}
+        return settings.part(ReadSettings).model_copy(update=changes)
+
+    if settings.archive:
+        archive = _read_archive(settings.archive, reading(settings.archive_query), schema, scratch)
+        sound = {n: form for n, form in archive.formats.items() if n not in archive.header.faults}
+        schema = _extended(schema, archive.header, sound)
+    data = read_source(settings.data, reading(settings.query), schema)
+    if settings.labels:
+        schema = _extended(schema, data, filled_formats(data))
+        labels = read_source(settings.labels, reading(settings.labels_query), schema)
     predictor, needed = (champion.predictor, champion.inputs) if champion else (None, ())
-    return lifecycle_inputs(tables, settings.part(LifecycleInputSettings), predictor, needed)
+    own = settings.part(LifecycleInputSettings)
+    return lifecycle_inputs(archive, data, labels, scratch, own, predictor, needed)
+
+
+def _read_archive(
+    source: str, settings: ReadSettings, schema: Schema | None, scratch: IO[bytes]
+) -> Archive:
+    def read(rows: int | None) -> Archive:
+        scratch.truncate(0)
+        return keep_archive(read_batches(resolve(source), settings, schema, rows), Spool(scratch))
+
+    archive = read(_BATCH_ROWS)
+    # Its first rows misled the guess of a type, and a first model would lack that column for good.
+    return read(None) if schema is None and archive.header.faults else archive
+
+
+def _extended(schema: Schema | None, table: Table, formats: dict[str, ColumnFormat]) -> Schema:
+    """Further columns add their formats."""
+    return replace(table.schema, columns=formats | (schema.columns if schema else {}))
 
 
 @stage("Choosing the rows to train and compare on")
@@ -59,7 +98,9 @@ def plan_challenge(
     tried = read_rows(attempt.run_id, TRIED_ROWS) if attempt and is_repeat else None
     predictor, needed = (champion.predictor, champion.inputs) if champion else (None, ())
     own = settings.part(ChallengeSettings)
-    return challenger_rows(inputs, predictor, trained, tried, own, needed)
+    # A user's own expectations, and the keys of related tables, are about the cells as given.
+    needs_cells = bool(settings.suite or settings.related)
+    return challenger_rows(inputs, predictor, trained, tried, own, needed, needs_cells)
 
 
 @stage("Comparing the challenger with the champion")
@@ -99,7 +140,7 @@ def training_settings(
 ) -> TrainSettings:
     """The challenger has the champion's problem type and positive class."""
     assert inputs.merged
-    table = inputs.merged.table
+    table = inputs.merged.header
     values = {name: getattr(settings, name) for name in TrainSettings.model_fields}
     given = (*settings.keep, *settings.structure, settings.weight, settings.exposure)
     needed = {table.find(name, "A setting") for name in given if name}
@@ -113,7 +154,7 @@ def training_settings(
                 f"The champion of {settings.register_as!r} is a {target.task} model, so it cannot "
                 f"be compared with a {settings.task} one. Give register another name."
             )
-        two = table.frame[inputs.target].nunique() == 2
+        two = inputs.merged.column(inputs.target, inputs.merged.labelled).nunique() == 2
         kind = ("binary" if two else "multiclass") if target.classes else target.task
         values["task"] = settings.task or kind
         if two and target.positive is not None and settings.positive is None:

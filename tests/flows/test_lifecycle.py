@@ -1,7 +1,6 @@
 """The life cycle against real Prefect and MLflow."""
 
 import errno
-import inspect
 import json
 import os
 
@@ -11,7 +10,6 @@ import pytest
 from flows.orders import Site, champion, client, orders, versions
 
 import outfold
-from outfold.core.settings.analysis import LifecycleInputSettings
 
 
 @pytest.fixture
@@ -156,42 +154,6 @@ def test_sync_adds_no_challenger_that_nothing_compared(cli, site, monkeypatch):
         patch.setattr("outfold.adapters.tracking.runs.log_model", down)
         assert cli("run", site.config(due_after=0)).code == 1
     assert "Logged" in cli("sync").out and list(versions(site.name)) == [1]
-
-
-def test_a_further_target_is_kept_though_the_batch_lacks_it():
-    from outfold.analysis.promotion.inputs import lifecycle_inputs
-    from outfold.core.settings.runs import LifecycleSettings
-    from outfold.data.reading import read_table
-
-    settings = LifecycleSettings(data="batch", register="any", target="amount", also=("weight",))
-    frames = {"archive": orders(50, 0), "data": orders(50, 1).drop(columns=["amount", "weight"])}
-    tables = {name: read_table(frame, settings) for name, frame in frames.items()}
-    assert (
-        lifecycle_inputs(tables, settings.part(LifecycleInputSettings), None)
-        .merged.table.frame["weight"]
-        .count()
-        == 50
-    )
-
-
-def test_an_archive_may_hold_batches_that_await_their_labels(tmp_path):
-    from outfold.analysis.promotion.holdout import challenger_rows
-    from outfold.core.settings.analysis import ChallengeSettings
-    from outfold.core.settings.runs import LifecycleSettings
-    from outfold_tasks.promotion import read_arrival
-
-    cancelled = orders(200, 1)
-    cancelled.loc[5::10, "amount"] = np.nan
-    months = [orders(90, 0).drop(columns="amount"), cancelled, orders(80, 2).drop(columns="amount")]
-    for number, month in enumerate(months):
-        month.to_parquet(tmp_path / f"{number}.parquet")
-    places = {"archive": str(tmp_path), "data": str(tmp_path / "2.parquet")}
-    settings = LifecycleSettings(register="any", target="amount", **places)
-    inputs = inspect.unwrap(read_arrival.fn)(settings, None)
-    assert len(inputs.merged.table) == 370
-    # The rows that never get a label go to the reference, and the waiting batches do not.
-    training = challenger_rows(inputs, None, None, None, settings.part(ChallengeSettings)).training
-    assert training.frame["size"].tolist() == cancelled["size"].tolist()
 
 
 def test_the_alias_does_not_move_if_someone_moved_it_meanwhile(site):

@@ -1,5 +1,7 @@
 """Joining tables, knowing rows again, and keeping some back."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,17 +9,26 @@ from flows.orders import orders
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from outfold.analysis.monitoring.row_digests import RowSet, content_digest
+from outfold.analysis.monitoring.row_digests import RowSet, content_digest, row_digests
+from outfold.analysis.promotion.archive import keep_archive
 from outfold.analysis.promotion.holdout import in_window, split_holdout
 from outfold.analysis.promotion.merging import merge_tables, with_own_levels
 from outfold.core.errors import InputError
-from outfold.data.reading import read_table
+from outfold.data.reading import read_batches, read_table
+from outfold.data.spool import Spool
 
 
-def gathered(archive, batch, labels=None, id_column="order"):
-    first = read_table(archive)
-    later = [None if f is None else read_table(f, schema=first.schema) for f in (batch, labels)]
-    return merge_tables(first, *later, "amount", id_column)
+def merged(archive, batch, labels=None, id_column="order"):
+    """The archive comes in several batches, whose borders must leave no trace."""
+    scratch = io.BytesIO()
+    first = keep_archive(read_batches(archive, rows=len(archive) // 2 - 3), Spool(scratch))
+    schema = first.header.schema
+    later = [None if f is None else read_table(f, schema=schema) for f in (batch, labels)]
+    return merge_tables(first, *later, scratch, "amount", id_column)
+
+
+def whole(table):
+    return table.take(np.arange(len(table)), cells=True)
 
 
 def answers(rows, seed):
@@ -33,7 +44,9 @@ def test_a_row_is_known_in_another_file_and_format(tmp_path):
     known = RowSet.of(table, "amount", ["size", "weight", "shop", "day"])
     frame[::-1].to_csv(tmp_path / "all.csv", index=False, float_format="%.15g")
     later = read_table(tmp_path / "all.csv", schema=table.schema)
-    assert known.holds(later.frame).tolist() == [False] * 80 + [True] * 120
+    assert (
+        known.holds(row_digests(later.frame, known.columns)).tolist() == [False] * 80 + [True] * 120
+    )
     assert content_digest(later) == content_digest(read_table(tmp_path / "all.csv"))
     assert content_digest(later) != content_digest(later, without="amount")
 
@@ -42,45 +55,45 @@ def test_rows_that_are_alike_by_chance_still_count_as_new():
     old, batch = answers(400, 0), answers(100, 1)
     known = RowSet.of(read_table(old), "amount", ["a", "b"])
     for archive in (old, pd.concat([old, batch])):
-        table = gathered(archive, batch, id_column=None).table
-        assert (len(table), known.holds(table.frame).sum()) == (500, 400)
+        table = merged(archive, batch, id_column=None)
+        assert (len(table), known.holds(table.digests(known.columns)).sum()) == (500, 400)
 
 
 def test_a_batch_that_is_in_the_archive_comes_once_with_its_labels():
     old, batch = orders(80, 0), orders(50, 1)
     archive = pd.concat([old, batch]).sample(frac=1, random_state=0)
-    found = gathered(archive, batch.drop(columns="amount"))
-    assert len(found.table) == 130 and found.in_batch.sum() == 50
-    assert found.table.frame["amount"][-50:].tolist() == batch["amount"].tolist()
+    found = merged(archive, batch.drop(columns="amount"))
+    assert (len(found), found.batch_start) == (130, 80)
+    assert whole(found).frame["amount"][-50:].tolist() == batch["amount"].tolist()
 
 
 def test_late_labels_fill_and_correct_by_id():
     old, batch = orders(80, 0), orders(50, 1)
     labels = pd.concat([batch[:30], old[:1].assign(amount=99.0), orders(5, 2)])[["order", "amount"]]
-    found = gathered(old, batch.drop(columns="amount"), labels[::-1])
+    found = merged(old, batch.drop(columns="amount"), labels[::-1])
     expected = [99.0, *old["amount"][1:], *batch["amount"][:30], *[np.nan] * 20]
-    np.testing.assert_array_equal(found.table.frame["amount"], expected)
-    assert found.delayed.sum() == 31
+    np.testing.assert_array_equal(whole(found).frame["amount"], expected)
+    assert found.delayed(np.arange(130)).sum() == 31
 
 
 def test_an_id_that_names_two_rows_cannot_take_a_label():
     old = orders(80, 0)
     with pytest.raises(InputError, match="names one row"):
-        gathered(old, orders(80, 1).assign(order=old["order"]), old[["order", "amount"]])
+        merged(old, orders(80, 1).assign(order=old["order"]), old[["order", "amount"]])
 
 
 def test_one_repeated_id_does_not_stop_the_other_labels():
     old, batch = orders(80, 0), orders(80, 1)
     batch.loc[1, "order"] = batch.loc[0, "order"]
-    found = gathered(old, batch.drop(columns="amount"), batch[["order", "amount"]][1:])
-    assert (found.delayed.sum(), found.unclear, found.keyed) == (78, 2, True)
+    found = merged(old, batch.drop(columns="amount"), batch[["order", "amount"]][1:])
+    assert (found.delayed(np.arange(160)).sum(), found.unclear, found.keyed) == (78, 2, True)
 
 
 def test_the_joined_table_suits_the_next_batch():
     old = orders(80, 0).assign(retired=1.5, line=range(80))
     batch = orders(90, 1).assign(shop="west", line=range(90))
-    found = gathered(old, batch)
-    table = with_own_levels(found.table)
+    found = merged(old, batch)
+    table = with_own_levels(whole(found))
     assert "retired" not in table.frame and found.counters == ("line",)
     assert table.schema.columns["shop"].levels[0] == "west"
 

@@ -13,7 +13,7 @@ from outfold.analysis.drift.backtest import period_scores
 from outfold.analysis.drift.binning import BinnedTable, Distortion, rank_scores
 from outfold.analysis.drift.design_effect import DesignEffect, RowDependence
 from outfold.analysis.drift.joint_tests import classifier_two_sample_test
-from outfold.analysis.drift.sampling import halves, stacked_column
+from outfold.analysis.drift.sampling import halves
 from outfold.analysis.drift.synthetic import sorted_columns, synthesise
 from outfold.analysis.drift.synthetic_targets import draw_targets
 from outfold.analysis.drift.time_columns import time_order
@@ -23,6 +23,7 @@ from outfold.core.metrics import Metric, Score
 from outfold.core.problem import Problem, Target
 from outfold.core.stats import sample_positions
 from outfold.core.storage import storable
+from outfold.data.stacking import stacked_column
 from outfold.data.structure.groups import group_codes
 from outfold.data.structure.times import is_sorted
 

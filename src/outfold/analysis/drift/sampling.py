@@ -1,15 +1,15 @@
 """Uniform samples of a table of any length, by bottom-k (reservoir) sampling in one pass."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
 from outfold.core.arrays import Floats, Ints
 from outfold.data.schema import ColumnFormat, Schema
+from outfold.data.stacking import filled_columns, stacked_column
 from outfold.data.structure.groups import is_label
 from outfold.data.table import Table
 from outfold.data.uninformative_columns import is_key_name, is_row_counter
@@ -76,11 +76,6 @@ def identifier_columns(table: Table) -> set[str]:
     }
 
 
-def filled_columns(frame: pd.DataFrame) -> list[str]:
-    """Those that hold a value. A column that is blank throughout has no type to speak of."""
-    return list(frame.columns[frame.notna().any().to_numpy(dtype=bool)])
-
-
 def sample_batches(batches: Iterable[Table], seed: int) -> Sample:
     """Every row draws a random key, and those with the lowest keys are kept."""
     generator, digest = np.random.default_rng(seed), hashlib.sha256()
@@ -123,18 +118,3 @@ def _below(cutoff: float, frame: pd.DataFrame, keys: Floats) -> tuple[pd.DataFra
     for name in frame.select_dtypes("category"):
         frame[name] = frame[name].cat.remove_unused_categories()
     return frame, keys[kept]
-
-
-def stacked_column(frames: Sequence[pd.DataFrame], name: str) -> pd.Series:
-    """One column from all frames. Where it is absent or empty, it takes the type of the others."""
-    parts = [frame[name] if name in frame else pd.Series(np.nan, frame.index) for frame in frames]
-    return stacked(parts, [bool(part.notna().any()) for part in parts])
-
-
-def stacked(parts: Sequence[pd.Series], typed: Sequence[bool]) -> pd.Series:
-    """A part that is not `typed` is blank, and takes the type of the others."""
-    empty = parts[int(np.argmax(typed))][:0]
-    parts = [p if t else empty.reindex(range(len(p))) for p, t in zip(parts, typed, strict=True)]
-    if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
-        return pd.Series(union_categoricals(parts))
-    return pd.concat(parts, ignore_index=True)

@@ -1,7 +1,7 @@
 """Row digests: recognising a row by its values, whatever file it comes in."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,7 +16,7 @@ from outfold.data.table import Table
 Mask = NDArray[np.bool_]
 
 # Where more rows than this repeat another, equal values no longer mean the same row.
-_MAX_REPEATS = 0.05
+MAX_REPEATS = 0.05
 
 
 @storable("row_set")
@@ -30,18 +30,22 @@ class RowSet:
 
     @classmethod
     def of(cls, table: Table, target: str, columns: Iterable[str]) -> Self:
-        """The labelled rows, by these columns if they tell rows apart, and otherwise by all."""
+        """Of the labelled rows."""
         labelled = table.frame[target].notna().to_numpy()
-        for names in (tuple(columns), tuple(name for name in table.frame if name != target)):
-            every = row_digests(table.frame, names)[labelled]
-            digests, counts = np.unique(every, return_counts=True)
-            if len(digests) >= (1 - _MAX_REPEATS) * len(every):
+        features = [name for name in table.frame if name != target]
+        return cls.by(lambda names: row_digests(table.frame, names)[labelled], columns, features)
+
+    @classmethod
+    def by(cls, digests_in: Callable[[tuple[str, ...]], Ints], *choices: Iterable[str]) -> Self:
+        """By the first choice of columns that tells the rows apart, and otherwise by the last."""
+        for names in map(tuple, choices):
+            digests, counts = np.unique(digests_in(names), return_counts=True)
+            if len(digests) >= (1 - MAX_REPEATS) * counts.sum():
                 break
         return cls(names, digests, counts.astype(np.uint32))
 
-    def holds(self, frame: pd.DataFrame) -> Mask:
-        """Of rows that are alike, only as many as were counted: the earliest ones."""
-        digests = row_digests(frame, self.columns)
+    def holds(self, digests: Ints) -> Mask:
+        """Of rows that are alike in `columns`, only as many as were counted: the earliest ones."""
         counts = np.append(self.counts, 0)[pd.Index(self.digests).get_indexer(digests)]
         return pd.Series(digests).groupby(digests, sort=False).cumcount().to_numpy() < counts
 
@@ -51,28 +55,19 @@ def row_digests(frame: pd.DataFrame, columns: Iterable[str]) -> Ints:
     for name in sorted(columns):
         digests *= np.uint64(1_000_003)
         if name in frame:  # an absent column counts as a blank one
-            digests += _cell_digests(frame[name])
+            digests += _column_digests(frame[name])
     return digests
 
 
-def copies_in(earlier: Ints, batch: Ints) -> Ints:
-    """For each row of the batch, its position among the earlier rows, or -1."""
-    at = earlier.tobytes().rfind(batch.tobytes())
-    if at >= 0 and at % earlier.itemsize == 0:
-        return at // earlier.itemsize + np.arange(len(batch))
-    repeated = pd.Index(earlier).duplicated(keep="last")
-    if repeated.mean() > _MAX_REPEATS:
-        return np.full(len(batch), -1)
-    found = pd.Index(earlier[~repeated]).get_indexer(batch)
-    return np.append(np.flatnonzero(~repeated), -1)[found]
+def cell_digests(table: Table, without: str | None = None) -> Ints:
+    """Of each row's cells as they were given, so the same whichever model read them."""
+    given = {name: table.raw(name) for name in table.frame if name != without}
+    return row_digests(pd.DataFrame(given, copy=False), given)
 
 
 def content_digest(table: Table, without: str | None = None) -> str:
-    """Of the cells as they were given, so that it is the same whichever model read them."""
-    given = {name: table.raw(name) for name in table.frame if name != without}
-    cells = pd.DataFrame(given, copy=False)
-    digest = hashlib.sha256(repr(sorted(cells)).encode())
-    digest.update(np.sort(row_digests(cells, cells.columns)).tobytes())
+    digest = hashlib.sha256(repr(sorted(set(table.frame) - {without})).encode())
+    digest.update(np.sort(cell_digests(table, without)).tobytes())
     return digest.hexdigest()
 
 
@@ -82,7 +77,7 @@ def take_rows(table: Table, positions: Ints) -> Table:
     return replace(table, frame=frame, given=given, notes=())
 
 
-def _cell_digests(column: pd.Series) -> Ints:
+def _column_digests(column: pd.Series) -> Ints:
     if pd.api.types.is_datetime64_any_dtype(column):
         values = pd.util.hash_array(column.dt.as_unit("us").array.asi8)
     elif pd.api.types.is_float_dtype(column):

@@ -10,10 +10,11 @@ from outfold.analysis.monitoring.realised_loss import MIN_LABELS
 from outfold.analysis.monitoring.row_digests import Mask, RowSet, take_rows
 from outfold.analysis.predictor import ServedPredictor
 from outfold.analysis.promotion.inputs import LifecycleInputs
-from outfold.analysis.promotion.merging import with_own_levels
+from outfold.analysis.promotion.merging import MergedTable, with_own_levels
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.settings.analysis import ChallengeSettings
+from outfold.data.batch_conversion import LARGE_CELLS
 from outfold.data.structure.duplicates import duplicate_sets
 from outfold.data.structure.times import as_times
 from outfold.data.table import Table
@@ -121,52 +122,65 @@ def challenger_rows(
     tried: RowSet | None,
     settings: ChallengeSettings,
     needed: tuple[str, ...] = (),
+    needs_cells: bool = False,
 ) -> ChallengerRows:
-    """`trained` are the champion's rows, and `tried` those that the last challenger met."""
-    if (merged := inputs.merged) is None:
-        return ChallengerRows()
-    labelled = np.flatnonzero(merged.table.frame[inputs.target].notna())
-    if not len(labelled):
-        return ChallengerRows()
-    table = take_rows(merged.table, labelled)
-    time = table.find(settings.time, "--time") if settings.time else None
-    rows = in_window(len(table), table.frame[time] if time else None, settings.span)
-    if champion is None:
-        return ChallengerRows(len(rows), True, _training_table(merged.table, labelled, rows))
+    """`trained` are the champion's rows, and `tried` those that the last challenger met.
 
-    recent = (merged.in_batch | merged.delayed)[labelled]
-    new = recent if trained is None else ~trained.holds(table.frame)
+    Like any large training table, the challenger's lets go of its cells unless it `needs_cells`.
+    """
+    if (merged := inputs.merged) is None or not len(labelled := merged.labelled):
+        return ChallengerRows()
+    time = merged.header.find(settings.time, "--time") if settings.time else None
+    times = merged.column(time, labelled) if time and settings.span else None
+    rows = in_window(len(labelled), times, settings.span)
+    if champion is None:
+        return ChallengerRows(len(rows), True, _training_table(merged, rows, needs_cells))
+
+    in_batch = labelled >= merged.batch_start
+    if trained is None:
+        new = in_batch | merged.delayed(labelled)
+    else:
+        new = ~trained.holds(merged.digests(trained.columns))
     if tried is not None:  # or trying often enough would always win
-        new = new & ~tried.holds(table.frame)
-    window = take_rows(table, rows)
-    reference, frame = reference_of(champion)[0], window.frame
-    group = table.find(settings.group, "--group") if settings.group else reference.group
+        new = new & ~tried.holds(merged.digests(tried.columns))
+    reference, window = reference_of(champion)[0], labelled[rows]
+    group = merged.header.find(settings.group, "--group") if settings.group else reference.group
+    counted = ChallengerRows(int(new[rows].sum()), trained is not None)
+    if counted.new_labels < MIN_NEW:
+        return counted
+
+    def column(name: str | None) -> pd.Series | None:
+        return merged.column(name, window) if name and name in merged.header.frame else None
+
+    # These columns are freed before the training table is read.
     holdout = split_holdout(
-        frame[list(needed or champion.columns)],
-        frame[inputs.target],
+        pd.DataFrame({name: column(name) for name in needed or champion.columns}, copy=False),
+        column(inputs.target),
         new[rows],
-        merged.in_batch[labelled][rows],
+        in_batch[rows],
         settings.holdout,
-        frame.get(time or reference.records.time),
-        frame.get(group),
+        column(time or reference.records.time),
+        column(group),
         settings.seed,
     )
-    counted = ChallengerRows(int(new[rows].sum()), trained is not None)
     if holdout is None:
         return counted
-    training = _training_table(merged.table, labelled, rows[holdout.training])
-    held_out = take_rows(window, holdout.held_out), holdout.units
+    training = _training_table(merged, rows[holdout.training], needs_cells)
+    ascending, order = np.unique(window[holdout.held_out], return_inverse=True)
+    held_out = take_rows(merged.take(ascending, cells=True), order), holdout.units
     return replace(counted, training=training, held_out=held_out)
 
 
-def _training_table(table: Table, labelled: Ints, chosen: Ints) -> Table:
+def _training_table(merged: MergedTable, chosen: Ints, needs_cells: bool) -> Table:
     """The chosen ones of the labelled rows, each with any few unlabelled rows that follow it.
 
     Those are rows that never get a label, such as cancelled orders, and the drift reference needs
     them. A long run is a batch that awaits its labels, which the model cannot speak for.
     """
-    following = np.diff(labelled, append=len(table)) - 1
+    labelled = merged.labelled
+    following = np.diff(labelled, append=len(merged)) - 1
     following[following >= max(MIN_NEW, _MAX_UNLABELLED_RUN * len(chosen))] = 0
     sizes = following[chosen] + 1
     starts = np.repeat(labelled[chosen] - (np.cumsum(sizes) - sizes), sizes)
-    return with_own_levels(take_rows(table, starts + np.arange(sizes.sum())))
+    cells = needs_cells or len(starts) * len(merged.header.frame.columns) <= LARGE_CELLS
+    return with_own_levels(merged.take(starts + np.arange(len(starts)), cells))

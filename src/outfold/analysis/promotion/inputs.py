@@ -1,13 +1,19 @@
 """The inputs of one run of a life cycle: a batch, delayed labels, and the archive."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import IO
 
+import numpy as np
+
+from outfold.analysis.drift.sampling import Sample
 from outfold.analysis.monitoring.models import holds_only_labels
 from outfold.analysis.monitoring.row_digests import content_digest
 from outfold.analysis.predictor import MAIN, ServedPredictor
+from outfold.analysis.promotion.archive import Archive
 from outfold.analysis.promotion.merging import MergedTable, merge_tables
+from outfold.core.arrays import Ints
 from outfold.core.errors import InputError
 from outfold.core.settings.analysis import LifecycleInputSettings
 from outfold.data.names import find_column
@@ -16,7 +22,7 @@ from outfold.data.table import Table
 
 @dataclass(frozen=True)
 class LifecycleInputs:
-    archive: Table | None
+    archive: Archive | None
     # With the labels that the other tables hold for it. None if only labels came.
     batch: Table | None
     labels: Table | None
@@ -29,8 +35,9 @@ class LifecycleInputs:
     key: str
 
     @property
-    def tables(self) -> list[Table]:
-        return [table for table in (self.batch, self.labels, self.archive) if table is not None]
+    def tables(self) -> list[Table | Sample]:
+        every = self.batch, self.labels, self.archive.outline if self.archive else None
+        return [table for table in every if table is not None]
 
     @property
     def is_labelled(self) -> bool:
@@ -39,25 +46,35 @@ class LifecycleInputs:
         return labels is not None and labels.notna().mean() >= 0.5
 
     @property
-    def delayed_labels(self) -> Table | None:
-        """The table that may hold labels for earlier batches."""
-        if self.labels is None and self.merged and self.merged.keyed:
-            return self.archive
-        return self.labels
+    def may_label_earlier_batches(self) -> bool:
+        in_archive = self.archive and self.merged and self.merged.keyed
+        return self.id_column is not None and (self.labels is not None or bool(in_archive))
+
+    def delayed_labels(self, ids: Ints) -> Table:
+        """A table with whatever labels there are for the rows of earlier batches, by their ids."""
+        if self.labels is not None:
+            return self.labels
+        assert self.archive and self.id_column
+        return self.archive.labels_of(ids, self.id_column, self.target)
 
 
 def lifecycle_inputs(
-    tables: Mapping[str, Table],
+    archive: Archive | None,
+    data: Table,
+    labels: Table | None,
+    scratch: IO[bytes],
     settings: LifecycleInputSettings,
     champion: ServedPredictor | None,
     needed: tuple[str, ...] = (),
 ) -> LifecycleInputs:
-    """`tables` are by the name of the setting that gave each. The champion reads `needed`."""
-    data, archive, labels = tables["data"], tables.get("archive"), tables.get("labels")
+    """The champion reads `needed`. The merged rows are kept in `scratch`."""
+    header = archive.header if archive else None
+    tables = [table for table in (header, data, labels) if table is not None]
+    digests = [content_digest(table) for table in (data, labels) if table is not None]
     target = _target_name(settings, tables, champion)
     id_column = data.find(settings.id, "--id") if settings.id else None
-    if champion and archive is not None:
-        archive.require(needed)
+    if champion and archive:
+        archive.header.require(needed)
     batch: Table | None = data
     bare = archive is not None and set(data.frame) == {id_column, target}
     # Where every feature is from related tables, a batch is no more than keys and labels.
@@ -72,24 +89,25 @@ def lifecycle_inputs(
 
     merged = None
     if archive is not None or batch is not None:
-        columns = {name for table in (archive, batch) if table is not None for name in table.frame}
+        columns = {name for table in (header, batch) if table is not None for name in table.frame}
         named = [find_column(name, columns, "A setting") for name in settings.named_columns]
-        merged = merge_tables(archive, batch, labels, target, id_column, named)
-        if batch is not None and (known := merged.table.frame[target][merged.in_batch]).count():
-            formats = batch.schema.columns | {target: merged.table.schema.columns[target]}
+        merged = merge_tables(archive, batch, labels, scratch, target, id_column, named)
+        known = merged.column(target, np.arange(merged.batch_start, len(merged)))
+        if batch is not None and known.count():
+            formats = batch.schema.columns | {target: merged.header.schema.columns[target]}
             frame = batch.frame.assign(**{target: known.array})
             batch = replace(batch, frame=frame, schema=replace(batch.schema, columns=formats))
     own_key = content_digest(data, without=target)[:16]
-    everything = f"{settings.digest}{[content_digest(table) for table in tables.values()]}"
+    everything = f"{settings.digest}{[archive.digest, *digests] if archive else digests}"
     key = hashlib.sha256(everything.encode()).hexdigest()[:16]
     return LifecycleInputs(archive, batch, labels, merged, target, id_column, own_key, key)
 
 
 def _target_name(
-    settings: LifecycleInputSettings, tables: Mapping[str, Table], champion: ServedPredictor | None
+    settings: LifecycleInputSettings, tables: Sequence[Table], champion: ServedPredictor | None
 ) -> str:
     own = [champion.parts[MAIN].target.name, *champion.columns] if champion else []
-    names = dict.fromkeys([*(name for table in tables.values() for name in table.frame), *own])
+    names = dict.fromkeys([*(name for table in tables for name in table.frame), *own])
     target = find_column(settings.target, names, "--target")
     if own and own[0] != target:
         raise InputError(
