@@ -43,7 +43,7 @@ _FAULTS = r"""() => {
     range.selectNodeContents(node);
     if (range.getClientRects().length < 2) continue;
     // Words and numbers. Only one that is longer than a whole line may break.
-    for (const word of node.data.matchAll(/\d(?:[\d.,]|e?-(?=\d))*\d|\w+/g)) {
+    for (const word of node.data.matchAll(/\d(?:[\d.,]|e?[-\u2013](?=\d))*\d|\w+/g)) {
       range.setStart(node, word.index);
       range.setEnd(node, word.index + word[0].length);
       const parts = [...range.getClientRects()].filter(part => part.width);

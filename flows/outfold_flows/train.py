@@ -117,8 +117,6 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     if settings.register_as:
         note_training_rows(own, problem.target.name, main.model.columns)
     tables = [table] if batch is None else [table, batch]
-    gates = (*REGISTRY_GATES, "look_ahead") if settings.register_as else ()
-    answer = training_answer(
-        chapters, main.trained, own, (*REGISTRY_GATES, *gates, *settings.fail_on)
-    )
-    return publish([answer, *chapters], tables, model, gates)
+    gates = (*REGISTRY_GATES, "look_ahead")
+    answer = training_answer(chapters, main.trained, own, (*gates, *settings.fail_on))
+    return publish([answer, *chapters], tables, model, gates if settings.register_as else ())

@@ -76,6 +76,7 @@ def test_the_logged_config_repeats_the_run(trained, cli, tmp_path):
 def test_refit_repeats_the_recipe_on_a_dataframe_and_judges_a_later_batch(trained):
     later = pd.read_csv(LATER).sample(frac=1, random_state=0)
     again = outfold.train(later[:500], "Status", refit=trained, against=later[500:])
+    assert again["worst_slice"]["where"] and "Where the model is weakest" in again.html
     members = [[p.candidate for p in r.model.main.recipe.members] for r in (trained, again)]
     assert members[0] == members[1]
     assert again["rows"] == 500 and again["drift"]["verdict"] == "none"

@@ -20,6 +20,8 @@ _SHORTEST_LINE = 8  # ems of running text in a cell; less is a word a line
 # A table's least width is rounded up to one of these, for each of which page.css has a rule.
 WIDTH_STEPS = (156, 216, *range(256, 416, 20), *range(416, 600, 40), *range(620, 1060, 60))
 
+_Measure = Callable[[str], float]
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -33,18 +35,19 @@ class Cells:
     @property
     def full_width(self) -> int:
         """In px, with no cell wrapped."""
-        return max(self._width(_ems, *_ROOMY), self.least_width)
+        return max(self._width(_ems, _ems, *_ROOMY), self.least_width)
 
     @cached_property
     def least_width(self) -> int:
         """In px, with no word or number broken. In less, each row is shown as a block."""
-        if (width := self._width(_narrowest, *_ROOMY)) > _NARROW:
+        least = _longest_word, _narrowest
+        if (width := self._width(*least, *_ROOMY)) > _NARROW:
             return next((step for step in WIDTH_STEPS if step >= width), WIDTH_STEPS[-1])
-        return next(step for step in WIDTH_STEPS if step >= self._width(_narrowest, *_COMPACT))
+        return next(step for step in WIDTH_STEPS if step >= self._width(*least, *_COMPACT))
 
-    def _width(self, of_cell: Callable[[str], float], font: int, padding: int) -> int:
+    def _width(self, of_name: _Measure, of_cell: _Measure, font: int, padding: int) -> int:
         return sum(
-            math.ceil(font * max([_BOLD * _longest_word(name), *map(of_cell, cells)])) + padding
+            math.ceil(font * max([_BOLD * of_name(name), *map(of_cell, cells)])) + padding
             for name, *cells in zip(self.header, *self.rows, strict=True)
         )
 

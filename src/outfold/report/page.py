@@ -123,8 +123,8 @@ def _unbroken(text: str) -> Markup:
     def marked(token: str) -> str:
         if len(token) > _LONGEST_WORD:
             return Markup("<wbr>").join(re.split(r"(?<=[_/])", token))
-        # A browser would break a date, or 9.5e-12, after the hyphen.
-        whole = re.search(r"\w-\d", token)
+        # A browser would break a date, a range or 9.5e-12 after the dash.
+        whole = re.search(r"\w[-\u2013]\d", token)
         return Markup('<span class="whole">{}</span>').format(token) if whole else token
 
     return Markup(" ").join(map(marked, text.split(" ")))
