@@ -65,7 +65,7 @@ def main(folder, months=12, rows=3000):
         # Their outcomes arrive, and a challenger is trained and tried against the champion.
         sample[["flight", "late"]].to_parquet(folder / "outcomes" / batch.name, index=False)
         turns.append(attempt(outfold.run, config, data=str(batch), out=out / "lifecycle"))
-        print(" ", turns[-1].verdict[0])
+        print(*turns[-1].verdict[:3], sep="\n")
     print(f"\nThe whole year is in {turns[-1].report}")
     return turns
 

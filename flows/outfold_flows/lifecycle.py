@@ -19,7 +19,7 @@ from outfold.core.settings.runs import LifecycleSettings, TrainSettings
 from outfold.data.table import Table
 from outfold.learn.own_candidates import trust_own
 from outfold.report.chapters.data import contract_chapter
-from outfold.report.chapters.lifecycle import decision_chapter
+from outfold.report.chapters.lifecycle import decision_chapter, lifecycle_answer
 from outfold.serving.model import Model
 from outfold_flows.tracked import tracked_flow
 from outfold_flows.train import train
@@ -58,7 +58,9 @@ def lifecycle(settings: LifecycleSettings) -> Result:
             decision = _challenge(decision, champion, registered, inputs, settings)
         elif handled:
             decision = replace(decision, outcome="skipped")
-        chapters = [decision_chapter(decision), *checks.chapters]
+        data = inputs.tables[0].name
+        answer = lifecycle_answer(decision, checks.chapters, data, settings.fail_on)
+        chapters = [answer, decision_chapter(decision), *checks.chapters]
         if champion:
             chapters += champions.recall_champions(registered, champion, checks.entry)
         result = publish(chapters, inputs.tables)

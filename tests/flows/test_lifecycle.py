@@ -27,7 +27,7 @@ def test_the_first_run_promotes_a_model_of_the_archive_and_the_batch(first):
     decision = first["lifecycle"]
     assert (decision["decision"], decision["reason"]) == ("promoted", "no_champion")
     assert (decision["training_rows"], champion("first")) == (400, 1)
-    assert "Expect RMSE 0." in first.verdict[1]
+    assert first["answer"]["reply"] == "yes" and "Expect RMSE 0." in first.verdict[3]
     assert outfold.load("models:/first@champion").columns == ("size", "weight", "shop")
 
 
