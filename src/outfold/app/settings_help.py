@@ -47,7 +47,8 @@ def _place(kind: type[Settings], name: str, field: FieldInfo) -> tuple[bool, int
 
 def described(field: FieldInfo) -> str:
     text = field.description or ""
-    if not field.is_required() and field.default and "default" not in text:
+    is_shown = field.default or type(field.default) in (int, float)
+    if not field.is_required() and is_shown and "default" not in text:
         shown = ",".join(field.default) if isinstance(field.default, tuple) else field.default
         text += f" (default: {shown})"
     return text
