@@ -121,7 +121,7 @@ def autogluon(history, freq, season, horizon):
             path=folder,
             verbosity=0,
         )
-        found = predictor.fit(data, presets="medium_quality", time_limit=60).predict(data)
+        found = predictor.fit(data, presets="fast_training").predict(data)
         fitted = ", ".join(predictor.model_names())
     found = pd.DataFrame(found)[["0.5", "0.05", "0.95"]].set_axis(OUTPUTS, axis=1)
     return {f"autogluon ({fitted})": found.rename_axis(["series", "time"]).reset_index()}
