@@ -25,7 +25,7 @@ from outfold.core.settings.analysis import (
     InferenceSettings,
     RuleSearchSettings,
 )
-from outfold.core.settings.base import SeedSettings, Settings, TrustSettings
+from outfold.core.settings.base import CoreSettings, SeedSettings, TrustSettings
 from outfold.core.settings.data import (
     ColumnSettings,
     DevianceName,
@@ -74,14 +74,15 @@ class RunSettings(RetentionSettings, SeedSettings):
         }
 
 
-class PoolSettings(Settings):
-    cores: int | None = Field(default=None, ge=1, description="cores to use (default: all)")
-    dask: str | None = Field(default=None, description="the address of a Dask scheduler to fit on")
+class PoolSettings(CoreSettings):
+    dask: str | None = Field(
+        default=None, description="the address of a Dask scheduler to spread the work over"
+    )
 
     @model_validator(mode="after")
     def _one_pool(self) -> Self:
         if self.dask and self.cores:
-            raise ValueError("cores has no effect with dask, whose workers do the fitting.")
+            raise ValueError("cores has no effect with dask, whose workers do the work.")
         return self
 
 
@@ -239,7 +240,7 @@ class UpdateSettings(RelatedSettings, StoredModelSettings, FormatSettings, RunSe
     data: str = Field(description="a new batch, with its target")
 
 
-class ScoreSettings(MonitorSettings, PredictSettings):
+class ScoreSettings(MonitorSettings, PredictSettings, PoolSettings):
     data: str = Field(description="the rows to predict")
     predictions: Destination | None = Field(
         default=None,
