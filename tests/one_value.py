@@ -66,10 +66,12 @@ def assert_one_value(summary, terminal=None):
     assert (run.tags["outfold.gates"] == "failed") == bool(summary["failed_gates"])
 
     description = html.unescape(run.tags["mlflow.note.content"])
-    report = " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
-    assert description.startswith(summary["verdict"][0])
+    report = " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
+    opening = f"{summary['answer']['question']} {summary['answer']['reply'].capitalize()}."
+    assert description.startswith(opening) and summary["verdict"][0].startswith(opening)
     sentences = [*summary["verdict"], *(each["message"] for each in raised)]
     figures = ("score.value", "update.value", "drift.realised_score.value")
     sentences += [number(value) for path in figures if (value := entry(summary, path))]
     for text in (description, report, *filter(None, [terminal])):
-        assert [each for each in sentences if each not in text] == []
+        absent = [each for each in sentences if each not in text]
+        assert not absent, absent

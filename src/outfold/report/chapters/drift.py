@@ -1,4 +1,4 @@
-"""What changed between two tables, and the worst slices, which show what a change could do."""
+"""What changed between two tables."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,12 +11,11 @@ from outfold.analysis.drift.binning import MISSING, PERCENTILES, UNNAMED, LevelB
 from outfold.analysis.drift.column_tests import ColumnDrift
 from outfold.analysis.drift.comparison import DriftTests, alarm_text, change_text
 from outfold.analysis.drift.tables import TableDrift
-from outfold.analysis.monitoring.worst_slices import WorstSlices
 from outfold.core.answer import Answer, answer_from
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
-from outfold.core.rounding import figure, metric_label
+from outfold.core.rounding import figure
 from outfold.data.notes import counted
 from outfold.report.blocks import Bars, Block, Chapter, Grid, Line, Mark, Plot
 
@@ -27,7 +26,6 @@ _HEADINGS = {
     "p-value": "adjusted p-value",
     "rows worth one": "design effect",
 }
-_SLICES_TITLE = "If the next rows are different"
 
 
 def drift_chapter(drift: TableDrift, source: str = "source", target: str = "target") -> Chapter:
@@ -151,30 +149,6 @@ def _plot(column: ColumnDrift) -> Plot:
         return Plot(column.name, x_label, "% of rows at or below", lines, caption)
     bars = [Bars(names, 100 * each[codes] / each.sum(), side) for side, each in counts.items()]
     return Plot(column.name, "% of rows", "", bars, caption)
-
-
-def slices_chapter(worst: WorstSlices) -> Chapter:
-    if not worst.slices:
-        return Chapter("drift", _SLICES_TITLE, findings=[worst.finding])
-    first, overall, label = worst.slices[0], worst.overall, metric_label(worst.overall.metric)
-    bars = score_bars([each.where for each in worst.slices], [each.score for each in worst.slices])
-    guide = Line(np.full(2, overall.value), np.zeros(2), "all rows", guide=True)
-    caption = (
-        "Ranked on half of the held-out rows and scored on the other half, with 95% intervals."
-    )
-    return Chapter(
-        "drift",
-        _SLICES_TITLE,
-        [
-            "This is a guess, not a forecast: it shows the score if the next rows all came from "
-            "the hardest part of the training rows. With some of the next rows at hand, train "
-            "--against or monitor estimates their score.",
-            Plot("The worst slices", label, "", [bars, guide], caption),
-        ],
-        [worst.finding],
-        summary={"worst_slice": {"where": first.where, "share": first.share, "score": first.score}},
-        metrics={"worst_slice_score": first.score.value},
-    )
 
 
 def score_bars(names: Sequence[str], scores: Sequence[Score]) -> Bars:
