@@ -15,7 +15,15 @@ def server_app(full: bool) -> Any:
 
     # FastAPI compiles a router when a request first passes it, so those that a run needs go first.
     api = server.api
-    first = (api.admin, api.csrf_token, api.flows, api.flow_runs, api.logs, api.events)
+    first = (
+        api.admin,
+        api.csrf_token,
+        api.flows,
+        api.flow_runs,
+        api.artifacts,
+        api.logs,
+        api.events,
+    )
     needed = [id(module.router) for module in first]
     routers = sorted(server.API_ROUTERS, key=lambda router: id(router) not in needed)
     server.API_ROUTERS = tuple(routers)  # type: ignore[assignment]
