@@ -48,8 +48,10 @@ def test_train_predict_and_monitor(trained, credit, bucket, cli, tmp_path, monke
 
     run = client().get_run(result["run_id"])
     assert run.data.params["data"] == f"{data}@v1"
-    assert json.loads(run.inputs.dataset_inputs[0].dataset.source)["uri"] == f"{data}@v1"
+    tags = {tag.key: tag.value for tag in run.inputs.dataset_inputs[0].tags}
+    assert tags["outfold.source"] == f"{data}@v1"
     assert f"data: {data}@v1" in result.report.read_text()
+    assert result["experiment"] == trained["experiment"]
 
     trained_out = tmp_path / "expected.csv"
     assert cli("predict", trained.model_path, LATER, "--out", trained_out).code == 0

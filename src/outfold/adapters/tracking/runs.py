@@ -211,4 +211,6 @@ def _dataset(table: Mapping[str, Any]) -> entities.DatasetInput:
         profile=json.dumps({"num_rows": table["rows"]}),
     )
     context = entities.InputTag("mlflow.data.context", table["context"])
-    return entities.DatasetInput(dataset, [context])
+    # An experiment keeps only the first source of the same rows, so each run also has its own.
+    source = entities.InputTag("outfold.source", table["source"][-500:])
+    return entities.DatasetInput(dataset, [context, source])
