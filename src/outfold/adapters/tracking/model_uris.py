@@ -29,8 +29,6 @@ def open_model(source: str | Place) -> Model:
 
 
 def _read_from_store(folder: StorePath) -> Model:
-    if not folder.exists():
-        folder.require_bucket()
     folder = check_model_folder(folder)
     files = [folder / name for name in (MANIFEST, ARCHIVE, CONTRACT, RUN)]
     before = [file.info() for file in files]

@@ -178,7 +178,7 @@ def _against_range(scale: QuantileBins, column: pd.Series) -> tuple[Floats, list
     values = values[~np.isnan(values)]
     marks, outside = percentiles(values), values[scale.excess(values) > 0]
     above = np.count_nonzero(outside > scale.percentiles[-1])
-    return marks, [len(values), len(outside), above, scale.excess(marks[50:51])[0]]
+    return marks, [len(values), len(outside), int(above), scale.excess(marks[50:51])[0]]
 
 
 def _level_change(levels: LevelBins, ours: Ints, theirs: Ints, effect: DesignEffect) -> Change:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -109,8 +110,8 @@ def run_drift_tests(
     cells = [None if name in skipped else batch[name] for name in names]
     # LightGBM lets go of the interpreter, so on a wide table a second core saves half the time.
     with ThreadPoolExecutor(1) as thread:
-        arguments = compared, joint, dependence, effect, seed
-        separating = thread.submit(copy_context().run, classifier_two_sample_test, *arguments)
+        test = partial(classifier_two_sample_test, compared, joint, dependence, effect, seed)
+        separating = thread.submit(copy_context().run, test)
         pairs = correlation_changes(compared, joint, effect.factor, seed)
         tested = column_changes(list(source.bins.values()), counts[0], counts[1], cells, effects)
         classifier = _adjusted(separating.result(), "classifier")

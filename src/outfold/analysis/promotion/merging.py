@@ -138,8 +138,8 @@ def merge_tables(
     shared = [name for name in shared if len({kind.type for kind in _formats(filled, name)}) <= 1]
     others = [name for name in named if name not in (*shared, target) and _formats(filled, name)]
     counters = {name for name in shared if name in counters and parts[0].frame[name].dtype == float}
-    for source in parts if labels is None else [*parts, labels]:
-        source.require([target] * (target in source.frame))
+    for table in parts if labels is None else [*parts, labels]:
+        table.require([target] * (target in table.frame))
 
     copies, start = np.empty(0, dtype=int), len(spool)
     if batch is not None:

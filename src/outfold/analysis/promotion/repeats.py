@@ -17,7 +17,8 @@ class DistinctCounter:
 
     def __init__(self) -> None:
         self.rows, self._highest = 0, np.uint64(2**64 - 1)
-        self._values, self._counts = np.empty(0, np.uint64), np.empty(0)
+        self._values: Ints = np.empty(0, np.uint64)
+        self._counts: Ints = np.empty(0)
 
     def add(self, digests: Ints) -> None:
         self.rows += len(digests)

@@ -75,7 +75,8 @@ def move_in(results: Path, folder: StorePath, last: str) -> None:
         with _locked(lock := folder / marks.PRIVATE / "lock"):
             old = check_replaceable(folder, [entry.name for entry in results.iterdir()])
             # A crash may leave either version of an object, so the ledger lists both.
-            ledger = _read_ledger(folder) | {name: [] for name in files}
+            ledger = _read_ledger(folder)
+            ledger |= {name: [] for name in files}
             ledger |= {str(path.relative_to(folder)): [digest] for path, digest in old.items()}
             ledger |= {name: [*ledger[name], digest] for name, digest in digests.items()}
             (folder / marks.LEDGER).call("pipe_file", json.dumps({"files": ledger}).encode())

@@ -43,8 +43,9 @@ def interval_chapters(conformal: ConformalPredictor) -> list[Chapter]:
             " The size of the errors can change from period to period, so the interval is widened "
             f"by {conformal.widening - 1:.0%}, and covers more of the held-out rows than 90%."
         )
-    rows = [(part.part, part.rows, f"{part.covered:.1%}", number(part.size))
- for part in (whole, *parts)]
+    rows = [
+        (part.part, part.rows, f"{part.covered:.1%}", number(part.size)) for part in (whole, *parts)
+    ]
     caption = "Coverage is an average over rows like these, not a promise for any single row."
     grid = Grid.of("Coverage at 90%", ["held-out rows", "count", "coverage", size], rows, caption)
     metrics = {"interval_coverage": whole.covered, "interval_size": whole.size}

@@ -30,7 +30,8 @@ def lifecycle_answer(
     decision: Decision, monitored: Sequence[Chapter], data: str, gates: Collection[str]
 ) -> Chapter:
     """Of the champion as the run leaves it. `monitored` is about the one that it began with."""
-    drift = next((each.summary["drift"] for each in monitored if "drift" in each.summary), {})
+    verdicts = (each.summary["drift"] for each in monitored if "drift" in each.summary)
+    drift: dict[str, Any] = next(verdicts, {})
     version = f"version {decision.in_charge} of {decision.name!r}"
     basis = f"The champion is {version}; the" if decision.in_charge else "The"
     basis += f" new data is {data!r}."
