@@ -164,7 +164,7 @@ def test_awkward_series_each_get_a_sound_forecast():
     assert rows.loc["shop 3", "day"].iloc[0] == pd.Timestamp("2024-02-01")
     codes = {"constant_series", "short_series", "ended_early", "missing_periods", "empty_series"}
     assert codes <= set(statuses(made))
-    assert "Worst: shop" in render_page("Forecast", forecast_chapters(made))
+    assert "the least accurate)" in render_page("Forecast", forecast_chapters(made))
 
 
 @pytest.mark.parametrize(
