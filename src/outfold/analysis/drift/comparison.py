@@ -162,8 +162,10 @@ def drift_findings(comparison: DriftTests) -> list[Finding]:
 def _joint_finding(comparison: DriftTests) -> Finding:
     classifier = comparison.classifier
     told = (
-        f"A classifier tells the tables apart with AUC {classifier.auc:.2f}, where "
-        f"{classifier.chance:.2g} is chance."
+        f"A classifier tells the tables apart with AUC {classifier.auc:.2f}. Without drift, expect "
+        f"about {classifier.chance:.2g}"
+        + ", as the model keeps only synthetic records" * (round(classifier.chance, 2) > 0.5)
+        + "."
     )
     if pairs := comparison.pairs:
         texts = [
