@@ -32,6 +32,19 @@ def test_spending_gives_away_who_got_a_credit_card():
     assert finding(leaks_of(frame, True, keep=("share", "expenditure")), "leak").status == "passed"
 
 
+def test_a_claims_count_and_cost_give_each_other_away_but_last_years_do_not():
+    random = np.random.default_rng(0)
+    risk = random.gamma(0.3, 1, 1500)
+    count, before = random.poisson(risk, (2, 1500))
+    paid = count * random.lognormal(7, 1.5, 1500) * (random.random(1500) < 0.8)
+    frame = pd.DataFrame({"risk": risk, "before": before, "count": count, "paid": paid})
+    frame["cause"] = pd.Series(random.choice(["fire", "theft"], 1500)).where(count > 0)
+    for target, other in (("paid", "count"), ("count", "paid")):
+        table = frame.rename(columns={target: "y"})
+        assert set(finding(leaks_of(table), "leak").columns) == {other, "cause"}
+    assert finding(leaks_of(table, keep=("paid", "cause")), "leak").status == "passed"
+
+
 def test_keeping_one_suspect_does_not_clear_the_other():
     leaks = leaks_of(public("AER", "CreditCard", "card"), True, keep=("share",))
     assert leaks.suspects == ("expenditure",)

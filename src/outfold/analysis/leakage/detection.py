@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from outfold.analysis.leakage.follow_up import follow_up_findings
+from outfold.analysis.leakage.shared_zeros import shared_zero_findings
 from outfold.analysis.leakage.target_leakage import ROUNDING, find_recodings
 from outfold.analysis.probe import (
     MAX_COLUMNS,
@@ -71,13 +72,15 @@ def detect_leakage(
     problem: Problem, folds: Folds, keep: Collection[str] = (), seed: int = 0
 ) -> LeakageResult:
     found = _detect_by_strength(problem, folds, keep, seed)
-    if not (follow_up := follow_up_findings(found.problem, keep)):
+    # The first is for classes and the second for numbers, so there is one at most.
+    patterns = follow_up_findings(found.problem, keep) + shared_zero_findings(found.problem, keep)
+    if not patterns:
         return found
-    times = follow_up[0].columns
+    named = patterns[0].columns
     # The other finding stays if it names further suspects.
-    others = (f for f in found.findings if f.code != "leak" or set(f.columns) - set(times))
-    suspects = tuple(dict.fromkeys(times + found.suspects))
-    return replace(found, findings=(*follow_up, *others), suspects=suspects)
+    others = (f for f in found.findings if f.code != "leak" or set(f.columns) - set(named))
+    suspects = tuple(dict.fromkeys(named + found.suspects))
+    return replace(found, findings=(*patterns, *others), suspects=suspects)
 
 
 def _detect_by_strength(
