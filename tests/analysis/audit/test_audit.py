@@ -105,6 +105,15 @@ def test_counts_are_audited_as_actual_over_expected():
     assert raised(found) == {"error_gap"}
 
 
+def test_a_group_that_claims_more_is_no_error_gap_if_its_rate_is_right():
+    group, _, _, years, units = rows(3, 3000)
+    rate = np.where(group == "b", 0.3, 0.05)
+    counts = np.random.default_rng(0).poisson(years * rate)
+    target = Target("y", "poisson", non_negative=True, exposure="years")
+    found = audited(group, counts / years, rate[:, None], years, units, target)
+    assert raised(found) == {"selection_gap"}
+
+
 def test_each_of_three_classes_has_its_rates():
     group, _, _, weights, units = rows(4)
     random = np.random.default_rng(0)

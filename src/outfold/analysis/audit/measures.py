@@ -40,7 +40,7 @@ def measures_of(target: Target, y: Floats, predictions: Floats, decided: Ints) -
     y, loss = y.astype(int) if target.classes else y, target.type.loss
     losses = target.row_losses(y, predictions) * known
     found = [
-        Measure("loss", loss.label, losses, known, "positive", shown=loss.as_score),
+        Measure("loss", loss.label, losses, known, "positive", _size_gap(target), loss.as_score),
         *(
             _of_classes(target, y, known, predictions, decided)
             if target.classes
@@ -50,10 +50,15 @@ def measures_of(target: Target, y: Floats, predictions: Floats, decided: Ints) -
     return [each for each in found if each.denominator.any()]
 
 
+def _size_gap(target: Target) -> Gap | None:
+    """Counts and amounts vary more where they are large, so even true means err more there."""
+    return None if isinstance(target.type.loss, Deviance) else "error_gap"
+
+
 def _of_numbers(target: Target, y: Floats, known: Ints, predicted: Floats) -> Iterator[Measure]:
     kind: Literal["positive", "signed"] = "positive" if target.non_negative else "signed"
     noun, errors = "rate" if target.exposure else "value", (predicted - y) * known
-    yield Measure("mae", "MAE", np.abs(errors), known, "positive")
+    yield Measure("mae", "MAE", np.abs(errors), known, "positive", _size_gap(target))
     if isinstance(target.type.loss, Deviance):
         label = "actual over expected"
         yield Measure("actual_over_expected", label, y * known, predicted * known, "positive")
