@@ -1,11 +1,15 @@
 """A rate with an exposure, from training to prediction, monitoring and updating."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from simulated import policies
 
 import outfold
+from outfold.core.problem import Target
 from outfold.core.settings.runs import TrainSettings
+from outfold.data.reading import read_table
+from outfold.data.targets import code_labels
 from outfold.serving.model import DataWarning
 from outfold_tasks.inherited import check_comparable, inherited_settings
 
@@ -23,6 +27,7 @@ def test_the_summary_and_report_speak_of_the_deviance(result):
     page = (result.model_path.parent / "report.html").read_text(encoding="utf-8")
     for title in ("Lift", "Lorenz curve", "by segment", "Rate ratios", "Overdispersion"):
         assert title in page
+    assert "as a rate per unit of 'exposure'" in str(result) and "expected" in str(result)
 
 
 def test_a_prediction_is_the_rate_times_the_exposure(result):
@@ -46,6 +51,14 @@ def test_an_update_weighs_the_batch_by_its_exposure(result):
     rows.loc[:9, "exposure"] = 0
     updated = outfold.update(result, rows.assign(claims=2 * rows["claims"]))
     assert 1.3 < updated.predict(rows)["rate"].mean() / result.predict(rows)["rate"].mean() < 1.7
+
+
+def test_a_severity_model_takes_no_label_from_a_policy_without_a_claim():
+    batch = read_table(pd.DataFrame({"cost": [0, 950.5, 0, 120], "claims": [0, 2, 0, 1]}))
+    positions, y = code_labels(batch, Target("cost", "gamma", exposure="claims"))
+    assert positions.tolist() == [1, 3] and y.tolist() == [950.5, 120]
+    with pytest.raises(outfold.InputError, match="above zero"):
+        code_labels(batch, Target("cost", "gamma"))
 
 
 def test_a_challenger_inherits_the_deviance_and_must_share_the_exposure(result):

@@ -172,6 +172,19 @@ def policies(rows, seed, years=1.0, risk=1.0):
     return frame.assign(claims=generator.poisson(risk * frame["years"] * np.exp(0.6 * frame["x"])))
 
 
+def test_fewer_claims_than_expected_are_reported_though_the_deviance_falls():
+    judge = trained_on(policies(3000, 0, risk=0.3), target="claims", exposure="years")
+
+    def totals(rows):
+        tests = judge(rows, labelled=True).label_tests
+        return tests, next(each for each in tests.findings if each.code == "biased_totals")
+
+    tests, found = totals(policies(4000, 1, risk=0.15))
+    assert tests.rise < 0 and found.raised
+    assert tests.actual_to_expected == pytest.approx(0.5, abs=0.08)
+    assert not any(totals(policies(1000, seed, risk=0.3))[1].raised for seed in range(2, 7))
+
+
 def test_counts_are_judged_per_unit_of_exposure():
     judge = trained_on(policies(3000, 0), target="claims", exposure="years")
     same = judge(policies(2000, 1), labelled=True)

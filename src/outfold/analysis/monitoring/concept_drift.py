@@ -1,4 +1,4 @@
-"""Tests that need a batch's labels: the realised loss, concept drift and label shift."""
+"""Tests that need a batch's labels: the realised loss, concept drift, label shift and totals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,8 +24,11 @@ from outfold.core.errors import listing
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score
 from outfold.core.problem import Target
+from outfold.core.problem_types.counts import Deviance
 from outfold.core.rounding import number, percent
 from outfold.core.settings.analysis import VerdictSettings
+
+_MAX_TOTALS_GAP = 0.03  # as for the held-out rows in training
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,15 @@ class LabelTests:
     loss: RealisedLoss
     # The estimate for the rows that have labels, which need not be all. None if it says too little.
     expected: Score | None
-    # `concept_drift` and, for classes, `label_shift`, if there are labels enough for them.
+    # If there are labels enough: `concept_drift`, and `label_shift` for classes or `biased_totals`
+    # for counts and amounts.
     findings: list[Finding]
     # For classes, three rows of shares: in training, predicted and realised.
     shares: Floats | None
     # For each level of a quantile model, the share of labels at or below its quantile.
     coverage: tuple[float, ...] = ()
+    # For counts and amounts, the labels' total over that of their predictions.
+    actual_to_expected: float | None = None
 
     @property
     def rows(self) -> int:
@@ -74,7 +80,7 @@ def run_label_tests(
         estimate = estimate_score(reference, target, batch, settings.seed)
     y = y[labelled].astype(int if target.classes else float)
     n, m = len(reference.y), len(y)
-    level, shares = level / 3, None  # shared by the loss, concept drift and label shift
+    level, shares = level / 3, None  # shared by the loss, concept drift, and label shift or totals
     findings, spread = [], estimate.spread
     usual = claim_factor(reference, spread.relative, batch, y)
     spread = replace(spread, relative=spread.relative.scaled(usual))
@@ -93,8 +99,12 @@ def run_label_tests(
         shares = np.array([s.mean(axis=0, dtype=float) for s in (ours, batch.predictions, theirs)])
         effect = batch.dependence.among(reference.scored).design_effect(ours, theirs)
         findings.append(_label_shift(target, shares, n, m, effect, settings.min_shift, level))
+    ratio = None
+    if findings and isinstance(target.type.loss_for(reference.score.metric), Deviance):
+        ratio, of_totals = _totals(reference, target, batch, y, estimate.weights, level)
+        findings.append(of_totals)
     covered = (y[:, None] <= batch.predictions[:, 1 : 1 + len(target.quantiles)]).mean(axis=0)
-    return LabelTests(loss, estimate.shown, findings, shares, tuple(covered.tolist()))
+    return LabelTests(loss, estimate.shown, findings, shares, tuple(covered.tolist()), ratio)
 
 
 def _unexplained(concept_drift: Finding, tolerance: float) -> Finding:
@@ -172,6 +182,36 @@ def _concept_drift(
         "Train again on recent rows."
     )
     return Finding("concept_drift", "warned", message, columns, value=surplus)
+
+
+def _totals(
+    reference: Reference,
+    target: Target,
+    batch: ScoredBatch,
+    y: Floats,
+    weights: Floats,
+    level: float,
+) -> tuple[float, Finding]:
+    """Actual over expected. The deviance cannot stand in for it: with fewer claims, it falls."""
+    predicted = batch.predictions[:, 0]
+    ratio = float(batch.weights @ y / (batch.weights @ predicted))
+    # The held-out errors give the spread, and how uncertain the model's own level is.
+    ours = (reference.y - reference.held_out[:, 0]) * reference.weights
+    ours, theirs = ours - np.average(ours, weights=weights), (y - predicted) * batch.weights
+    dependence = batch.dependence.among(reference.scored)
+    p_value = _compare_means(ours[:, None], weights, theirs[:, None], dependence)[1][0]
+    message = f"The actual {target.name!r} adds up to {percent(ratio)} of the expected (predicted)"
+    if p_value > level or abs(ratio - 1) <= _MAX_TOTALS_GAP:
+        message += ". The gap is small, or within chance for this many labels."
+        return ratio, Finding("biased_totals", "passed", message, (target.name,))
+    message += (
+        ", which is beyond chance. If the labels are complete, rescale the predictions or train "
+        "again on recent rows."
+    )
+    gap = abs(ratio - 1)
+    return ratio, Finding(
+        "biased_totals", "warned", message, (target.name,), value=gap, threshold=_MAX_TOTALS_GAP
+    )
 
 
 def _compare_means(

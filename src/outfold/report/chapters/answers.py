@@ -40,10 +40,12 @@ def training_answer(
     problem, ensemble = trained.problem, trained.ensemble
     members = sorted(ensemble.recipe.members, key=lambda member: -member.weight)
     told = {key: value for chapter in chapters for key, value in chapter.summary.items()}
+    rate = f", as a rate per unit of {problem.target.exposure!r}," * bool(problem.target.exposure)
     basis = (
         f"The model is {_model([member.candidate.name for member in members])}. It predicts "
-        f"{problem.target.name!r} from {counted(len(ensemble.columns), 'feature')}, was trained on "
-        f"{counted(len(problem), 'row')} of {_name(table)}, and was scored by {told['validation']}."
+        f"{problem.target.name!r}{rate} from {counted(len(ensemble.columns), 'feature')}, was "
+        f"trained on {counted(len(problem), 'row')} of {_name(table)}, and was scored by "
+        f"{told['validation']}."
     )
     if told.get("importance"):
         basis += " Features are ranked by permutation importance."

@@ -16,7 +16,7 @@ from outfold.report.chapters.monitoring import BLIND_SPOT, TITLE, labels_chapter
 # The folder of a run's artifacts that keeps its first report and summary.
 BEFORE_LABELS = "before_labels"
 # Labels make these findings anew.
-_OUTDATED = ("drift", "harmful", "unknown", "concept_drift", "label_shift")
+_OUTDATED = ("drift", "harmful", "unknown", "concept_drift", "label_shift", "biased_totals")
 
 
 def delayed_chapters(delayed: DelayedLabels, target: Target, alone: bool) -> list[Chapter]:

@@ -51,6 +51,7 @@ def lift_chapter(trained: TrainingResult) -> Chapter:
         "Lift, and actual against expected",
         blocks,
         [totals_finding(held)],
+        [text],
         metrics={"actual_to_expected": whole.actual / whole.expected},
         tables={"lift": lift, "segments": by_segment},
     )

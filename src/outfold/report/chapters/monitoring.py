@@ -84,6 +84,8 @@ def unscorable_chapter(finding: Finding) -> Chapter:
 
 def label_metrics(tests: LabelTests) -> dict[str, float]:
     counts = {"labelled_rows": tests.rows, "realised_rise": tests.rise}
+    if tests.actual_to_expected is not None:
+        counts["actual_to_expected"] = tests.actual_to_expected
     return _score_metrics("realised", tests.realised) | counts
 
 
@@ -120,7 +122,8 @@ def labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
         blocks.append(Plot("Class shares", "% of rows", "", bars, caption))
     title = f"What the labels show{of}"
     metrics = label_metrics(tests) | {f"realised_coverage_{k}": v for k, v in coverage.items()}
-    return Chapter("drift", title, blocks, tests.findings, metrics=metrics)
+    totals = [f.message for f in tests.findings if f.code == "biased_totals" and not f.raised]
+    return Chapter("drift", title, blocks, tests.findings, totals, metrics=metrics)
 
 
 def _score_metrics(name: str, score: Score) -> dict[str, float]:
