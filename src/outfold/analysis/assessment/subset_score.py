@@ -33,7 +33,8 @@ def on_subset(trained: TrainingResult, folds: Folds, seed: int) -> TrainingResul
     spread = float(resampled.std()) * OUT_OF_BAG_SPREAD
     if folds.time_column is not None:
         spread = max(spread, (whole.high - whole.low) / 4)
-    score = with_interval(metric, value, spread, whole.baseline, count)
+    trials = len(y) if folds.kind == "time" else count
+    score = with_interval(metric, value, spread, whole.baseline, count, trials)
     return replace(
         trained, folds=folds, scored=trained.scored[kept], held_out=held_out, score=score
     )

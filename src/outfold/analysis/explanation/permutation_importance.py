@@ -88,7 +88,10 @@ def _summary(trained: TrainingResult, columns: tuple[str, ...], draws: pd.DataFr
     weights = trained.problem.weights[rows]
     shares = weights / (weights.sum() or 1)
     mean = shares @ (rises := draws["rise"].to_numpy())
-    margin = clustered_margin(shares * (rises - mean), trained.folds.units[rows], 0.975)
+    times = trained.folds.times
+    # Rows of one moment, such as a monthly snapshot, are a cross-section and not a series.
+    units = rows if times is not None and not np.ptp(times[rows]) else trained.folds.units[rows]
+    margin = clustered_margin(shares * (rises - mean), units, 0.975)
     rises = mean + np.array([0, -1, 1]) * margin if margin < np.inf else np.r_[mean, np.nan, np.nan]
     if not trained.problem.target.classes:
         loss = shares @ draws["loss"].to_numpy()

@@ -125,9 +125,11 @@ def worst_slices(
             continue
         rise = relative.rise(trained.metric.score(y[held], predictions[held], weights[held]))
         if np.isfinite(rise):
-            error = relative.replicates(
-                y[held], predictions[held], [weights[held]], seed, units[held]
-            ).std()
+            # A slice may lie in a block of time or two, which hardly vary when resampled.
+            error = max(
+                relative.replicates(y[held], predictions[held], [weights[held]], seed, drawn).std()
+                for drawn in ((units[held], None) if folds.kind == "time" else (units[held],))
+            )
             baseline = trained.metric.score(y[held], featureless[held], weights[held])
             score = replace(relative.score(rise, error), baseline=baseline)
             where = _where(name, binned.bins[name], first, last)

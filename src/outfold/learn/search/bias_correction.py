@@ -123,8 +123,9 @@ def bias_corrected_scores(
         errors = out_of_bag.std(axis=0, ddof=1).filled(np.nan) / OUT_OF_BAG_SPREAD
         spreads = np.fmax(spreads, next_groups_spread(errors, count))
     baselines = score_blend(oof, oof.with_threshold(no_features, oof.weights), metrics)
+    trials = len(units) if over_time and not grouped else count
     scores = {
-        metric.name: with_interval(metric, values[n], spreads[n], baselines[n], count)
+        metric.name: with_interval(metric, values[n], spreads[n], baselines[n], count, trials)
         for n, metric in enumerate(metrics)
     }
 
@@ -162,8 +163,12 @@ def resample_count(oof: OutOfFoldPredictions) -> int:
 
 
 def with_interval(
-    metric: Metric, value: float, spread: float, baseline: float, units: int
+    metric: Metric, value: float, spread: float, baseline: float, units: int, trials: int = 0
 ) -> Score:
+    """`trials` are the outcomes behind a share, if more than `units`.
+
+    A group's rows may all share one outcome, but a block of time holds many.
+    """
     value = np.clip(value, metric.lowest, metric.highest)
     reach = stdtrit(max(units - 1, 1), 0.975) * spread
     low, high = value - reach, value + reach
@@ -172,7 +177,7 @@ def with_interval(
         low, high = value * np.exp(np.clip([-reach / value, reach / value], -5, 5))
     elif (metric.lowest, metric.highest) == (0, 1):
         # Wilson's interval, since no resample of a faultless sample shows a fault.
-        least, most = wilson_interval(value, units)
+        least, most = wilson_interval(value, trials or units)
         low, high = np.fmin(low, least), np.fmax(high, most)
     low, high = np.clip([low, high], metric.lowest, metric.highest)
     return Score(metric.name, float(value), float(low), float(high), float(baseline))

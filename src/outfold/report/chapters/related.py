@@ -29,7 +29,7 @@ def related_chapter(
         f"The model uses {len(chosen)} of {counted(len(related.features), 'feature')} built from "
         f"{counted(len(names), 'related table')}"
     )
-    if importance and chosen and not any(each.low > 0 for each in importance.values()):
+    if importance and chosen and all(each.low <= 0 for each in importance.values()):
         told += ", but no table adds to the score beyond chance"
     elif importance and chosen and len(names) > 1:
         told += f"; {names[0]!r} adds the most"
