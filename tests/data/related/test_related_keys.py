@@ -221,3 +221,20 @@ def test_later_settings_must_agree_with_the_model(lookup):
     for related in ({"persons": "a"}, {"people": {"data": "a", "left_on": "age"}}):
         with pytest.raises(InputError, match=r"Choose from 'people'|trained with"):
             check_same_links(lookup.related, RelatedSettings(related=related))
+
+
+def test_a_lookups_dates_warn_only_if_a_row_would_see_a_later_one():
+    main = MAIN.assign(at=pd.Timestamp("2024-06-01") + pd.to_timedelta(MAIN.index, "D"))
+    people = PEOPLE.assign(joined=pd.Timestamp("2024-01-01") + pd.to_timedelta(PEOPLE["id"], "D"))
+    closed = people.assign(closed=people["joined"] + pd.Timedelta(days=200))
+    found = [
+        set(raised(candidates(main, {"people": {"data": each, "left_on": "id"}}, "at")))
+        for each in (people, closed)
+    ]
+    assert found == [set(), {"untimed_table"}]
+
+
+def test_a_gap_needs_no_time_beside_as_of():
+    related = {"orders": ORDERS | {"data": "orders.csv"}}
+    given = {"data": "a.csv", "target": "y", "as_of": "at", "related": related, "gap": 60}
+    assert parse_settings(TrainSettings, given).time == "at"

@@ -118,6 +118,7 @@ def _related_block(
     if links and moments:
         others = _others(moments)
         lines.append(f"as_of: {_quoted(moments[0])}  # check: when each row is predicted{others}")
+        lines.append("# gap: 30  # check: the days until a target is known, or folds see it early")
     lines += ["related:  # proposed: check each link"] * bool(links)
     for link in links:
         lines += [f"  {_quoted(link.name)}:", f"    data: {_place(tables[link.name].data, folder)}"]

@@ -154,6 +154,13 @@ class TrainSettings(
             )
         return values | {"task": "quantile"}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_gap_follows_as_of(cls, values: Any) -> Any:
+        if values.get("gap") is not None and not values.get("time") and values.get("as_of"):
+            return values | {"time": values["as_of"]}
+        return values
+
     @model_validator(mode="after")
     def _can_be_done(self) -> Self:
         if self.budget is not None and self.budget < START_UP_SECONDS:

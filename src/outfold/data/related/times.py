@@ -87,6 +87,12 @@ def untimed_findings(
         newest = f"(SELECT k, max({earliest}) AS newest FROM {joined.events} GROUP BY k)"
         query = f"SELECT count(*) FROM {joined.probes} JOIN {newest} USING (k) WHERE newest >= c"
         later = database.row(query)[0]
+    elif related.is_dated:
+        latest = f"greatest({', '.join(f'epoch_us({joined.columns[name]})' for name in dates)})"
+        query = f"SELECT count(*) FROM {joined.probes} JOIN {joined.events} USING (k)"
+        # Dates such as a customer's joining, which every row had behind it, show no future.
+        if not database.row(f"{query} WHERE {latest} >= c")[0]:
+            return []
     seen = f"{counted(later, 'row')} see rows" if later else "a row may see rows"
     message = (
         f"The related table {link.name!r} has dates, in {listing(dates)}, but no time, so {seen} "
