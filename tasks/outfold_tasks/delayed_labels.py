@@ -73,7 +73,9 @@ def label_earlier_batches(
     positions, y = code_labels(source, target)
     given = keyed_labels(source.raw(column).take(positions), y)
     labels = given if batch is None else given.without(id_digests(batch.raw(column)))
-    shares = assign_to_batches(labels, stored, unique_ids=True)
+    # Only an archive shows that an id names one row for good, and not a customer of every month.
+    keyed = bool(inputs.archive and inputs.merged and inputs.merged.keyed)
+    shares = assign_to_batches(labels, stored, unique_ids=keyed)
     is_latest = batch is None or not len(code_labels(batch, target)[0])
     changed = zip(batches, stored, changed_labels(stored, shares, is_latest), strict=True)
     tested = _relabel(champion, history, changed, source, settings)

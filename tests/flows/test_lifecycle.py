@@ -191,3 +191,13 @@ def test_changes_by_hand_say_what_is_wrong(cli, site):
 def test_bad_settings_are_refused_at_once(cli, tmp_path, settings, expected):
     done = cli("run", Site(tmp_path, "never").config(**settings))
     assert done.code == 2 and expected in done.err
+
+
+def test_labels_alone_are_not_given_to_the_latest_batch_of_a_panel(cli, site):
+    july = orders(100, 11).assign(order=[f"customer-{at}" for at in range(100)])
+    august = orders(100, 12).assign(order=july["order"])
+    for month in (july, august):
+        outfold.monitor(f"models:/{site.name}@champion", month.drop(columns="amount"), fail_on=[])
+    site.put(batch=july[["order", "amount"]])
+    done = cli("run", site.config(archive=None))
+    assert done.code == 2 and "more than one monitored batch" in done.err
