@@ -148,8 +148,9 @@ def judge_batch(
     y = known_labels(table, target, keys, before, labels)
     frame = table.frame.drop(columns=list(table.faults))
     measured = list(history.measured_before(number).values()) if history else []
+    verdicts, elapsed = settings.part(VerdictSettings), model.related.elapsed
     found = monitor_model(
-        model.predictor, frame, y, settings.part(VerdictSettings), number, len(batch), measured
+        model.predictor, frame, y, verdicts, number, len(batch), measured, elapsed
     )
     has_own = len(code_labels(table, target)[0])
     source = f"the table {labels.name!r}" if labels else "the batch" if has_own else None
@@ -166,7 +167,8 @@ def judge_batch(
         now = Relabelled(seen.name, found.label_tests, found.verdict, found.reference.score, source)
         past.revise_runs(seen, late_result(model, now))
     chapters = monitoring_chapters(found, target)
-    chapters[0] = replace(chapters[0], tags={**chapters[0].tags, **tags})
+    first, age = chapters[0], {past.AGE_METRIC: found.age} if found.age else {}
+    chapters[0] = replace(first, tags={**first.tags, **tags}, metrics={**first.metrics, **age})
     if of_keys := keys.findings if keys else []:
         chapters.append(Chapter("data", "Identifiers", findings=of_keys))
     metrics = {name: value for chapter in chapters for name, value in chapter.metrics.items()}

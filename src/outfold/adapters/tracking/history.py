@@ -31,6 +31,8 @@ MODEL_TAG, BATCH_TAG, NUMBER_TAG = "outfold.monitored_model", "outfold.batch", "
 NAME_TAG, ID_TAG, VERDICT_TAG = "outfold.batch_name", "outfold.id_column", "outfold.drift"
 # Digests of a few labelled rows, by which a batch that comes again in another form counts once.
 SKETCH_TAG = "outfold.labelled_sketch"
+# How far the batch's elapsed times reach, as a multiple of their range in training.
+AGE_METRIC = "elapsed_over_training_range"
 # Where the labels came from that a later run logged on this one.
 _LATE_TAG = "outfold.late_labels"
 # What the history reads of a run that takes no more labels.
@@ -55,9 +57,8 @@ class PastBatch(Entry):
         if "realised_rise" not in self.metrics:
             return None
         sketch = tuple(map(int, self.sketch.split()))
-        return Measurement(
-            self.metrics["realised_rise"], int(self.metrics["labelled_rows"]), sketch
-        )
+        rise, rows = self.metrics["realised_rise"], int(self.metrics["labelled_rows"])
+        return Measurement(rise, rows, sketch, self.metrics.get(AGE_METRIC, 0.0))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Monitoring any kind of predictor, against the reference of the part that predicts the batch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +39,7 @@ def monitor_model(
     batch_number: int = 1,
     size: int | None = None,
     earlier: Sequence[Measurement] = (),
+    elapsed: Collection[str] = (),
 ) -> Monitoring:
     """Rows are predicted as `predict` does. `y` is NaN for a row without a label."""
     routes, claims = predictor.route(frame), None
@@ -49,7 +50,7 @@ def monitor_model(
         name, rows = MAIN, np.arange(len(frame))
         claims = _claims(predictor, routes, len(frame)) if len(routes) > 1 else None
     reference, target = reference_of(predictor, name)
-    given = frame, y[rows], settings, batch_number, size, earlier, claims
+    given = frame, y[rows], settings, batch_number, size, earlier, claims, elapsed
     found = monitor_batch(reference, predictor, target, *given)
     return replace(found, rows=rows[found.rows], part=name)
 

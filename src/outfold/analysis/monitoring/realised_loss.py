@@ -39,6 +39,8 @@ class Measurement:
     rows: int
     # The lowest digests of its rows (a bottom-k sketch).
     sketch: tuple[int, ...] = ()
+    # See `ageing.age_of`. Only a batch that is read from the history has one.
+    age: float = 0.0
 
     def overlaps(self, other: "Measurement") -> bool:
         if not self.sketch or not other.sketch:

@@ -1,6 +1,6 @@
 """The verdict on a batch, from its drift tests, its expected score and any labels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from outfold.analysis.drift.design_effect import RowDependence
 from outfold.analysis.drift.reference import Reference
 from outfold.analysis.drift.sampling import sample_size
 from outfold.analysis.drift.time_columns import find_batch_time_columns, order_matters, time_order
+from outfold.analysis.monitoring.ageing import age_of, is_cleared
 from outfold.analysis.monitoring.concept_drift import LabelTests, run_label_tests
 from outfold.analysis.monitoring.counterfactual import relevant_columns, restore
 from outfold.analysis.monitoring.expected_score import Estimate, ScoredBatch, estimate_score
@@ -70,6 +71,9 @@ class Monitoring:
     part: str = MAIN
     # Where the labels came from.
     label_source: str = "the batch"
+    # See `ageing.age_of`, and whether an earlier batch's labels speak for rows of this age.
+    age: float = 0.0
+    cleared: bool = False
 
     @property
     def finding(self) -> Finding:
@@ -118,11 +122,13 @@ def monitor_batch(
     size: int | None = None,
     earlier: Sequence[Measurement] = (),
     claims: Floats | None = None,
+    elapsed: Collection[str] = (),
 ) -> Monitoring:
     """`batch` is typed as the training features were; `y` is NaN for a row without a label.
 
     If the batch is a sample, `size` is the length of the whole. `earlier` are the model's labelled
-    batches before this one. For `claims`, see `ScoredBatch`.
+    batches before this one. For `claims`, see `ScoredBatch`. `elapsed` are the features that count
+    the time since something.
     """
     settings, size = settings or VerdictSettings(), size or len(batch)
     if not len(batch):
@@ -170,8 +176,11 @@ def monitor_batch(
         and column.name not in comparison.skipped
         and (share := _share_beyond(column, batch[column.name]))
     }
+    age = age_of([each for each in comparison.columns if each.name in beyond], elapsed, batch)
+    cleared = is_cleared(age, len(batch), earlier, settings.tolerance)
+    outside = bool(beyond) or (comparison.shifted and estimate.unmatched >= _UNMATCHED)
     verdict = _verdict(
-        comparison, estimate, bool(beyond), settings.tolerance, level * _ESTIMATE_SHARE
+        comparison, estimate, outside and not cleared, settings.tolerance, level * _ESTIMATE_SHARE
     )
     level = alpha_of_labels(settings.false_alarms, batch_number, 1)
     label_tests = run_label_tests(reference, target, scored, y, settings, level, estimate, earlier)
@@ -188,6 +197,8 @@ def monitor_batch(
         y,
         label_tests,
         batch_number,
+        age=age,
+        cleared=cleared,
     )
 
 
@@ -209,9 +220,9 @@ def verdict_with_labels(verdict: Verdict, label_tests: LabelTests | None, rows: 
 
 
 def _verdict(
-    comparison: DriftTests, estimate: Estimate, beyond: bool, tolerance: float, level: float
+    comparison: DriftTests, estimate: Estimate, outside: bool, tolerance: float, level: float
 ) -> Verdict:
-    if beyond or (comparison.shifted and estimate.unmatched >= _UNMATCHED):
+    if outside:
         return "unknown"
     # Without a drift alarm to vouch for it, a rise must stand as an alarm of its own.
     needed = -special.ndtri(0.1 if comparison.shifted else level)
@@ -264,11 +275,17 @@ def _verdict_text(found: Monitoring) -> str:
         # The columns that drifted need not be the cause of a measured harm.
         drifted = () if verdict == "harmful" else found.comparison.drifted
         return verdict_text(verdict, evidence, drifted)
+    if found.cleared:
+        evidence = estimate_text(verdict, estimate.shown, claimed, "") + (
+            f" Time has taken {listing(list(found.beyond))} past the training rows, but a recent "
+            "labelled batch was past them too, and showed no harm."
+        )
+        return verdict_text(verdict, evidence, found.comparison.drifted)
     beyond = ""
     if found.beyond:
         name, share = max(found.beyond.items(), key=lambda item: item[1])
         beyond = f"{percent(share)} of the batch lies beyond the training rows in {name!r}"
     elif verdict == "unknown" and estimate.unmatched >= _UNMATCHED:
         beyond = f"{percent(estimate.unmatched)} of the batch is unlike nearly all training rows"
-    evidence = estimate_text(verdict, estimate.shown, claimed, beyond)
+    evidence = estimate_text(verdict, estimate.shown, claimed, beyond, found.age > 0)
     return verdict_text(verdict, evidence, found.comparison.drifted)

@@ -26,15 +26,22 @@ def verdict_text(verdict: Verdict, evidence: str, drifted: Sequence[str] = ()) -
     return f"Harm is not ruled out. {evidence}"
 
 
-def estimate_text(verdict: Verdict, expected: Score | None, claimed: Score, beyond: str) -> str:
-    """`beyond` says how the batch lies outside the training rows, if it does."""
+def estimate_text(
+    verdict: Verdict, expected: Score | None, claimed: Score, beyond: str, aged: bool = False
+) -> str:
+    """`beyond` says how the batch lies outside the training rows: if `aged`, by time alone."""
     label = metric_label(claimed.metric)
     text = f"Without labels, the {label} of these rows is too uncertain to estimate."
     if beyond:
         text = f"{beyond}, so they cannot speak for its {label}."
     elif expected is not None:
         text = f"Expect {label} {score_text(expected)}, against {_claim(claimed)}."
-    if verdict == "unknown":
+    if verdict == "unknown" and aged:
+        text += (
+            " That comes with time alone. Labels for this batch or a recent one would settle it, "
+            "for the next batches too. To go on without them, leave unknown out of --fail-on."
+        )
+    elif verdict == "unknown":
         text += " Check the data. Labels for at least half of these rows would settle it."
     return text
 

@@ -106,6 +106,11 @@ class RelatedFeatures:
         keys = [name for link in self.needed if link.to is None for name in link.left_on]
         return tuple(dict.fromkeys([*keys, self.as_of] if keys and self.as_of else keys))
 
+    @property
+    def elapsed(self) -> list[str]:
+        """The features that grow with `as_of` while nothing happens."""
+        return [f.name for f in self.features if f.statistic in ("since_last", "since_first")]
+
     def columns_of(self, link: Link) -> list[str]:
         """Its keys, its time, the keys of the tables that hang from it, and what features read."""
         onward = (name for each in self.needed if each.to == link.name for name in each.left_on)
