@@ -2,6 +2,7 @@ import pytest
 from reading_tools import counts, values
 
 from outfold.core.errors import InputError
+from outfold.data.reading import read_table
 
 
 @pytest.mark.parametrize(
@@ -86,6 +87,14 @@ def test_thousands_in_a_comma_separated_file_are_announced(column):
     table = column(["1,234", "12"])
     assert values(table) == [1234, 12]
     assert counts(table)["assumed_thousands"] == 1
+
+
+def test_prices_show_the_mark_of_thousands_however_late_those_come(tmp_path):
+    (path := tmp_path / "sales.csv").write_text(
+        "x,price\n" + "12,$3.87\n" * 300 + '"1,072",$1.99\n'
+    )
+    table = read_table(path)
+    assert values(table)[-1] == 1072 and "assumed_thousands" not in counts(table)
 
 
 def test_the_mark_of_training_reads_a_later_row_that_cannot_tell(column):

@@ -47,16 +47,14 @@ def with_table_mark(options: ParseOptions, columns: Iterable[pa.ChunkedArray]) -
     texts = pa.concat_arrays([*heads, pa.array([], pa.large_string())]).drop_null()
     texts = pc.ascii_trim_whitespace(texts)
     mark, in_doubt = None, options.separator == ";"
-    # Without a comma between digits, or a semicolon between cells, nothing is in question.
-    if in_doubt or matches(texts, r"\d,\d").any():
-        parsed = parse_numbers(texts)
-        shown = prevailing({each: int(parsed.only(each).sum()) for each in ".,"})
-        if shown == ".":
-            mark, in_doubt = ".", False
-        elif shown == ",":
-            # "1,2" may also be a list of answers, so it takes more to turn 1.234 into 1234.
-            sure = in_doubt or matches(texts, r"\d\.\d{3},\d").any()
-            mark, in_doubt = "," if sure else None, True
+    parsed = parse_numbers(texts)
+    shown = prevailing({each: int(parsed.only(each).sum()) for each in ".,"})
+    if shown == ".":
+        mark, in_doubt = ".", False
+    elif shown == ",":
+        # "1,2" may also be a list of answers, so it takes more to turn 1.234 into 1234.
+        sure = in_doubt or matches(texts, r"\d\.\d{3},\d").any()
+        mark, in_doubt = "," if sure else None, True
     return replace(options, table_mark=mark, points_in_doubt=in_doubt)
 
 
