@@ -88,7 +88,8 @@ def outfold(history, freq, season, horizon):
     series = build_series(read_table(history), settings)
     made = make_forecast(series, run_backtests(series.panel, [*MODELS], InlinePool(), 0), LEVEL)
     claim = made.scores["mase"]
-    return {f"outfold, claims {claim.value:.3f} ({claim.low:.3f}-{claim.high:.3f})": made.frame()}
+    label = f"outfold, claims {claim.value:.3f} ({claim.low:.3f}-{claim.high:.3f})"
+    return {f"{label}, and {claim.baseline:.3f} for the naive": made.frame()}
 
 
 def statsforecast(history, freq, season, horizon):
@@ -137,6 +138,11 @@ def main(system: str, *names: str) -> None:
             history.to_csv(sys.stdout, index=False)
             continue
         scale = history.groupby("series")["y"].diff(season).abs().groupby(history["series"]).mean()
+        # If it misses its claim as the forecast does, the last periods were unlike the backtests'.
+        naive = table["y"].mask(later)
+        for _ in range(-(-horizon // season)):
+            naive = naive.fillna(naive.groupby(table["series"]).shift(season))
+        naive_mase = ((test["y"] - naive[later]).abs() / test["series"].map(scale)).mean()
         start = time.process_time()
         forecasts = globals()[system](history, freq, season, horizon)
         seconds = time.process_time() - start
@@ -146,7 +152,8 @@ def main(system: str, *names: str) -> None:
             mase = ((both["y"] - both["prediction"]).abs() / both["series"].map(scale)).mean()
             covered = both["y"].between(both["low"], both["high"]).mean()
             print(
-                f"{name:18} MASE {mase:.3f}  covers {covered:.1%}  {seconds:4.0f} CPU-s  {label}",
+                f"{name:18} MASE {mase:.3f}  naive {naive_mase:.3f}  covers {covered:.1%}  "
+                f"{seconds:4.0f} CPU-s  {label}",
                 flush=True,
             )
 

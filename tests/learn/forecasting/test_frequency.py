@@ -106,4 +106,11 @@ def test_the_seasonal_naive_forecast_reaches_back_over_missing_periods():
     nan = np.nan
     values = np.array([[1, 2, 3, 4, nan, 6], [nan, nan, nan, nan, 7, 9]])
     assert seasonal_naive(values, 3, 4).tolist() == [[4, 2, 6, 4], [9, 7, 9, 9]]
-    assert naive_error(values, 3).tolist() == [3, 2]
+
+
+def test_the_scale_is_the_change_over_a_season_only_for_series_with_two_of_them():
+    whole = np.tile(np.arange(24.0), (2, 1))
+    whole[1, 0] = np.nan
+    for end, changes in ((24, [12, 22]), (14, [2, 12])):
+        scales, counts = naive_error(whole[:, :end], 12, whole)
+        assert (scales.tolist(), counts.tolist()) == ([12, 1], changes)

@@ -39,6 +39,10 @@ def series_findings(series: SeriesTable) -> list[Finding]:
     # Tables of sales often have no row for a period without any.
     zeros = " If a period without a row means zero, pass --fill-zero." * bool(panel.floor == 0)
     needed = max(2 * panel.season, MIN_PERIODS)
+    # The score is a mean over the series, so it already speaks for most of them.
+    harm = "Expect larger errors for them than the score."
+    if (counts < needed).mean() > 0.5:
+        harm = "The score says nothing of peaks and troughs that the backtests did not meet."
     return [
         *series.findings,
         *about(
@@ -60,7 +64,7 @@ def series_findings(series: SeriesTable) -> list[Finding]:
             "warned",
             counts < needed,
             f"had fewer than {needed:,} values, which is too few to learn "
-            f"{'a season' if panel.seasons else 'much'} from. Expect larger errors than the score.",
+            f"{'a season' if panel.seasons else 'much'} from. {harm}",
         ),
         *about(
             "outlier",

@@ -38,8 +38,9 @@ class IssuedForecast:
     high: Floats
     naive: Floats
     scale: Floats
-    # The backtests' MASE, as backtests x steps, with their offsets.
+    # The backtests' MASE and the naive forecast's, as backtests x steps, with their offsets.
     by_step: Floats
+    naive_by_step: Floats
     offsets: Ints
     # How much one series' MASE in one backtest varies, as a share of the mean.
     variation: float
@@ -56,6 +57,8 @@ class Outcome:
     naive_mase: float
     # What its backtests claimed for the same steps.
     expected: Score
+    # The most that they allow, also given how the naive forecast did on the same values.
+    allowed: float
     coverage: float
     level: float
 
@@ -81,6 +84,7 @@ def issued(forecast: Forecast) -> IssuedForecast:
         forecast.backtests.forecasts[BASELINE][-1],
         forecast.backtests.scales[-1],
         mean_of(forecast.losses, axis=1),
+        mean_of(forecast.baseline_losses, axis=1),
         forecast.offsets,
         float(np.sqrt(mean_of((by_series / mean - 1) ** 2))),
         forecast.intervals.level,
@@ -109,18 +113,19 @@ def track_record_finding(outcomes: list[Outcome]) -> Finding:
     latest, expected = outcomes[0], outcomes[0].expected
     message = (
         f"The forecast made after {latest.origin} had MASE {number(latest.mase)} on "
-        f"{counted(latest.values, 'value')} since, where its backtests gave "
-        f"{number(expected.value)} and allowed up to {number(expected.high)}. Its "
+        f"{counted(latest.values, 'value')} since, and the seasonal naive one "
+        f"{number(latest.naive_mase)}. Its backtests gave {number(expected.value)} and allowed up "
+        f"to {number(latest.allowed)}. Its "
         f"{percent(latest.level)} intervals covered {percent(latest.coverage)}."
     )
-    if np.isnan(expected.high):
+    if np.isnan(latest.allowed):
         return Finding("forecast_error", "not_run", message)
-    if latest.mase <= expected.high:
+    if latest.mase <= latest.allowed:
         return Finding(
-            "forecast_error", "passed", message, value=latest.mase, threshold=expected.high
+            "forecast_error", "passed", message, value=latest.mase, threshold=latest.allowed
         )
     message += " Look for a change in the series, or a fault in the latest rows."
-    return Finding("forecast_error", "warned", message, value=latest.mase, threshold=expected.high)
+    return Finding("forecast_error", "warned", message, value=latest.mase, threshold=latest.allowed)
 
 
 def _score(series: SeriesTable, run_id: str, earlier: IssuedForecast) -> Outcome | None:
@@ -143,16 +148,33 @@ def _score(series: SeriesTable, run_id: str, earlier: IssuedForecast) -> Outcome
     # If only some series have new values, their mean varies more than that of all did.
     noise = earlier.variation * np.sqrt(1 / seen.any(axis=1).sum() - 1 / len(seen))
     naive = (np.abs(actual - earlier.naive) / earlier.scale[:, None])[seen].mean()
+    steps = seen.sum(axis=0)
+    expected = expected_score(MASE, earlier.by_step, earlier.offsets, np.nan, steps, noise)
+    # One hard period widens the interval of MASE until it allows anything. The ratio to the naive
+    # forecast's is steadier. It is no cause for alarm while it is below 1, or MASE is as claimed.
+    ratio = np.maximum(_highest_ratio(earlier, steps, noise), 1)
+    beside_naive = np.maximum(ratio * naive, expected.value)
     return Outcome(
         run_id,
         series.time_at(np.nanmax(positions[:, -horizon - 1])),
         int(seen.sum()),
         errors[seen].mean(),
         naive,
-        expected_score(MASE, earlier.by_step, earlier.offsets, np.nan, seen.sum(axis=0), noise),
+        expected,
+        float(np.fmin(expected.high, beside_naive)),
         ((earlier.low <= actual) & (actual <= earlier.high))[seen].mean(),
         earlier.level,
     )
+
+
+def _highest_ratio(earlier: IssuedForecast, steps: Ints, noise: float) -> float:
+    """Of MASE to the naive forecast's, that the backtests allow for these steps."""
+    own, naive = (
+        np.nansum(each * steps, axis=1, keepdims=True)
+        for each in (earlier.by_step, earlier.naive_by_step)
+    )
+    ratios = np.where(np.isnan(earlier.by_step), np.nan, own / np.where(naive > 0, naive, np.nan))
+    return expected_score(MASE, ratios, earlier.offsets, np.nan, steps, noise).high
 
 
 def _names(series: SeriesTable) -> Floats:

@@ -13,6 +13,7 @@ import numpy as np
 from outfold.core.arrays import Floats, Ints
 from outfold.learn.forecasting.intervals import error_scale
 from outfold.learn.forecasting.models.portfolio import BASELINE, run_model
+from outfold.learn.forecasting.naive import MIN_CHANGES, naive_error
 from outfold.learn.forecasting.panel import Panel
 from outfold.learn.pool import Pool
 from outfold.learn.threads import one_thread
@@ -21,8 +22,6 @@ from outfold.learn.threads import one_thread
 MIN_PERIODS = 6
 # One series gets this many origins. More series tell as much in fewer, down to the least.
 _MOST_ORIGINS, _LEAST_ORIGINS = 16, 5
-# A scale from fewer seasonal changes may be near zero by chance, so such a backtest is not scored.
-_MIN_CHANGES = 4
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Backtests:
     # Origins x series x steps.
     actual: Floats
     error_scales: Floats
-    # Origins x series: the scale of MASE, and whether the series was intermittent.
+    # Origins x series: the scale of MASE, or NaN if it is not scored, and which were intermittent.
     scales: Floats
     intermittent: Ints
     # For each origin, the lowest possible value.
@@ -69,10 +68,10 @@ def run_backtests(
     intermittent, floors = np.zeros(shape[:2], bool), np.zeros(len(offsets))
     for origin, back in enumerate(offsets):
         history, begun = panel.until(back)
-        error_scales[origin, begun], scales[origin, begun] = error_scale(history), history.scale
+        error_scales[origin, begun] = error_scale(history)
         intermittent[origin, begun], floors[origin] = history.intermittent, history.floor
-        changes = (~np.isnan(history.values)).sum(axis=1) - history.season
-        scales[origin, begun[(back > 0) & (changes > 0) & (changes < _MIN_CHANGES)]] = np.nan
+        scale, changes = naive_error(history.values, history.season, panel.values[begun])
+        scales[origin, begun] = np.where(changes >= MIN_CHANGES, scale, np.nan)
 
     def result(model: str, back: int) -> tuple[Floats, float]:
         job: Future = jobs.pop((model, back))

@@ -119,8 +119,7 @@ class Panel:
     @cached_property
     def scale(self) -> Floats:
         """Of MASE. It is NaN for a series that the naive forecast has never missed."""
-        error = naive_error(self.values, self.season)
-        return np.where(error > 1e-12 * mean_of(np.abs(self.values)), error, np.nan)
+        return naive_error(self.values, self.season, self.values)[0]
 
     @cached_property
     def starts(self) -> Ints:

@@ -11,7 +11,14 @@ from outfold.learn.forecasting.backtests import Backtests
 from outfold.learn.forecasting.combination import Combination, combine
 from outfold.learn.forecasting.intervals import Intervals, find_intervals, widths
 from outfold.learn.forecasting.models.portfolio import BASELINE
-from outfold.learn.forecasting.scoring import MASE, expected_score, mean_loss, paired_gain
+from outfold.learn.forecasting.scoring import (
+    MASE,
+    Totals,
+    expected_score,
+    mean_loss,
+    paired_gain,
+    totals_of,
+)
 from outfold.learn.forecasting.seasons import mean_of
 from outfold.learn.forecasting.table import OUTPUT_COLUMNS, SeriesTable
 from outfold.learn.search.bias_correction import PairedGain
@@ -30,6 +37,8 @@ class Forecast:
     scores: dict[str, Score]
     over_baseline: PairedGain
     leaderboard: pd.DataFrame
+    # None if the target can be negative, as its total then is no measure of size.
+    totals: Totals | None
 
     @property
     def predictions(self) -> Floats:
@@ -91,6 +100,17 @@ def make_forecast(series: SeriesTable, backtests: Backtests, level: float) -> Fo
         tested, forecasts[1:], sizes[1:], backtests.intermittent[1:], floors[-1], level, apart
     )
     losses = errors / scales, naive / scales
+    totals = totals_of(forecasts[scored], backtests.forecasts[BASELINE][scored], actual, offsets)
+    totals = totals if floors[-1] == 0 else None
     return Forecast(
-        series, backtests, combination, intervals, scored, *losses, scores, gain, leaderboard
+        series,
+        backtests,
+        combination,
+        intervals,
+        scored,
+        *losses,
+        scores,
+        gain,
+        leaderboard,
+        totals,
     )

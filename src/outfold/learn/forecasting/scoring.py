@@ -1,5 +1,7 @@
 """The score to expect of a forecast, from those of its backtests."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from outfold.core.arrays import Floats, Ints
@@ -13,6 +15,32 @@ from outfold.learn.search.bias_correction import PairedGain, with_interval
 MASE = Metric(
     "mase", next(m for m in PROBLEM_TYPES["regression"].metrics if m.name == "mae").function
 )
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The backtests' errors, as shares of the sum of the actual values."""
+
+    wape: float
+    baseline_wape: float
+    # Negative if the forecasts added up to too little.
+    bias: float
+    # Whether the bias is beyond the backtests' differences from one another.
+    persistent: bool
+
+
+def totals_of(forecasts: Floats, naive: Floats, actual: Floats, offsets: Ints) -> Totals | None:
+    """Of backtests x series x steps. None if the actual values add up to nothing."""
+    actual = np.where(np.isnan(forecasts), np.nan, actual)
+    sums, errors = np.nansum(actual, axis=(1, 2)), forecasts - actual
+    if not (total := sums.sum()) > 0:
+        return None
+    bias, tested = np.nansum(errors) / total, sums > 0
+    shares = np.nansum(errors, axis=(1, 2))[tested] / sums[tested]
+    error = np.sqrt(_variances(shares, offsets[tested], actual.shape[2])[1])
+    persistent = PairedGain(abs(bias), error, 1, max(len(shares) - 1, 1)).significant
+    wapes = (float(np.nansum(np.abs(each - actual)) / total) for each in (forecasts, naive))
+    return Totals(next(wapes), next(wapes), float(bias), persistent)
 
 
 def mean_loss(losses: Floats) -> float:

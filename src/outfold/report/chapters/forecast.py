@@ -45,13 +45,16 @@ def track_record_chapter(
             o.values,
             o.mase,
             o.expected.value,
-            o.expected.high,
+            o.allowed,
             o.naive_mase,
             percent(o.coverage),
         )
         for o in outcomes
     ]
-    caption = "Expected and allowed are by each one's own backtests, for the steps that have come."
+    caption = (
+        "Expected and allowed are by each one's own backtests, for the steps that have come. Less "
+        "is allowed where the seasonal naive forecast found those periods easy."
+    )
     grid = Grid.of("Earlier forecasts, the latest first", header, rows, caption)
     return Chapter(
         "errors",
@@ -83,11 +86,12 @@ def _forecast_chapter(forecast: Forecast) -> Chapter:
         table = by_series.iloc[ranked[:_LISTED]]
         table = table.set_axis(["Series", "Values", "MASE", "Seasonal naive"], axis=1)
         blocks.append(Grid("The series with the worst backtests", table))
-    last = panel.ends.max()
+    last, early = panel.ends.max(), (~panel.current).sum()
     verdict = (
         f"Forecast {counted(panel.horizon, panel.frequency.name)} of {series.target!r}"
         + (f" for each of {count:,} series" if count > 1 else "")
-        + (f", from {series.time_at(last + 1)}." if panel.current.all() else ", after its own end.")
+        + f", from {series.time_at(last + 1)}"
+        + ("." if panel.current.all() else f", or sooner for {early:,} that ended early.")
     )
     files, tables = {"forecast.csv": forecast.frame()}, {"series": by_series}
     return Chapter(
@@ -164,12 +168,19 @@ def _score_chapter(forecast: Forecast) -> Chapter:
     if not score.high <= _WIDEST * score.low:
         verdict = f"MASE was {number(score.value)} in {backtests}, too few or uneven to rely on."
     verdict += f" The seasonal naive forecast gives {number(score.baseline)}."
+    if totals := forecast.totals:
+        verdict += (
+            f" The backtests' errors came to {percent(totals.wape)} of the actual total (WAPE), "
+            f"and their own total was {percent(abs(totals.bias))} too "
+            f"{'low' if totals.bias < 0 else 'high'}."
+        )
     grid = Grid.of(
         "Scores in the backtests",
         ["Metric", "Score", "95% from", "95% to", "Seasonal naive"],
         [(s.metric.upper(), s.value, s.low, s.high, s.baseline) for s in forecast.scores.values()],
         "MASE is the mean absolute error, in units of the seasonal naive forecast's error within "
-        "each series' history. Every backtest fits and weighs the models on what was known at its "
+        "each series' history, or of the change from one period to the next in a series of under "
+        "two seasons. Every backtest fits and weighs the models on what was known at its "
         "origin. The interval is for the score of this one forecast.",
     )
     steps, by_step = np.arange(1, len(intervals.coverage) + 1), []
@@ -196,8 +207,10 @@ def _score_chapter(forecast: Forecast) -> Chapter:
         "split": {"kind": "time", "column": forecast.series.time, "backtests": tested},
         "interval": {"level": intervals.level, "coverage": coverage},
     }
+    summary["totals"] = asdict(totals) if totals else None
     metrics = {"score": score.value, "score_low": score.low, "score_high": score.high}
     metrics |= {"baseline": score.baseline, "coverage": coverage}
+    metrics |= {"wape": totals.wape, "bias": totals.bias} if totals else {}
     scored = np.isfinite(score.value)
     return Chapter(
         "models",
@@ -242,6 +255,8 @@ def _series_chapter(series: SeriesTable) -> Chapter:
     seasons = " and ".join(f"{season:,}" for season in panel.seasons)
     text = f"{len(panel.values):,} series by {unit}, "
     text += f"with a season of {seasons} {unit}s." if seasons else "with no season."
+    if panel.values.shape[1] < panel.season:
+        text += " The history is shorter, so the seasonal naive forecast repeats the last value."
     for kind, names in kinds.items():
         text += f" {kind.replace('_', ' ').capitalize()} covariates: {listing(names)}." * bool(
             names
