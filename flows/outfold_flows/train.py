@@ -86,7 +86,7 @@ def _train(settings: TrainSettings, pool: Pool) -> Result:
     by_case = fit_routes(fitter, plan, main, settings)
     by_target = fit_further_targets(fitter, further, plan, settings)
     if has_constraints:
-        main.chapters.append(assess_constraints(main.trained, list(main.tried), settings, pool))
+        main.chapters.extend(assess_constraints(main.trained, list(main.tried), settings, pool))
     if supports("model_review"):
         main = review(main, by_case, table, batch, settings)
     predictor = by_target.around(by_case.around(main.model))

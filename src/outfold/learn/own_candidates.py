@@ -42,7 +42,7 @@ def own_candidates(
         estimator = _estimator(name)
         _check_kind(name, estimator, problem)
         if problem.target.monotone:
-            detail = "nothing can ensure that it is monotone, as --increasing or --decreasing asks"
+            detail = "nothing can ensure that it is monotone, so it cannot join the ensemble"
             skipped.append(SkippedCandidate(name, "failed", detail))
             continue
         try:

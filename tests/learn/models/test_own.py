@@ -32,6 +32,7 @@ from xgboost import XGBClassifier
 
 import outfold
 from outfold.analysis.assessment.own_models import compare_own, own_findings
+from outfold.analysis.assessment.own_under_constraints import compare_with_constrained
 from outfold.analysis.audit.plan import AuditPlan
 from outfold.core import storage, user_code
 from outfold.core.errors import InputError
@@ -43,7 +44,7 @@ from outfold.learn.incremental import update
 from outfold.learn.models.own.stored import StoredEstimator
 from outfold.learn.pool import InlinePool
 from outfold.learn.resampling.plan import make_folds
-from outfold.learn.training import combine, refit, search
+from outfold.learn.training import combine, refit, search, train_model
 from outfold.serving.model import DataWarning
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -254,6 +255,23 @@ def test_a_model_is_left_out_under_monotone_constraints():
     model = outfold.Classifier(models=[pipeline(), "linear"], increasing=["x"], folds=2, cores=1)
     with pytest.warns(DataWarning, match="Pipeline was left out: nothing can ensure"):
         model.fit(frame.drop(columns="y"), frame["y"])
+
+
+def test_a_model_is_still_compared_with_a_constrained_one():
+    frame = table()
+    problem = build_problem(read_table(frame), TargetSettings(target="y"))
+    given, objects = user_code.set_apart(
+        {"models": ["linear", ("mine", pipeline())], "data": frame}
+    )
+    # Against the data, so that the constrained model must lose.
+    settings = SearchSettings(models=given["models"], decreasing=["x"])
+    with user_code.holding(objects):
+        trained = train_model(problem, make_folds(problem, FoldSettings(folds=2)), settings)
+        (found,), failures = compare_with_constrained(trained, settings, InlinePool())
+    assert "mine" not in [each.candidate.name for each in trained.ensemble.recipe.members]
+    assert (found.model, found.better, failures) == ("mine", "own", [])
+    assert found.value == pytest.approx(compare_own(searched(frame, pipeline()))[0].value)
+    assert found.outfold == trained.score.value
 
 
 def test_an_identifier_that_gives_the_target_away_is_a_leak():

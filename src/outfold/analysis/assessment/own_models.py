@@ -6,7 +6,7 @@ out, so that the search earns no advantage from having seen the folds.
 
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import stdtrit
@@ -15,6 +15,7 @@ from outfold.analysis.single_feature_score import single_feature_scores
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import listing
 from outfold.core.findings import Finding
+from outfold.core.metrics import Metric
 from outfold.core.problem import Problem
 from outfold.core.rounding import metric_label, number, percent
 from outfold.core.stats import sample_positions
@@ -42,6 +43,16 @@ class OwnComparison:
     low: float
     high: float
     better: Literal["own", "outfold", "neither"]
+
+    @classmethod
+    def of(cls, model: str, metric: Metric, value: float, outfold: float, reach: float) -> Self:
+        """`reach` is half the width of the difference's interval."""
+        gap, reach = float(outfold - value), float(reach)
+        better: Literal["own", "outfold", "neither"] = "neither"
+        if abs(gap) > reach:
+            better = "outfold" if (gap > 0) == metric.higher_is_better else "own"
+        scores = float(value), float(outfold)
+        return cls(model, metric.name, *scores, gap, gap - reach, gap + reach, better)
 
     @property
     def sentence(self) -> str:
@@ -93,25 +104,11 @@ def compare_own(found: SearchResult) -> list[OwnComparison]:
     )
     outfold, *values = scores_of(chosen, ALL) + bias.mean(axis=0).filled(0)
     errors = (scores[:, :1] - scores[:, 1:]).std(axis=0, ddof=1).filled(np.inf) / OUT_OF_BAG_SPREAD
-    comparisons = []
-    for at, value, reach in zip(
-        own, values, stdtrit(max(count - 1, 1), 0.975) * errors, strict=True
-    ):
-        gap = float(outfold - value)
-        leader = "outfold" if (gap > 0) == oof.metric.higher_is_better else "own"
-        comparisons.append(
-            OwnComparison(
-                oof.results[at].candidate.name,
-                oof.metric.name,
-                float(value),
-                float(outfold),
-                gap,
-                float(gap - reach),
-                float(gap + reach),
-                leader if abs(gap) > reach else "neither",  # type: ignore[arg-type]
-            )
-        )
-    return comparisons
+    reaches = stdtrit(max(count - 1, 1), 0.975) * errors
+    return [
+        OwnComparison.of(oof.results[at].candidate.name, oof.metric, value, outfold, reach)
+        for at, value, reach in zip(own, values, reaches, strict=True)
+    ]
 
 
 def own_findings(found: SearchResult, blend: Blend) -> list[Finding]:

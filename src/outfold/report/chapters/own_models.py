@@ -4,14 +4,18 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from outfold.analysis.assessment.own_models import compare_own, own_findings
+from outfold.analysis.assessment.own_models import OwnComparison, compare_own, own_findings
+from outfold.core.findings import Finding
 from outfold.core.rounding import metric_label
 from outfold.learn.training import ModelSelection, SearchResult
 from outfold.report.blocks import Chapter, Grid
 
 
 def own_model_chapters(found: SearchResult, combination: ModelSelection) -> list[Chapter]:
-    comparisons, findings = compare_own(found), own_findings(found, combination.blend)
+    return comparison_chapters(compare_own(found), own_findings(found, combination.blend))
+
+
+def comparison_chapters(comparisons: list[OwnComparison], findings: list[Finding]) -> list[Chapter]:
     if not comparisons:
         return [Chapter("models", "Your models", findings=findings)] if findings else []
     grid = Grid.of(
