@@ -53,7 +53,8 @@ def slices_chapter(worst: WorstSlices) -> Chapter:
     ]
     verdict = (
         f"The model is weakest where {first.where} ({percent(first.share)} of rows), with "
-        f"{label} {number(first.score.value)}."
+        f"{label} {number(first.score.value)}. Ignoring every feature gives "
+        f"{number(first.score.baseline)} there."
     )
     return Chapter(
         "errors",
