@@ -81,12 +81,14 @@ def test_the_rest_of_an_address_stays_whatever_the_password():
 @pytest.mark.parametrize("form", FORMS)
 def test_an_address_with_a_secret_is_refused_before_any_run(cli, credit, form, monkeypatch):
     monkeypatch.setattr("outfold.adapters.prefect.server.start_early", pytest.fail)
+    variable = "AWS_SECRET_ACCESS_KEY"  # which a remedy names
     for words in (["train", form, "--target", "y"], ["monitor", form, credit], ["check", form]):
         done = cli(*words)
-        assert done.code == 2 and "SEC" not in done.err and "RET" not in done.err
+        said = done.err.replace(variable, "")
+        assert done.code == 2 and "SEC" not in said and "RET" not in said
     with pytest.raises(outfold.InputError) as caught:
         outfold.drift(credit, form)
-    assert "SEC" not in str(caught.value)
+    assert "SEC" not in str(caught.value).replace(variable, "")
 
 
 def test_masking_adds_no_default_to_the_settings_given():
