@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from outfold.analysis.forecasting import track_record
-from outfold.analysis.forecasting.checks import series_findings
+from outfold.analysis.forecasting.checks import backtest_findings, series_findings
 from outfold.core.settings.forecasting import SeriesSettings
 from outfold.data.reading import read_table
 from outfold.learn.forecasting.backtests import run_backtests
@@ -81,5 +81,6 @@ def test_forecasts_that_add_up_to_too_little_say_so(skewed):
     errors, total = made.predictions - made.backtests.actual[-2], made.backtests.actual[-2].sum()
     assert made.totals.bias == pytest.approx(made.predictions.mean() / values.mean() - 1, abs=0.06)
     assert made.totals.wape == pytest.approx(np.abs(errors).sum() / total, rel=0.15)
+    assert ("forecast_bias" in {each.code for each in backtest_findings(made)}) == skewed
     assert "(WAPE)" in forecast_chapters(made)[1].verdict[0]
     assert forecast(values[:5, :40] - 20).totals is None

@@ -21,6 +21,8 @@ _SHORTFALL, _TIMES_FURTHER, _COMPARED = 0.25, 1.5, 60
 _MIN_BACKTESTS = 2
 # Intervals fall short if they miss this many times the share of values that they should.
 _TOO_MANY_MISSES = 2
+# A total that is off by less than this share is no cause for doubt.
+_SMALL_BIAS = 0.1
 
 
 def series_findings(series: SeriesTable) -> list[Finding]:
@@ -125,7 +127,7 @@ def backtest_findings(forecast: Forecast) -> list[Finding]:
     if np.isnan(forecast.losses).all():
         message = "No series had changed by the time of a backtest, so nothing could be scored."
         return [Finding("no_signal", "not_run", message), *failed]
-    return [_signal(forecast), _depth(forecast), _coverage(forecast), *failed]
+    return [_signal(forecast), _depth(forecast), _coverage(forecast), *_bias(forecast), *failed]
 
 
 def _signal(forecast: Forecast) -> Finding:
@@ -153,6 +155,19 @@ def _depth(forecast: Forecast) -> Finding:
         f"on, so {doubt}. Add history, or shorten --horizon."
     )
     return Finding("few_backtests", "warned", message, value=deepest)
+
+
+def _bias(forecast: Forecast) -> list[Finding]:
+    if not (totals := forecast.totals) or abs(totals.bias) < _SMALL_BIAS or not totals.persistent:
+        return []
+    low = totals.bias < 0
+    message = (
+        f"In the backtests the forecasts added up to {percent(abs(totals.bias))} "
+        f"{'less' if low else 'more'} than the actual values. "
+        + "They aim at the median, which is below the mean where values have peaks. " * low
+        + "Allow for that in a total, such as a budget or an order for several periods."
+    )
+    return [Finding("forecast_bias", "warned", message, value=totals.bias)]
 
 
 def _coverage(forecast: Forecast) -> Finding:
