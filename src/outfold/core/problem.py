@@ -71,6 +71,13 @@ class Target:
             return totals, weights
         return totals / np.where(weights > 0, weights, np.nan), weights
 
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        """The best prediction that ignores every feature."""
+        if self.quantiles:
+            return np.quantile(y, [0.5, *self.quantiles], weights=weights, method="inverted_cdf")
+        loss = self.type.loss
+        return loss.inverse_link(loss.baseline(y, weights, self.outputs)[None])
+
     def row_losses(self, y: Floats, predictions: Floats) -> Floats:
         """Each row's loss, by the problem type's own: log loss, say, or squared error."""
         return self.type.loss.per_row(y, predictions)

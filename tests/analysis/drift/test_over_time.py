@@ -194,3 +194,17 @@ def test_counts_are_judged_per_unit_of_exposure():
     assert shorter.verdict == "none"
     assert shorter.label_tests.realised.value > 2 * same.label_tests.realised.value
     assert judge(policies(2000, 3, risk=2), labelled=True).verdict == "harmful"
+
+
+def test_an_erratic_backtest_excuses_no_model_that_a_constant_beats():
+    weak = Y - 2.3 * FRAME["x0"].to_numpy()
+    trained, batch = fit(FRAME[:6000], weak[:6000], NUMBER, time="hour"), FRAME[6000:6600]
+    reference, predicted = reference_of(trained), trained.ensemble.predict(batch)[:, 0]
+    wanted, noise = 1.25 * trained.score.value, np.random.default_rng(0).normal(size=600)
+
+    def verdict(errors):
+        errors = errors + noise * np.sqrt(wanted**2 - np.mean(errors**2)) / noise.std()
+        return monitor_batch(reference, trained.ensemble, NUMBER, batch, predicted + errors).verdict
+
+    assert verdict(np.zeros(600)) in ("none", "harmless")
+    assert verdict(weak[:6000].mean() - predicted) in ("unknown", "harmful")

@@ -88,7 +88,12 @@ def run_label_tests(
         findings = [_concept_drift(reference, target, batch, y, estimate, usual, settings, level)]
     signalled = any(finding.raised for finding in findings)
     signalled |= estimate.rise >= max(settings.tolerance, 2 * estimate.error)
-    loss = judge_loss(spread, batch, y, settings, level, signalled, earlier)
+    constant = target.constant(reference.y, reference.weights)
+    own, without = (
+        batch.weights @ target.row_losses(y, np.broadcast_to(each, batch.predictions.shape))
+        for each in (batch.predictions, constant)
+    )
+    loss = judge_loss(spread, batch, y, settings, level, signalled, earlier, own < without)
     if loss is None:
         return None
     if findings and loss.outcome != "usual":

@@ -84,6 +84,7 @@ def judge_loss(
     level: float,
     signalled: bool = False,
     earlier: Sequence[Measurement] = (),
+    beats_baseline: bool = True,
 ) -> RealisedLoss | None:
     """Every row has a label, and `earlier` come oldest first. None if these rows have no score."""
     relative, rows, tolerance = spread.relative, len(y), settings.tolerance
@@ -104,7 +105,8 @@ def judge_loss(
     # A gross loss is a measurement. Only a few extreme rows, such as training had too, excuse it.
     by_extremes = np.exp(-special.ndtri(_BY_EXTREMES) * np.sqrt(spread.of_rows(rows, least)))
     harmful = max(min(harmful, max(excused, by_extremes)), 1 + tolerance)
-    usual = spread.limit(of_rows, _UNUSUAL, _MAX_USUAL**relative.power)
+    # An erratic backtest does not excuse a model that does no better here than a constant.
+    usual = spread.limit(of_rows, _UNUSUAL, _MAX_USUAL**relative.power if beats_baseline else 1)
     usual = max(min(usual, MAX_CLEARED_LOSS, harmful), 1 + tolerance)
 
     own, pooled = Measurement(float(rise), rows, _sketch(batch)), None

@@ -18,7 +18,6 @@ from outfold.analysis.monitoring.relative_loss import RelativeLoss, score_text
 from outfold.core.arrays import Floats, Ints
 from outfold.core.findings import Finding
 from outfold.core.metrics import Score, decide
-from outfold.core.problem import Target
 from outfold.core.rounding import metric_label, number, percent
 from outfold.core.stats import sample_positions
 
@@ -113,7 +112,7 @@ def worst_slices(
         if binning.kind != "text"
     ]
     relative = RelativeLoss(trained.metric, trained.score)
-    featureless = np.broadcast_to(_constant(problem.target, y, weights), predictions.shape)
+    featureless = np.broadcast_to(problem.target.constant(y, weights), predictions.shape)
     slices: list[Slice] = []
     for _, name, first, last in sorted(filter(None, worst), key=lambda found: -found[0])[
         : 3 * _SLICES
@@ -137,14 +136,6 @@ def worst_slices(
     found = WorstSlices(trained.score, trained.metric.higher_is_better, ())
     slices.sort(key=lambda each: (not found.is_worse(each), -each.rise))
     return replace(found, slices=tuple(slices))
-
-
-def _constant(target: Target, y: Floats, weights: Floats) -> Floats:
-    """The best prediction that ignores every feature."""
-    if target.quantiles:
-        return np.quantile(y, [0.5, *target.quantiles], weights=weights, method="inverted_cdf")
-    loss = target.type.loss
-    return loss.inverse_link(loss.baseline(y, weights, target.outputs)[None])
 
 
 def _worst_cut(
