@@ -3,7 +3,7 @@
 import pickle
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future, wait
 from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import Any
@@ -45,19 +45,28 @@ def dask_pool(address: str) -> Iterator[Pool]:
         try:
             yield pool
         finally:
-            for name in pool.plugins if client.status == "running" else ():
-                client.unregister_worker_plugin(name)
+            if client.status == "running":
+                pool.close()
 
 
 class _DaskPool:
     def __init__(self, client: PrefectDaskClient) -> None:
         self._client, self.size = client, sum(client.nthreads().values())
-        self.plugins: list[str] = []
+        self._plugins: list[str] = []
+        self._pending: dict[Future, Any] = {}
+
+    def close(self) -> None:
+        """All clients' callbacks share one thread, which a closed client's would block for good."""
+        pending = self._pending.copy()
+        self._client.cancel(list(pending.values()))
+        wait(pending, _WAIT_SECONDS)
+        for name in self._plugins:
+            self._client.unregister_worker_plugin(name)
 
     def share(self, data: Any) -> str:
         name = f"outfold-{uuid.uuid4().hex}"
         self._client.register_plugin(_Shared(data), name=name)
-        self.plugins.append(name)
+        self._plugins.append(name)
         return name
 
     def submit(self, function: Callable[..., Any], handle: str, *arguments: Any) -> Future:
@@ -73,7 +82,9 @@ class _DaskPool:
 
         # Dask would look inside our arguments for its own futures, and rebuild what it finds.
         job = pickle.dumps((function, arguments))
-        self._client.submit(_run_job, handle, job, pure=False).add_done_callback(hand_over)
+        self._pending[future] = remote = self._client.submit(_run_job, handle, job, pure=False)
+        future.add_done_callback(self._pending.pop)
+        remote.add_done_callback(hand_over)
         return future
 
 
