@@ -90,7 +90,7 @@ def run_label_tests(
     signalled |= estimate.rise >= max(settings.tolerance, 2 * estimate.error)
     constant = target.constant(reference.y, reference.weights)
     own, without = (
-        batch.weights @ target.row_losses(y, np.broadcast_to(each, batch.predictions.shape))
+        float(batch.weights @ target.row_losses(y, np.broadcast_to(each, batch.predictions.shape)))
         for each in (batch.predictions, constant)
     )
     loss = judge_loss(spread, batch, y, settings, level, signalled, earlier, own < without)

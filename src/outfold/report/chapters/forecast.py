@@ -206,8 +206,8 @@ def _score_chapter(forecast: Forecast) -> Chapter:
         "scores": {k: {n: v for n, v in s.items() if n != "metric"} for k, s in scores.items()},
         "split": {"kind": "time", "column": forecast.series.time, "backtests": tested},
         "interval": {"level": intervals.level, "coverage": coverage},
+        "totals": asdict(totals) if totals else None,
     }
-    summary["totals"] = asdict(totals) if totals else None
     metrics = {"score": score.value, "score_low": score.low, "score_high": score.high}
     metrics |= {"baseline": score.baseline, "coverage": coverage}
     metrics |= {"wape": totals.wape, "bias": totals.bias} if totals else {}
