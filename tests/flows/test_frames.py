@@ -13,8 +13,12 @@ import outfold
 LATER = Path(__file__).parents[2] / "data" / "credit_later.csv"
 
 
-def test_train_predict_and_monitor(trained, credit):
-    result = outfold.train(pl.scan_csv(credit), "Status", models="linear,boosting")
+def test_train_predict_and_monitor(credit):
+    # Both models are new, as a model's earlier batches change the level of its next alarm.
+    result, trained = (
+        outfold.train(data, "Status", models="linear,boosting")
+        for data in (pl.scan_csv(credit), credit)
+    )
     assert result["score"] == trained["score"]
     later, expected = pl.read_csv(LATER), trained.predict(LATER, id="application")
     for rows in (later, later.to_arrow().to_reader(), later.to_dicts()):

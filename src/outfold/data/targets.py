@@ -134,7 +134,7 @@ def coded_numbers(column: pd.Series, target: Target) -> Floats:
     if target.events:
         return np.append([0.0, 1.0], np.nan)[class_positions(column, target.events)]
     y = _numbers(column, target.name)
-    if target.task == "gamma" and target.exposure:
+    if target.exposure and target.deviance and target.deviance.power == 2:
         # A policy without a claim has no cost per claim, and training left out its like.
         y = np.where(y == 0, np.nan, y)
     check_domain(y, target)

@@ -41,4 +41,4 @@ def test_groups_count_once_each_and_a_vacuous_bound_says_so(classifier):
 
 def test_no_bound_is_claimed_for_later_times(classifier):
     later = replace(classifier, folds=replace(classifier.folds, kind="time"))
-    assert "No bound is given" in bounds_chapter(assess_bounds(later, 20)).blocks[0]
+    assert "No bound on the error rate" in bounds_chapter(assess_bounds(later, 20)).blocks[0]
