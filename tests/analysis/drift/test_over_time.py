@@ -114,6 +114,24 @@ def test_intervals_allow_for_change_between_periods():
     assert held >= 11 and 0.88 < np.mean(covered) < 0.96
 
 
+def test_intervals_far_ahead_hold_whether_a_trend_goes_on_or_stops():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": np.arange(3000.0), "x": random.normal(size=3000)})
+    flat, day = frame.x + random.normal(size=3000), frame.day.to_numpy()
+
+    def far_ahead(y):
+        trained = fit(frame[:1500], y[:1500].to_numpy(), NUMBER, time="day")
+        predictions = trained.ensemble.predict(frame[1500:])
+        bounds = pd.DataFrame(calibrate_conformal(trained).columns(frame[1500:], predictions, 0.9))
+        covered = (bounds.low.to_numpy() <= y[1500:]) & (y[1500:] <= bounds.high.to_numpy())
+        width = (bounds.high - bounds.low).to_numpy()
+        return covered[-500:].mean(), width[-100:].mean() / width[:100].mean()
+
+    for trend in (day, np.minimum(day, 1500)):
+        assert far_ahead(flat + trend / 300)[0] > 0.88
+    assert far_ahead(flat)[1] < 1.05
+
+
 def test_a_dated_table_on_random_folds_keeps_a_reserve():
     frame = table(1000, 0).assign(sold=pd.date_range("2026-01-01", periods=1000, freq="D"))
     plan = plan_folds(Problem.of(frame, amounts(frame, 0), NUMBER), FoldSettings())

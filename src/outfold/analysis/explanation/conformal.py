@@ -5,12 +5,14 @@ Intervals normalise each error by its expected scale. Sets are class-conditional
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
 from outfold.analysis.count_distribution import Distribution, calibrated_bounds
 from outfold.analysis.explanation.error_scale import ErrorScale
+from outfold.analysis.explanation.trend_error import TrendError
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
 from outfold.core.problem import Target
@@ -50,6 +52,7 @@ class ConformalPredictor:
     labels: Ints | None = None
     # Under time, the factor by which intervals are widened for change from period to period.
     widening: float = 1.0
+    trend: TrendError | None = None
 
     def columns(
         self, features: pd.DataFrame, predictions: Floats, level: float
@@ -63,7 +66,8 @@ class ConformalPredictor:
             return {"low": low, "high": high}
         if self.spread:
             scales = self.spread.at(features, predictions)
-            low, high = self.bounds(predictions[:, 0], scales, level)
+            ahead = self.trend.at(features) if self.trend else 0.0
+            low, high = self.bounds(predictions[:, 0], scales, level, ahead)
             return {"low": low, "high": high}
         sizes = self.members(predictions, level).sum(axis=1)
         order = np.argsort(-predictions, axis=1, kind="stable")
@@ -74,8 +78,11 @@ class ConformalPredictor:
             sets[more] += (SET_SEPARATOR + names)[order[more, place]]
         return {"prediction_set": sets}
 
-    def bounds(self, predictions: Floats, scales: Floats, level: float) -> tuple[Floats, Floats]:
+    def bounds(
+        self, predictions: Floats, scales: Floats, level: float, trend_error: Floats | float = 0.0
+    ) -> tuple[Floats, Floats]:
         reach = self.limit(level) * self.widening * scales
+        reach = np.hypot(reach, NormalDist().inv_cdf((1 + level) / 2) * trend_error)
         low = np.maximum(predictions - reach, np.minimum(self.floor, predictions))
         return low, predictions + reach
 

@@ -14,6 +14,7 @@ from outfold.analysis.explanation.conformal import ConformalPredictor, Coverage
 from outfold.analysis.explanation.error_scale import fit_error_scale
 from outfold.analysis.explanation.sampling import among, is_text, scored_splits
 from outfold.analysis.explanation.screening import screen_features
+from outfold.analysis.explanation.trend_error import fit_trend_error
 from outfold.core.arrays import Floats, Ints
 from outfold.core.stats import sample_positions
 from outfold.learn.trained import TrainingResult
@@ -69,7 +70,9 @@ def _for_numbers(
     if not conformal.supports(REPORTED_LEVEL):
         return conformal
     if trained.folds.time_column is not None or trained.folds.dated:
-        conformal = replace(conformal, widening=_widening(trained, rows, errors / unseen))
+        widening = _widening(trained, rows, errors / unseen)
+        trend = fit_trend_error(trained, spread.encoder)
+        conformal = replace(conformal, widening=widening, trend=trend)
     low, high = conformal.bounds(predictions, unseen, REPORTED_LEVEL)
     constant = replace(conformal, scores=np.sort(errors))
     plain_low, plain_high = constant.bounds(predictions, np.ones(len(y)), REPORTED_LEVEL)

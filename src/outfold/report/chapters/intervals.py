@@ -43,6 +43,11 @@ def interval_chapters(conformal: ConformalPredictor) -> list[Chapter]:
             " The size of the errors can change from period to period, so the interval is widened "
             f"by {conformal.widening - 1:.0%}, and covers more of the held-out rows than 90%."
         )
+    if conformal.trend:
+        text += (
+            " Further ahead than the backtest looked, it grows with the trend in "
+            f"{conformal.trend.column!r}, which may go on or stop."
+        )
     rows = [
         (part.part, part.rows, f"{part.covered:.1%}", number(part.size)) for part in (whole, *parts)
     ]

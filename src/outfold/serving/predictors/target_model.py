@@ -71,7 +71,7 @@ class TargetModel:
                 raise InputError(f"A {target.task} model has no intervals. Leave out interval.")
             # A quantile model's interval lies around its median.
             centre = predictions[:, : self.conformal.target.outputs]
-            columns |= self.conformal.columns(features, centre, settings.interval)
+            columns |= self.conformal.columns(given, centre, settings.interval)
         if settings.reasons:
             from outfold.analysis.explanation.shapley_values import reason_columns
 
