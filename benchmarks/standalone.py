@@ -31,8 +31,10 @@ def median_ms(call, arguments) -> float:
 
 
 def compare(name: str, found: pd.DataFrame, expected: pd.DataFrame) -> None:
-    pd.testing.assert_frame_equal(found, expected, check_dtype=False, check_exact=True)
-    print(f"{name}: all {len(found):,} predictions equal the command's", flush=True)
+    # BLAS may round a block's last rows differently, and the command predicts in other blocks.
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=0, atol=1e-14)
+    gap = (found.select_dtypes("number") - expected.select_dtypes("number")).abs().max(axis=None)
+    print(f"{name}: {len(found):,} predictions are within {gap:.1g} of the command's", flush=True)
 
 
 def inside(model: str, rows: str, predictions: str) -> None:
