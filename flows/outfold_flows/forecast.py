@@ -11,7 +11,7 @@ from outfold.report.chapters.forecast import forecast_chapters
 from outfold_flows.tracked import tracked_flow
 from outfold_tasks.forecasting import backtest, combine_forecasts, find_series, score_earlier
 from outfold_tasks.publishing import publish
-from outfold_tasks.reading import read
+from outfold_tasks.reading import read, read_future
 
 
 @tracked_flow
@@ -19,7 +19,7 @@ def forecast(settings: ForecastSettings) -> Result:
     """Forecast each series, and score the earlier forecasts that the table now covers."""
     table, future = read(settings.data, settings.part(ReadSettings)), None
     if settings.future:
-        future = read(settings.future, settings.future_reading, table.schema)
+        future = read_future(settings.future, settings.future_reading, table.schema)
     series = find_series(table, future, settings.part(SeriesSettings))
     with workers(settings.part(PoolSettings)) as pool:
         backtests = backtest(series, settings.part(PortfolioSettings), pool)

@@ -16,6 +16,11 @@ def read(source: str, settings: ReadSettings, schema: Schema | None = None) -> T
     return read_source(source, settings, schema)
 
 
+@stage("Reading the future values", retry=True)
+def read_future(source: str, settings: ReadSettings, schema: Schema) -> Table:
+    return read_source(source, settings, schema)
+
+
 @stage("Finding the target and the features")
 def define_problem(table: Table, settings: TargetSettings, reserved: Iterable[str] = ()) -> Problem:
     return build_problem(table, settings, reserved)
