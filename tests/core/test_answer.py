@@ -15,7 +15,9 @@ def test_passes_and_warnings_on_the_diagnostic_model_leave_a_yes():
     assert answer(Finding("leak", "passed", "")).text == (
         "Can this model be used? Yes. It is for new rows. No check puts that in doubt."
     )
-    assert answer(Finding("collinearity", "warned", "")).reply == "yes"
+    assert answer(Finding("collinearity", "warned", "")).text.endswith(
+        "Yes. It is for new rows. The warnings below do not put that in doubt."
+    )
 
 
 def test_a_caveat_names_what_to_distrust_and_its_columns():

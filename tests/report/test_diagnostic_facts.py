@@ -61,7 +61,7 @@ def test_an_outlier_has_one_label_and_one_cooks_distance(line):
     cooks, unmasked = first["Cook's distance"], first["unmasked influence"]
     assert cooks != unmasked
     assert re.findall(r"Cook's distance is ([\d.]+)", found["influential"].message) == [cooks]
-    assert f"outliers left out) is {unmasked}," in found["influential"].message
+    assert f"outliers left out, {unmasked})" in found["influential"].message
 
 
 def test_an_axis_of_logarithms_says_so(line):

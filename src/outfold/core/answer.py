@@ -45,7 +45,8 @@ def answer_from(
         return Answer(question, "no", f"{caveats[0].upper()}{caveats[1:]}.", basis)
     if doubts := [each for each in raised if CATALOGUE[each.code].caveat]:
         return Answer(question, "with care", f"{scope} But {_caveats(doubts)}.", basis)
-    return Answer(question, "yes", f"{scope} No check puts that in doubt.", basis)
+    checks = "The warnings below do not put" if raised else "No check puts"
+    return Answer(question, "yes", f"{scope} {checks} that in doubt.", basis)
 
 
 def _caveats(findings: Iterable[Finding]) -> str:

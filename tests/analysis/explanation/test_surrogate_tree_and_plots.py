@@ -36,7 +36,7 @@ def test_the_rules_as_written_divide_the_rows_and_give_their_means(seed):
 
 def test_the_surrogate_tree_is_scored_on_rows_that_it_never_saw():
     tree = fit_surrogate_tree(known(uniform(200, 50), lambda f: 0 * f.x1), 0)
-    assert tree.score_lost > 0.1
+    assert tree.score > tree.model_score + 0.1
 
 
 def test_maps_show_no_separation_in_noise():

@@ -139,11 +139,10 @@ def _flag(
     term = design.terms[most]
     reason = f"Cook's distance is {number(cooks, 4)}"
     if number(score, 4) != number(cooks, 4):
-        reason += f", its unmasked influence (with the outliers left out) is {number(score, 4)},"
-    reason += (
-        f" and the row moves the coefficient of {term.name} by {shifts[most + 1]:+.2f} standard "
-        "errors"
-    )
+        reason += f" (unmasked, with the outliers left out, {number(score, 4)})"
+    # Other outliers can mask a row so well that it moves nothing while they are in the fit.
+    if shift := round(shifts[most + 1], 2):
+        reason += f" and the row moves the coefficient of {term.name} by {shift:+} standard errors"
     return FlaggedRow(at, row, "unmasked influence", score, reason, (term.column,))
 
 

@@ -46,10 +46,6 @@ class SurrogateTree:
     # The delivered model's, over the same rows.
     model_score: float
 
-    @property
-    def score_lost(self) -> float:
-        return (self.score - self.model_score) * (-1 if self.metric.higher_is_better else 1)
-
 
 def fit_surrogate_tree(trained: TrainingResult, seed: int) -> SurrogateTree | None:
     """None where there is nothing that a rule could name, or no fold to score it on."""

@@ -80,13 +80,11 @@ def surrogate_chapters(tree: SurrogateTree | None, target: Target) -> list[Chapt
         frame["probability"] = [leaf.prediction.max() for leaf in leaves]
     else:
         frame[f"predicted {target.name}"] = [leaf.prediction[0] for leaf in leaves]
-    loss = tree.score_lost
     text = (
         f"These {len(leaves)} rules are the leaves of one small decision tree, which is not part "
         f"of the model. Such a tree's cross-validated {metric_label(tree.metric.name)} is "
-        f"{number(tree.score)}, which is "
-        + (f"{number(loss, 2)} worse than" if loss > 0 else "no worse than")
-        + " the model's on the same rows, before any correction for selection bias."
+        f"{number(tree.score)}. The model's is {number(tree.model_score)} on the same rows, before "
+        "any correction for selection bias."
     )
     blocks: list[Block] = [text, Grid("Each row meets exactly one rule", frame)]
     metrics, tables = {"companion_score": tree.score}, {"companion_rules": frame}

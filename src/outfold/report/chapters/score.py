@@ -9,6 +9,7 @@ from outfold.analysis.assessment import baselines
 from outfold.analysis.assessment.leaderboard import SelectionPath, leaderboard, selection_of
 from outfold.analysis.assessment.naive_baseline import NaiveBaseline
 from outfold.core.findings import Finding
+from outfold.core.metrics import Score
 from outfold.core.rounding import metric_label, number
 from outfold.learn.search.decision_threshold import threshold_of
 from outfold.learn.training import ModelSelection, SearchResult
@@ -72,7 +73,7 @@ def _score_chapter(
             "95% to",
             "Naive forecast" if rival else "With no features",
         ],
-        [(metric_label(s.metric), s.value, s.low, s.high, s.baseline) for s in scores],
+        [(metric_label(s.metric), s.value, s.low, s.high, _shown_baseline(s)) for s in scores],
         f"From the out-of-fold predictions of {len(found.out_of_fold.scored):,} rows, by {scheme}. "
         "Bootstrap bias correction (BBC-CV) allows for the choice of candidates, stopping points, "
         "weights and any threshold on the same folds. Without it, the "
@@ -130,6 +131,11 @@ def _candidates_chapter(found: SearchResult, combination: ModelSelection) -> Cha
     summary = {"leaderboard": rows, "left_out": left_out, "replay": found.replay}
     tables = {"leaderboard": table}
     return Chapter("models", "Candidates", blocks, findings, summary=summary, tables=tables)
+
+
+def _shown_baseline(score: Score) -> float:
+    """Each fold's mean differs a little, which leaves the baseline of R² or D² a hair from 0."""
+    return 0.0 if abs(score.baseline) < 1e-3 * abs(score.value) else score.baseline
 
 
 def _selection_chapter(selection: SelectionPath, metric: str) -> Chapter:
