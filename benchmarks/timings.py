@@ -1,6 +1,6 @@
 """Wall seconds of every command, Python call and the MLflow model, on tables of five shapes.
 
-python benchmarks/timings.py                                     the table of docs/benchmarks.md
+python benchmarks/timings.py                                     the usual cells
 python benchmarks/timings.py --tables wide --only predict drift  rows whose name holds such a word
 python benchmarks/timings.py --every                             with no cell left blank
 python benchmarks/timings.py --growth                            how the library stages grow
