@@ -99,7 +99,7 @@ def test_the_fixtures_hold_every_stored_class(stored, number):
     newer |= {"random_effects"}
     newer |= {"log_link_coding", "count_distribution", "amount_distribution"}
     newer |= {"quantile_model", "quantile_curve", "scale_model", "target_support"}
-    newer |= {"ordered_encoder"}
+    newer |= {"ordered_encoder", "trend_error"}
     newer |= {"own_estimator", "stored_estimator", "own_fit", "frame_view", "audit_plan"}
     newer |= {"user_column", "user_columns", "encoded_columns"}
     newer |= {"router", "route", "calibration", "training_entities", "damped_trend"}
@@ -113,6 +113,11 @@ def test_stored_routes_and_trends_predict_the_same():
     rows = pd.DataFrame(cells)
     assert len(router.route(rows)) == 3
     np.testing.assert_allclose(router.predict(rows), expected, 1e-6, 1e-9)
+
+
+def test_a_stored_trend_error_grows_from_its_start():
+    trend = storage.load(FIXTURES / "format-2" / "trend-error.zip", PREDICTOR_MODULES)
+    assert trend.at(pd.DataFrame({"year": [2015.0, 2020.0]})).tolist() == [0, 2]
 
 
 def test_a_new_folder_names_no_python_class_or_module(trained):
