@@ -17,7 +17,7 @@ from outfold.analysis.monitoring.delayed_labels import (
     relabel,
     unjoined_finding,
 )
-from outfold.analysis.monitoring.labels import Labels, id_digests, keyed_labels, labels_in
+from outfold.analysis.monitoring.labels import Labels, key_name, keyed_labels, labels_in, row_ids
 from outfold.analysis.monitoring.models import reference_of
 from outfold.analysis.monitoring.realised_loss import Measurement
 from outfold.analysis.promotion.inputs import LifecycleInputs
@@ -35,17 +35,17 @@ from outfold_tasks.stage import stage
 def take_late_labels(model: Model, table: Table, settings: BatchCheckSettings) -> Checks:
     """For `monitor`, whose table holds nothing but identifiers and labels."""
     history, target = past.read_history(*history_keys(model)), reference_of(model.predictor)[1]
-    named = table.find(settings.id, "--id") if settings.id else None
-    used = [each.id_column for each in history.batches if each.id_column in table.frame]
-    column = named or next(reversed(used), None)
-    batches, stored = _stored_batches(history, column)
-    if column is None or not batches:
+    used = [each.id_columns for each in reversed(history.batches) if each.id_columns]
+    usable = (columns for columns in used if set(columns) <= set(table.frame))
+    key = table.find_ids(settings.id) or next(usable, ())
+    batches, stored = _stored_batches(history, key)
+    if not batches:
         raise InputError(
             f"{table.name} holds labels but not the model's columns, and no batch was monitored by "
-            f"{'one of its columns' if column is None else repr(column)}. Give the batch "
+            f"{key_name(key) or 'one of its columns'}. Give the batch "
             "itself: outfold monitor MODEL BATCH --labels FILE --id COLUMN."
         )
-    shares = assign_to_batches(labels_in(table, column, target), stored)
+    shares = assign_to_batches(labels_in(table, key, target), stored)
     if not (joined := sum(map(len, shares))):
         raise InputError(
             "None of these labels' identifiers is in a batch that this model has monitored. Give "
@@ -61,18 +61,18 @@ def label_earlier_batches(
     champion: Model, inputs: LifecycleInputs, settings: VerdictSettings
 ) -> Checks:
     """For a life cycle, whose tables hold the labels of all time, most of them known already."""
-    batch, column = inputs.batch, inputs.id_column
-    if column is None or not inputs.may_label_earlier_batches:
+    batch, key = inputs.batch, inputs.id_columns
+    if not inputs.may_label_earlier_batches:
         return Checks()
     history = past.read_history(*history_keys(champion))
-    batches, stored = _stored_batches(history, column)
+    batches, stored = _stored_batches(history, key)
     source = inputs.delayed_labels(
         np.concatenate([np.empty(0, np.uint64), *(b.ids for b in stored)])
     )
     target = reference_of(champion.predictor)[1]
     positions, y = code_labels(source, target)
-    given = keyed_labels(source.raw(column).take(positions), y)
-    labels = given if batch is None else given.without(id_digests(batch.raw(column)))
+    given = keyed_labels(source, key, positions, y)
+    labels = given if batch is None else given.without(row_ids(batch, key))
     # Only an archive shows that an id names one row for good, and not a customer of every month.
     keyed = bool(inputs.archive and inputs.merged and inputs.merged.keyed)
     shares = assign_to_batches(labels, stored, unique_ids=keyed)
@@ -81,7 +81,7 @@ def label_earlier_batches(
     tested = _relabel(champion, history, changed, source, settings)
     used = tested or any(map(len, shares)) or (inputs.merged and inputs.merged.has_delayed)
     unjoined = not used and inputs.labels is not None and len(given)
-    joining = [unjoined_finding(source.name, column)] if unjoined else []
+    joining = [unjoined_finding(source.name, key)] if unjoined else []
     return _checks(DelayedLabels(tested, joining), champion, alone=batch is None)
 
 
@@ -92,9 +92,9 @@ def _checks(delayed: DelayedLabels, model: Model, alone: bool) -> Checks:
 
 
 def _stored_batches(
-    history: History, column: str | None
+    history: History, key: tuple[str, ...]
 ) -> tuple[list[PastBatch], list[StoredBatch]]:
-    batches = [each for each in history.batches if column and each.id_column == column]
+    batches = [each for each in history.batches if key and set(each.id_columns) == set(key)]
     batches.sort(key=lambda each: each.number)
     return batches, [past.read_stored(each) for each in batches]
 

@@ -142,9 +142,10 @@ def judge_batch(
         finding = unscorable_finding(absent)
         return Checks([finding], [unscorable_chapter(finding)], "unknown")
     seen, number = (history.find(batch.key), history.number_of(batch.key)) if history else (None, 1)
-    earlier = seen.id_column if seen and seen.id_column in table.frame else None
+    earlier = seen.id_columns if seen and set(seen.id_columns) <= set(table.frame) else ()
     keys = keys_of(table, batch.identifiers - {*model.columns, target.name}, settings.id or earlier)
-    before = past.read_stored(seen).labels if seen and keys and keys.column == earlier else None
+    same_key = keys and set(keys.columns) == set(earlier)
+    before = past.read_stored(seen).labels if seen and same_key else None
     y = known_labels(table, target, keys, before, labels)
     frame = table.frame.drop(columns=list(table.faults))
     measured = list(history.measured_before(number).values()) if history else []
@@ -160,7 +161,7 @@ def judge_batch(
     tags |= {past.NAME_TAG: batch.name, past.NUMBER_TAG: str(number)} | _sketch(found.label_tests)
     if keys and keys.ids.any():
         storage.dump(StoredBatch.of(found, keys.ids), current_run().extras / past.STORED)
-        tags[past.ID_TAG] = keys.column
+        tags[past.ID_TAG] = past.id_tag(keys.columns)
     if seen and source and found.label_tests and not current_run().repeats:
         # To the earlier run, this batch is another table.
         source = f"the table {(labels or table).name!r}"

@@ -145,7 +145,9 @@ def training_settings(
     given = (*settings.keep, *settings.structure, settings.weight, settings.exposure)
     needed = {table.find(name, "A setting") for name in given if name}
     needed |= set(champion.columns if champion else ())
-    names = [name for name in (*inputs.merged.counters, inputs.id_column) if name in table.frame]
+    # The parts of a composite key, such as a customer and a month, may well be features.
+    own_id = inputs.id_columns if len(inputs.id_columns) == 1 else ()
+    names = [name for name in (*inputs.merged.counters, *own_id) if name in table.frame]
     values["drop"] = tuple(dict.fromkeys([*settings.drop, *(n for n in names if n not in needed)]))
     values |= {"data": f"the window of {settings.register_as}", "out": None}
     if champion and (target := champion.target):

@@ -167,7 +167,7 @@ def test_the_run_that_decided_on_a_version_stays_but_is_not_read_for_labels(home
     outfold.clean(**EVERYTHING)
     assert artifacts(home, made.first) == whole
     batches = read_history(made.registered["run_id"]).batches
-    assert [batch.id_column for batch in batches] == [None, "id", "id"]
+    assert [batch.id_columns for batch in batches] == [(), ("id",), ("id",)]
 
 
 def test_others_runs_files_and_links_stay(home, made, tmp_path):

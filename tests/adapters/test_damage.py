@@ -104,7 +104,7 @@ def test_a_read_only_folder_is_refused(monkeypatch):
         monkeypatch.setenv("OUTFOLD_HOME", str(place))
         for attempt in (
             lambda: check_output(place / "out", ["model"]),
-            lambda: check_predictions_file(place / "p.csv", (), clusters=False),
+            lambda: check_predictions_file(place / "p.csv", (), False, 0),
             workspace.check_usable,
         ):
             with pytest.raises(InputError, match=f"may not write to {place}"):

@@ -23,7 +23,7 @@ def site(first, tmp_path, request):
     """A registered model of its own, whose champion is that same model."""
     from outfold.adapters.tracking.manual_promotion import promote
 
-    site = Site(tmp_path, request.node.name.partition("[")[0])
+    site = Site(tmp_path, request.node.name.replace("[", "-").rstrip("]"))
     version = client().get_model_version("first", "1")
     client().create_registered_model(site.name)
     client().create_model_version(site.name, version.source, version.run_id)

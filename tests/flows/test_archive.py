@@ -62,7 +62,7 @@ def test_memory_follows_the_rows_trained_on_and_not_the_archive(arrive, monkeypa
     monkeypatch.setattr("outfold.analysis.drift.sampling.sample_size", lambda _: 1_000)
     peaks, batch = [], measurements(500, start=10**6)
     for rows in (40_000, 160_000):
-        night = arrive(measurements(rows), batch, rows=10_000, id="order", window="100000 rows")
+        night = arrive(measurements(rows), batch, rows=10_000, id=["order"], window="100000 rows")
         inputs, peak, arrow = traced(night.read)
         peaks.append(peak)
         assert len(inputs.merged) == rows + 500 and arrow < 2**20
@@ -79,7 +79,7 @@ def test_the_size_of_the_batches_changes_nothing(arrive):
     old.loc[:99, "amount"], old.loc[200:, "shop"], old.loc[250:, "note"] = np.nan, "west", "early"
     archive, found = pd.concat([old[:130], batch, old[130:]]), []
     for rows in (1_000, 70):
-        night = arrive(archive, batch.drop(columns="amount"), rows, id="order", window="220 rows")
+        night = arrive(archive, batch.drop(columns="amount"), rows, id=["order"], window="220 rows")
         inputs = night.read()
         assert inputs.batch.frame["amount"].tolist() == batch["amount"].tolist()
         found.append((inputs.key, night.plan(inputs).training))
@@ -105,7 +105,7 @@ def test_a_first_model_keeps_a_column_whose_first_rows_mislead(arrive):
 def test_the_archive_gives_the_labels_of_the_rows_that_are_asked_for(arrive):
     old = orders(200, 0)
     corrected = old[5:6].assign(amount=9.0)
-    inputs = arrive(pd.concat([old, corrected]), orders(50, 1), 70, id="order").read()
+    inputs = arrive(pd.concat([old, corrected]), orders(50, 1), 70, id=["order"]).read()
     labels = inputs.delayed_labels(id_digests(old["order"][[3, 5, 150]]))
     assert labels.raw("order").tolist() == old["order"][[3, 150]].tolist()
     assert labels.frame["amount"].tolist() == old["amount"][[3, 150]].tolist()

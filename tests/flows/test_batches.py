@@ -32,7 +32,7 @@ def test_a_sample_keeps_each_rows_identifier_and_the_key_of_the_whole(
     frame, model = orders(4000, 30).assign(order=2**60 + np.arange(4000)), outfold.load(MODEL)
     frame.to_parquet(path := tmp_path / "long.parquet")
     sizes = []
-    settings = MonitorSettings(model=MODEL, data=str(path), id="order")
+    settings = MonitorSettings(model=MODEL, data=str(path), id=["order"])
     batch = take_in(model, settings, lambda piece: sizes.append(len(piece)))
     assert sum(sizes) == len(batch) == 4000 and max(sizes) <= 1000 >= len(batch.table)
     assert batch.key == Batch.whole(read_table(path, schema=model.schema), model.columns).key

@@ -201,3 +201,50 @@ def test_labels_alone_are_not_given_to_the_latest_batch_of_a_panel(cli, site):
     site.put(batch=july[["order", "amount"]])
     done = cli("run", site.config(archive=None))
     assert done.code == 2 and "more than one monitored batch" in done.err
+
+
+def month_of_panel(month, rows=200, slope=2.0):
+    customers = [f"customer-{at}" for at in range(rows)]
+    return orders(rows, 20 + month, slope).assign(order=customers, month=f"2024-{month:02}-15")
+
+
+def test_a_composite_key_labels_each_month_of_a_panel(cli, site):
+    model, key = f"models:/{site.name}@champion", ["order", "month"]
+    july, august = month_of_panel(7, slope=-1), month_of_panel(8)
+    runs = [
+        outfold.monitor(model, month.drop(columns="amount"), id=key, fail_on=[])["run_id"]
+        for month in (july, august)
+    ]
+    labels = pd.concat([august, july])[[*key, "amount"]]
+    outfold.monitor(model, labels.assign(month=pd.to_datetime(labels["month"])), fail_on=[])
+    scores = [client().get_run(run).data.metrics["realised_score"] for run in runs]
+    assert scores[0] > 2 and scores[1] == pytest.approx(0.5, abs=0.1)
+
+
+# Each case has months of its own, since all sites share their champion's history.
+@pytest.mark.parametrize(("labels_in", "start"), [("archive", 1), ("labels", 4)])
+def test_a_panel_is_retrained_on_labels_that_come_a_month_late(site, turn, labels_in, start):
+    old, late, new = (month_of_panel(start + at, slope=-1 if at else 2) for at in range(3))
+    site.put(archive=old, batch=late.drop(columns="amount"))
+    settings = {"id": ["order", "month"], "window": "200 rows"}
+    _, decision, unlabelled = turn(**settings)
+    assert decision == "kept"
+
+    archived = late if labels_in == "archive" else late.drop(columns="amount")
+    site.put(archive=pd.concat([old, archived]), batch=new.drop(columns="amount"))
+    site.put(labels=late[["month", "order", "amount"]][::-1])
+    code, decision, summary = turn(
+        **settings, labels="labels.csv" if labels_in == "labels" else None
+    )
+    assert (code, decision, summary["lifecycle"]["reason"]) == (0, "promoted", "harmful")
+    assert client().get_run(unlabelled["run_id"]).data.metrics["realised_score"] > 2
+    assert summary["lifecycle"]["comparison"]["challenger"] == pytest.approx(0.5, abs=0.15)
+
+
+def test_predictions_carry_every_column_of_a_composite_key(cli, site):
+    site.put(batch=month_of_panel(7))
+    out, model = site.folder / "predictions.csv", f"models:/{site.name}@champion"
+    out.write_text("order,month,prediction\na,b,1\n")
+    words = "predict", model, site.folder / "batch.csv", "--out", out
+    assert cli(*words, "--id", "order", "--id", "month").code == 0
+    assert pd.read_csv(out).iloc[0, :2].to_dict() == {"order": "customer-0", "month": "2024-07-15"}

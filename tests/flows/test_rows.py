@@ -18,13 +18,13 @@ from outfold.data.reading import read_batches, read_table
 from outfold.data.spool import Spool
 
 
-def merged(archive, batch, labels=None, id_column="order"):
+def merged(archive, batch, labels=None, ids=("order",)):
     """The archive comes in several batches, whose borders must leave no trace."""
     scratch = io.BytesIO()
     first = keep_archive(read_batches(archive, rows=len(archive) // 2 - 3), Spool(scratch))
     schema = first.header.schema
     later = [None if f is None else read_table(f, schema=schema) for f in (batch, labels)]
-    return merge_tables(first, *later, scratch, "amount", id_column)
+    return merge_tables(first, *later, scratch, "amount", ids)
 
 
 def whole(table):
@@ -55,7 +55,7 @@ def test_rows_that_are_alike_by_chance_still_count_as_new():
     old, batch = answers(400, 0), answers(100, 1)
     known = RowSet.of(read_table(old), "amount", ["a", "b"])
     for archive in (old, pd.concat([old, batch])):
-        table = merged(archive, batch, id_column=None)
+        table = merged(archive, batch, ids=())
         assert (len(table), known.holds(table.digests(known.columns)).sum()) == (500, 400)
 
 

@@ -66,6 +66,10 @@ class Table:
         """The column that a setting means, forgiving case and spacing."""
         return find_column(name, self._names, setting)
 
+    def find_ids(self, names: Iterable[str]) -> tuple[str, ...]:
+        """The columns that `id` names. Several are a composite key, as a customer and a month."""
+        return tuple(dict.fromkeys(self.find(name, "--id") for name in names))
+
     def require(self, names: Iterable[str]) -> None:
         """Refuse the table unless these columns are there and hold what they should."""
         names = list(names)

@@ -85,11 +85,11 @@ class Scorer(InputCheck):
 
     def check(self, table: Table) -> dict[str, Any]:
         """Check the next batch, and give the columns that pass through to the output."""
-        passed = table.find(self.settings.id, "--id") if self.settings.id else None
+        passed = table.find_ids(self.settings.id)
         if main := self.predictor.parts.get(MAIN):
             table = with_exposure_note(table, main.target, self.rows)
         self.add(table)
-        return {passed: table.raw(passed).array} if passed else {}
+        return {name: table.raw(name).array for name in passed}
 
 
 def joined(passed: dict[str, Any], columns: dict[str, Any] | pd.DataFrame) -> pd.DataFrame:

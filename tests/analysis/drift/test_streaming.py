@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from outfold.analysis.drift.sampling import sample_batches
-from outfold.analysis.monitoring.labels import id_digests, keyed_labels
+from outfold.analysis.monitoring.labels import id_digests, keyed_labels, row_ids
 from outfold.core.errors import InputError
-from outfold.data.reading import read_batches
+from outfold.data.reading import read_batches, read_table
 
 
 def test_the_sample_is_bounded_uniform_and_in_order():
@@ -21,7 +21,8 @@ def test_the_sample_is_bounded_uniform_and_in_order():
 
 
 def test_identifiers_join_however_each_file_holds_them():
-    labels = keyed_labels(pd.Series(["17", " 5", None, "007"]), np.array([1, 0, 1, 1]))
+    table = read_table(pd.DataFrame({"id": ["17", " 5", None, "007"], "y": [1, 0, 1, 1]}))
+    labels = keyed_labels(table, ["id"], np.arange(4), np.array([1, 0, 1, 1]))
     joined = labels.of(id_digests(pd.Series([5.0, 17.0, np.nan, 7.0])))
     np.testing.assert_array_equal(joined, [0, 1, np.nan, np.nan])
 
@@ -32,4 +33,18 @@ def test_long_identifiers_keep_every_digit():
 
 def test_two_labels_for_one_row_are_refused():
     with pytest.raises(InputError, match="'id' '3' two different"):
-        keyed_labels(pd.Series([3, 3], name="id"), np.array([0, 1]))
+        keyed_labels(read_table(pd.DataFrame({"id": [3, 3]})), ["id"], np.arange(2), np.arange(2))
+
+
+def test_a_composite_key_joins_by_value_in_any_order_and_needs_every_part():
+    months = ["2024-01-31", "2024-02-29", "2024-01-31", None]
+    texts = read_table(pd.DataFrame({"customer": ["7", "7", "8", "8"], "month": months}))
+    typed = read_table(pd.DataFrame({"Month": pd.to_datetime(months), "customer": [7.0, 7, 8, 8]}))
+    ids = row_ids(texts, ["customer", "month"])
+    assert len(set(ids)) == 4 and ids[3] == 0
+    np.testing.assert_array_equal(ids, row_ids(typed, ["month", "customer"]))
+
+
+def test_the_parts_of_a_composite_key_do_not_commute():
+    table = read_table(pd.DataFrame({"shop": [1, 2], "item": [2, 1]}))
+    assert len(set(row_ids(table, ["shop", "item"]))) == 2

@@ -35,12 +35,14 @@ def check_output(out: Place, names: Iterable[str]) -> None:
     marks.check_replaceable(out, names)
 
 
-def check_predictions_file(path: Place, inputs: Iterable[str | Place], clusters: bool) -> None:
+def check_predictions_file(
+    path: Place, inputs: Iterable[str | Place], clusters: bool, ids: int
+) -> None:
     """Refuse a file that is an input, is among them, or holds something other than predictions."""
     check_destination(path)
     check_apart(path, inputs)
     check_writable(real_path(path).parent)
-    _check_replaceable(path, clusters)
+    _check_replaceable(path, clusters, ids=max(ids, 1))
 
 
 def write_predictions(frames: Iterator[pd.DataFrame], path: Place) -> None:
@@ -57,10 +59,12 @@ def write_predictions(frames: Iterator[pd.DataFrame], path: Place) -> None:
     mark_predictions(real_path(path))
 
 
-def _check_replaceable(path: Place, clusters: bool = False, columns: Sequence[str] = ()) -> None:
+def _check_replaceable(
+    path: Place, clusters: bool = False, columns: Sequence[str] = (), ids: int = 1
+) -> None:
     real = real_path(path)
     taken = os.path.lexists(real) if isinstance(real, Path) else real.exists()
-    if taken and not holds_predictions(real, clusters, columns):
+    if taken and not holds_predictions(real, clusters, columns, ids):
         raise InputError(
             f"{path} exists and does not hold Outfold's predictions with this command's columns, "
             "so it is not replaced. Name another file, or delete it first."

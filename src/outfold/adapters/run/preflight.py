@@ -64,7 +64,8 @@ def check_locations(entry: FlowEntry, settings: runs.RunSettings, held: InMemory
             check_intact(model)
     names = [output.SUMMARY, output.REPORT, *entry.outputs]
     if predictions := getattr(settings, "predictions", None):
-        output.check_predictions_file(predictions, [*inputs, *models], clusters=False)
+        ids = len(getattr(settings, "id", ()))
+        output.check_predictions_file(predictions, [*inputs, *models], False, ids)
         names.remove("predictions.csv")
     if isinstance(settings.out, Path):
         output.check_writable(real_path(settings.out))

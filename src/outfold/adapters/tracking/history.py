@@ -47,7 +47,7 @@ class PastBatch(Entry):
     # A digest of the rows, and every run that monitored them, the latest last.
     key: str
     run_ids: tuple[str, ...]
-    id_column: str | None
+    id_columns: tuple[str, ...]
     # The runs that had no labels of their own, and so take delayed ones.
     open_runs: tuple[str, ...]
     sketch: str
@@ -118,11 +118,21 @@ def read_history(model: str, *former: str) -> History:
             {**(earlier.metrics if earlier else {}), **run.data.metrics},
             key=key,
             run_ids=(*(earlier.run_ids if earlier else ()), run.info.run_id),
-            id_column=tags.get(ID_TAG),
+            id_columns=_id_columns(tags.get(ID_TAG)),
             open_runs=(*(earlier.open_runs if earlier else ()), *[run.info.run_id] * is_open),
             sketch=tags.get(SKETCH_TAG, earlier.sketch if earlier else ""),
         )
     return History(tuple(batches.values()))
+
+
+def id_tag(columns: tuple[str, ...]) -> str:
+    return columns[0] if len(columns) == 1 else json.dumps(columns)
+
+
+def _id_columns(tag: str | None) -> tuple[str, ...]:
+    if tag is None:
+        return ()
+    return tuple(json.loads(tag)) if tag.startswith('["') else (tag,)
 
 
 def read_stored(batch: PastBatch) -> Any:
@@ -184,7 +194,7 @@ def log_labels(
         runs.log_file(own, Path(place) / STORED)
     own.metrics = dict(late.metrics)
     own.tags |= {MODEL_TAG: model, BATCH_TAG: batch.key, NAME_TAG: batch.name}
-    own.tags |= {NUMBER_TAG: str(batch.number), ID_TAG: str(batch.id_column)}
+    own.tags |= {NUMBER_TAG: str(batch.number), ID_TAG: id_tag(batch.id_columns)}
     own.tags |= {**late.tags, _LATE_TAG: late.source}
     runs.log_results(own)
     runs.close_run(own, "FINISHED")

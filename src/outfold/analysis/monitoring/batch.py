@@ -35,20 +35,20 @@ class Batch(Sample):
         return cls(table, len(table), table.fingerprint, identifier_columns(table), key)
 
 
-def sample_stream(pieces: Iterator[Table], columns: Iterable[str], id_column: str | None) -> Batch:
+def sample_stream(pieces: Iterator[Table], columns: Iterable[str], ids: Iterable[str]) -> Batch:
     """The digests cover every row, and the sample keeps its identifiers as they were given."""
     first, key, fingerprint, sizes = next(pieces), hashlib.sha256(), hashlib.sha256(), []
     identifiers = identifier_columns(first)
-    names = [first.find(id_column, "--id")] if id_column else identifiers
+    names = first.find_ids(ids) or identifiers
 
     def digested(piece: Table) -> Table:
         sizes.append(len(piece))
         key.update(row_digests(piece.frame, columns).data)
         fingerprint.update(piece.fingerprint.encode())
-        ids = {_CARRIED + n: piece.raw(n).astype("str") for n in names if n in piece.frame}
-        formats = piece.schema.columns | dict.fromkeys(ids, ColumnFormat("identifier"))
+        cells = {_CARRIED + n: piece.raw(n).astype("str") for n in names if n in piece.frame}
+        formats = piece.schema.columns | dict.fromkeys(cells, ColumnFormat("identifier"))
         schema = replace(piece.schema, columns=formats)
-        return replace(piece, frame=piece.frame.assign(**ids), schema=schema)
+        return replace(piece, frame=piece.frame.assign(**cells), schema=schema)
 
     profile = profile_batches(map(digested, chain([first], pieces)))
     sample, rows = profile.sample, sum(sizes)

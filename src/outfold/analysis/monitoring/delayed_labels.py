@@ -9,7 +9,7 @@ import pandas as pd
 
 from outfold.analysis.monitoring.concept_drift import LabelTests, run_label_tests
 from outfold.analysis.monitoring.expected_score import ScoredBatch
-from outfold.analysis.monitoring.labels import MAX_UNCLEAR, NO_ID, Labels
+from outfold.analysis.monitoring.labels import COMPOSITE_KEY, MAX_UNCLEAR, NO_ID, Labels, key_name
 from outfold.analysis.monitoring.models import reference_of
 from outfold.analysis.monitoring.realised_loss import Measurement
 from outfold.analysis.monitoring.verdict import (
@@ -117,9 +117,9 @@ def joined_finding(joined: int, given: int) -> Finding:
     return Finding("late_labels", "passed" if joined == given else "warned", message, value=joined)
 
 
-def unjoined_finding(table: str, column: str) -> Finding:
-    message = f"No {column!r} in {table} is that of a known row, so its labels were not used."
-    return Finding("late_labels", "warned", message, (column,))
+def unjoined_finding(table: str, columns: tuple[str, ...]) -> Finding:
+    message = f"No {key_name(columns)} in {table} is a known row's, so its labels were not used."
+    return Finding("late_labels", "warned", message, columns)
 
 
 def assign_to_batches(
@@ -198,6 +198,6 @@ def _unambiguous(matches: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             f"{predictions.ngroups:,} of these identifiers are in more than one monitored batch, "
             "so their labels could belong to either. Name the batch: outfold monitor MODEL BATCH "
-            "--labels FILE --id COLUMN."
+            f"--labels FILE --id COLUMN. {COMPOSITE_KEY}"
         )
     return matches[~shared]

@@ -1,6 +1,6 @@
 """Joining labels to rows, by 64-bit digests of their identifiers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from outfold.data.targets import code_labels
 
 MAX_UNCLEAR = 0.05  # up to this share of ambiguous labels is left out; more suggest the wrong id
 NO_ID = 0  # the digest of a blank identifier
+COMPOSITE_KEY = "If it takes two columns to name a row, as a customer and a month, give id both."
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Labels:
 class Keys:
     """What labels are joined to a batch's rows by."""
 
-    column: str
+    columns: tuple[str, ...]
     ids: Ints
     # Rows that share their identifier, and so count as having none.
     repeated: int
@@ -48,12 +49,12 @@ class Keys:
     @property
     def findings(self) -> list[Finding]:
         message = (
-            f"{self.repeated:,} rows share their {self.column!r} with another, so no delayed label "
-            "can be joined to them."
+            f"{self.repeated:,} rows share their {key_name(self.columns)} with another, so no "
+            "delayed label can be joined to them."
         )
         # A column that always repeats is one to copy to the predictions, and no fault.
         status: Status = "warned" if self.ids.any() else "not_run"
-        finding = Finding("repeated_id", status, message, (self.column,), value=self.repeated)
+        finding = Finding("repeated_id", status, message, self.columns, value=self.repeated)
         return [finding] if self.repeated else []
 
 
@@ -64,32 +65,55 @@ def id_digests(cells: pd.Series) -> Ints:
     return pd.util.hash_array(text, categorize=False) * (text != "")
 
 
+def row_ids(table: Table, columns: Sequence[str]) -> Ints:
+    """A row has none if any of these columns is blank."""
+    if len(names := table.find_ids(columns)) == 1:
+        return id_digests(table.raw(names[0]))
+    parts = pd.DataFrame({name: _key_part(table, name) for name in names})
+    # Sorted, so that the order in which the columns were named does not matter.
+    joint = pd.util.hash_pandas_object(parts[sorted(names, key=str.casefold)], index=False)
+    return joint.to_numpy() * (parts != NO_ID).all(axis=1).to_numpy()
+
+
+def _key_part(table: Table, name: str) -> Ints:
+    """A date counts by its value, which two files seldom spell alike."""
+    if (typed := table.frame[name]).dtype.kind != "M":
+        return id_digests(table.raw(name))
+    return pd.util.hash_array(typed.to_numpy("datetime64[us]")) * typed.notna().to_numpy()
+
+
+def key_name(columns: Sequence[str]) -> str:
+    return " and ".join(map(repr, columns))
+
+
 def repeated(ids: Ints) -> Ints:
     """Which rows share their identifier with another."""
     return pd.Index(ids).duplicated(keep=False) & (ids != NO_ID)
 
 
-def keyed_labels(cells: pd.Series, y: Floats) -> Labels:
-    """An identifier with two different labels gets neither."""
-    pairs = pd.DataFrame({"id": id_digests(cells), "y": y, "cell": cells.to_numpy()})
+def keyed_labels(table: Table, columns: Sequence[str], rows: Ints, y: Floats) -> Labels:
+    """`y` belongs to these rows. An identifier with two different labels gets neither."""
+    pairs = pd.DataFrame({"id": row_ids(table, columns)[rows], "y": y}, rows)
     pairs = pairs[pairs["id"] != NO_ID].drop_duplicates(["id", "y"])
     clash = repeated(pairs["id"].to_numpy())
     if clash.sum() > MAX_UNCLEAR * len(pairs):
+        first = pairs.index[clash][0]
+        named = " and ".join(f"{name!r} {str(table.raw(name).iloc[first])!r}" for name in columns)
         raise InputError(
-            f"The labels give {cells.name!r} {str(pairs['cell'][clash].iloc[0])!r} two different "
-            "values, and many others likewise. Keep one label for each row."
+            f"The labels give {named} two different values, and many others likewise. Keep one "
+            f"label for each row. {COMPOSITE_KEY}"
         )
     return Labels(pairs["id"].to_numpy(), pairs["y"].to_numpy()).take(~clash)
 
 
-def keys_of(table: Table, identifiers: Iterable[str], named: str | None) -> Keys | None:
-    """By the named column, or else by the only identifier that never repeats."""
+def keys_of(table: Table, identifiers: Iterable[str], named: Sequence[str]) -> Keys | None:
+    """By the named columns, or else by the only identifier that never repeats."""
     found = []
-    for name in [table.find(named, "--id")] if named else identifiers:
-        ids = id_digests(table.raw(name))
+    for columns in [table.find_ids(named)] if named else [(name,) for name in identifiers]:
+        ids = row_ids(table, columns)
         shared = repeated(ids)
         if named or not shared.any():
-            found.append(Keys(name, np.where(shared, NO_ID, ids), int(shared.sum())))
+            found.append(Keys(columns, np.where(shared, NO_ID, ids), int(shared.sum())))
     return found[0] if len(found) == 1 else None
 
 
@@ -108,19 +132,19 @@ def known_labels(
         return y
     if keys is None:
         raise InputError("Name the column that joins the labels to the batch with --id.")
-    given = labels_in(labels, keys.column, target).of(keys.ids)
+    given = labels_in(labels, keys.columns, target).of(keys.ids)
     if np.isnan(given).all():
         raise InputError(
-            f"No {keys.column!r} in {labels.name} names one row of {table.name}. Check that these "
-            "are its labels, and that --id is a column that does not repeat."
+            f"No {key_name(keys.columns)} in {labels.name} names one row of {table.name}. Check "
+            f"that these are its labels, and that --id does not repeat. {COMPOSITE_KEY}"
         )
     return np.where(np.isnan(given), y, given)
 
 
-def labels_in(table: Table, id_column: str, target: Target) -> Labels:
+def labels_in(table: Table, columns: Sequence[str], target: Target) -> Labels:
     positions, y = code_labels(table, target)
     if not len(y):
         raise InputError(
             f"{table.name} has no column {target.name!r} with labels that the model knows."
         )
-    return keyed_labels(table.raw(id_column).take(positions), y)
+    return keyed_labels(table, columns, positions, y)

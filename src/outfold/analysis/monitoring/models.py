@@ -63,10 +63,10 @@ def _claims(predictor: ServedPredictor, routes: Mapping[str, Ints], count: int) 
     return claims
 
 
-def holds_only_labels(predictor: ServedPredictor, table: Table, id_column: str | None) -> bool:
+def holds_only_labels(predictor: ServedPredictor, table: Table, ids: Collection[str]) -> bool:
     """Whether it has the target but hardly any features, as opposed to lacking some of them."""
     reference, target = reference_of(predictor)
-    given, features = set(table.frame) - {id_column}, set(reference.records.bins)
+    given, features = set(table.frame) - set(ids), set(reference.records.bins)
     few = not given & set(predictor.columns) and len(given & features) <= len(features) / 4
     return target.name in given and few
 

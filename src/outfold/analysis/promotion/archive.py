@@ -1,14 +1,14 @@
 """A life cycle's archive. Its rows wait on disk, so that memory does not grow with it."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from outfold.analysis.drift.sampling import Sample, sample_batches
-from outfold.analysis.monitoring.labels import NO_ID, id_digests, repeated
+from outfold.analysis.monitoring.labels import NO_ID, repeated, row_ids
 from outfold.analysis.monitoring.row_digests import cell_digests
 from outfold.core.arrays import Ints
 from outfold.data.schema import ColumnFormat
@@ -31,12 +31,12 @@ class Archive:
     def header(self) -> Table:
         return self.outline.table
 
-    def labels_of(self, ids: Ints, id_column: str, target: str) -> Table:
+    def labels_of(self, ids: Ints, columns: Sequence[str], target: str) -> Table:
         """The ids and labels of the rows that have one of these ids, and only one label."""
-        key, ids = self.header.find(id_column, "--id"), ids[ids != NO_ID]
+        key, ids = self.header.find_ids(columns), ids[ids != NO_ID]
         found = []
-        for rows, batch in self.rows.batches([key], cells=True):
-            own = id_digests(batch.raw(key))
+        for rows, batch in self.rows.batches(key, cells=True):
+            own = row_ids(batch, key)
             wanted = np.flatnonzero(pd.Index(own).isin(ids))
             found.append(pd.DataFrame({"row": rows.start + wanted, "id": own[wanted]}))
         pairs = pd.concat(found, ignore_index=True)
@@ -44,7 +44,7 @@ class Archive:
         given = pairs.drop_duplicates(["id", "label"])["id"].to_numpy()
         positions = pairs["row"][~pairs["id"].isin(given[repeated(given)])].to_numpy()
 
-        names = [name for name in (key, target) if name in self.header.frame]
+        names = [name for name in (*key, target) if name in self.header.frame]
         frame = pd.DataFrame({name: self.rows.column(name, positions) for name in names})
         schema, cells = self.header.schema.select(names), self.rows.cells(names, positions)
         return replace(self.header, frame=frame, schema=schema, given=cells)

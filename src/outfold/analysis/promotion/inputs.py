@@ -29,7 +29,7 @@ class LifecycleInputs:
     # None if there are only labels, and no rows for them to join.
     merged: MergedTable | None
     target: str
-    id_column: str | None
+    id_columns: tuple[str, ...]
     # Digests: of the batch without its labels, and of all tables with the settings.
     batch_key: str
     key: str
@@ -48,14 +48,14 @@ class LifecycleInputs:
     @property
     def may_label_earlier_batches(self) -> bool:
         in_archive = self.archive and self.merged and self.merged.keyed
-        return self.id_column is not None and (self.labels is not None or bool(in_archive))
+        return bool(self.id_columns) and (self.labels is not None or bool(in_archive))
 
     def delayed_labels(self, ids: Ints) -> Table:
         """A table with whatever labels there are for the rows of earlier batches, by their ids."""
         if self.labels is not None:
             return self.labels
-        assert self.archive and self.id_column
-        return self.archive.labels_of(ids, self.id_column, self.target)
+        assert self.archive
+        return self.archive.labels_of(ids, self.id_columns, self.target)
 
 
 def lifecycle_inputs(
@@ -72,15 +72,15 @@ def lifecycle_inputs(
     tables = [table for table in (header, data, labels) if table is not None]
     digests = [content_digest(table) for table in (data, labels) if table is not None]
     target = _target_name(settings, tables, champion)
-    id_column = data.find(settings.id, "--id") if settings.id else None
+    ids = data.find_ids(settings.id)
     if champion and archive:
         archive.header.require(needed)
     batch: Table | None = data
-    bare = archive is not None and set(data.frame) == {id_column, target}
+    bare = archive is not None and set(data.frame) == {*ids, target}
     # Where every feature is from related tables, a batch is no more than keys and labels.
     complete = needed and set(needed) <= set(data.frame)
-    if not complete and (bare or (champion and holds_only_labels(champion, data, id_column))):
-        if id_column is None or labels is not None:
+    if not complete and (bare or (champion and holds_only_labels(champion, data, ids))):
+        if not ids or labels is not None:
             raise InputError(
                 f"{data.name} holds labels but none of the model's columns. To take it as delayed "
                 "labels, name the column that joins them with id, and leave out labels."
@@ -91,7 +91,7 @@ def lifecycle_inputs(
     if archive is not None or batch is not None:
         columns = {name for table in (header, batch) if table is not None for name in table.frame}
         named = [find_column(name, columns, "A setting") for name in settings.named_columns]
-        merged = merge_tables(archive, batch, labels, scratch, target, id_column, named)
+        merged = merge_tables(archive, batch, labels, scratch, target, ids, named)
         known = merged.column(target, np.arange(merged.batch_start, len(merged)))
         if batch is not None and known.count():
             formats = batch.schema.columns | {target: merged.header.schema.columns[target]}
@@ -100,7 +100,7 @@ def lifecycle_inputs(
     own_key = content_digest(data, without=target)[:16]
     everything = f"{settings.digest}{[archive.digest, *digests] if archive else digests}"
     key = hashlib.sha256(everything.encode()).hexdigest()[:16]
-    return LifecycleInputs(archive, batch, labels, merged, target, id_column, own_key, key)
+    return LifecycleInputs(archive, batch, labels, merged, target, ids, own_key, key)
 
 
 def _target_name(

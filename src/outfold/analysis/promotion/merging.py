@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 
 from outfold.analysis.drift.sampling import identifier_columns
-from outfold.analysis.monitoring.labels import MAX_UNCLEAR, NO_ID, Labels, id_digests, keyed_labels
+from outfold.analysis.monitoring.labels import (
+    COMPOSITE_KEY,
+    MAX_UNCLEAR,
+    NO_ID,
+    Labels,
+    key_name,
+    keyed_labels,
+    row_ids,
+)
 from outfold.analysis.monitoring.row_digests import Mask, RowSet, row_digests
 from outfold.analysis.promotion.archive import Archive, filled_formats
 from outfold.analysis.promotion.repeats import DistinctCounter, copies_in
@@ -38,8 +46,9 @@ class MergedTable:
     # Both tables whole, and where among their rows the archive holds copies of the batch's.
     spool: Spool
     copies: Ints
-    # The id column, as each table spells it, and whether it names a single row nearly throughout.
+    # The id's columns, their names in either table, and whether they nearly always name one row.
     id_columns: tuple[str, ...] = ()
+    spellings: tuple[str, ...] = ()
     keyed: bool = False
     # The labels of the table of labels that belong to a row, by the digest of its id.
     late: pd.Series | None = None
@@ -86,16 +95,16 @@ class MergedTable:
 
     def ids(self) -> Iterator[Ints]:
         """The digests of all ids, a batch at a time."""
-        for rows, batch in self.spool.batches(self.id_columns, cells=True):
+        for rows, batch in self.spool.batches(self.spellings, cells=True):
             yield np.delete(self._ids_in(batch), within(rows, self.copies))
 
     def _ids_in(self, batch: Table) -> Ints:
-        return id_digests(batch.raw(self.id_columns[-1]))
+        return row_ids(batch, self.id_columns)
 
     def _late_rows(self, positions: Ints) -> Ints:
         if self.late is None:
             return np.full(len(positions), -1)
-        batches = self.spool.batches(self.id_columns, cells=True)
+        batches = self.spool.batches(self.spellings, cells=True)
         return self.late.index.get_indexer(self._of_rows(positions, batches, self._ids_in))
 
     def _of_rows(
@@ -117,7 +126,7 @@ def merge_tables(
     labels: Table | None,
     scratch: IO[bytes],
     target: str,
-    id_column: str | None = None,
+    id_columns: tuple[str, ...] = (),
     named: Collection[str] = (),
 ) -> MergedTable:
     """Only columns that both tables have, or that are `named`: a model must suit the next batch."""
@@ -143,7 +152,7 @@ def merge_tables(
 
     copies, start = np.empty(0, dtype=int), len(spool)
     if batch is not None:
-        telling = [name for name in shared if name not in counters or name == id_column]
+        telling = [name for name in shared if name not in counters or name in id_columns]
         if start:
             batch, copies = _with_archived_labels(batch, spool, telling, target)
         spool = spool.followed_by(batch)
@@ -158,10 +167,10 @@ def merge_tables(
     merged = MergedTable(
         header, target, tuple(sorted(counters)), start - len(copies), spool, copies
     )
-    if id_column is None:
+    if not id_columns:
         return merged
-    spellings = dict.fromkeys(part.find(id_column, "--id") for part in parts)
-    return _joined_by_id(replace(merged, id_columns=tuple(spellings)), labels)
+    spellings = tuple({name for part in parts for name in part.find_ids(id_columns)})
+    return _joined_by_id(replace(merged, id_columns=id_columns, spellings=spellings), labels)
 
 
 def with_own_levels(table: Table) -> Table:
@@ -203,15 +212,15 @@ def _with_archived_labels(
 
 
 def _joined_by_id(merged: MergedTable, labels: Table | None) -> MergedTable:
-    column, target = merged.id_columns[-1], merged.target
+    key, target = merged.id_columns, merged.target
     given, named = Labels(np.empty(0, np.uint64), np.empty(0)), np.empty(0, np.uint64)
     if labels is not None:
         if target not in labels.frame:
             raise InputError(f"{labels.name} has no column {target!r}, so it holds no labels.")
         rows = np.flatnonzero(labels.frame[target].notna())
         codes, values = pd.factorize(labels.frame[target].take(rows))
-        cells = labels.raw(column).take(rows)
-        given, named = keyed_labels(cells, codes), np.setdiff1d(id_digests(cells), np.uint64(NO_ID))
+        given = keyed_labels(labels, key, rows, codes)
+        named = np.setdiff1d(row_ids(labels, key)[rows], np.uint64(NO_ID))
 
     # How many rows have each of the ids that the labels name.
     index, counts, counter = pd.Index(named), np.zeros(len(named), dtype=int), DistinctCounter()
@@ -224,8 +233,8 @@ def _joined_by_id(merged: MergedTable, labels: Table | None) -> MergedTable:
         return merged
     if (shared := counts[counts > 1].sum()) > MAX_UNCLEAR * counts.sum():
         raise InputError(
-            f"{shared:,} rows share their {column!r} with another row, so a label could "
-            "belong to either. Give id a column that names one row for good."
+            f"{shared:,} rows share their {key_name(key)} with another row, so a label could "
+            f"belong to either. Give id a column that names one row for good. {COMPOSITE_KEY}"
         )
     codes = given.of(named)
     clear = (counts == 1) & ~np.isnan(codes)

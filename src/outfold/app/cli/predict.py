@@ -30,7 +30,7 @@ def predict(parser: Parser) -> None:
     user_code.trust(settings.trust)
     model = open_model(source)
     inputs = [data, *settings.related_sources, *output.model_folders(source)]
-    output.check_predictions_file(out, inputs, clusters=model.target is None)
+    output.check_predictions_file(out, inputs, model.target is None, len(settings.id))
     workers = ParallelScorer(model, settings.part(OutputSettings))
     batches = model.batches(data, settings.part(FormatSettings))
     with cores.limited_to(settings.cores), workers, model.joiner(settings) as join:

@@ -33,10 +33,12 @@ def mark_predictions(path: Place) -> None:
         _mark_of(path).write_text(_content_key(path))
 
 
-def holds_predictions(path: Place, clusters: bool = False, columns: Sequence[str] = ()) -> bool:
+def holds_predictions(
+    path: Place, clusters: bool = False, columns: Sequence[str] = (), ids: int = 1
+) -> bool:
     """Whether the file is empty, is marked, or has exactly the `columns` about to be written.
 
-    Until those are known, any columns that `predict` writes will do, with at most one id.
+    Until those are known, any columns that `predict` writes will do, after at most so many `ids`.
     """
     if not path.is_file():
         return False
@@ -55,9 +57,9 @@ def holds_predictions(path: Place, clusters: bool = False, columns: Sequence[str
         return False
     if columns:  # in a CSV, a name that could run as a formula has an apostrophe before it
         return [name.lstrip("'") for name in names] == [name.lstrip("'") for name in columns]
-    if clusters and ["cluster"] in (names, names[1:]):
+    if clusters and names[-1:] == ["cluster"] and len(names) <= ids + 1:
         return True
-    if "prediction" not in names[:2]:
+    if "prediction" not in names[: ids + 1]:
         return False
     outputs = names[names.index("prediction") :]
     # The columns of a further target start with its name.

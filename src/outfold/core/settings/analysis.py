@@ -81,9 +81,9 @@ class AuditSettings(Settings):
 
 
 class BatchCheckSettings(VerdictSettings, AuditSettings):
-    id: str | None = Field(
-        default=None,
-        description="the column that joins delayed labels to rows (default: the only identifier)",
+    id: tuple[str, ...] = Field(
+        default=(),
+        description="a column that joins delayed labels to rows (default: the only identifier)",
     )
 
 
@@ -92,7 +92,7 @@ class LifecycleInputSettings(Settings):
 
     target: str
     register_as: str
-    id: str | None
+    id: tuple[str, ...]
     named_columns: tuple[str, ...]
     digest: str
 

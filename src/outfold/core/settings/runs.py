@@ -253,8 +253,8 @@ class ScoreSettings(MonitorSettings, PredictSettings, PoolSettings):
         default=None,
         description="a CSV, Parquet or Excel file (default: predictions.csv in the output folder)",
     )
-    id: str | None = Field(
-        default=None, description="a column to copy to the output, and to join delayed labels by"
+    id: tuple[str, ...] = Field(
+        default=(), description="a column to copy to the output, and to join delayed labels by"
     )
 
 
@@ -316,7 +316,9 @@ class LifecycleSettings(TrainSettings, BatchCheckSettings):
         """Stored in the registry, to tell whether a batch was handled with the same settings."""
         apart: dict[str, Any] = dict.fromkeys(_NOT_IN_DIGEST, True)
         apart["related"] = {"__all__": {"data", "query"}}
-        text = self.model_dump_json(exclude=apart, exclude_defaults=True)
+        # The registry's digests spell a single id as text.
+        spelt = self.model_copy(update={"id": self.id[0]}) if len(self.id) == 1 else self
+        text = spelt.model_dump_json(exclude=apart, exclude_defaults=True, warnings=False)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @model_validator(mode="before")

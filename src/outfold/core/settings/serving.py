@@ -12,7 +12,7 @@ from outfold.core.settings.related import RelatedSettings
 class OutputSettings(Settings):
     """The columns that are written for each predicted row."""
 
-    id: str | None = Field(default=None, description="a column to copy to the output as it is")
+    id: tuple[str, ...] = Field(default=(), description="a column to copy to the output as it is")
     interval: float | None = Field(
         default=None,
         gt=0,
