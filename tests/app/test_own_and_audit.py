@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from contextlib import chdir
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,22 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setattr(user_code, "_trusted", set())
     yield tmp_path
     sys.modules.pop("my_models", None)
+
+
+def test_dask_workers_that_lack_the_module_give_the_local_result(project, tmp_path_factory):
+    import distributed
+
+    elsewhere = tmp_path_factory.mktemp("worker")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": elsewhere}
+    settings = {"models": "my_models:pipeline,my_models:booster,linear", "folds": 2}
+    with chdir(elsewhere):
+        cluster = distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options)
+    with cluster:
+        remote = outfold.train("people.csv", "y", dask=cluster.scheduler_address, **settings)
+    local = outfold.train("people.csv", "y", cores=1, **settings)
+    assert {each["model"]: each["weight"] for each in remote["leaderboard"]}["my_models:pipeline"]
+    assert remote["score"] == local["score"]
+    pd.testing.assert_frame_equal(remote.predict("later.csv"), local.predict("later.csv"))
 
 
 def test_from_the_command_line_to_a_new_process_a_batch_and_a_refit(project, cli):

@@ -1,7 +1,6 @@
 """The user's unfitted estimator: how it reaches the workers, and how a copy is set up."""
 
 import hashlib
-import os
 import sys
 import threading
 from collections.abc import Iterator, Mapping
@@ -34,7 +33,7 @@ class OwnEstimator:
 
         estimator = self.stored.estimator
         with _SENDING, _by_value(_local_modules(estimator)):
-            self.__dict__.update(pickled=cloudpickle.dumps(estimator), process=os.getpid())
+            self.__dict__["pickled"] = cloudpickle.dumps(estimator)
         return self
 
     def __repr__(self) -> str:
@@ -48,7 +47,8 @@ class OwnEstimator:
         import cloudpickle
         from sklearn.base import clone
 
-        here = self.__dict__["process"] == os.getpid()
+        # The live estimator never travels. A process id cannot tell: containers share theirs.
+        here = "estimator" in vars(self.stored)
         source = self.stored.estimator if here else cloudpickle.loads(self.__dict__["pickled"])
         estimator = clone(source)
         for part in objects_in(estimator):
