@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +24,17 @@ def test_clean_tables_seldom_raise_the_alarm(study, kind):
         design = build_design(problem, np.arange(100), 80, 0)
         raised += bool(find_outliers(problem, design, None, 0).flags)
     assert raised <= 5
+
+
+def test_aggregates_of_related_rows_make_no_row_an_outlier(study, random):
+    prices = random.normal(100, 5, size=(2000, 2))
+    total = prices[:, 0] + prices[:, 1] * (np.arange(2000) % 5 == 0)
+    age = np.r_[400, random.normal(40, 5, 1999)]
+    problem = study.problem_of(np.c_[age, total, prices[:, 0]], random.random(2000) < 0.5)
+    design = build_design(problem, np.arange(2000), 80, 0)
+    assert find_outliers(problem, design, None, 0).count >= 400
+    built = replace(problem, optional=frozenset(problem.features.columns[1:]))
+    assert [flag.row for flag in find_outliers(built, design, None, 0).flags] == [1]
 
 
 def test_a_clump_that_hides_from_cook_and_from_trees_is_found(study, line):

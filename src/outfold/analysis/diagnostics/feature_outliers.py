@@ -40,7 +40,9 @@ class FeatureOutliers:
 
 def find_feature_outliers(problem: Problem, design: DesignMatrix, seed: int) -> FeatureOutliers:
     """Robust distances where they are sound; single values and an isolation forest elsewhere."""
-    joint = [at for at, term in enumerate(design.terms) if term.continuous]
+    # Aggregates of related rows fall into clumps by their count, and are no cells to correct.
+    own = [name for name in problem.features if name not in problem.optional]
+    joint = [at for at, t in enumerate(design.terms) if t.continuous and t.column in own]
     joint = joint[: min(_MAX_JOINT, len(problem) // 5)]
     names = [design.terms[at].column for at in joint]
     flags: list[FlaggedRow] = []
@@ -58,10 +60,10 @@ def find_feature_outliers(problem: Problem, design: DesignMatrix, seed: int) -> 
             elif blamed:
                 columns = [names[k] for k in blamed]
                 flags.append(_flag(problem, at, "robust distance", distances[at], columns))
-    if rest := [name for name in problem.features.columns if name not in names]:
+    if rest := [name for name in own if name not in names]:
         searches = [_extreme_cells(problem, rest)]
         if len(problem) >= _MIN_ROWS_FOR_SHAPE:
-            searches.append(_isolation_forest(problem, seed))
+            searches.append(_isolation_forest(problem, own, seed))
         for listed, others in searches:
             flags += listed
             unlisted += others.tolist()
@@ -130,11 +132,12 @@ def _extreme_cells(problem: Problem, names: list[str]) -> tuple[list[FlaggedRow]
     return flags, unlisted
 
 
-def _isolation_forest(problem: Problem, seed: int) -> tuple[list[FlaggedRow], Ints]:
+def _isolation_forest(
+    problem: Problem, names: list[str], seed: int
+) -> tuple[list[FlaggedRow], Ints]:
     """Rows whose isolation forest score is beyond the tail of the other rows' scores."""
     from sklearn.ensemble import IsolationForest
 
-    names = list(problem.features.columns)
     names = names[:: 1 + len(names) // _FOREST_COLUMNS]
     matrix = np.column_stack([_for_forest(problem.features[name]) for name in names])
     forest = IsolationForest(n_estimators=50, random_state=seed).fit(matrix)
