@@ -45,6 +45,13 @@ def test_a_composite_key_joins_by_value_in_any_order_and_needs_every_part():
     np.testing.assert_array_equal(ids, row_ids(typed, ["month", "customer"]))
 
 
+def test_a_composite_key_joins_in_either_unicode_form():
+    rows = pd.DataFrame({"city": ["Zürich", "Málaga"], "shop": [1, 2]})
+    decomposed = rows.assign(city=rows["city"].str.normalize("NFD"))
+    ids = [row_ids(read_table(each), ["city", "shop"]) for each in (rows, decomposed)]
+    np.testing.assert_array_equal(*ids)
+
+
 def test_the_parts_of_a_composite_key_do_not_commute():
     table = read_table(pd.DataFrame({"shop": [1, 2], "item": [2, 1]}))
     assert len(set(row_ids(table, ["shop", "item"]))) == 2

@@ -78,6 +78,7 @@ def test_readings_that_come_a_few_seconds_late_are_hourly():
     [
         ([*HOURS[:50], pd.Timestamp("2024-01-01 10:30")], "10:30:00 is out of step"),
         (HOURS[0] + pd.to_timedelta(np.arange(50) ** 3, unit="s"), "total the rows by hour"),
+        ([44_197, 44_228, 44_256, 44_287, 44_317, 44_348], "serial dates, pass --types t=datetime"),
         (["north", "south"], "cannot all be read as times"),
         ([3, 3], "No series has two different values"),
     ],

@@ -76,9 +76,9 @@ def row_ids(table: Table, columns: Sequence[str]) -> Ints:
 
 
 def _key_part(table: Table, name: str) -> Ints:
-    """A date counts by its value, which two files seldom spell alike."""
+    """Dates and accented letters count by their value, which two files may not spell alike."""
     if (typed := table.frame[name]).dtype.kind != "M":
-        return id_digests(table.raw(name))
+        return id_digests(table.raw(name).astype("string").str.normalize("NFC"))
     return pd.util.hash_array(typed.to_numpy("datetime64[us]")) * typed.notna().to_numpy()
 
 

@@ -88,7 +88,7 @@ def detect_numeric_dates(column: TypedColumn) -> None:
     """45292 and 20240101 are dates under a name that says so. Under another, they only may be."""
     values = column.values
     named = _DATE_NAME.search(column.name) and not _RUNNING_TOTAL.search(column.name)
-    if not named and not all(_like_day_numbers(part) for part in (values[:100], values)):
+    if not named and not all(like_day_numbers(part) for part in (values[:100], values)):
         return
     dates = as_instants(dates_from_numbers(values), np.array(np.nan), ParseOptions())
     placeholders = np.flatnonzero(dates.notes.get("placeholder_dates", False))
@@ -103,6 +103,6 @@ def detect_numeric_dates(column: TypedColumn) -> None:
         column.values, column.format = dates.values, replace(dates.format, clock=None)
 
 
-def _like_day_numbers(values: Floats) -> bool:
+def like_day_numbers(values: Floats) -> bool:
     """All within 2000 to 2035, as a spreadsheet counts days."""
     return bool(36_526 <= np.fmin.reduce(values) < np.fmax.reduce(values) < 49_675)

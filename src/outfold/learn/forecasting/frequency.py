@@ -9,6 +9,7 @@ import pandas as pd
 
 from outfold.core.arrays import Floats, Ints
 from outfold.core.errors import InputError
+from outfold.data.columns.special_numbers import like_day_numbers
 from outfold.learn.forecasting import grids
 from outfold.learn.forecasting.grids import DAY, HOUR, WEEK, Grid
 from outfold.learn.forecasting.time_formats import (
@@ -93,9 +94,12 @@ def find_timeline(column: pd.Series, series: Ints, sparse: bool = False) -> Time
                 periods = np.round(positions - phases[series]).astype(np.int64)
                 return Timeline(each, periods, phases)
     stray = column.iloc[spacing.worst_stray()]
+    remedy = "Correct it, or total the rows by hour, day, week or month first."
+    if not spacing.dated and like_day_numbers(spacing.values):
+        remedy = f"If they are a spreadsheet's serial dates, pass --types {column.name}=datetime."
     raise InputError(
         f"The times in {column.name!r} are not evenly spaced: {stray} is out of step with those "
-        "before it. Correct it, or total the rows by hour, day, week or month first."
+        f"before it. {remedy}"
     )
 
 

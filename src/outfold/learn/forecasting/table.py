@@ -157,7 +157,7 @@ def check_repeats(
     if groups.size().max() == 2 and shown_twice(frame[time], repeated):
         return repeated
     first, second = frame.index[repeated][groups.ngroup().to_numpy() == 0][:2]
-    of = f" for {listing(frame.loc[first, names])}" if names else ""
+    of = f" for {listing(frame.loc[first, names].astype(object).fillna(''))}" if names else ""
     # A column that tells the rows apart with few values is likely to name the series.
     apart = [
         name
