@@ -64,6 +64,14 @@ def test_a_measured_loss_decides_the_verdict(stored_backtest, shift):
     assert verdicts[2.2] == verdicts[3] == "harmful"
 
 
+@pytest.mark.parametrize("stored_backtest", [True, False])
+def test_only_measured_periods_are_shown_as_a_backtest(stored_backtest):
+    reference = model()[1] if stored_backtest else replace(model()[1], backtest=())
+    result = judged(6000, 1.1, (), reference)
+    assert (result.label_tests.loss.periods is not None) == stored_backtest
+    assert ("the backtest allows" in result.finding.message) == stored_backtest
+
+
 def test_consecutive_batches_are_pooled_and_the_same_rows_count_once():
     first = judged(6000, 1.5)
     assert first.verdict == "unknown" and "next batch" in first.finding.message

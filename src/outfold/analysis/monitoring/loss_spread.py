@@ -34,6 +34,8 @@ class LossSpread:
     cuts: tuple[Floats, ...]
     # How many times longer the training period lasted than the batch.
     duration_ratio: float
+    # Whether the cuts were measured on held-out rows, rather than on synthetic records.
+    has_backtest: bool
 
     def of_rows(self, rows: float, relative_variance: float | None = None) -> float:
         """For a batch of so many rows, whose own variance is as in training unless it is given."""
@@ -85,4 +87,12 @@ def loss_spread(
         # Without a stored backtest the records serve: they are in order, and keep slow changes.
         cuts = reference.backtest or period_scores(relative.metric, y, held_out, reference.weights)
         cuts = tuple(known for cut in cuts if len(known := cut[np.isfinite(cut)]) > 1)
-    return LossSpread(relative, len(y), float(variance), design_effect, cuts, ratio or 1.0)
+    return LossSpread(
+        relative,
+        len(y),
+        float(variance),
+        design_effect,
+        cuts,
+        ratio or 1.0,
+        bool(reference.backtest),
+    )

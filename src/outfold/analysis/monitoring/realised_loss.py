@@ -70,7 +70,7 @@ class RealisedLoss:
     # The scores at which this batch alone stops being usual, and becomes harmful.
     usual_limit: float
     harmful_limit: float
-    # The scores of the backtest's periods of about this batch's length, if rows follow time.
+    # The scores of the backtest's periods nearest to this batch's length, if the model has one.
     periods: Floats | None
     # Set if it took earlier batches to show harm.
     pooled: Pooled | None
@@ -119,7 +119,7 @@ def judge_loss(
         "harmful" if pooled or ratio >= harmful else "unclear" if ratio >= usual else "usual",
         relative.value(usual - 1),
         relative.value(harmful - 1),
-        next(iter(spread.periods()), None),
+        next(iter(spread.periods()), None) if spread.has_backtest else None,
         pooled,
     )
 

@@ -111,7 +111,7 @@ def labels_chapter(tests: LabelTests, target: Target, of: str = "") -> Chapter:
             Line(x[-1:], np.array([loss.score.value]), "this batch", dots=True),
             Line.across(x, loss.harmful_limit, "harmful"),
         ]
-        caption = "The held-out rows in order of time, in periods of about this batch's length."
+        caption = "The held-out rows in order of time, in the periods nearest this batch's length."
         blocks.append(Plot("Against the model's past", "Period", label, lines, caption))
     if (shares := tests.shares) is not None:
         shown = np.argsort(-np.abs(shares[-1] - shares[0]), kind="stable")[:10]
