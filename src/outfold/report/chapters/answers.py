@@ -130,12 +130,11 @@ def rules_answer(
         f"Frequent itemsets were mined from {len(found.baskets):,} baskets of {_name(table)}, at a "
         f"support of {settings.min_support:.3g} or more. Rules with a confidence of "
         f"{settings.min_confidence:.3g} or more were tested by Fisher's exact test, with a "
-        "Bonferroni correction for the whole search."
+        "Bonferroni correction for the whole search. A rule shows that items go together, not that "
+        "one causes another."
     )
-    scope = (
-        f"{counted(count, 'association rule')} {'is' if count == 1 else 'are'} significant. A rule "
-        "shows that items go together, not that one causes another."
-    )
+    verb = "is" if count == 1 else "are"
+    scope = f"{counted(count, 'association rule')} {verb} significant and not redundant."
     question = "Do any items go together more often than by chance?"
     return _chapter(chapters, scope, basis, ("no_rules", *blocking), question)
 

@@ -82,7 +82,7 @@ def changes_chapter(
         names = [column.name + (" (alarm)" if column.alarms else "") for column in largest]
         guide = Line(np.full(2, comparison.min_shift), np.zeros(2), guide=True)
         caption = (
-            "The line is the least effect size of an alarm; past it without one may be chance."
+            "An alarm needs an effect size past the line, and a significant test."
             + " Effect sizes above 5 are drawn as 5." * bool(sizes.max() == 5)
         )
         marks: list[Mark] = [Bars(names, sizes), guide]
