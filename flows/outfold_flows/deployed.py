@@ -5,12 +5,12 @@ one and keep the rest. The flow's libraries are imported only once it runs.
 """
 
 from functools import cache
-from importlib.metadata import version
 from inspect import Parameter, Signature
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from outfold.adapters.webhook import notify, reporting_failure
+from outfold.core.distributions import version
 from outfold.core.libraries import importing
 from outfold.core.process import settle_environment
 from outfold.core.settings.config import with_absolute_paths

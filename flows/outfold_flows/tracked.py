@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from importlib.metadata import version
 from pathlib import PurePath
 from typing import Any, TypeVar
 
@@ -30,6 +29,7 @@ from outfold.adapters.tracking.model_uris import open_model
 from outfold.adapters.tracking.run_metadata import commit_tags
 from outfold.core import user_code
 from outfold.core.credentials import without_secrets
+from outfold.core.distributions import version
 from outfold.core.errors import OutfoldError, with_notes
 from outfold.core.process import quiet
 from outfold.core.settings.data import TargetSettings

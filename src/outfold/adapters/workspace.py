@@ -6,13 +6,13 @@ import shutil
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
-from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock
 
 from outfold.adapters.failures import is_damaged_database, is_disk_full
 from outfold.core import ownership
+from outfold.core.distributions import version
 from outfold.core.errors import InputError, OutfoldError
 from outfold.core.ownership import changes, marks
 

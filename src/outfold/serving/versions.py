@@ -1,7 +1,8 @@
 """The libraries that a prediction depends on."""
 
 from importlib import import_module
-from importlib.metadata import version
+
+from outfold.core.distributions import version
 
 _PREDICTING = ("numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "lightgbm", "skops")
 

@@ -12,9 +12,9 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
+from outfold.core.distributions import version
 from outfold.data.sources.kinds import SOURCE_KINDS
 from outfold.serving.predictors import PREDICTOR_MODULES
 

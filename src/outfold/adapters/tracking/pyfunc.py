@@ -2,7 +2,6 @@
 
 import json
 import platform
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import yaml
 
 from outfold.adapters.tracking.bundle import write_bundle
 from outfold.core import storage
+from outfold.core.distributions import version
 from outfold.serving.example import example_row
 from outfold.serving.folder import ARCHIVE, MANIFEST, RUN
 from outfold.serving.model import Model

@@ -5,11 +5,11 @@ import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
-from importlib.metadata import packages_distributions, version
 from types import ModuleType
 from typing import Any, Self
 
 from outfold.core import user_code
+from outfold.core.distributions import providers, version
 from outfold.core.errors import InputError, listing
 from outfold.core.process import quiet
 from outfold.core.storage import storable
@@ -75,8 +75,7 @@ class StoredEstimator:
     def requirements(self) -> dict[str, str]:
         """The installed distributions that its types come from."""
         packages = {name.partition(".")[0] for name in self._types} - _GENERAL_PACKAGES
-        providers = packages_distributions() if packages else {}
-        return {name: version(name) for package in packages for name in providers.get(package, ())}
+        return {name: version(name) for package in packages for name in providers(package)}
 
     def load(self) -> Any:
         import skops.io
