@@ -29,7 +29,7 @@ def pytest_configure(config):
         del os.environ[name]
     os.environ.update(OUTFOLD_HOME=f"{scratch}/workspace", PREFECT_HOME=f"{scratch}/profiles")
     settle_environment()
-    # As the command does: rescanning the libraries' objects takes 8% of the suite's time.
+    # As the command does, or Python keeps rescanning the libraries' objects.
     gc.set_threshold(100_000)
     config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
     config.add_cleanup(prefect_server.stop_servers)
